@@ -1,0 +1,43 @@
+# The library is always shared, so that its dependencies and their versions stay out of the user's build.
+file(GLOB_RECURSE lamina_sources CONFIGURE_DEPENDS src/*.cpp transforms/*.cpp batching_rules/*.cpp)
+file(GLOB lamina_simd_sources CONFIGURE_DEPENDS src/cpu/simd/*.cpp)
+list(FILTER lamina_sources EXCLUDE REGEX "/src/cpu/simd/[^/]*$")
+
+add_library(lamina SHARED ${lamina_sources})
+add_library(lamina::lamina ALIAS lamina)
+set_target_properties(lamina PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_compile_features(lamina PUBLIC cxx_std_20)
+target_include_directories(lamina PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_options(lamina PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
+
+# Gives a target the settings of the library's own sources.
+function(lamina_configure_sources target)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${target} PRIVATE fmt::fmt OpenMP::OpenMP_CXX PkgConfig::sleef)
+  # An op on small tensors is mostly calls and thread-local reads, so both must be direct.
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition -ftls-model=initial-exec -fno-math-errno)
+  lamina_enable_warnings(${target})
+endfunction()
+lamina_configure_sources(lamina)
+
+# Builds src/cpu/simd for one instruction set. Eigen is renamed in each, or their weak symbols would be shared.
+function(lamina_add_isa isa)
+  set(target lamina_simd_${isa})
+  add_library(${target} OBJECT ${lamina_simd_sources})
+  lamina_configure_sources(${target})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+  target_link_libraries(${target} PRIVATE Eigen3::Eigen)
+  target_compile_definitions(${target} PRIVATE LAMINA_ISA=${isa} Eigen=Eigen_${isa} EIGEN_DONT_PARALLELIZE NDEBUG)
+  target_compile_options(${target} PRIVATE -O3 ${ARGN})
+  target_sources(lamina PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+if(lamina_simd_sources)
+lamina_add_isa(Baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  lamina_add_isa(Avx2 -mavx2 -mfma)
+  lamina_add_isa(Avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
+endif()
+endif()

@@ -1,0 +1,36 @@
+#include "src/core/blocks.hpp"
+
+#include <utility>
+
+namespace lamina::detail {
+namespace {
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::size_t blocks_per_list = 0;  // Reuse would hide a use after free.
+#else
+constexpr std::size_t blocks_per_list = 512;
+#endif
+
+// Keeps this thread's lists open from its first allocation until it exits.
+struct OpenLists {
+  OpenLists() {
+    for (FreeBlocks& list : free_blocks) list.room = blocks_per_list;
+  }
+  OpenLists(const OpenLists&) = delete;
+  OpenLists& operator=(const OpenLists&) = delete;
+  ~OpenLists() {
+    for (FreeBlocks& list : free_blocks) {
+      list.room = 0;
+      while (list.first != nullptr) ::operator delete(std::exchange(list.first, list.first->next));
+    }
+  }
+};
+
+}  // namespace
+
+void* allocate_new_block(std::size_t size_class) {
+  static thread_local const OpenLists open;
+  return ::operator new((size_class + 1) * block_step);
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <concepts>
+#include <string>
+#include <utility>
+
+#include "lamina/errors.hpp"
+#include "lamina/tensor.hpp"
+
+namespace lamina::detail {
+
+// The function that the user called, for messages. See OpScope.
+inline constinit thread_local const char* current_op = nullptr;
+
+// "float64[2, 3]"
+std::string to_string(const TensorType& type);
+// Puts the current op's name in front.
+std::string error_message(std::string_view text);
+
+template <class T>
+concept PrintedByLamina =
+    std::same_as<T, IntList> || std::same_as<T, DType> || std::same_as<T, Device> || std::same_as<T, TensorType>;
+
+template <class T>
+decltype(auto) printable(const T& value) {
+  using lamina::to_string;
+  if constexpr (PrintedByLamina<T>) return to_string(value);
+  else if constexpr (std::same_as<T, Dim>) return static_cast<std::int64_t>(value);
+  else return value;
+}
+
+template <class... Args>
+using FormatString = fmt::format_string<decltype(printable(std::declval<const Args&>()))...>;
+
+// fmt::format that also takes shapes, dims, dtypes, devices and tensor types.
+template <class... Args>
+std::string text(FormatString<Args...> format, const Args&... args) {
+  return fmt::format(format, printable(args)...);
+}
+
+// Throws E with "<current op>: <text>".
+template <std::derived_from<Error> E, class... Args>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(FormatString<Args...> format, const Args&... args) {
+  throw E(error_message(text<Args...>(format, args...)));
+}
+
+// Sets a variable until the end of the scope.
+template <class T>
+class ScopedValue {
+ public:
+  ScopedValue(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), saved_(std::exchange(variable, value)) {}
+  ScopedValue(const ScopedValue&) = delete;
+  ScopedValue& operator=(const ScopedValue&) = delete;
+  ~ScopedValue() { variable_ = saved_; }
+
+ private:
+  T& variable_;
+  T saved_;
+};
+
+// Names errors after `name` whatever was named before. A null name suits calls of the user's own code.
+class ErrorContext : ScopedValue<const char*> {
+ public:
+  explicit ErrorContext(const char* name) : ScopedValue(current_op, name) {}
+};
+
+}  // namespace lamina::detail

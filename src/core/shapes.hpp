@@ -1,0 +1,104 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "lamina/shape.hpp"
+
+// List algorithms on shapes and axes. An axis is a dim that has been checked and made non-negative.
+namespace lamina::detail {
+
+using Axes = IntList;
+using Strides = IntList;  // In elements.
+
+inline std::int64_t rank_of(const Shape& shape) { return static_cast<std::int64_t>(shape.size()); }
+
+inline std::int64_t numel_of(const Shape& shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t extent : shape) count *= extent;
+  return count;
+}
+
+inline bool contains(const IntList& list, std::int64_t value) { return std::ranges::find(list, value) != list.end(); }
+
+// first, first + 1, ..., last - 1
+inline Axes axis_range(std::int64_t first, std::int64_t last) {
+  Axes axes;
+  for (std::int64_t axis = first; axis < last; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+inline IntList sublist(const IntList& list, std::int64_t first, std::int64_t last) {
+  return {list.begin() + first, list.begin() + last};
+}
+inline IntList sublist(const IntList& list, std::int64_t first) { return sublist(list, first, rank_of(list)); }
+
+template <std::same_as<IntList>... Lists>
+IntList joined(IntList first, const Lists&... rest) {
+  (first.append(rest), ...);
+  return first;
+}
+
+inline IntList inserted(IntList list, std::int64_t position, std::int64_t value) {
+  list.insert(list.begin() + position, value);
+  return list;
+}
+
+inline IntList erased(IntList list, std::int64_t position) {
+  list.erase(list.begin() + position);
+  return list;
+}
+
+inline IntList replaced(IntList list, std::int64_t position, std::int64_t value) {
+  list[position] = value;
+  return list;
+}
+
+// {list[axes[0]], list[axes[1]], ...}
+inline IntList picked(const IntList& list, const Axes& axes) {
+  IntList out;
+  for (const std::int64_t axis : axes) out.push_back(list[axis]);
+  return out;
+}
+
+// The axes below `rank` that are not listed.
+inline Axes other_axes(const Axes& axes, std::int64_t rank) {
+  Axes others;
+  for (std::int64_t axis = 0; axis < rank; ++axis)
+    if (!contains(axes, axis)) others.push_back(axis);
+  return others;
+}
+
+// The shape of a reduction with keepdim.
+inline Shape with_ones_at(Shape shape, const Axes& axes) {
+  for (const std::int64_t axis : axes) shape[axis] = 1;
+  return shape;
+}
+
+inline Axes inverse_permutation(const Axes& axes) {
+  Axes inverse(axes.size(), 0);
+  for (std::int64_t i = 0; i < rank_of(axes); ++i) inverse[axes[i]] = i;
+  return inverse;
+}
+
+inline Strides row_major_strides(const Shape& shape) {
+  Strides strides = shape;
+  std::int64_t step = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = step;
+    step *= shape[axis];
+  }
+  return strides;
+}
+
+// NumPy's broadcasting; nothing if the shapes do not fit.
+std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
+
+// The product of a shape's non-zero sizes stays within this, so no index arithmetic overflows.
+inline constexpr std::int64_t max_numel = std::int64_t{1} << 48;
+
+// Throws a ShapeError for a negative size or more than max_numel elements.
+void require_valid_shape(const Shape& shape);
+
+}  // namespace lamina::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "src/core/inputs.hpp"
+#include "src/primitives/elementwise.hpp"
+
+namespace lamina::detail::host {
+
+Tensor kernel(const Unary& op, const Tensor& x);
+Tensor kernel(const Binary& op, const Tensor& a, const Tensor& b);
+Tensor kernel(const Compare& op, const Tensor& a, const Tensor& b);
+Tensor kernel(const Select& op, const Tensor& condition, const Tensor& if_true, const Tensor& if_false);
+Tensor kernel(const Convert& op, const Tensor& x);
+inline Tensor kernel(const StopGradient&, const Tensor& x) { return x; }
+TensorList kernel(const Check& op, const Inputs& inputs);
+
+}  // namespace lamina::detail::host

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "src/core/inputs.hpp"
+#include "src/primitives/primitive.hpp"
+
+namespace lamina::detail {
+
+// Hands a primitive to the innermost layer that any input belongs to, or to the device. It validates nothing.
+TensorList bind_all(const Primitive& primitive, const Inputs& inputs);
+
+// The same for a primitive with one result.
+template <PrimitiveStruct P>
+Tensor bind_list(P primitive, const Inputs& inputs) {
+  return std::move(bind_all(std::move(primitive), inputs)[0]);
+}
+
+template <PrimitiveStruct P, std::same_as<Tensor>... Tensors>
+Tensor bind(P primitive, const Tensors&... inputs) {
+  return bind_list(std::move(primitive), Inputs::of(inputs...));
+}
+
+}  // namespace lamina::detail

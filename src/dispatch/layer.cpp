@@ -1,0 +1,54 @@
+#include "src/dispatch/layer.hpp"
+
+#include <atomic>
+
+#include "src/core/fail.hpp"
+
+namespace lamina::detail {
+namespace {
+
+std::atomic<std::uint64_t> next_layer_id = 1;
+
+// Goes through tracers for as long as each has a single value.
+const Tensor& look_through(const Tensor& tensor) {
+  const Tensor* current = &tensor;
+  while (const Tracer* tracer = as_tracer(*current)) {
+    layer_of(*tracer);
+    if (tracer->readable() == nullptr) break;
+    current = tracer->readable();
+  }
+  return *current;
+}
+
+}  // namespace
+
+Layer::Layer(const char* transform)
+    : id_(next_layer_id.fetch_add(1, std::memory_order_relaxed)),
+      transform_(transform),
+      outer_(std::exchange(innermost_layer, this)) {}
+
+Layer::~Layer() { innermost_layer = outer_; }
+
+void fail_escaped(const Tracer& tracer) {
+  fail<TransformError>(
+      "got a tensor that escaped from {0}: it was made inside a call of {0} that has ended or runs on another thread; "
+      "return it from the function instead, with with_aux if it is not to be differentiated",
+      tracer.transform);
+}
+
+const Tensor* try_read(const Tensor& tensor) {
+  const Tensor& value = look_through(tensor);
+  return as_tracer(value) == nullptr ? &value : nullptr;
+}
+
+const Tensor& read_value(const Tensor& tensor, std::string_view need, std::string_view way_out) {
+  const Tensor& value = look_through(tensor);
+  if (const Tracer* tracer = as_tracer(value)) {
+    Inputs contents;
+    fail<TransformError>("{}, but it is {} by {}; {}", need, tracer->add_contents(contents) ? "batched" : "recorded",
+                         tracer->transform, way_out);
+  }
+  return value;
+}
+
+}  // namespace lamina::detail

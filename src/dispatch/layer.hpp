@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstdint>
+#include <new>
+#include <utility>
+
+#include "src/core/blocks.hpp"
+#include "src/core/inputs.hpp"
+#include "src/primitives/primitive.hpp"
+
+namespace lamina::detail {
+
+class Layer;
+
+// A tensor that belongs to one interpreter layer.
+class Tracer : public TensorImpl {
+ public:
+  // What stands behind the tracer for reading values, or null if it has no single value.
+  virtual const Tensor* readable() const { return nullptr; }
+  // All the tensors that hold its numbers, or false if they have not been computed.
+  virtual bool add_contents(Inputs& /*contents*/) const { return false; }
+
+  const std::uint64_t layer_id;
+  const char* const transform;
+
+ protected:
+  Tracer(const Layer& layer, const Shape& shape, DType dtype, Device device);
+  ~Tracer() = default;
+};
+
+// Gives a tracer class its allocation.
+template <class Derived>
+class TracerOf : public Tracer {
+ public:
+  template <class... Args>
+  static Tensor make(Args&&... args) {
+    return TensorAccess::adopt(::new (allocate_block(block_class(sizeof(Derived))))
+                                   Derived(std::forward<Args>(args)...));
+  }
+
+ private:
+  friend Derived;
+  TracerOf(const Layer& layer, const Shape& shape, DType dtype, Device device) : Tracer(layer, shape, dtype, device) {}
+
+  void destroy() const noexcept final {
+    const auto* self = static_cast<const Derived*>(this);
+    self->~Derived();
+    free_block(self, block_class(sizeof(Derived)));
+  }
+};
+
+// One interpreter on this thread's stack, from its construction to its destruction. Ids are never reused, and an
+// inner layer has a higher one.
+class Layer {
+ public:
+  Layer(const Layer&) = delete;
+  Layer& operator=(const Layer&) = delete;
+
+  // Applies a primitive. Inputs that are not this layer's tracers are constants to it.
+  virtual TensorList process(const Primitive& primitive, const Inputs& inputs) = 0;
+
+  std::uint64_t id() const { return id_; }
+  const char* transform() const { return transform_; }
+  Layer* outer() const { return outer_; }
+
+  // The tensor as this layer's tracer class T, or null if it is not ours.
+  template <class T>
+  const T* own(const Tensor& tensor) const {
+    const TensorImpl& impl = TensorAccess::impl(tensor);
+    return impl.is_tracer && static_cast<const Tracer&>(impl).layer_id == id_ ? static_cast<const T*>(&impl) : nullptr;
+  }
+
+ protected:
+  // `transform` is the name of the function that the user called, a string literal.
+  explicit Layer(const char* transform);
+  ~Layer();
+
+ private:
+  std::uint64_t id_;
+  const char* transform_;
+  Layer* outer_;
+};
+
+inline constinit thread_local Layer* innermost_layer = nullptr;
+
+// The innermost layer that records a body or a jit. It takes every primitive that has an effect, and every one on the
+// tracers of layers outside it.
+inline constinit thread_local Layer* capturing_layer = nullptr;
+
+inline Tracer::Tracer(const Layer& layer, const Shape& shape, DType dtype, Device device)
+    : TensorImpl(shape, dtype, device, true), layer_id(layer.id()), transform(layer.transform()) {}
+
+// Null for a concrete tensor.
+inline const Tracer* as_tracer(const Tensor& tensor) {
+  const TensorImpl& impl = TensorAccess::impl(tensor);
+  return impl.is_tracer ? static_cast<const Tracer*>(&impl) : nullptr;
+}
+
+[[noreturn]] void fail_escaped(const Tracer& tracer);
+
+// The layer of a tracer. It is a TransformError if that has ended, or runs on another thread.
+inline Layer& layer_of(const Tracer& tracer) {
+  for (Layer* layer = innermost_layer; layer != nullptr; layer = layer->outer())
+    if (layer->id() == tracer.layer_id) return *layer;
+  fail_escaped(tracer);
+}
+
+// Throws unless the tensor is defined and has not escaped its layer.
+inline void require_usable(const Tensor& tensor) {
+  if (const Tracer* tracer = as_tracer(tensor)) layer_of(*tracer);
+}
+
+// The concrete value behind a tensor, or null if it is batched or recorded.
+const Tensor* try_read(const Tensor& tensor);
+
+// The concrete value, or a TransformError: "<op>: <need>, but it is batched by vmap; <way_out>".
+const Tensor& read_value(const Tensor& tensor, std::string_view need, std::string_view way_out);
+
+}  // namespace lamina::detail

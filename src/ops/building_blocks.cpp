@@ -1,0 +1,65 @@
+#include "src/ops/building_blocks.hpp"
+
+#include <numeric>
+
+namespace lamina::detail {
+namespace {
+
+std::int64_t from_front(const Tensor& x, std::int64_t axis) { return axis < 0 ? axis + x.ndim() : axis; }
+
+}  // namespace
+
+Tensor iota(const Shape& shape, std::int64_t axis, Device /*device*/) {
+  Tensor counts = Dense::empty_strided(shape, int64, replaced(Strides(shape.size(), 0), axis, 1));
+  auto* first = dense(counts).elements<std::int64_t>();
+  if (counts.numel() > 0) std::iota(first, first + shape[axis], std::int64_t{0});
+  return counts;
+}
+
+Tensor permute_axes(const Tensor& x, const Axes& axes) {
+  return std::ranges::is_sorted(axes) ? x : bind(Permute{axes}, x);
+}
+
+Tensor move_axis(const Tensor& x, std::int64_t from, std::int64_t to) {
+  from = from_front(x, from);
+  to = from_front(x, to);
+  return from == to ? x : bind(Permute{inserted(erased(axis_range(0, x.ndim()), from), to, from)}, x);
+}
+
+Tensor swap_axes(const Tensor& x, std::int64_t first, std::int64_t second) {
+  Axes axes = axis_range(0, x.ndim());
+  std::swap(axes[from_front(x, first)], axes[from_front(x, second)]);
+  return permute_axes(x, axes);
+}
+
+Tensor merge_axes(const Tensor& x, std::int64_t first, std::int64_t last) {
+  const Shape& shape = x.shape();
+  first = from_front(x, first);
+  last = from_front(x, last) + 1;
+  return reshape_to(
+      x, joined(sublist(shape, 0, first), Shape{numel_of(sublist(shape, first, last))}, sublist(shape, last)));
+}
+
+Tensor slice_axis(const Tensor& x, std::int64_t axis, const Span& span) {
+  const bool is_whole = span.size == x.shape()[axis] && span.step == 1 && !span.drops_axis;
+  return is_whole ? x : bind(SliceAxis{axis, span}, x);
+}
+
+Tensor slice_region(const Tensor& x, const Region& region) {
+  Tensor part = x;
+  for (std::int64_t axis = x.ndim(); axis-- > 0;) part = slice_axis(part, axis, region[axis]);
+  return part;
+}
+
+Tensor embed_in_zeros(const Tensor& x, const Shape& shape, std::int64_t axis, const Span& span) {
+  Region region = whole_region(shape);
+  region[axis] = span;
+  return bind(Assemble{shape, {region}}, x);
+}
+
+Tensor unreduce(const Tensor& reduced, const Shape& shape, const Axes& axes) {
+  const bool are_leading = axes.empty() || axes.back() + 1 == rank_of(axes);
+  return expand_to(are_leading ? reduced : reshape_to(reduced, with_ones_at(shape, axes)), shape);
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+
+#include "src/core/dense.hpp"
+#include "src/dispatch/bind.hpp"
+
+// The primitives as functions, for ops and rules. They validate nothing, and skip a primitive that would do nothing.
+namespace lamina::detail {
+
+// A concrete constant, which stores one element whatever its shape.
+inline Tensor filled(const TensorType& type, const Scalar& value) {
+  return Dense::splat(type.shape, type.dtype, value);
+}
+inline Tensor filled_like(const Tensor& x, const Scalar& value) { return filled(type_of(x), value); }
+inline TensorType with_shape(const TensorType& type, const Shape& shape) { return {shape, type.dtype, type.device}; }
+inline TensorType with_dtype(const TensorType& type, DType dtype) { return {type.shape, dtype, type.device}; }
+
+// int64 of the given shape, counting along `axis`.
+Tensor iota(const Shape& shape, std::int64_t axis, Device device);
+
+inline Tensor unary(UnaryFn fn, const Tensor& x) { return bind(Unary{fn}, x); }
+inline Tensor binary(BinaryFn fn, const Tensor& a, const Tensor& b) { return bind(Binary{fn}, a, b); }
+inline Tensor convert(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : bind(Convert{dtype}, x); }
+// x where the mask, of the same shape, is true, and 0 elsewhere.
+inline Tensor zero_outside(const Tensor& mask, const Tensor& x) { return bind(Select{}, mask, x, filled_like(x, 0)); }
+
+inline Tensor reshape_to(const Tensor& x, const Shape& shape) {
+  return x.shape() == shape ? x : bind(Reshape{shape}, x);
+}
+inline Tensor expand_to(const Tensor& x, const Shape& shape) {
+  return x.shape() == shape ? x : bind(Broadcast{shape}, x);
+}
+inline Tensor insert_axis(const Tensor& x, std::int64_t axis) { return reshape_to(x, inserted(x.shape(), axis, 1)); }
+Tensor permute_axes(const Tensor& x, const Axes& axes);
+// In these three a negative axis counts from the end.
+Tensor move_axis(const Tensor& x, std::int64_t from, std::int64_t to);
+Tensor swap_axes(const Tensor& x, std::int64_t first, std::int64_t second);
+Tensor merge_axes(const Tensor& x, std::int64_t first, std::int64_t last);  // Both included.
+inline Tensor matrix_transpose(const Tensor& x) { return swap_axes(x, -2, -1); }
+
+Tensor slice_axis(const Tensor& x, std::int64_t axis, const Span& span);
+inline Tensor take_at(const Tensor& x, std::int64_t axis, std::int64_t position) {
+  return slice_axis(x, axis, {.start = position, .size = 1, .drops_axis = true});
+}
+Tensor slice_region(const Tensor& x, const Region& region);
+// Zeros of `shape`, with x at `span` of `axis`: the transpose of slice_axis.
+Tensor embed_in_zeros(const Tensor& x, const Shape& shape, std::int64_t axis, const Span& span);
+inline Tensor concat(const Inputs& parts, std::int64_t axis) {
+  return parts.size() == 1 ? parts[0] : bind_list(Concat{axis}, parts);
+}
+
+// The axes ascend.
+inline Tensor reduce(Combiner combiner, const Tensor& x, const Axes& axes) {
+  return axes.empty() ? x : bind(Reduce{combiner, axes}, x);
+}
+// Repeats the result of a reduction over `axes`, back to the shape that was reduced.
+Tensor unreduce(const Tensor& reduced, const Shape& shape, const Axes& axes);
+
+}  // namespace lamina::detail

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <string>
+
+#include "src/primitives/signature.hpp"
+
+// All the operands of these primitives have one shape, and one dtype apart from a condition.
+namespace lamina::detail {
+
+// X(enumerator, name). Neg, Abs, Sign and Square also take integers; Not takes integers and bools alone; the rest
+// take floats.
+// clang-format off
+#define LAMINA_UNARY_FUNCTIONS(X)                                                                             \
+  X(Neg, neg) X(Abs, abs) X(Sign, sign) X(Square, square) X(Not, not)                                         \
+  X(Floor, floor) X(Ceil, ceil) X(Trunc, trunc) X(Round, round) X(Sqrt, sqrt)                                 \
+  X(Exp, exp) X(Exp2, exp2) X(Expm1, expm1) X(Log, log) X(Log2, log2) X(Log10, log10) X(Log1p, log1p)         \
+  X(Sin, sin) X(Cos, cos) X(Tan, tan) X(Asin, asin) X(Acos, acos) X(Atan, atan)                               \
+  X(Sinh, sinh) X(Cosh, cosh) X(Tanh, tanh) X(Asinh, asinh) X(Acosh, acosh) X(Atanh, atanh)                   \
+  X(Sigmoid, sigmoid) X(Erf, erf) X(Erfc, erfc) X(Erfinv, erfinv) X(Lgamma, lgamma)
+
+// Integer arithmetic wraps; integer Div and Fmod truncate, and give 0 for a zero divisor. Max and Min pass NaN on.
+// Polygamma and SincDerivative take the order first. Threefry maps an int64 key and counter to 64 random bits.
+#define LAMINA_BINARY_FUNCTIONS(X)                                                                            \
+  X(Add, add) X(Sub, sub) X(Mul, mul) X(Div, div) X(Fmod, fmod) X(Pow, pow) X(Max, max) X(Min, min)           \
+  X(Atan2, atan2) X(Hypot, hypot) X(CopySign, copysign) X(LogAddExp, logaddexp)                               \
+  X(Polygamma, polygamma) X(SincDerivative, sinc_derivative)                                                  \
+  X(And, and) X(Or, or) X(Xor, xor) X(ShiftRight, shift_right) X(Threefry, threefry)
+
+#define LAMINA_COMPARISONS(X) X(Eq, eq) X(Ne, ne) X(Lt, lt) X(Le, le)
+// clang-format on
+
+#define LAMINA_ENUMERATOR(enumerator, name) enumerator,
+enum class UnaryFn : std::uint8_t { LAMINA_UNARY_FUNCTIONS(LAMINA_ENUMERATOR) };
+enum class BinaryFn : std::uint8_t { LAMINA_BINARY_FUNCTIONS(LAMINA_ENUMERATOR) };
+enum class Comparison : std::uint8_t { LAMINA_COMPARISONS(LAMINA_ENUMERATOR) };
+#undef LAMINA_ENUMERATOR
+
+std::string_view name_of(UnaryFn fn);
+std::string_view name_of(BinaryFn fn);
+std::string_view name_of(Comparison fn);
+
+struct Unary {
+  static constexpr Signature signature{"unary", 1, Effect::None, Linearity::Linear};
+  UnaryFn fn;
+  auto parameters() const { return std::tie(fn); }
+};
+
+struct Binary {
+  static constexpr Signature signature{"binary", 2, Effect::None, Linearity::Linear};
+  BinaryFn fn;
+  auto parameters() const { return std::tie(fn); }
+};
+
+struct Compare {
+  static constexpr Signature signature{"compare", 2, Effect::None, Linearity::Nonlinear};
+  Comparison fn;
+  auto parameters() const { return std::tie(fn); }
+};
+
+// (condition, if_true, if_false)
+struct Select {
+  static constexpr Signature signature{"select", 3, Effect::None, Linearity::Linear};
+  static auto parameters() { return std::tie(); }
+};
+
+// See convert_element.
+struct Convert {
+  static constexpr Signature signature{"convert", 1, Effect::None, Linearity::Linear};
+  DType dtype;
+  auto parameters() const { return std::tie(dtype); }
+};
+
+// The identity, with no derivative.
+struct StopGradient {
+  static constexpr Signature signature{"stop_gradient", 1, Effect::None, Linearity::Nonlinear};
+  static auto parameters() { return std::tie(); }
+};
+
+enum class ErrorKind : std::uint8_t { Shape, Index, Value, Linalg };
+std::string_view name_of(ErrorKind kind);
+
+// (ok, values...) with no results. At the first false element of `ok`, in row-major order, it throws `message` with
+// each {} replaced by that element of the next value. The values have the shape of `ok` and any dtypes.
+struct Check {
+  static constexpr Signature signature{"check", variadic, Effect::Throws, Linearity::Nonlinear};
+  ErrorKind kind;
+  std::string message;
+  auto parameters() const { return std::tie(kind, message); }
+};
+
+inline TensorType result_type(const Unary&, const TensorType& x) { return x; }
+inline TensorType result_type(const Binary&, const TensorType& a, const TensorType&) { return a; }
+inline TensorType result_type(const Compare&, const TensorType& a, const TensorType&) {
+  return {a.shape, boolean, a.device};
+}
+inline TensorType result_type(const Select&, const TensorType&, const TensorType& if_true, const TensorType&) {
+  return if_true;
+}
+inline TensorType result_type(const Convert& op, const TensorType& x) { return {x.shape, op.dtype, x.device}; }
+inline TensorType result_type(const StopGradient&, const TensorType& x) { return x; }
+inline TypeList result_type(const Check&, const TypeList&) { return {}; }
+
+}  // namespace lamina::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "src/primitives/reduction.hpp"
+
+// Indices are int64. One out of range is harmless here, and the op has a Check for it.
+namespace lamina::detail {
+
+// (operand [B..., P..., N, R...], index [B..., I...]) gives [B..., P..., I..., R...], where B has `batch_rank` axes
+// and N is at `axis`: out[b, p, i, r] = operand[b, p, index[b, i], r]. Indices are clamped; N = 0 gives zeros.
+struct Gather {
+  static constexpr Signature signature{"gather", 2, Effect::None, Linearity::Linear};
+  std::int64_t axis;
+  std::int64_t batch_rank;
+  auto parameters() const { return std::tie(axis, batch_rank); }
+};
+
+// (operand, index, updates), with updates shaped like the Gather of the first two. It combines each update into the
+// element that Gather would read. The combiner is Sum, or Max for integers and bools, so order does not matter.
+struct Scatter {
+  static constexpr Signature signature{"scatter", 3, Effect::None, Linearity::Linear};
+  Combiner combiner;
+  std::int64_t axis;
+  std::int64_t batch_rank;
+  auto parameters() const { return std::tie(combiner, axis, batch_rank); }
+};
+
+inline TensorType result_type(const Gather& op, const TensorType& operand, const TensorType& index) {
+  return {joined(sublist(operand.shape, 0, op.axis), sublist(index.shape, op.batch_rank),
+                 sublist(operand.shape, op.axis + 1)),
+          operand.dtype, operand.device};
+}
+inline TensorType result_type(const Scatter&, const TensorType& operand, const TensorType&, const TensorType&) {
+  return operand;
+}
+
+}  // namespace lamina::detail
