@@ -6,5 +6,10 @@
 namespace lamina::detail::host {
 
 Tensor kernel(const Reduce& op, const Tensor& x);
+Tensor kernel(const ArgReduce& op, const Tensor& x);
+Tensor kernel(const Cumulative& op, const Tensor& x);
+Tensor kernel(const Recurrence& op, const Tensor& a, const Tensor& b);
+Tensor kernel(const ArgSort& op, const Tensor& x);
+Tensor kernel(const SearchSorted& op, const Tensor& sorted, const Tensor& values);
 
 }  // namespace lamina::detail::host

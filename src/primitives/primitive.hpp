@@ -19,7 +19,7 @@ using Primitive = std::variant<
     // shape
     Reshape, Permute, Broadcast, SliceAxis, Assemble, Concat,
     // reduction
-    Reduce,
+    Reduce, ArgReduce, Cumulative, Recurrence, ArgSort, SearchSorted,
     // indexing
     Gather, Scatter,
     // products

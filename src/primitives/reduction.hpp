@@ -1,20 +1,19 @@
 #pragma once
 
+#include <array>
+
 #include "src/primitives/signature.hpp"
 
 namespace lamina::detail {
 
-// Max and Min pass NaN on. On bools they are `any` and `all`. Over no elements each gives its identity.
-enum class Combiner : std::uint8_t { Sum, Prod, Max, Min };
+// An associative way to combine elements; over none, each gives its identity. Max and Min pass NaN on. Bools take only
+// these two, as `any` and `all`. LogSumExp and Norm (the root of the sum of squares) take only floats, and overflow
+// only if their result does.
+enum class Combiner : std::uint8_t { Sum, Prod, Max, Min, LogSumExp, Norm };
 
 inline std::string_view name_of(Combiner combiner) {
-  switch (combiner) {
-    case Combiner::Sum: return "sum";
-    case Combiner::Prod: return "prod";
-    case Combiner::Max: return "max";
-    case Combiner::Min: break;
-  }
-  return "min";
+  static constexpr std::array names{"sum", "prod", "max", "min", "logsumexp", "norm"};
+  return names[static_cast<std::size_t>(combiner)];
 }
 
 // Combines along the axes, which ascend, and drops them. The dtype stays.
@@ -25,8 +24,63 @@ struct Reduce {
   auto parameters() const { return std::tie(combiner, axes); }
 };
 
+// The position of the first Max or Min, or of the first NaN, along an axis that is not empty. It drops the axis.
+struct ArgReduce {
+  static constexpr Signature signature{"arg_reduce", 1, Effect::None, Linearity::Nonlinear};
+  Combiner combiner;
+  std::int64_t axis;
+  auto parameters() const { return std::tie(combiner, axis); }
+};
+
+// Element i combines elements 0 to i, or in reverse i to the last. The combiner is Sum, Prod, Max or LogSumExp.
+struct Cumulative {
+  static constexpr Signature signature{"cumulative", 1, Effect::None, Linearity::Linear};
+  Combiner combiner;
+  std::int64_t axis;
+  bool reverse;
+  auto parameters() const { return std::tie(combiner, axis, reverse); }
+};
+
+// (a, b), floats, gives y[0] = b[0] and y[i + 1] = a[i] y[i] + b[i + 1]; in reverse, y[i] = a[i] y[i + 1] + b[i].
+// b is not empty along the axis, and a is one shorter. It is linear in b, and the two directions are transposes.
+struct Recurrence {
+  static constexpr Signature signature{"recurrence", 2, Effect::None, Linearity::Linear};
+  std::int64_t axis;
+  bool reverse;
+  auto parameters() const { return std::tie(axis, reverse); }
+};
+
+// Elements `first` to `first + count - 1` of the permutation that sorts along the axis. The sort is stable, NaN is the
+// largest value, and -0 equals 0.
+struct ArgSort {
+  static constexpr Signature signature{"argsort", 1, Effect::None, Linearity::Nonlinear};
+  std::int64_t axis;
+  bool descending;
+  std::int64_t first, count;
+  auto parameters() const { return std::tie(axis, descending, first, count); }
+};
+
+// (sorted [B..., n], values [B..., m]), of one dtype, gives how many of a row are below each value; with `right`, how
+// many are not above it. NaN is the largest value.
+struct SearchSorted {
+  static constexpr Signature signature{"searchsorted", 2, Effect::None, Linearity::Nonlinear};
+  bool right;
+  auto parameters() const { return std::tie(right); }
+};
+
 inline TensorType result_type(const Reduce& op, const TensorType& x) {
   return {picked(x.shape, other_axes(op.axes, rank_of(x.shape))), x.dtype, x.device};
+}
+inline TensorType result_type(const ArgReduce& op, const TensorType& x) {
+  return {erased(x.shape, op.axis), int64, x.device};
+}
+inline TensorType result_type(const Cumulative&, const TensorType& x) { return x; }
+inline TensorType result_type(const Recurrence&, const TensorType&, const TensorType& b) { return b; }
+inline TensorType result_type(const ArgSort& op, const TensorType& x) {
+  return {replaced(x.shape, op.axis, op.count), int64, x.device};
+}
+inline TensorType result_type(const SearchSorted&, const TensorType&, const TensorType& values) {
+  return {values.shape, int64, values.device};
 }
 
 }  // namespace lamina::detail
