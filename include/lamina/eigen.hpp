@@ -1,0 +1,5 @@
+#pragma once
+
+// Interop with Eigen. It is compiled with the user's own Eigen and flags: no Eigen type reaches the library.
+#include "lamina/eigen/dense.hpp"
+#include "lamina/lamina.hpp"

@@ -1,0 +1,112 @@
+#include "src/core/files.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <random>
+#include <system_error>
+
+#include "src/core/fail.hpp"
+
+namespace lamina::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+void require_success(bool succeeded) {
+  if (!succeeded) throw std::system_error(errno, std::generic_category());
+}
+
+struct CloseFile {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+
+// A new file in the target's folder, removed again unless it has taken the target's place.
+class Draft {
+ public:
+  explicit Draft(const fs::path& target) : target_(target) {
+    std::random_device random;
+    path_ = target.parent_path() / fmt::format(".lamina-{:08x}{:08x}.tmp", random(), random());
+    file_.reset(std::fopen(path_.c_str(), "wbx"));
+    require_success(file_ != nullptr);
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() { std::remove(path_.c_str()); }
+
+  void set_permissions(fs::perms permissions) { fs::permissions(path_, permissions); }
+
+  void write(std::string_view bytes) {
+    require_success(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
+  }
+
+  // The data must be on the disk before the name is, or a power cut could leave an empty file.
+  void publish() {
+    require_success(std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0);
+    fs::rename(path_, target_);
+  }
+
+ private:
+  fs::path target_, path_;
+  std::unique_ptr<std::FILE, CloseFile> file_;
+};
+
+// The file that opening `path` would reach, whether or not it exists yet. The links must not form a loop.
+fs::path follow_links(fs::path path) {
+  while (fs::is_symlink(path)) path = path.parent_path() / fs::read_symlink(path);
+  return path;
+}
+
+}  // namespace
+
+FileReader::FileReader(const std::string& path) : path_(path) {
+  try {
+    if (fs::is_other(path)) fail<ValueError>("cannot read {}: it is not a regular file", path);
+    remaining_ = fs::file_size(path);
+    stream_.open(path, std::ios::binary);
+    require_success(stream_.is_open());
+  } catch (const std::system_error& error) {
+    fail<ValueError>("cannot read {}: {}", path, error.code().message());
+  }
+}
+
+void FileReader::require(std::uint64_t bytes, std::string_view what) const {
+  if (bytes > remaining_)
+    fail<ValueError>("{} is truncated: {} takes {} bytes, but only {} are left", path_, what, bytes, remaining_);
+}
+
+void FileReader::read(void* destination, std::size_t bytes, std::string_view what) {
+  require(bytes, what);
+  if (!stream_.read(static_cast<char*>(destination), static_cast<std::streamsize>(bytes)))
+    fail<ValueError>("cannot read {} of {}", what, path_);
+  remaining_ -= bytes;
+}
+
+std::string FileReader::read(std::size_t bytes, std::string_view what) {
+  require(bytes, what);
+  std::string contents(bytes, '\0');
+  read(contents.data(), bytes, what);
+  return contents;
+}
+
+void replace_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+  try {
+    const fs::file_status old = fs::status(path);  // Throws on a loop of links.
+    if (fs::exists(old)) {
+      // Renaming would also replace a device, a pipe or a read-only file.
+      if (!fs::is_regular_file(old)) fail<ValueError>("cannot write {}: it is not a regular file", path);
+      require_success(access(path.c_str(), W_OK) == 0);
+    }
+    Draft draft(follow_links(path));
+    if (fs::exists(old)) draft.set_permissions(old.permissions());
+    for (const std::string_view part : parts) draft.write(part);
+    draft.publish();
+  } catch (const std::system_error& error) {
+    fail<ValueError>("cannot write {}: {}", path, error.code().message());
+  }
+}
+
+}  // namespace lamina::detail
