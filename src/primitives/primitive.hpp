@@ -4,6 +4,7 @@
 
 #include "src/primitives/elementwise.hpp"
 #include "src/primitives/indexing.hpp"
+#include "src/primitives/linalg.hpp"
 #include "src/primitives/products.hpp"
 #include "src/primitives/reduction.hpp"
 #include "src/primitives/shape.hpp"
@@ -23,8 +24,9 @@ using Primitive = std::variant<
     // indexing
     Gather, Scatter,
     // products
-    MatMul
+    MatMul,
     // linalg
+    Cholesky, Lu, SwapRows, TriangularSolve, Solve, Determinant, Qr, Eigh, Svd, DiagonalSylvester, MatrixExp
     // control
     >;
 // clang-format on

@@ -1,0 +1,63 @@
+#include "batching_rules/linalg.hpp"
+
+#include <algorithm>
+
+namespace lamina::detail {
+namespace {
+
+// For a primitive that acts on each column of its last operand. If all the examples share the other operands, as in a
+// Jacobian, they become extra columns.
+Batched bind_on_columns(const Primitive& primitive, std::int64_t size, const BatchedList& operands) {
+  const auto shared = std::span(operands).first(operands.size() - 1);
+  if (std::ranges::any_of(shared, [](const Batched& operand) { return operand.axis.has_value(); }))
+    return bind_batch_first(primitive, size, operands)[0];
+
+  const Tensor wide = move_axis(operands.back().value, *operands.back().axis, -1);
+  TensorList inputs;
+  for (const Batched& operand : shared) inputs.push_back(operand.value);
+  inputs.push_back(merge_axes(wide, -2, -1));
+  return {reshape_to(bind_all(primitive, inputs)[0], wide.shape()), wide.ndim() - 1};
+}
+
+}  // namespace
+
+BatchedList batch_rule(const Cholesky& op, std::int64_t size, const Batched& a) {
+  return bind_batch_first(op, size, {a});
+}
+
+BatchedList batch_rule(const Lu& op, std::int64_t size, const Batched& a) { return bind_batch_first(op, size, {a}); }
+
+Batched batch_rule(const SwapRows& op, std::int64_t size, const Batched& pivots, const Batched& b) {
+  return bind_on_columns(op, size, {pivots, b});
+}
+
+Batched batch_rule(const TriangularSolve& op, std::int64_t size, const Batched& a, const Batched& b) {
+  return bind_on_columns(op, size, {a, b});
+}
+
+Batched batch_rule(const Solve& op, std::int64_t size, const Batched& a, const Batched& lu, const Batched& pivots,
+                   const Batched& b) {
+  return bind_on_columns(op, size, {a, lu, pivots, b});
+}
+
+Batched batch_rule(const Determinant& op, std::int64_t size, const Batched& a, const Batched& lu,
+                   const Batched& pivots) {
+  return bind_batch_first(op, size, {a, lu, pivots})[0];
+}
+
+BatchedList batch_rule(const Qr& op, std::int64_t size, const Batched& a) { return bind_batch_first(op, size, {a}); }
+
+BatchedList batch_rule(const Eigh& op, std::int64_t size, const Batched& a) { return bind_batch_first(op, size, {a}); }
+
+BatchedList batch_rule(const Svd& op, std::int64_t size, const Batched& a) { return bind_batch_first(op, size, {a}); }
+
+Batched batch_rule(const DiagonalSylvester& op, std::int64_t size, const Batched& p, const Batched& q,
+                   const Batched& sums, const Batched& c) {
+  return bind_batch_first(op, size, {p, q, sums, c})[0];
+}
+
+Batched batch_rule(const MatrixExp& op, std::int64_t size, const BatchedList& inputs) {
+  return bind_batch_first(op, size, inputs)[0];
+}
+
+}  // namespace lamina::detail

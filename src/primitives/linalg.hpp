@@ -1,0 +1,128 @@
+#pragma once
+
+#include "src/primitives/signature.hpp"
+
+// Matrices are floating and lie in the last two axes; all operands and results have the same leading axes, B. Pivots
+// are int32 [B..., k]: step i swaps line i with line pivots[i] - 1, and one out of range swaps nothing. An info is
+// int32 [B...]: 0, or the first step that failed, counted from 1. A matrix that is not finite gives NaN.
+namespace lamina::detail {
+
+// (a) gives (l, info), where l is lower triangular and l l^T = (a + a^T) / 2. From a failed step on, l holds NaN.
+struct Cholesky {
+  static constexpr Signature signature{"cholesky", 1, Effect::None, Linearity::Nonlinear};
+  static auto parameters() { return std::tie(); }
+};
+
+// (a [m, n]) gives (lu, row pivots, info): with its rows swapped, a = l u, and the unit diagonal of l is not stored.
+// Complete pivoting reveals the rank, gives the column pivots as a fourth result, and has no derivative.
+struct Lu {
+  static constexpr Signature signature{"lu", 1, Effect::None, Linearity::Nonlinear};
+  bool complete_pivoting = false;
+  auto parameters() const { return std::tie(complete_pivoting); }
+};
+
+// (pivots, b) swaps the rows of b, which may have any dtype, or undoes those swaps.
+struct SwapRows {
+  static constexpr Signature signature{"swap_rows", 2, Effect::None, Linearity::Linear};
+  bool undo = false;
+  auto parameters() const { return std::tie(undo); }
+};
+
+// (a [n, n], b [n, k]) gives x with a x = b, reading only one triangle of a.
+struct TriangularSolve {
+  static constexpr Signature signature{"triangular_solve", 2, Effect::None, Linearity::Linear};
+  bool upper;
+  bool unit_diagonal = false;
+  auto parameters() const { return std::tie(upper, unit_diagonal); }
+};
+
+// (a, lu, pivots, b [n, k]) gives x with a x = b, or a^T x = b. The value comes from the Lu of stop_gradient(a) and
+// the derivative from a, so that every order reuses one factorisation.
+struct Solve {
+  static constexpr Signature signature{"solve", 4, Effect::None, Linearity::Linear};
+  bool transposed = false;
+  auto parameters() const { return std::tie(transposed); }
+};
+
+enum class DeterminantPart : std::uint8_t { Value, Sign, LogAbs };
+std::string_view name_of(DeterminantPart part);
+
+// (a, lu, pivots), as in Solve, gives [B...].
+struct Determinant {
+  static constexpr Signature signature{"determinant", 3, Effect::None, Linearity::Nonlinear};
+  DeterminantPart part;
+  auto parameters() const { return std::tie(part); }
+};
+
+// (a [m, n]) gives (q [m, k], r [k, n]), where k is m if complete, and otherwise min(m, n).
+struct Qr {
+  static constexpr Signature signature{"qr", 1, Effect::None, Linearity::Nonlinear};
+  bool complete = false;
+  auto parameters() const { return std::tie(complete); }
+};
+
+// (a) gives the ascending eigenvalues of (a + a^T) / 2 and, if wanted, the eigenvectors as columns.
+struct Eigh {
+  static constexpr Signature signature{"eigh", 1, Effect::None, Linearity::Nonlinear};
+  bool vectors;
+  auto parameters() const { return std::tie(vectors); }
+};
+
+enum class SingularVectors : std::uint8_t { None, Reduced, Full };
+std::string_view name_of(SingularVectors vectors);
+
+// (a [m, n]), with m >= n, gives the descending s and, if wanted, u and v with a = u diag(s) v^T.
+//
+// The cutoff changes only derivatives. They keep u^T a v symmetric and block diagonal, with diagonal s, and never
+// divide by a difference within a block. A negative cutoff gives a block to each run of equal values. Otherwise the
+// values above cutoff * s[0] are one block and the rest another, which suits a function of those two subspaces.
+struct Svd {
+  static constexpr Signature signature{"svd", 1, Effect::None, Linearity::Nonlinear};
+  SingularVectors vectors;
+  double cutoff = -1;
+  auto parameters() const { return std::tie(vectors, cutoff); }
+};
+
+// (p [m, m], q [n, n], sums [m, n], c [m, n]) gives x with p x + x q = c, at a point where p and q are diagonal. The
+// value is c / sums, where the constant sums[i, j] is p[i, i] + q[j, j], or infinity to drop that equation and hold
+// x[i, j] at 0. The derivative comes from p and q, which need not stay diagonal.
+struct DiagonalSylvester {
+  static constexpr Signature signature{"diagonal_sylvester", 4, Effect::None, Linearity::Linear};
+  static auto parameters() { return std::tie(); }
+};
+
+// (a, directions...) gives exp(a), differentiated once along each direction.
+struct MatrixExp {
+  static constexpr Signature signature{"matrix_exp", variadic, Effect::None, Linearity::Linear};
+  static auto parameters() { return std::tie(); }
+};
+
+inline Shape batch_shape(const Shape& matrices) { return sublist(matrices, 0, rank_of(matrices) - 2); }
+inline std::int64_t rows_of(const Shape& matrices) { return matrices[matrices.size() - 2]; }
+inline std::int64_t columns_of(const Shape& matrices) { return matrices.back(); }
+// The type of `matrices` with its last two axes replaced.
+inline TensorType with_core_shape(const TensorType& matrices, const Shape& core) {
+  return {joined(batch_shape(matrices.shape), core), matrices.dtype, matrices.device};
+}
+
+TypeList result_type(const Cholesky& op, const TensorType& a);
+TypeList result_type(const Lu& op, const TensorType& a);
+inline TensorType result_type(const SwapRows&, const TensorType&, const TensorType& b) { return b; }
+inline TensorType result_type(const TriangularSolve&, const TensorType&, const TensorType& b) { return b; }
+inline TensorType result_type(const Solve&, const TensorType&, const TensorType&, const TensorType&,
+                              const TensorType& b) {
+  return b;
+}
+inline TensorType result_type(const Determinant&, const TensorType& a, const TensorType&, const TensorType&) {
+  return with_core_shape(a, {});
+}
+TypeList result_type(const Qr& op, const TensorType& a);
+TypeList result_type(const Eigh& op, const TensorType& a);
+TypeList result_type(const Svd& op, const TensorType& a);
+inline TensorType result_type(const DiagonalSylvester&, const TensorType&, const TensorType&, const TensorType&,
+                              const TensorType& c) {
+  return c;
+}
+inline TensorType result_type(const MatrixExp&, const TypeList& inputs) { return inputs[0]; }
+
+}  // namespace lamina::detail
