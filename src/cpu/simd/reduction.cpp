@@ -1,0 +1,217 @@
+#include "src/cpu/simd/reduction.hpp"
+
+#include <concepts>
+#include <limits>
+#include <type_traits>
+
+namespace lamina::detail::host {
+namespace {
+
+constexpr Isa this_isa = Isa::LAMINA_ISA;
+constexpr std::int64_t vector_bytes = 16 << static_cast<int>(this_isa);
+
+template <class T>
+constexpr std::int64_t lanes_of = vector_bytes / sizeof(T);
+
+// `Lanes` values side by side; one lane is a plain T.
+template <class T, std::int64_t Lanes>
+struct Packed {
+  using Vector [[gnu::vector_size(Lanes * sizeof(T))]] = T;
+  using Type = Vector;
+};
+template <class T>
+struct Packed<T, 1> {
+  using Type = T;
+};
+template <class T, std::int64_t Lanes>
+using Pack = typename Packed<T, Lanes>::Type;
+
+template <class V>
+V load(const void* from) {
+  V value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+// A monoid combines the `term` of each element, in scalars or vectors alike.
+template <class T>
+struct Sum {
+  using Element = T;
+  static constexpr T identity = 0;
+  static auto term(auto x) { return x; }
+  static auto combine(auto a, auto b) { return a + b; }
+};
+
+template <class T>
+struct SumOfSquares : Sum<T> {
+  static auto term(auto x) { return x * x; }
+};
+
+template <class T>
+struct Product : Sum<T> {
+  static constexpr T identity = 1;
+  static auto combine(auto a, auto b) { return a * b; }
+};
+
+template <class T, bool is_max>
+struct Extreme : Sum<T> {
+  using Limits = std::numeric_limits<T>;
+  static constexpr T highest = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  static constexpr T lowest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  static constexpr T identity = is_max ? lowest : highest;
+
+  template <class V>
+  static V combine(V a, V b) {
+    V winner;  // It is b if either is NaN.
+    if constexpr (is_max) winner = a > b ? a : b;
+    else winner = a < b ? a : b;
+    if constexpr (std::floating_point<T>) return a == a ? winner : a;  // NOLINT(misc-redundant-expression)
+    else return winner;
+  }
+};
+
+template <class Monoid>
+class Folder {
+ public:
+  using T = typename Monoid::Element;
+
+  static void fold(const void* in, const FoldLayout& layout, void* out) {
+    const auto [outer, inner, folded] = layout;
+    const bool is_along = folded.stride == 1 && folded.size >= 8;
+    const std::int64_t in_vectors = !is_along && inner.stride == 1 ? inner.size / lanes * lanes : 0;
+    for (std::int64_t i = 0; i < outer.size; ++i) {
+      const T* from = static_cast<const T*>(in) + i * outer.stride;
+      T* to = static_cast<T*>(out) + i * inner.size;
+      if (is_along) {
+        for (std::int64_t j = 0; j < inner.size; ++j) to[j] = along(from + j * inner.stride, folded.size);
+        continue;
+      }
+      for (std::int64_t j = 0; j < in_vectors; j += tile)
+        across(from + j, folded, in_vectors - j < tile ? in_vectors - j : tile, to + j);
+      for (std::int64_t j = in_vectors; j < inner.size; ++j) to[j] = strided(from + j * inner.stride, folded);
+    }
+  }
+
+ private:
+  static constexpr std::int64_t lanes = lanes_of<T>;
+  static constexpr std::int64_t tile = 8192 / sizeof(T);  // This many running results stay in the first-level cache.
+  using Vector = Pack<T, lanes>;
+
+  template <class V>
+  static V one_term(const T* x) {
+    return Monoid::term(load<V>(x));
+  }
+  template <class V>
+  static V four_terms(const T* x, std::int64_t stride) {
+    return Monoid::combine(Monoid::combine(one_term<V>(x), one_term<V>(x + stride)),
+                           Monoid::combine(one_term<V>(x + 2 * stride), one_term<V>(x + 3 * stride)));
+  }
+
+  template <class V = T>
+  [[gnu::always_inline]] static V strided(const T* x, FoldAxis axis) {
+    V total = V{} + Monoid::identity;
+    std::int64_t i = 0;
+    for (; i + 4 <= axis.size; i += 4) total = Monoid::combine(total, four_terms<V>(x + i * axis.stride, axis.stride));
+    for (; i < axis.size; ++i) total = Monoid::combine(total, one_term<V>(x + i * axis.stride));
+    return total;
+  }
+
+  // Halves the lanes of `total` down to one, taking in the last `count` elements, fewer than Lanes, on the way.
+  template <std::int64_t Lanes>
+  [[gnu::always_inline]] static T merge_lanes(Pack<T, Lanes> total, const T* rest, std::int64_t count) {
+    if constexpr (Lanes == 1) {
+      return total;
+    } else {
+      constexpr std::int64_t half = Lanes / 2;
+      using Half = Pack<T, half>;
+      Half merged = Monoid::combine(load<Half>(&total), load<Half>(reinterpret_cast<const T*>(&total) + half));
+      if ((count & half) != 0) merged = Monoid::combine(merged, one_term<Half>(rest));
+      return merge_lanes<half>(merged, rest + (count & half), count);
+    }
+  }
+
+  [[gnu::always_inline]] static T along(const T* x, std::int64_t count) {
+    const std::int64_t vectors = count / lanes;
+    return merge_lanes<lanes>(strided<Vector>(x, {vectors, lanes}), x + vectors * lanes, count);
+  }
+
+  // `strided` for `width` neighbours at once, in the order of memory.
+  [[gnu::noinline]] static void across(const T* x, FoldAxis axis, std::int64_t width, T* out) {
+    const auto take = [&](std::int64_t i, const auto& terms_at) {
+      for (std::int64_t j = 0; j < width; j += lanes) {
+        const Vector before = i == 0 ? Vector{} + Monoid::identity : load<Vector>(out + j);
+        const Vector total = Monoid::combine(before, terms_at(x + i * axis.stride + j));
+        __builtin_memcpy(out + j, &total, sizeof total);
+      }
+    };
+    std::int64_t i = 0;
+    for (; i + 4 <= axis.size; i += 4) take(i, [&](const T* at) { return four_terms<Vector>(at, axis.stride); });
+    for (; i < axis.size; ++i) take(i, [](const T* at) { return one_term<Vector>(at); });
+  }
+};
+
+template <std::floating_point T>
+T root_of(T x) {
+  if constexpr (std::same_as<T, float>) return __builtin_sqrtf(x);
+  else return __builtin_sqrt(x);
+}
+
+// Sums squares as they are, and again with an exact scale where they overflowed or may have underflowed.
+template <std::floating_point T>
+void fold_norm(const void* in, const FoldLayout& layout, void* out) {
+  constexpr T least_safe = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
+  constexpr T greatest = std::numeric_limits<T>::max();
+  constexpr T big = std::same_as<T, float> ? 0x1p89 : 0x1p716;
+  const auto [outer, inner, folded] = layout;
+
+  Folder<SumOfSquares<T>>::fold(in, layout, out);
+  T* result = static_cast<T*>(out);
+  for (std::int64_t i = 0; i < outer.size; ++i) {
+    for (std::int64_t j = 0; j < inner.size; ++j, ++result) {
+      if (*result >= least_safe && *result <= greatest) [[likely]] {
+        *result = root_of(*result);
+        continue;
+      }
+      const T* x = static_cast<const T*>(in) + i * outer.stride + j * inner.stride;
+      const double scale = *result < least_safe ? big : 1 / big;
+      double squares = 0;
+      for (std::int64_t k = 0; k < folded.size; ++k) {
+        const double scaled = x[k * folded.stride] * scale;
+        squares += scaled * scaled;
+      }
+      *result = static_cast<T>(root_of(squares) / scale);
+    }
+  }
+}
+
+template <class T>
+Fold extreme_fold(Combiner combiner) {
+  return combiner == Combiner::Max ? Folder<Extreme<T, true>>::fold : Folder<Extreme<T, false>>::fold;
+}
+
+// Integers add and multiply as unsigned ones, which wrap.
+template <class T, class Wrapping = T>
+Fold number_fold(Combiner combiner) {
+  if (combiner == Combiner::Sum) return Folder<Sum<Wrapping>>::fold;
+  if (combiner == Combiner::Prod) return Folder<Product<Wrapping>>::fold;
+  if constexpr (std::floating_point<T>) {
+    if (combiner == Combiner::Norm) return fold_norm<T>;
+  }
+  return extreme_fold<T>(combiner);
+}
+
+}  // namespace
+
+template <>
+Fold fold_for<this_isa>(Combiner combiner, DType dtype) {
+  switch (dtype) {
+    case DType::Bool: return extreme_fold<std::uint8_t>(combiner);
+    case DType::Int32: return number_fold<std::int32_t, std::uint32_t>(combiner);
+    case DType::Int64: return number_fold<std::int64_t, std::uint64_t>(combiner);
+    case DType::Float32: return number_fold<float>(combiner);
+    case DType::Float64: break;
+  }
+  return number_fold<double>(combiner);
+}
+
+}  // namespace lamina::detail::host
