@@ -1,0 +1,136 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+// The widest vectors of the instruction set being compiled for. Everything here has internal linkage: see isa.hpp.
+namespace lamina::detail::host {
+namespace {
+
+#if defined(__AVX512F__)
+constexpr int vector_bytes = 64, vector_registers = 32;
+#elif defined(__AVX2__)
+constexpr int vector_bytes = 32, vector_registers = 16;
+#elif defined(__aarch64__)
+constexpr int vector_bytes = 16, vector_registers = 32;
+#else
+constexpr int vector_bytes = 16, vector_registers = 16;
+#endif
+
+template <class T>
+struct VectorOf {
+  using type [[gnu::vector_size(vector_bytes)]] = T;
+};
+template <class T>
+using Vector = typename VectorOf<T>::type;
+
+template <class T>
+constexpr std::int64_t lanes = vector_bytes / sizeof(T);
+
+template <class T>
+Vector<T> load(const T* from) {
+  Vector<T> vector;
+  std::memcpy(&vector, from, sizeof vector);
+  return vector;
+}
+
+template <class T>
+void store(T* to, Vector<T> vector) {
+  std::memcpy(to, &vector, sizeof vector);
+}
+
+// Reads `count` elements, at most a vector of them. The other lanes are 0.
+template <class T>
+Vector<T> load_first(const T* from, std::int64_t count) {
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps((1U << count) - 1, from);
+  else return _mm512_maskz_loadu_pd((1U << count) - 1, from);
+#else
+  if (count == lanes<T>) return load(from);
+  Vector<T> vector{};
+  for (int i = 0; i < lanes<T> - 1; ++i) vector[i] = i < count ? from[i] : 0;
+  return vector;
+#endif
+}
+
+template <class T>
+void store_first(T* to, Vector<T> vector, std::int64_t count) {
+#ifdef __AVX512F__
+  if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(to, (1U << count) - 1, vector);
+  else _mm512_mask_storeu_pd(to, (1U << count) - 1, vector);
+#else
+  if (count == lanes<T>) return store(to, vector);
+  for (int i = 0; i < lanes<T> - 1; ++i)
+    if (i < count) to[i] = vector[i];
+#endif
+}
+
+// Writes to an aligned address without first reading its cache line. End a run of these with finish_streaming.
+template <class T>
+void stream(T* to, Vector<T> vector) {
+#if defined(__AVX512F__)
+  _mm512_stream_si512(reinterpret_cast<__m512i*>(to), reinterpret_cast<__m512i>(vector));
+#elif defined(__AVX2__)
+  _mm256_stream_si256(reinterpret_cast<__m256i*>(to), reinterpret_cast<__m256i>(vector));
+#elif defined(__SSE2__)
+  _mm_stream_si128(reinterpret_cast<__m128i*>(to), reinterpret_cast<__m128i>(vector));
+#else
+  store(to, vector);
+#endif
+}
+
+inline void finish_streaming() {
+#ifdef __SSE2__
+  _mm_sfence();
+#endif
+}
+
+// {a[First], b[First], a[First + 1], b[First + 1], ...}
+template <std::size_t First, class V, std::size_t... Lane>
+V interleave(V a, V b, std::index_sequence<Lane...>) {
+  return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * sizeof...(Lane))...);
+}
+
+// A perfect shuffle rotates the bits of (row, lane) by one place, so log2(lanes) of them swap the two.
+template <class T>
+[[gnu::always_inline]] inline void transpose_square(Vector<T>* rows) {
+  constexpr std::size_t size = lanes<T>;
+#pragma GCC unroll 4
+  for (std::size_t done = 1; done < size; done *= 2) {
+    Vector<T> next[size];
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < size / 2; ++i) {
+      next[2 * i] = interleave<0>(rows[i], rows[i + size / 2], std::make_index_sequence<size>());
+      next[2 * i + 1] = interleave<size / 2>(rows[i], rows[i + size / 2], std::make_index_sequence<size>());
+    }
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < size; ++i) rows[i] = next[i];
+  }
+}
+
+// The sum of a vector's lanes, given the indices of its lower half.
+template <class V, std::size_t... Lane>
+auto sum_halves(V vector, std::index_sequence<Lane...>) {
+  constexpr std::size_t half = sizeof...(Lane);
+  if constexpr (half == 1) {
+    return vector[0] + vector[1];
+  } else {
+    return sum_halves(
+        __builtin_shufflevector(vector, vector, Lane...) + __builtin_shufflevector(vector, vector, (half + Lane)...),
+        std::make_index_sequence<half / 2>());
+  }
+}
+
+template <class T>
+T sum_lanes(Vector<T> vector) {
+  return sum_halves(vector, std::make_index_sequence<lanes<T> / 2>());
+}
+
+}  // namespace
+}  // namespace lamina::detail::host
