@@ -1,0 +1,233 @@
+// x[...] and x(...), and writing through the same indices.
+#include <span>
+
+#include "lamina/ops/elementwise.hpp"
+#include "lamina/ops/indexing.hpp"
+#include "lamina/ops/reduction.hpp"
+#include "src/ops/indexing.hpp"
+
+namespace lamina {
+
+using namespace detail;
+
+namespace {
+
+// A tensor in a list of indices.
+struct Term {
+  Tensor index;
+  std::int64_t input_axis;
+  std::int64_t view_axis;  // The first of the `rank` axes that it indexes.
+  std::int64_t rank;
+
+  bool is_mask() const { return index.dtype() == boolean; }
+};
+
+// Indices act in two steps. Integers, slices and new axes give a view, and then tensors pick from the view.
+struct Subscript {
+  Region region;
+  Shape view;
+  SmallVector<Term, 2> terms;
+};
+
+// How many axes of the input an index stands for, with none for an ellipsis.
+std::int64_t axes_taken(const Index& index) {
+  const Index::Value& value = index.value();
+  if (const auto* tensor = std::get_if<Tensor>(&value)) {
+    if (is_floating(tensor->dtype()))
+      fail<DTypeError>("a tensor index must be int32, int64 or bool, got {}", tensor->dtype());
+    return tensor->dtype() == boolean ? tensor->ndim() : 1;
+  }
+  return std::holds_alternative<std::int64_t>(value) || std::holds_alternative<Slice>(value) ? 1 : 0;
+}
+
+Subscript parse(const Tensor& input, std::span<const Index> indices) {
+  OpScope op("index", input);
+  const Shape& shape = input.shape();
+  std::int64_t taken = 0;
+  int ellipses = 0;
+  for (const Index& index : indices) {
+    if (const auto* tensor = std::get_if<Tensor>(&index.value())) op.admit(*tensor);
+    if (std::holds_alternative<Ellipsis>(index.value()) && ++ellipses > 1)
+      fail<ValueError>("there may be only one ellipsis among the indices");
+    taken += axes_taken(index);
+  }
+  if (taken > input.ndim()) fail<ShapeError>("the indices cover {} dims, too many for shape {}", taken, shape);
+
+  Subscript parsed;
+  std::int64_t axis = 0;
+  const auto take = [&](const Span& span) {
+    parsed.region.push_back(span);
+    if (!span.drops_axis) parsed.view.push_back(span.size);
+    ++axis;
+  };
+  const auto take_whole = [&](std::int64_t count) {
+    while (count-- > 0) take({.size = shape[axis]});
+  };
+  for (const Index& index : indices) {
+    const Index::Value& value = index.value();
+    if (const auto* position = std::get_if<std::int64_t>(&value)) {
+      take(checked_position(*position, axis, shape[axis]));
+    } else if (const auto* range = std::get_if<Slice>(&value)) {
+      take(checked_slice(*range, shape[axis]));
+    } else if (const auto* tensor = std::get_if<Tensor>(&value)) {
+      const std::int64_t rank = axes_taken(index);
+      if (tensor->dtype() == boolean && tensor->shape() != sublist(shape, axis, axis + rank))
+        fail<ShapeError>("a mask of shape {} does not match shape {} from dim {}", tensor->shape(), shape, axis);
+      parsed.terms.push_back({*tensor, axis, rank_of(parsed.view), rank});
+      take_whole(rank);
+    } else if (std::holds_alternative<Ellipsis>(value)) {
+      take_whole(input.ndim() - taken);
+    } else {
+      parsed.view.push_back(1);
+    }
+  }
+  take_whole(input.ndim() - axis);
+  return parsed;
+}
+
+Tensor view_of(const Tensor& input, const Subscript& subscript) {
+  return reshape_to(slice_region(input, subscript.region), subscript.view);
+}
+
+// The view, with all the axes that tensors index merged into one, at the place where their result belongs.
+class Table {
+ public:
+  explicit Table(const Subscript& subscript) : view_(subscript.view) {
+    Axes indexed;
+    for (const Term& term : subscript.terms) indexed.append(axis_range(term.view_axis, term.view_axis + term.rank));
+    const Axes kept = other_axes(indexed, rank_of(view_));
+
+    // The result of adjacent tensors takes their place, and that of separated ones goes first. A 0-d integer tensor
+    // acts as an integer does, so it has no say.
+    std::optional<std::int64_t> place;
+    for (const Term& term : subscript.terms) {
+      if (term.index.ndim() == 0 && !term.is_mask()) continue;
+      const std::int64_t kept_before = std::ranges::lower_bound(kept, term.view_axis) - kept.begin();
+      place = place.value_or(kept_before) == kept_before ? kept_before : 0;
+    }
+    before_ = picked(view_, sublist(kept, 0, place.value_or(0)));
+    after_ = picked(view_, sublist(kept, axis()));
+    order_ = joined(sublist(kept, 0, axis()), indexed, sublist(kept, axis()));
+    size_ = numel_of(picked(view_, indexed));
+  }
+
+  std::int64_t axis() const { return rank_of(before_); }
+  // The shape that an index of this shape reads.
+  Shape result_shape(const Shape& index) const {
+    Shape shape = joined(before_, index, after_);
+    require_valid_shape(shape);
+    return shape;
+  }
+  // The size that `values` has along the indexed axis, where it is broadcast against the table.
+  std::int64_t size_of_values(const Tensor& values) const {
+    const std::int64_t position = values.ndim() - rank_of(after_) - 1;
+    return position < 0 ? 1 : values.shape()[position];
+  }
+
+  Tensor from_view(const Tensor& view) const { return reshape_to(permute_axes(view, order_), result_shape({size_})); }
+  Tensor to_view(const Tensor& table) const {
+    return permute_axes(reshape_to(table, picked(view_, order_)), inverse_permutation(order_));
+  }
+
+ private:
+  Shape view_, before_, after_;
+  Axes order_;
+  std::int64_t size_;
+};
+
+// The positions along a Table's merged axis.
+Tensor table_positions(const Subscript& subscript) {
+  TensorList indices;
+  Shape shape;
+  for (const Term& term : subscript.terms) {
+    indices.push_back(term.is_mask() ? all_true_positions(term.index,
+                                                          "in place of a bool index use where, masked_fill or "
+                                                          "nonzero_static, whose shapes are fixed")
+                                     : term.index);
+    shape = common_shape(shape, indices.back().shape());
+  }
+  if (numel_of(shape) == 0) return filled({shape, int64, indices[0].device()}, 0);
+
+  Tensor positions;
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const Term& term = subscript.terms[i];
+    const std::int64_t size = numel_of(sublist(subscript.view, term.view_axis, term.view_axis + term.rank));
+    const Tensor along =
+        term.is_mask() ? indices[i] : checked_indices(indices[i], term.input_axis, size, Negative::CountsFromEnd);
+    positions = i == 0 ? along : positions * size + along;
+  }
+  return positions;
+}
+
+Tensor read_indexed(const Tensor& input, std::span<const Index> indices) {
+  const OpScope op("index", input);
+  const Subscript subscript = parse(input, indices);
+  Tensor view = view_of(input, subscript);
+  if (subscript.terms.empty()) return view;
+  const Table table(subscript);
+  const Tensor positions = table_positions(subscript);
+  return reshape_to(bind(Gather{table.axis(), 0}, table.from_view(view), positions),
+                    table.result_shape(positions.shape()));
+}
+
+// Broadcasts, and as in NumPy also drops surplus leading dims of size 1.
+Tensor fit_values(const Tensor& values, const Shape& shape) {
+  std::int64_t surplus = 0;
+  while (values.ndim() - surplus > rank_of(shape) && values.shape()[surplus] == 1) ++surplus;
+  return checked_expand("values", reshape_to(values, sublist(values.shape(), surplus)), shape);
+}
+
+Tensor combine(const Tensor& old_values, const Tensor& values, bool accumulate) {
+  if (!accumulate) return values;
+  return old_values.dtype() == boolean ? old_values | values : old_values + values;
+}
+
+// With one mask, the shape of the values says how many elements it selects, so the mask need not be read.
+Tensor write_masked(const Table& table, const Tensor& rows, const Tensor& mask, const Tensor& values, bool accumulate) {
+  const std::int64_t count = table.size_of_values(values);
+  const Tensor updates = fit_values(values, table.result_shape({count}));
+  if (count == 1)
+    return write_where(rows, table.axis(), flattened(mask),
+                       combine(rows, expand_to(updates, rows.shape()), accumulate));
+  const Tensor selected = sum(mask);
+  check_values(ErrorKind::Shape, selected == count,
+               text("the mask selects {{}} places, but values of shape {} are for {}", values.shape(), count),
+               {selected});
+  return write_at({table.axis(), 0}, rows, true_positions(mask, count), updates, accumulate);
+}
+
+Tensor write_view(const Tensor& view, const Subscript& subscript, const Tensor& values, bool accumulate) {
+  if (subscript.terms.empty()) return combine(view, fit_values(values, view.shape()), accumulate);
+  const Table table(subscript);
+  const Tensor rows = table.from_view(view);
+  if (subscript.terms.size() == 1 && subscript.terms[0].is_mask())
+    return table.to_view(write_masked(table, rows, subscript.terms[0].index, values, accumulate));
+  const Tensor positions = table_positions(subscript);
+  const Tensor updates = fit_values(values, table.result_shape(positions.shape()));
+  return table.to_view(write_at({table.axis(), 0}, rows, positions, updates, accumulate));
+}
+
+}  // namespace
+
+Tensor Tensor::operator[](const Index& index) const {
+  const auto* position = std::get_if<std::int64_t>(&index.value());
+  if (position == nullptr || ndim() == 0) return read_indexed(*this, {&index, 1});
+  const OpScope op("index", *this);
+  return bind(SliceAxis{0, checked_position(*position, 0, shape()[0])}, *this);
+}
+
+Tensor Tensor::subscript(std::initializer_list<Index> indices) const { return read_indexed(*this, indices); }
+
+Tensor index(const Tensor& input, const std::vector<Index>& indices) { return read_indexed(input, indices); }
+
+Tensor index_put(const Tensor& input, const std::vector<Index>& indices, const Operand& values, bool accumulate) {
+  const OpScope op("index_put", input, values);
+  const Subscript subscript = parse(input, indices);
+  const bool is_fill = !values.is_tensor() || values.tensor().ndim() == 0;
+  if (!is_fill) require_same_dtype("input", input, "values", values.tensor());
+  const Tensor source = is_fill ? conform(values, with_shape(type_of(input), {})) : values.tensor();
+  const Tensor written = write_view(view_of(input, subscript), subscript, source, accumulate);
+  return write_region(input, subscript.region, reshape_to(written, region_shape(subscript.region)));
+}
+
+}  // namespace lamina
