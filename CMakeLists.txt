@@ -20,6 +20,7 @@ include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Warnings.cmake)
 include(cmake/Library.cmake)
+include(cmake/Install.cmake)
 
 if(LAMINA_BUILD_EXAMPLES)
   add_subdirectory(examples)

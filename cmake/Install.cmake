@@ -1,0 +1,14 @@
+# Installs the library, its headers and the files that find_package(lamina) reads. The package has no dependencies.
+include(CMakePackageConfigHelpers)
+
+# The installed library still finds dependencies that are outside the system's folders.
+set_target_properties(lamina PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+set(lamina_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/lamina)
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/laminaConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+
+install(TARGETS lamina EXPORT lamina)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/lamina TYPE INCLUDE)
+install(EXPORT lamina NAMESPACE lamina:: FILE laminaConfig.cmake DESTINATION ${lamina_package_dir})
+install(FILES ${PROJECT_BINARY_DIR}/laminaConfigVersion.cmake DESTINATION ${lamina_package_dir})
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/lamina)
