@@ -8,7 +8,7 @@
 namespace lamina::detail {
 
 // X(enumerator, name). Neg, Abs, Sign and Square also take integers; Not takes integers and bools alone; the rest
-// take floats.
+// take floats. The last three keep derivatives accurate: (1 - x)(1 + x), 1 / cosh(x)^2 and exp(-x^2).
 // clang-format off
 #define LAMINA_UNARY_FUNCTIONS(X)                                                                             \
   X(Neg, neg) X(Abs, abs) X(Sign, sign) X(Square, square) X(Not, not)                                         \
@@ -16,12 +16,16 @@ namespace lamina::detail {
   X(Exp, exp) X(Exp2, exp2) X(Expm1, expm1) X(Log, log) X(Log2, log2) X(Log10, log10) X(Log1p, log1p)         \
   X(Sin, sin) X(Cos, cos) X(Tan, tan) X(Asin, asin) X(Acos, acos) X(Atan, atan)                               \
   X(Sinh, sinh) X(Cosh, cosh) X(Tanh, tanh) X(Asinh, asinh) X(Acosh, acosh) X(Atanh, atanh)                   \
-  X(Sigmoid, sigmoid) X(Erf, erf) X(Erfc, erfc) X(Erfinv, erfinv) X(Lgamma, lgamma)
+  X(Sigmoid, sigmoid) X(Erf, erf) X(Erfc, erfc) X(Erfinv, erfinv) X(Lgamma, lgamma)                          \
+  X(OneMinusSquare, one_minus_square) X(SechSquared, sech_squared) X(Gaussian, gaussian)
 
 // Integer arithmetic wraps; integer Div and Fmod truncate, and give 0 for a zero divisor. Max and Min pass NaN on.
 // Polygamma and SincDerivative take the order first. Threefry maps an int64 key and counter to 64 random bits.
+// AtLeast and AtMost are Max and Min, but a tie gives all the derivative to the first operand. Gate(g, x) is 0 where
+// g <= 0 and x elsewhere: a Select that makes no mask. ShiftRight brings in zeros.
 #define LAMINA_BINARY_FUNCTIONS(X)                                                                            \
   X(Add, add) X(Sub, sub) X(Mul, mul) X(Div, div) X(Fmod, fmod) X(Pow, pow) X(Max, max) X(Min, min)           \
+  X(AtLeast, at_least) X(AtMost, at_most) X(Gate, gate)                                                       \
   X(Atan2, atan2) X(Hypot, hypot) X(CopySign, copysign) X(LogAddExp, logaddexp)                               \
   X(Polygamma, polygamma) X(SincDerivative, sinc_derivative)                                                  \
   X(And, and) X(Or, or) X(Xor, xor) X(ShiftRight, shift_right) X(Threefry, threefry)

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "src/cpu/simd/isa.hpp"
+#include "src/primitives/elementwise.hpp"
+
+namespace lamina::detail::host {
+
+// Computes `count` adjacent results from up to three operands. Operand k is adjacent too, unless bit k of `repeated` is
+// set: then it is one element. At least one operand is not repeated.
+using ElementLoop = void (*)(void* out, const void* a, const void* b, const void* c, std::int64_t count,
+                             unsigned repeated);
+
+struct ElementKernel {
+  ElementLoop loop = nullptr;
+  std::int64_t cost = 1;  // Of one element, roughly, in additions.
+};
+
+// The kernels of one function, by the dtype of its operands.
+class KernelsByDType {
+ public:
+  [[gnu::always_inline]] ElementKernel& operator[](DType dtype) { return kernels_[static_cast<std::size_t>(dtype)]; }
+  [[gnu::always_inline]] const ElementKernel& operator[](DType dtype) const {
+    return kernels_[static_cast<std::size_t>(dtype)];
+  }
+
+ private:
+  ElementKernel kernels_[static_cast<std::size_t>(float64) + 1];
+};
+
+#define LAMINA_COUNT(enumerator, name) +1  // NOLINT(bugprone-macro-parentheses)
+
+class ElementKernels {
+ public:
+  [[gnu::always_inline]] KernelsByDType& operator[](UnaryFn fn) { return unary_[static_cast<std::size_t>(fn)]; }
+  [[gnu::always_inline]] KernelsByDType& operator[](BinaryFn fn) { return binary_[static_cast<std::size_t>(fn)]; }
+  [[gnu::always_inline]] KernelsByDType& operator[](Comparison fn) { return compare_[static_cast<std::size_t>(fn)]; }
+  [[gnu::always_inline]] KernelsByDType& convert_to(DType dtype) { return convert_[static_cast<std::size_t>(dtype)]; }
+  [[gnu::always_inline]] KernelsByDType& select() { return select_; }
+
+ private:
+  KernelsByDType unary_[LAMINA_UNARY_FUNCTIONS(LAMINA_COUNT)];
+  KernelsByDType binary_[LAMINA_BINARY_FUNCTIONS(LAMINA_COUNT)];
+  KernelsByDType compare_[LAMINA_COMPARISONS(LAMINA_COUNT)];
+  KernelsByDType convert_[static_cast<std::size_t>(float64) + 1];
+  KernelsByDType select_;
+};
+
+#undef LAMINA_COUNT
+
+// Arithmetic, logic and copies, whose results are the same on every processor.
+template <Isa isa>
+void add_exact_kernels(ElementKernels& kernels);
+
+// The other functions of floating-point numbers.
+template <Isa isa>
+void add_math_kernels(ElementKernels& kernels);
+
+}  // namespace lamina::detail::host

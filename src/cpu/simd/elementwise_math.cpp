@@ -1,0 +1,186 @@
+#include <cmath>
+
+#include "src/cpu/elementwise_special.hpp"
+#include "src/cpu/simd/elementwise.hpp"
+#include "src/cpu/simd/elementwise_vectors.hpp"
+
+// Loops over functions of whole vectors. A tail is padded, so no result depends on its element's position.
+namespace lamina::detail::host {
+namespace {
+
+template <Vector V>
+class Source {
+ public:
+  Source(const void* elements, bool is_repeated)
+      : elements_(static_cast<const Lane<V>*>(elements)),
+        is_repeated_(is_repeated),
+        repeated_(is_repeated ? *elements_ - V{} : V{}) {}
+
+  V whole(std::int64_t first) const {
+    V x = repeated_;
+    if (!is_repeated_) __builtin_memcpy(&x, elements_ + first, sizeof x);
+    return x;
+  }
+  V part(std::int64_t first, std::int64_t count) const {
+    return is_repeated_ ? repeated_ : load_part<V>(elements_ + first, count);
+  }
+
+ private:
+  const Lane<V>* elements_;
+  bool is_repeated_;
+  V repeated_;
+};
+
+template <Vector V, class F>
+[[gnu::flatten]] void vector_loop(void* result, const void* a, const void* b, const void*, std::int64_t count,
+                                  unsigned repeated) {
+  auto* out = static_cast<Lane<V>*>(result);
+  const auto run = [&](const auto&... sources) {
+    std::int64_t i = 0;
+    for (; i + lanes<V> <= count; i += lanes<V>) {
+      const V y = F{}(sources.whole(i)...);
+      __builtin_memcpy(out + i, &y, sizeof y);
+    }
+    if (i < count) store_part<V>(out + i, F{}(sources.part(i, count - i)...), count - i);
+  };
+  if constexpr (std::is_invocable_v<F, V>) run(Source<V>(a, false));
+  else run(Source<V>(a, repeated == 1), Source<V>(b, repeated == 2));
+}
+
+// For a function with no vector form.
+template <class T, auto f>
+void scalar_loop(void* result, const void* first, const void* second, const void*, std::int64_t count,
+                 unsigned repeated) {
+  auto* out = static_cast<T*>(result);
+  const auto* a = static_cast<const T*>(first);
+  const auto* b = static_cast<const T*>(second);
+  for (std::int64_t i = 0; i < count; ++i) {
+    if constexpr (std::is_invocable_v<decltype(f), T>) out[i] = static_cast<T>(f(a[i]));
+    else out[i] = static_cast<T>(f(a[repeated == 1 ? 0 : i], b[repeated == 2 ? 0 : i]));
+  }
+}
+
+template <auto f, Vector V, class... Arguments>
+[[gnu::cold, gnu::noinline]] V recompute_lanes(V y, Bits<V> lanes_to_redo, Arguments... arguments) {
+  for (int i = 0; i < lanes<V>; ++i)
+    if (lanes_to_redo[i] != 0) y[i] = static_cast<Lane<V>>(f(arguments[i]...));
+  return y;
+}
+
+// y, but with the scalar function's result in the lanes that are beyond the vector function's range.
+template <double (*f)(double), Vector V>
+V with_fallback(V y, Bits<V> is_beyond, V x) {
+  return any_lane(is_beyond) ? recompute_lanes<f>(y, is_beyond, x) : y;
+}
+
+// Just short of where exp overflows.
+template <Vector V>
+constexpr Lane<V> exp_limit = per_type<V>(709, 88);
+
+template <Vector V>
+V exp(V x) {
+  return with_fallback<::exp>(sleef::exp(x), x > exp_limit<V>, x);
+}
+
+template <Vector V>
+V sigmoid(V x) {
+  const V e = sleef::exp(-abs(x));
+  return (x < 0 ? e : broadcast<V>(1)) / (1 + e);
+}
+
+template <Vector V>
+V sech_squared(V x) {
+  const V e = sleef::exp(-2 * abs(x));
+  return 4 * e / ((1 + e) * (1 + e));
+}
+
+template <Vector V>
+V logaddexp(V a, V b) {
+  const V gap = a == b ? V{} : -abs(a - b);  // Equal infinities are no distance apart.
+  return max(a, b) + sleef::log1p(sleef::exp(gap));
+}
+
+template <Vector V>
+V fmod(V a, V b) {
+  const Bits<V> is_beyond = ~((abs(a) < abs(b) * per_type<V>(0x1p50, 0x1p21)) & (abs(b) > per_type<V>(1e-280, 1e-25)) &
+                              (abs(b) < per_type<V>(1e280, 1e25)));
+  const V y = sleef::fmod(a, b);
+  return any_lane(is_beyond) ? recompute_lanes<static_cast<double (*)(double, double)>(::fmod)>(y, is_beyond, a, b) : y;
+}
+
+template <Vector V, class F>
+void set(KernelsByDType& kernels, std::int64_t cost, F /*f*/) {
+  kernels[dtype_of<Lane<V>>].loop = vector_loop<V, F>;
+  kernels[dtype_of<Lane<V>>].cost = cost;
+}
+
+template <class T, auto f>
+void set_scalar(KernelsByDType& kernels) {
+  kernels[dtype_of<T>].loop = scalar_loop<T, f>;
+  kernels[dtype_of<T>].cost = 128;
+}
+
+template <Vector V>
+void add_unary(ElementKernels& kernels) {
+  using enum UnaryFn;
+  constexpr Lane<V> square_limit = per_type<V>(1e150, 1e18);
+  set<V>(kernels[Abs], 1, [](V x) { return abs(x); });
+  set<V>(kernels[Floor], 1, [](V x) { return sleef::floor(x); });
+  set<V>(kernels[Ceil], 1, [](V x) { return sleef::ceil(x); });
+  set<V>(kernels[Trunc], 1, [](V x) { return sleef::trunc(x); });
+  set<V>(kernels[Round], 1, [](V x) { return sleef::rint(x); });
+  set<V>(kernels[Sqrt], 2, [](V x) { return sqrt(x); });
+  set<V>(kernels[Exp], 3, [](V x) { return exp(x); });
+  set<V>(kernels[Exp2], 3, [](V x) { return sleef::exp2(x); });
+  set<V>(kernels[Expm1], 6, [](V x) { return with_fallback<::expm1>(sleef::expm1(x), x > exp_limit<V>, x); });
+  set<V>(kernels[Log], 6, [](V x) { return sleef::log(x); });
+  set<V>(kernels[Log2], 6, [](V x) { return sleef::log2(x); });
+  set<V>(kernels[Log10], 6, [](V x) { return sleef::log10(x); });
+  set<V>(kernels[Log1p], 6, [](V x) { return with_fallback<::log1p>(sleef::log1p(x), x > square_limit, x); });
+  set<V>(kernels[Sin], 6, [](V x) { return sleef::sin(x); });
+  set<V>(kernels[Cos], 6, [](V x) { return sleef::cos(x); });
+  set<V>(kernels[Tan], 8, [](V x) { return sleef::tan(x); });
+  set<V>(kernels[Asin], 8, [](V x) { return sleef::asin(x); });
+  set<V>(kernels[Acos], 8, [](V x) { return sleef::acos(x); });
+  set<V>(kernels[Atan], 8, [](V x) { return sleef::atan(x); });
+  set<V>(kernels[Sinh], 8, [](V x) { return with_fallback<::sinh>(sleef::sinh(x), abs(x) > exp_limit<V>, x); });
+  set<V>(kernels[Cosh], 8, [](V x) { return with_fallback<::cosh>(sleef::cosh(x), abs(x) > exp_limit<V>, x); });
+  set<V>(kernels[Tanh], 4, [](V x) { return sleef::tanh(x); });
+  set<V>(kernels[Asinh], 16, [](V x) { return with_fallback<::asinh>(sleef::asinh(x), abs(x) > square_limit, x); });
+  set<V>(kernels[Acosh], 16, [](V x) { return with_fallback<::acosh>(sleef::acosh(x), x > square_limit, x); });
+  set<V>(kernels[Atanh], 16, [](V x) { return sleef::atanh(x); });
+  set<V>(kernels[Sigmoid], 4, [](V x) { return sigmoid(x); });
+  set<V>(kernels[Erf], 8, [](V x) { return sleef::erf(x); });
+  set<V>(kernels[Erfc], 8, [](V x) { return sleef::erfc(x); });
+  set<V>(kernels[Lgamma], 64, [](V x) { return sleef::lgamma(x); });
+  set<V>(kernels[SechSquared], 4, [](V x) { return sech_squared(x); });
+  set<V>(kernels[Gaussian], 3, [](V x) { return sleef::exp(-x * x); });
+  set_scalar<Lane<V>, erfinv>(kernels[Erfinv]);
+}
+
+template <Vector V>
+void add_binary(ElementKernels& kernels) {
+  using enum BinaryFn;
+  set<V>(kernels[Max], 1, [](V a, V b) { return max(a, b); });
+  set<V>(kernels[Min], 1, [](V a, V b) { return min(a, b); });
+  set<V>(kernels[CopySign], 1, [](V a, V b) { return copysign(a, b); });
+  set<V>(kernels[Fmod], 16, [](V a, V b) { return fmod(a, b); });
+  set<V>(kernels[Pow], 16, [](V a, V b) { return sleef::pow(a, b); });
+  set<V>(kernels[Atan2], 16, [](V a, V b) { return sleef::atan2(a, b); });
+  set<V>(kernels[Hypot], 4, [](V a, V b) { return sleef::hypot(a, b); });
+  set<V>(kernels[LogAddExp], 8, [](V a, V b) { return logaddexp(a, b); });
+  set_scalar<Lane<V>, polygamma>(kernels[Polygamma]);
+  set_scalar<Lane<V>, sinc_derivative>(kernels[SincDerivative]);
+}
+
+}  // namespace
+
+template <>
+void add_math_kernels<Isa::LAMINA_ISA>(ElementKernels& kernels) {
+  add_unary<Floats>(kernels);
+  add_unary<Doubles>(kernels);
+  add_binary<Floats>(kernels);
+  add_binary<Doubles>(kernels);
+}
+
+}  // namespace lamina::detail::host

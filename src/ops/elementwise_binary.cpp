@@ -1,0 +1,224 @@
+#include <cmath>
+#include <limits>
+
+#include "lamina/ops/elementwise.hpp"
+#include "src/ops/elementwise.hpp"
+
+namespace lamina {
+
+using namespace detail;
+
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// How an op turns the promoted dtype into the one that it computes in.
+enum class Domain : std::uint8_t { Any, Numbers, Floating, Bits, Truth, Comparable };
+
+bool needs_int64(const Operand& operand) {
+  return operand.is_tensor() ? operand.tensor().dtype() == int64 : !fits_int32(operand.scalar());
+}
+
+TensorType operand_type(const OpScope& op, Domain domain, const Operand& a, const Operand& b) {
+  TensorType type = common_type(op, {a, b});
+  switch (domain) {
+    case Domain::Any: break;
+    case Domain::Numbers:
+      if (type.dtype == boolean) fail<DTypeError>("the operands cannot both be bool; convert one with to(int64)");
+      break;
+    case Domain::Floating: type.dtype = floating_dtype(type.dtype); break;
+    case Domain::Bits:
+      if (is_floating(type.dtype)) fail<DTypeError>("the operands must be bool, int32 or int64, got {}", type.dtype);
+      break;
+    case Domain::Truth: type.dtype = boolean; break;
+    case Domain::Comparable:
+      if (type.dtype == int32 && (needs_int64(a) || needs_int64(b))) type.dtype = int64;
+      break;
+  }
+  return type;
+}
+
+// A comparison of the second operand with the first.
+struct Swapped {
+  Comparison fn;
+};
+
+Tensor combine(BinaryFn fn, const Tensor& a, const Tensor& b) { return binary(fn, a, b); }
+Tensor combine(Comparison fn, const Tensor& a, const Tensor& b) { return bind(Compare{fn}, a, b); }
+Tensor combine(Swapped swapped, const Tensor& a, const Tensor& b) { return combine(swapped.fn, b, a); }
+
+template <class Fn>
+concept Combinable = requires(Fn fn, const Tensor& x) { combine(fn, x, x); };
+
+template <Combinable Fn>
+[[gnu::noinline]] Tensor promote_and_combine(const OpScope& op, Fn fn, Domain domain, const Operand& a,
+                                             const Operand& b) {
+  const TensorType type = operand_type(op, domain, a, b);
+  return combine(fn, *Conformed(a, type), *Conformed(b, type));
+}
+
+// An op that is one primitive.
+template <Combinable Fn>
+Tensor apply(const char* name, Fn fn, Domain domain, const Operand& a, const Operand& b) {
+  const OpScope op(name, a, b);
+  // The usual case needs no promotion: a floating-point tensor with a number, or with one of its own type.
+  const Operand& first = a.is_tensor() ? a : b;
+  if (domain != Domain::Bits && domain != Domain::Truth && first.is_tensor() && is_floating(first.tensor().dtype())) {
+    const Tensor& x = first.tensor();
+    if (!a.is_tensor()) return combine(fn, filled_like(x, a.scalar()), x);
+    if (!b.is_tensor()) return combine(fn, x, filled_like(x, b.scalar()));
+    if (x.dtype() == b.tensor().dtype() && x.shape() == b.tensor().shape()) return combine(fn, x, b.tensor());
+  }
+  return promote_and_combine(op, fn, domain, a, b);
+}
+
+// Conforms the operands of a division, and for integers checks the divisor.
+std::pair<Tensor, Tensor> division_operands(const OpScope& op, const Operand& input, const Operand& other) {
+  const TensorType type = operand_type(op, Domain::Numbers, input, other);
+  std::pair operands{*Conformed(input, type), *Conformed(other, type)};
+  const bool is_safe = is_floating(type.dtype) || (!other.is_tensor() && other.scalar().integer() != 0);
+  if (!is_safe) check_values(ErrorKind::Value, operands.second != 0, "integer division by zero");
+  return operands;
+}
+
+// Where truncating the quotient rounded it up, given the remainder that that left.
+Tensor was_rounded_up(const Tensor& rest, const Tensor& divisor) { return (rest != 0) & ((rest < 0) ^ (divisor < 0)); }
+
+// x^n by repeated squaring, for n >= 1.
+Tensor whole_power(const Tensor& x, int n) {
+  if (n == 1) return x;
+  return n % 2 == 0 ? square(whole_power(x, n / 2)) : whole_power(x, n - 1) * x;
+}
+
+// A cheaper form of pow(x, exponent), where there is one with the same special values and an error of a few ulp.
+std::optional<Tensor> simple_power(const Tensor& x, double exponent) {
+  if (exponent == 0) return filled_like(x, 1);
+  if (exponent == std::trunc(exponent) && exponent >= -4 && exponent <= 8)
+    return whole_power(exponent < 0 ? 1 / x : x, static_cast<int>(std::abs(exponent)));
+  if (std::abs(exponent) != 0.5) return none;
+  const Tensor root =
+      sqrt(where(x == -infinity, infinity, x) + 0);  // Unlike sqrt, pow ignores the sign of -inf and -0.
+  return exponent < 0 ? 1 / root : root;
+}
+
+}  // namespace
+
+Tensor add(const Operand& input, const Operand& other) {
+  return apply("add", BinaryFn::Add, Domain::Any, input, other);
+}
+Tensor sub(const Operand& input, const Operand& other) {
+  return apply("sub", BinaryFn::Sub, Domain::Numbers, input, other);
+}
+Tensor mul(const Operand& input, const Operand& other) {
+  return apply("mul", BinaryFn::Mul, Domain::Any, input, other);
+}
+Tensor div(const Operand& input, const Operand& other) {
+  return apply("div", BinaryFn::Div, Domain::Floating, input, other);
+}
+Tensor copysign(const Operand& input, const Operand& other) {
+  return apply("copysign", BinaryFn::CopySign, Domain::Floating, input, other);
+}
+Tensor atan2(const Operand& input, const Operand& other) {
+  return apply("atan2", BinaryFn::Atan2, Domain::Floating, input, other);
+}
+Tensor hypot(const Operand& input, const Operand& other) {
+  return apply("hypot", BinaryFn::Hypot, Domain::Floating, input, other);
+}
+Tensor logaddexp(const Operand& input, const Operand& other) {
+  return apply("logaddexp", BinaryFn::LogAddExp, Domain::Floating, input, other);
+}
+Tensor maximum(const Operand& input, const Operand& other) {
+  return apply("maximum", BinaryFn::Max, Domain::Any, input, other);
+}
+Tensor minimum(const Operand& input, const Operand& other) {
+  return apply("minimum", BinaryFn::Min, Domain::Any, input, other);
+}
+
+Tensor bitwise_and(const Operand& input, const Operand& other) {
+  return apply("bitwise_and", BinaryFn::And, Domain::Bits, input, other);
+}
+Tensor bitwise_or(const Operand& input, const Operand& other) {
+  return apply("bitwise_or", BinaryFn::Or, Domain::Bits, input, other);
+}
+Tensor bitwise_xor(const Operand& input, const Operand& other) {
+  return apply("bitwise_xor", BinaryFn::Xor, Domain::Bits, input, other);
+}
+Tensor logical_and(const Operand& input, const Operand& other) {
+  return apply("logical_and", BinaryFn::And, Domain::Truth, input, other);
+}
+Tensor logical_or(const Operand& input, const Operand& other) {
+  return apply("logical_or", BinaryFn::Or, Domain::Truth, input, other);
+}
+Tensor logical_xor(const Operand& input, const Operand& other) {
+  return apply("logical_xor", BinaryFn::Xor, Domain::Truth, input, other);
+}
+
+Tensor eq(const Operand& input, const Operand& other) {
+  return apply("eq", Comparison::Eq, Domain::Comparable, input, other);
+}
+Tensor ne(const Operand& input, const Operand& other) {
+  return apply("ne", Comparison::Ne, Domain::Comparable, input, other);
+}
+Tensor lt(const Operand& input, const Operand& other) {
+  return apply("lt", Comparison::Lt, Domain::Comparable, input, other);
+}
+Tensor le(const Operand& input, const Operand& other) {
+  return apply("le", Comparison::Le, Domain::Comparable, input, other);
+}
+Tensor gt(const Operand& input, const Operand& other) {
+  return apply("gt", Swapped{Comparison::Lt}, Domain::Comparable, input, other);
+}
+Tensor ge(const Operand& input, const Operand& other) {
+  return apply("ge", Swapped{Comparison::Le}, Domain::Comparable, input, other);
+}
+
+Tensor fmod(const Operand& input, const Operand& other) {
+  const OpScope op("fmod", input, other);
+  const auto [a, b] = division_operands(op, input, other);
+  return binary(BinaryFn::Fmod, a, b);
+}
+
+Tensor remainder(const Operand& input, const Operand& other) {
+  const OpScope op("remainder", input, other);
+  const auto [a, b] = division_operands(op, input, other);
+  const Tensor rest = binary(BinaryFn::Fmod, a, b);
+  return where(was_rounded_up(rest, b), rest + b, rest);
+}
+
+Tensor floor_divide(const Operand& input, const Operand& other) {
+  const OpScope op("floor_divide", input, other);
+  const auto [dividend, divisor] = division_operands(op, input, other);
+  const Tensor a = stop_gradient(dividend);
+  const Tensor b = stop_gradient(divisor);
+  const Tensor rest = binary(BinaryFn::Fmod, a, b);
+  const Tensor excess = convert(was_rounded_up(rest, b), a.dtype());
+  if (!is_floating(a.dtype())) return binary(BinaryFn::Div, a, b) - excess;
+  // floor(a / b) would be wrong where the division rounds up to a whole number.
+  const Tensor quotient = a / b;
+  return where(b == 0, quotient, copysign(round((a - rest) / b) - excess, quotient));
+}
+
+Tensor pow(const Operand& input, const Operand& exponent) {
+  const OpScope op("pow", input, exponent);
+  const TensorType type = operand_type(op, Domain::Numbers, input, exponent);
+  const Conformed base(input, type);
+  if (!exponent.is_tensor()) {
+    const Scalar& number = exponent.scalar();
+    if (is_integer(type.dtype) && number.integer() < 0)
+      fail<ValueError>("an integer cannot be raised to the negative power {}; convert it with to(float64)",
+                       number.integer());
+    if (std::optional<Tensor> power = simple_power(*base, number.to_double())) return std::move(*power);
+  }
+  return binary(BinaryFn::Pow, *base, *Conformed(exponent, type));
+}
+
+Tensor xlogy(const Operand& input, const Operand& other) {
+  const OpScope op("xlogy", input, other);
+  const TensorType type = operand_type(op, Domain::Floating, input, other);
+  const Conformed x(input, type);
+  const Conformed y(other, type);
+  // y is replaced only where its logarithm is not finite: elsewhere x = 0 is a smooth point.
+  return *x * log(where((*x == 0) & ((*y <= 0) | (*y == infinity)), 1, *y));
+}
+
+}  // namespace lamina

@@ -1,0 +1,41 @@
+#include "transforms/derivative_rules/elementwise.hpp"
+
+namespace lamina::detail {
+
+Dual jvp_rule(const Compare& op, const Dual& a, const Dual& b) { return {bind(op, a.primal, b.primal), {}}; }
+
+Dual jvp_rule(const Select& op, const Dual& condition, const Dual& if_true, const Dual& if_false) {
+  return {bind(op, condition.primal, if_true.primal, if_false.primal),
+          bind(op, condition.primal, if_true.tangent_or_zeros(), if_false.tangent_or_zeros())};
+}
+
+Dual jvp_rule(const Convert& op, const Dual& x) {
+  return {bind(op, x.primal), is_floating(op.dtype) ? bind(op, *x.tangent) : Tangent()};
+}
+
+// It is bound again for the layers further out.
+Dual jvp_rule(const StopGradient& op, const Dual& x) { return {bind(op, x.primal), {}}; }
+
+Duals jvp_rule(const Check& op, const Duals& inputs) {
+  Inputs primals;
+  for (const Dual& input : inputs) primals.push_back(input.primal);
+  bind_all(op, primals);
+  return {};
+}
+
+void transpose_rule(const Select& /*op*/, const Cotangent& ct, const Slot& condition, const Slot& if_true,
+                    const Slot& if_false) {
+  const auto where_selected = [&](const Tensor& selected) {
+    return Cotangent{ct.value, ct.mask.defined() ? binary(BinaryFn::And, ct.mask, selected) : selected};
+  };
+  const Tensor& is_true = condition.value();
+  if (if_true.is_linear()) if_true.add(where_selected(is_true));
+  if (if_false.is_linear()) if_false.add(where_selected(unary(UnaryFn::Not, is_true)));
+}
+
+void transpose_rule(const Convert& op, const Cotangent& ct, const Slot& x) {
+  if (!is_floating(op.dtype)) fail_nonlinear("a conversion to an integer or bool");
+  x.add(ct.with_value(convert(ct.value, x.type().dtype)));
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,130 @@
+#include "transforms/derivative_rules/elementwise.hpp"
+#include "transforms/derivative_rules/elementwise_arithmetic.hpp"
+
+namespace lamina::detail {
+namespace {
+
+using namespace elementwise;
+
+// x's share of a tangent. The factor is computed only if x has one.
+template <std::invocable Factor>
+Tangent scaled(const Dual& x, const Factor& factor) {
+  return x.tangent ? Tangent(times(*x.tangent, factor())) : Tangent();
+}
+
+Tangent plus(Tangent a, Tangent b) {
+  if (a && b) return binary(BinaryFn::Add, *a, *b);
+  return a ? std::move(a) : std::move(b);
+}
+
+Tangent product_tangent(const Dual& a, const Dual& b) {
+  return plus(a.tangent ? times(*a.tangent, b.primal) : Tangent(), b.tangent ? times(*b.tangent, a.primal) : Tangent());
+}
+
+// (da - y db) / b never squares b.
+Tangent quotient_tangent(const Dual& a, const Dual& b, const Tensor& y) {
+  if (!b.tangent) return over(*a.tangent, b.primal);
+  if (!a.tangent) return over(times(*b.tangent, negated(y)), b.primal);
+  return over(binary(BinaryFn::Sub, *a.tangent, times(*b.tangent, y)), b.primal);
+}
+
+// b a^(b - 1). At b = 0 this is 0 whatever the power is, so a power that could overflow is replaced by 1. That changes
+// the derivative by b, so if b may have one it is done only where 1 / a is out of range.
+Tensor power_by_base(const Tensor& a, const Tensor& b) {
+  Tensor is_constant = b == 0;
+  if (!is_concrete(b)) is_constant = is_constant & !isfinite(1 / stop_gradient(a));
+  return b * binary(BinaryFn::Pow, a, b - convert(!is_constant, b.dtype()));
+}
+
+// y log a, whose limit is 0 where y vanishes at a = 0 or infinity.
+Tensor power_by_exponent(const Tensor& a, const Tensor& b, const Tensor& y) {
+  return y * log(where(((a == 0) & (b >= 0)) | ((a == infinity) & (b < 0)), 1, a));
+}
+
+// The loser is an unselected branch. A tie is shared equally.
+Tangent extremum_tangent(const Dual& a, const Dual& b, bool is_max) {
+  const Tensor share = 1 - 0.5 * convert(a.primal == b.primal, a.primal.dtype());
+  const auto part = [&](const Dual& x, const Tensor& rival) {
+    return x.tangent ? where(is_max ? x.primal < rival : rival < x.primal, 0, times(*x.tangent, share)) : Tangent();
+  };
+  return plus(part(a, b.primal), part(b, a.primal));
+}
+
+// x / length, for a coordinate of a vector: 0 at the origin, and the limit at infinity.
+Tensor direction(const Tensor& x, const Tensor& length) { return where((length == 0) | isinf(x), sign(x), x / length); }
+
+// (b da - a db) / (a^2 + b^2), without the squares.
+Tangent angle_tangent(const Dual& a, const Dual& b) {
+  const Tensor length = hypot(a.primal, b.primal);
+  const Tensor divisor = where((length == 0) | (length == infinity), infinity, length);
+  const auto inverted = [&](const Tensor& x) { return where(divisor == infinity, 0, x / divisor / divisor); };
+  return plus(scaled(a, [&] { return inverted(b.primal); }), scaled(b, [&] { return -inverted(a.primal); }));
+}
+
+// exp(x) / (exp(x) + exp(other)). Two values of -inf weigh nothing, and two of inf weigh a half each.
+Tensor softmax_weight(const Tensor& x, const Tensor& other) {
+  return sigmoid(where((x == other) & isinf(x), minimum(stop_gradient(x), 0), x - other));
+}
+
+Tangent binary_tangent(BinaryFn fn, const Dual& a, const Dual& b, const Tensor& y) {
+  using enum BinaryFn;
+  const Tensor& p = a.primal;
+  const Tensor& q = b.primal;
+  const auto choose = [&](const Tensor& takes_b) {
+    return bind(Select{}, takes_b, b.tangent_or_zeros(), a.tangent_or_zeros());
+  };
+  switch (fn) {
+    case Add: return a.tangent && b.tangent ? Tangent(binary(Add, *a.tangent, *b.tangent)) : a.tangent + b.tangent;
+    case Sub: return a.tangent && b.tangent ? Tangent(binary(Sub, *a.tangent, *b.tangent)) : a.tangent - b.tangent;
+    case Mul: return product_tangent(a, b);
+    case Div: return quotient_tangent(a, b, y);
+    case Fmod: return plus(a.tangent, scaled(b, [&] { return round((y - p) / q); }));
+    case Pow:
+      return plus(scaled(a, [&] { return power_by_base(p, q); }),
+                  scaled(b, [&] { return power_by_exponent(p, q, y); }));
+    case Max:
+    case Min: return extremum_tangent(a, b, fn == Max);
+    case AtLeast: return choose(p < q);
+    case AtMost: return choose(q < p);
+    case Gate: return b.tangent ? binary(Gate, p, *b.tangent) : Tangent();
+    case Atan2: return angle_tangent(a, b);
+    case Hypot: return plus(scaled(a, [&] { return direction(p, y); }), scaled(b, [&] { return direction(q, y); }));
+    case CopySign: return scaled(a, [&] { return sign(p) * sign(y); });
+    case LogAddExp:
+      return plus(scaled(a, [&] { return softmax_weight(p, q); }), scaled(b, [&] { return softmax_weight(q, p); }));
+    case Polygamma:
+    case SincDerivative: return scaled(b, [&] { return binary(fn, p + 1, q); });
+    case And:
+    case Or:
+    case Xor:
+    case ShiftRight:
+    case Threefry: break;
+  }
+  return {};
+}
+
+}  // namespace
+
+Dual jvp_rule(const Binary& op, const Dual& a, const Dual& b) {
+  Dual y{bind(op, a.primal, b.primal), {}};
+  y.tangent = binary_tangent(op.fn, a, b, y.primal);
+  return y;
+}
+
+void transpose_rule(const Binary& op, const Cotangent& ct, const Slot& a, const Slot& b) {
+  using enum BinaryFn;
+  if (op.fn == Add || op.fn == Sub) {
+    if (a.is_linear()) a.add(ct);
+    if (b.is_linear()) b.add(op.fn == Add ? ct : ct.with_value(negated(ct.value)));
+  } else if ((op.fn == Mul || op.fn == Div) && !b.is_linear()) {
+    a.add(ct.with_value(bind(op, ct.value, b.value())));
+  } else if (op.fn == Mul && !a.is_linear()) {
+    b.add(ct.with_value(times(ct.value, a.value())));
+  } else if (op.fn == Gate && !a.is_linear()) {
+    b.add(ct.with_value(bind(op, a.value(), ct.value)));
+  } else {
+    fail_nonlinear(name_of(op.fn));
+  }
+}
+
+}  // namespace lamina::detail
