@@ -4,8 +4,8 @@
 
 #include "src/cpu/simd/products_vectors.hpp"
 
-// Four ways to multiply (by scalars, outer products, dot products and register tiles), each applied to the product or
-// to its transpose, whichever a rough count of instructions favours.
+// Five ways to multiply (by scalars, rows, outer products, dot products and register tiles), each applied to the
+// product or to its transpose, whichever a rough count of instructions favours.
 namespace lamina::detail::host {
 namespace {
 
@@ -62,6 +62,24 @@ void by_outer_products(const Gemm& gemm, const T* all_a, const T* all_b, T* all_
     }
   });
   if (streams) finish_streaming();
+}
+
+// For small matrices with unit column strides, a vector of c at a time.
+template <class T>
+void by_rows(const Gemm& gemm, const T* all_a, const T* all_b, T* all_c, T* /*scratch*/) {
+  const Gemm g = gemm;
+  for_each_product(g, all_a, all_b, all_c, [&](const T* a, const T* b, T* c) {
+    for (int64_t j = 0; j < g.n; j += lanes<T>) {
+      const int64_t count = at_most(g.n - j, lanes<T>);
+      for (int64_t i = 0; i < g.m; ++i) {
+        T* out = c + i * g.c.row + j;
+        Vector<T> sum = g.accumulate ? load_first(out, count) : Vector<T>{};
+        for (int64_t p = 0; p < g.k; ++p)
+          sum += a[i * g.a.row + p * g.a.column] * load_first(b + p * g.b.row + j, count);
+        store_first(out, sum, count);
+      }
+    }
+  });
 }
 
 // Rows of a, each times the vector x. Several sums per row hide the latency of adding.
@@ -127,6 +145,9 @@ struct Tile {
 template <class T, int Rows, int Vectors>
 void multiply_tile(const Tile<T>& tile, const T* a, const T* b, T* c) {
   const Tile<T> t = tile;
+  if (t.depth >= 8)
+    for (int i = 0; i < Rows; ++i)
+      for (int v = 0; v < Vectors; ++v) __builtin_prefetch(c + i * t.c_row + v * lanes<T>, 1);
   Vector<T> sums[Rows][Vectors] = {};
   for (int64_t p = 0; p < t.depth; ++p) {
     Vector<T> row[Vectors];
@@ -167,9 +188,12 @@ template <class T>
 void pack(int64_t depth, int64_t columns, const T* from, int64_t row, int64_t column, T* to) {
   const int64_t pitch = padded<T>(columns);
   if (column == 1) {
-    for (int64_t p = 0; p < depth; ++p)
-      for (int64_t j = 0; j < columns; j += lanes<T>)
+    for (int64_t p = 0; p < depth; ++p) {
+      for (int64_t j = 0; j < columns; j += lanes<T>) {
+        __builtin_prefetch(from + at_most(p + 12, depth - 1) * row + j);
         store(to + p * pitch + j, load_first(from + p * row + j, at_most(columns - j, lanes<T>)));
+      }
+    }
   } else if (row == 1) {
     for (int64_t j = 0; j < columns; j += lanes<T>) {
       for (int64_t p = 0; p < depth; p += lanes<T>) {
@@ -189,6 +213,8 @@ void pack(int64_t depth, int64_t columns, const T* from, int64_t row, int64_t co
       for (int64_t j = 0; j < pitch; ++j) to[p * pitch + j] = j < columns ? from[p * row + j * column] : 0;
   }
 }
+
+constexpr int64_t max_block_columns = 768;
 
 // The part of b that one column of tiles reads.
 template <class T>
@@ -229,7 +255,7 @@ void multiply_block(const Gemm& g, int64_t columns, int64_t depth, bool accumula
                     T* scratch) {
   constexpr int64_t long_stride = 512 / sizeof(T);
   const bool b_is_spread = std::abs(g.b.row) > long_stride && depth > 32 && g.m > 2 * tile_rows;
-  Panel<T> panels[gemm_block_columns / tile_columns<T>];
+  Panel<T> panels[max_block_columns / tile_columns<T>];
   for (int64_t j = 0; j < columns; j += tile_columns<T>) {
     Panel<T>& panel = panels[j / tile_columns<T>];
     panel = {b + j * g.b.column, g.b.row, at_most(columns - j, tile_columns<T>)};
@@ -263,9 +289,10 @@ constexpr int64_t even_step(int64_t size, int64_t limit, int64_t unit) {
 template <class T>
 void by_tiles(const Gemm& g, const T* all_a, const T* all_b, T* all_c, T* scratch) {
   // A large b that is read once comes from memory, and the prefetcher follows only a few of its rows at a time.
-  const bool streams_b = g.m <= tile_rows && g.b.column == 1 && g.c.column == 1 && g.n > gemm_block_columns;
+  const bool streams_b = g.m <= tile_rows && g.b.column == 1 && g.c.column == 1 && g.n > 4 * tile_columns<T>;
   const int64_t depth = even_step(g.k, streams_b ? lanes<float> : block_depth<T>, lanes<T>);
-  const int64_t columns = even_step(g.n, gemm_block_columns, tile_columns<T>);
+  const int64_t fitting = gemm_block_bytes / sizeof(T) / depth / tile_columns<T> * tile_columns<T>;
+  const int64_t columns = even_step(g.n, at_most(fitting, max_block_columns), tile_columns<T>);
   for_each_product(g, all_a, all_b, all_c, [&](const T* a, const T* b, T* c) {
     for (int64_t p = 0; p < g.k; p += depth)
       for (int64_t j = 0; j < g.n; j += columns)
@@ -301,6 +328,7 @@ Plan<T> cheapest_plan(const Gemm& g) {
 
   if (g.k == 1 && g.b.column == 1 && g.c.column == 1 && !g.accumulate)
     consider(by_outer_products<T>, m * (2 * n_vectors + 6));
+  if (g.b.column == 1 && g.c.column == 1) consider(by_rows<T>, 10 + m * n_vectors * (4 * k + 6));
   if (g.a.column == 1 && g.n <= max_dot_columns)
     consider(by_dot_products<T>, 20 + m * n * (1.5 * k_vectors + 14) + (g.b.row == 1 ? 0 : 2 * k * n));
 
@@ -310,7 +338,7 @@ Plan<T> cheapest_plan(const Gemm& g) {
   const double scattering = g.c.column == 1 ? 0 : 3 * m * n;
   const double chain = 8 * k;  // Each step waits for the one before.
   const double arithmetic = m * n_vectors * (k + 3) + 8 * m;
-  consider(by_tiles<T>, 80 + (arithmetic > chain ? arithmetic : chain) + packing + scattering);
+  consider(by_tiles<T>, 150 + (arithmetic > chain ? arithmetic : chain) + packing + scattering);
   return best;
 }
 

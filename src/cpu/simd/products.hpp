@@ -33,10 +33,10 @@ GemmFunction gemm_function(DType dtype);
 // Enough for these sizes or smaller ones, with any strides and on any processor. Always under 1 MiB.
 std::size_t gemm_scratch_bytes(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype);
 
-// The blocks that are copied to the scratch memory: b by [depth, columns], and a by [rows, depth].
+// The blocks that are copied to the scratch memory: b by as many columns as fit, and a by rows.
 inline constexpr std::int64_t gemm_block_depth_bytes = 2048;
-inline constexpr std::int64_t gemm_block_columns = 192;
-inline constexpr std::int64_t gemm_block_rows = 48;
+inline constexpr std::int64_t gemm_block_bytes = 192 * gemm_block_depth_bytes;
+inline constexpr std::int64_t gemm_block_rows = 96;
 
 template <Isa isa>
 GemmFunction gemm_function_for(DType dtype);

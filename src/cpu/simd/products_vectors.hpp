@@ -51,6 +51,11 @@ Vector<T> load_first(const T* from, std::int64_t count) {
 #ifdef __AVX512F__
   if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps((1U << count) - 1, from);
   else return _mm512_maskz_loadu_pd((1U << count) - 1, from);
+#elif defined(__AVX2__)
+  const __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count * sizeof(T) / 4)),
+                                          _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+  if constexpr (sizeof(T) == 4) return _mm256_maskload_ps(from, mask);
+  else return _mm256_maskload_pd(from, mask);
 #else
   if (count == lanes<T>) return load(from);
   Vector<T> vector{};
