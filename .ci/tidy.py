@@ -26,6 +26,7 @@ WHEN_JOINED = "-readability-duplicate-include"
 
 @dataclass(frozen=True)
 class Batch:
+    build: Path
     config: Path
     flags: tuple[str, ...]
     sources: tuple[Path, ...]
@@ -54,7 +55,7 @@ def plan(build, wanted):
         program = source if re.search(r"^int main\(", source.read_text(), re.MULTILINE) else None
         groups[config, flags_of(entry), program].append(source)
     return [
-        Batch(config, flags, tuple(sources[start : start + BATCH_SIZE]))
+        Batch(build, config, flags, tuple(sources[start : start + BATCH_SIZE]))
         for (config, flags, _), sources in groups.items()
         for start in range(0, len(sources), BATCH_SIZE)
     ]
@@ -73,7 +74,7 @@ def tidy_joined(batch, checks):
     """The complaints against the joined sources, and the sources that they point into."""
     texts = [source.read_text() + "\n" for source in batch.sources]
     last_lines = list(itertools.accumulate(text.count("\n") for text in texts))
-    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=batch.build) as joined:
         joined.write("".join(texts))
         joined.flush()
         complaints = tidy(batch, joined.name, checks)
@@ -113,7 +114,7 @@ def main():
     parser.add_argument("sources", type=Path, nargs="*", help="by default, all")
     arguments = parser.parse_args()
 
-    batches = plan(arguments.build, {source.resolve() for source in arguments.sources})
+    batches = plan(arguments.build.resolve(), {source.resolve() for source in arguments.sources})
     batches.sort(key=lambda batch: -len(batch.sources))
     failed = False
     with ThreadPoolExecutor(arguments.jobs) as pool:
