@@ -1,5 +1,6 @@
 #pragma once
 
+#include "batching_rules/control.hpp"
 #include "batching_rules/elementwise.hpp"
 #include "batching_rules/indexing.hpp"
 #include "batching_rules/linalg.hpp"

@@ -1,3 +1,8 @@
 #pragma once
 
 #include "lamina/ops.hpp"
+#include "lamina/transforms/derivatives.hpp"
+#include "lamina/transforms/gradcheck.hpp"
+#include "lamina/transforms/jacobian.hpp"
+#include "lamina/transforms/vmap.hpp"
+#include "lamina/tree.hpp"

@@ -1,6 +1,7 @@
 #include "src/dispatch/bind.hpp"
 
 #include "src/cpu/kernels.hpp"
+#include "src/dispatch/control.hpp"
 #include "src/dispatch/layer.hpp"
 
 namespace lamina::detail {
@@ -16,8 +17,11 @@ TensorList as_list(Tensor result) {
 TensorList run_on_device(const Primitive& primitive, const Inputs& inputs) {
   return std::visit(
       [&]<class P>(const P& op) {
-        return as_list(
-            spread_operands<P>([&](const auto&... operands) { return host::kernel(op, operands...); }, inputs));
+        const auto kernel = [&](const auto&... operands) {
+          if constexpr (ControlPrimitive<P>) return run_control(op, operands...);
+          else return host::kernel(op, operands...);
+        };
+        return as_list(spread_operands<P>(kernel, inputs));
       },
       primitive);
 }

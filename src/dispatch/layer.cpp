@@ -29,6 +29,13 @@ Layer::Layer(const char* transform)
 
 Layer::~Layer() { innermost_layer = outer_; }
 
+void Layer::require_not_captured(const Tensor& result) const {
+  if (const Tracer* tracer = as_tracer(result); tracer != nullptr && layer_of(*tracer).id() >= id_)
+    fail<TransformError>(
+        "a function with a custom rule captures a tensor that {} is transforming; pass it as an argument instead",
+        tracer->transform);
+}
+
 void fail_escaped(const Tracer& tracer) {
   fail<TransformError>(
       "got a tensor that escaped from {0}: it was made inside a call of {0} that has ended or runs on another thread; "

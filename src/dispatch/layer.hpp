@@ -70,6 +70,9 @@ class Layer {
     return impl.is_tracer && static_cast<const Tracer&>(impl).layer_id == id_ ? static_cast<const T*>(&impl) : nullptr;
   }
 
+  // A custom rule's results must come from its arguments, and not from this layer or one inside it.
+  void require_not_captured(const Tensor& result) const;
+
  protected:
   // `transform` is the name of the function that the user called, a string literal.
   explicit Layer(const char* transform);

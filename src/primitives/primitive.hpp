@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "src/primitives/control.hpp"
 #include "src/primitives/elementwise.hpp"
 #include "src/primitives/indexing.hpp"
 #include "src/primitives/linalg.hpp"
@@ -26,8 +27,9 @@ using Primitive = std::variant<
     // products
     MatMul,
     // linalg
-    Cholesky, Lu, SwapRows, TriangularSolve, Solve, Determinant, Qr, Eigh, Svd, DiagonalSylvester, MatrixExp
+    Cholesky, Lu, SwapRows, TriangularSolve, Solve, Determinant, Qr, Eigh, Svd, DiagonalSylvester, MatrixExp,
     // control
+    Cond, Scan, While, Checkpoint, CustomCall, LinearCall, External
     >;
 // clang-format on
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "transforms/derivative_rules/control.hpp"
 #include "transforms/derivative_rules/elementwise.hpp"
 #include "transforms/derivative_rules/indexing.hpp"
 #include "transforms/derivative_rules/linalg.hpp"

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "lamina/detail/flat_transforms.hpp"
+#include "lamina/detail/tree_traversal.hpp"
+#include "lamina/transforms/with_aux.hpp"
+
+// The user's function on trees, as a function on flat lists.
+namespace lamina::detail {
+
+// A callable that can be copied, even if f cannot.
+template <class F>
+auto copyable(F f) {
+  if constexpr (std::copy_constructible<F>) return f;
+  else
+    return [shared = std::make_shared<const F>(std::move(f))](
+               const auto&... args) -> std::invoke_result_t<const F&, decltype(args)...> { return (*shared)(args...); };
+}
+
+// f(args...), as a tree that owns its contents.
+template <class F, class... Args>
+auto call(const F& f, const Args&... args) {
+  static_assert(std::invocable<const F&, const Args&...>,
+                "lamina: the function cannot be called with these arguments; it must take them by value or const "
+                "reference, and not be mutable");
+  static_assert(!std::is_void_v<std::invoke_result_t<const F&, const Args&...>>,
+                "lamina: the function must return a value");
+  return owned(f(args...));
+}
+
+// f of the arguments with their tensors replaced. Those that hold none are passed on without a copy.
+template <class F, class... Args>
+auto call_with_leaves(const F& f, const TensorList& leaves, const Args&... args) {
+  [[maybe_unused]] const Tensor* next = leaves.data();
+  [[maybe_unused]] const auto replace = [&]<class T>(const T& argument) -> decltype(auto) {
+    if constexpr (HoldsTensors<T>) return take_leaves(argument, next);
+    else return argument;
+  };
+  const std::tuple<decltype(replace(args))...> replaced{replace(args)...};  // Braces, for the order of evaluation.
+  return std::apply([&](const auto&... each) { return detail::call(f, each...); }, replaced);
+}
+
+template <class T>
+const T& differentiated_part(const T& result) {
+  return result;
+}
+template <class Value, class Aux>
+const Value& differentiated_part(const WithAux<Value, Aux>& result) {
+  return result.value;
+}
+
+// A derivative, with the aux of the result that it came from.
+template <class T, class Derivative>
+Derivative keep_aux(T& /*result*/, Derivative derivative) {
+  return derivative;
+}
+template <class Value, class Aux, class Derivative>
+WithAux<Derivative, Aux> keep_aux(WithAux<Value, Aux>& result, Derivative derivative) {
+  return {std::move(derivative), std::move(result.aux)};
+}
+
+template <class T>
+FlatResult flatten_result(const T& result) {
+  return {leaves_of(result)};
+}
+template <class Value, class Aux>
+FlatResult flatten_result(const WithAux<Value, Aux>& result) {
+  return {leaves_of(result.value), leaves_of(result.aux)};
+}
+
+// A function of one tree, which is to be differentiated at x. It remembers the structure of its last result.
+template <class F, class X>
+class Flattened {
+ public:
+  using Result = decltype(detail::call(std::declval<const F&>(), std::declval<const Owned<X>&>()));
+  using Value = Plain<decltype(differentiated_part(std::declval<const Result&>()))>;
+  static_assert(HoldsTensors<Value>,
+                "lamina: a function that is differentiated must return a Tensor, or a tree of them");
+
+  Flattened(const F& f, const X& x) : f_(f), x_(x) {}
+
+  FlatResult operator()(const TensorList& leaves) const {
+    return flatten_result(result_.emplace(detail::call(f_, with_leaves(x_, leaves))));
+  }
+
+  Result result(FlatResult& flat) const {
+    flat.values.append(flat.aux);
+    return with_leaves(*result_, flat.values);
+  }
+  const Value& value_structure() const { return differentiated_part(*result_); }
+
+ private:
+  const F& f_;
+  const X& x_;
+  mutable std::optional<Result> result_;
+};
+
+template <class... Args>
+constexpr void require_tensors_to_differentiate() {
+  static_assert((HoldsTensors<Args> && ...),
+                "lamina: an argument that is differentiated must hold a Tensor; write lm::tensor(x) for a number, and "
+                "give a struct LAMINA_FIELDS");
+}
+
+// The arguments at positions I as one tree: the argument itself, or a tuple if there are several.
+template <std::size_t... I>
+struct Selection {
+  static constexpr std::array<std::size_t, sizeof...(I)> positions{I...};
+
+  static constexpr std::size_t place_of(std::size_t argument) {
+    std::size_t place = 0;
+    while (place < positions.size() && positions[place] != argument) ++place;
+    return place;
+  }
+
+  template <class... Args>
+  static decltype(auto) from(const Args&... args) {
+    static_assert(((I < sizeof...(Args)) && ...), "lamina: there is no argument at the position to differentiate");
+    static_assert((place_of(I) + ...) == sizeof...(I) * (sizeof...(I) - 1) / 2,
+                  "lamina: a position to differentiate is listed twice");
+    require_tensors_to_differentiate<std::tuple_element_t<I, std::tuple<Args...>>...>();
+    if constexpr (sizeof...(I) == 1) return std::get<I...>(std::tie(args...));
+    else return std::tie(std::get<I>(std::tie(args...))...);
+  }
+
+  // f as a function of that tree, with the other arguments fixed.
+  template <class F, class... Args>
+  static auto as_unary(const F& f, const Args&... args) {
+    return [&f, all = std::tie(args...)](const auto& selected) {
+      return [&]<std::size_t... J>(std::index_sequence<J...>) {
+        return detail::call(f, pick<J>(selected, all)...);
+      }(std::index_sequence_for<Args...>());
+    };
+  }
+
+ private:
+  template <std::size_t J, class Selected, class All>
+  static const auto& pick(const Selected& selected, const All& all) {
+    if constexpr (place_of(J) == sizeof...(I)) return std::get<J>(all);
+    else if constexpr (sizeof...(I) == 1) return selected;
+    else return std::get<place_of(J)>(selected);
+  }
+};
+
+template <>
+struct Selection<> : Selection<0> {};
+
+// f as a function of the tuple of its arguments.
+template <class F>
+auto on_tuple(const F& f) {
+  return [&f](const auto& arguments) {
+    return std::apply([&](const auto&... each) { return detail::call(f, each...); }, arguments);
+  };
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "lamina/detail/flattened.hpp"
+
+// A Jacobian has the shape of the result followed by that of the argument, and the argument's dtype. For trees it is
+// the result's tree with the argument's tree in place of each tensor. Template arguments choose the arguments, as in
+// grad.
+namespace lamina {
+namespace detail {
+
+struct JacobianMode {
+  FlatJacobian (*compute)(const char*, FlatFunction, const TensorList&, const JacobianOptions&);
+  const char* transform;
+  JacobianOptions options;
+};
+
+template <class Chosen, class F>
+auto value_and_jacobian(F f, JacobianMode mode) {
+  return [f = copyable(std::move(f)), mode](const auto&... args) {
+    const auto& x = Chosen::from(args...);
+    const auto unary = Chosen::as_unary(f, args...);
+    const Flattened flat(unary, x);
+    FlatJacobian out = mode.compute(mode.transform, flat, leaves_of(x), mode.options);
+    const Tensor* next = out.blocks.data();
+    const auto row = [&](const Tensor&) { return take_leaves(x, next); };
+    return std::pair(flat.result(out.result), map_leaves<Owned<decltype(x)>>(flat.value_structure(), row));
+  };
+}
+
+template <class Chosen, class F>
+auto jacobian_only(F f, JacobianMode mode) {
+  return [both = value_and_jacobian<Chosen>(std::move(f), mode)](const auto&... args) {
+    auto out = both(args...);
+    return keep_aux(out.first, std::move(out.second));
+  };
+}
+
+}  // namespace detail
+
+// By reverse mode, a row at a time: the better choice for more inputs than outputs.
+template <std::size_t... I, class F>
+auto jacrev(F f, JacobianOptions options = {}) {
+  return detail::jacobian_only<detail::Selection<I...>>(std::move(f), {detail::flat_jacrev, "jacrev", options});
+}
+
+// By forward mode, a column at a time: the better choice for more outputs than inputs.
+template <std::size_t... I, class F>
+auto jacfwd(F f, JacobianOptions options = {}) {
+  return detail::jacobian_only<detail::Selection<I...>>(std::move(f), {detail::flat_jacfwd, "jacfwd", options});
+}
+
+// [value, jacobian]
+template <std::size_t... I, class F>
+auto value_and_jacrev(F f, JacobianOptions options = {}) {
+  return detail::value_and_jacobian<detail::Selection<I...>>(std::move(f),
+                                                             {detail::flat_jacrev, "value_and_jacrev", options});
+}
+
+template <std::size_t... I, class F>
+auto value_and_jacfwd(F f, JacobianOptions options = {}) {
+  return detail::value_and_jacobian<detail::Selection<I...>>(std::move(f),
+                                                             {detail::flat_jacfwd, "value_and_jacfwd", options});
+}
+
+// jacfwd of jacrev.
+template <std::size_t... I, class F>
+auto hessian(F f, JacobianOptions options = {}) {
+  using Chosen = detail::Selection<I...>;
+  auto gradient = detail::jacobian_only<Chosen>(std::move(f), {detail::flat_jacrev, "hessian", options});
+  return detail::jacobian_only<Chosen>(std::move(gradient), {detail::flat_jacfwd, "hessian", options});
+}
+
+}  // namespace lamina

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "src/core/inputs.hpp"
+
+// List algorithms on tensors, types and flags.
+namespace lamina::detail {
+
+using Flags = std::vector<bool>;
+
+template <class List>
+List part_of(const List& list, std::size_t first, std::size_t last) {
+  return List(list.begin() + static_cast<std::ptrdiff_t>(first), list.begin() + static_cast<std::ptrdiff_t>(last));
+}
+template <class List>
+List part_of(const List& list, std::size_t first) {
+  return part_of(list, first, list.size());
+}
+
+template <class List, class... Lists>
+List chain(List first, const Lists&... rest) {
+  [[maybe_unused]] const auto append = [&](const auto& list) {
+    for (const auto& item : list) first.push_back(item);
+  };
+  (append(rest), ...);
+  return first;
+}
+
+// The items whose flag has the given value.
+template <class List>
+List flagged(const List& list, const Flags& flags, bool value = true) {
+  List items;
+  for (std::size_t i = 0; i < flags.size(); ++i)
+    if (flags[i] == value) items.push_back(list[i]);
+  return items;
+}
+
+// The inverse: takes the next of `set` where the flag is set, and the next of `clear` elsewhere.
+template <class List>
+List interleave(const Flags& flags, const List& set, const List& clear) {
+  List items;
+  auto next_set = set.begin();
+  auto next_clear = clear.begin();
+  for (const bool flag : flags) items.push_back(flag ? *next_set++ : *next_clear++);
+  return items;
+}
+
+inline std::size_t count_set(const Flags& flags, std::size_t first, std::size_t last) {
+  std::size_t count = 0;
+  for (std::size_t i = first; i < last; ++i) count += flags[i] ? 1 : 0;
+  return count;
+}
+inline std::size_t count_set(const Flags& flags) { return count_set(flags, 0, flags.size()); }
+
+inline TensorList copies_of(const Inputs& tensors) { return {tensors.begin(), tensors.end()}; }
+
+inline std::vector<TensorType> types_of(const Inputs& tensors) {
+  std::vector<TensorType> types;
+  types.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) types.push_back(type_of(tensor));
+  return types;
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,93 @@
+#include "src/dispatch/control.hpp"
+
+#include "src/core/dense.hpp"
+#include "src/core/fail.hpp"
+#include "src/core/lists.hpp"
+#include "src/cpu/shape.hpp"
+#include "src/dispatch/executor.hpp"
+#include "src/primitives/user_functions.hpp"
+
+namespace lamina::detail {
+namespace {
+
+Tensor row(const Tensor& x, std::int64_t position) {
+  return host::kernel(SliceAxis{0, {.start = position, .size = 1, .drops_axis = true}}, x);
+}
+
+bool is_true(const Tensor& flag) { return *dense(flag).elements<bool>(); }
+
+TensorList empty_tensors(const TypeList& types) {
+  TensorList tensors;
+  for (const TensorType& type : types) tensors.push_back(Dense::empty(type));
+  return tensors;
+}
+
+TensorList rows(const TensorList& tensors, std::int64_t position) {
+  TensorList list;
+  for (const Tensor& tensor : tensors) list.push_back(row(tensor, position));
+  return list;
+}
+
+void call_examples(const ExternalFunction& function, const TensorList& inputs, const TensorList& results) {
+  const Tensor& active = inputs[0];
+  if (active.ndim() > 0) {
+    for (std::int64_t i = 0; i < active.shape()[0]; ++i) call_examples(function, rows(inputs, i), rows(results, i));
+    return;
+  }
+  const TensorList values = is_true(active) ? function.call(part_of(inputs, 1)) : TensorList();
+  for (std::size_t i = 0; i < results.size(); ++i)
+    host::copy_into(results[i], is_true(active) ? values[i] : Dense::splat(results[i].shape(), results[i].dtype(), 0));
+}
+
+}  // namespace
+
+TensorList run_control(const Cond& op, const Inputs& inputs) {
+  return run(is_true(inputs[0]) ? *op.if_true : *op.if_false, part_of(copies_of(inputs), 1));
+}
+
+TensorList run_control(const Scan& op, const Inputs& inputs) {
+  const Executor body(*op.body);
+  const TensorList stacked = empty_tensors(part_of(result_type(op, {}), op.carries));
+  TensorList arguments = copies_of(inputs);
+  for (std::int64_t step = 0; step < op.length; ++step) {
+    const std::int64_t position = op.reverse ? op.length - 1 - step : step;
+    for (std::size_t i = op.carries; i < op.carries + op.sequences; ++i) arguments[i] = row(inputs[i], position);
+    TensorList results = body(arguments);
+    for (std::size_t i = 0; i < stacked.size(); ++i)
+      host::copy_into(row(stacked[i], position), results[op.carries + i]);
+    std::move(results.begin(), results.begin() + op.carries, arguments.begin());
+  }
+  return chain(part_of(arguments, 0, op.carries), stacked);
+}
+
+TensorList run_control(const While& op, const Inputs& inputs) {
+  const Executor body(*op.body);
+  TensorList arguments = copies_of(inputs);
+  for (std::int64_t step = 0; is_true(arguments[0]) && step != op.max_steps; ++step)
+    std::ranges::move(body(arguments), arguments.begin());
+  return part_of(arguments, 0, op.body->outputs.size());
+}
+
+TensorList run_control(const Checkpoint& op, const Inputs& inputs) { return run(*op.body, inputs); }
+
+TensorList run_control(const CustomCall& op, const Inputs& inputs) { return op.function->value(copies_of(inputs)); }
+
+TensorList run_control(const LinearCall& op, const Inputs& inputs) { return run(forward_graph(op), inputs); }
+
+TensorList run_control(const External& op, const Inputs& inputs) {
+  TensorList results = empty_tensors(result_type(op, types_of(inputs)));
+  call_examples(*op.function, copies_of(inputs), results);
+  return results;
+}
+
+const Graph& forward_graph(const LinearCall& op) {
+  if (!op.forward) {
+    const ErrorContext context("custom_vjp");
+    fail<TransformError>(
+        "forward mode needs a backward function that is linear and built from lamina's ops, and this one is not; use "
+        "reverse mode (grad, vjp, jacrev), or give the function a custom_jvp");
+  }
+  return *op.forward;
+}
+
+}  // namespace lamina::detail

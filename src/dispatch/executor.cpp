@@ -1,0 +1,44 @@
+#include "src/dispatch/executor.hpp"
+
+#include "src/dispatch/bind.hpp"
+
+namespace lamina::detail {
+
+Executor::Executor(const Graph& graph) : graph_(graph), freed_after_(graph.variables.size()) {
+  for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
+    const Node& node = graph.nodes[position];
+    for (const Var input : node.inputs) freed_after_[input] = position;
+    for (Var i = 0; i < node.output_count; ++i) freed_after_[node.first_output + i] = position;
+  }
+  for (const Var output : graph.outputs) freed_after_[output] = graph.nodes.size();
+}
+
+TensorList Executor::operator()(const Inputs& inputs) const {
+  return (*this)(inputs,
+                 [](const Primitive& primitive, const Inputs& operands) { return bind_all(primitive, operands); });
+}
+
+TensorList Executor::operator()(const Inputs& inputs, Step step) const {
+  SmallVector<Tensor, 64> values(graph_.variables.size());
+  const auto value = [&](Var var) -> const Tensor& {
+    return values[var].defined() ? values[var] : graph_.variables[var].constant;
+  };
+  for (std::size_t i = 0; i < inputs.size(); ++i) values[graph_.inputs[i]] = inputs[i];
+
+  for (std::size_t position = 0; position < graph_.nodes.size(); ++position) {
+    const Node& node = graph_.nodes[position];
+    Inputs operands;
+    for (const Var input : node.inputs) operands.push_back(value(input));
+    TensorList results = step(node.primitive, operands);
+    for (const Var input : node.inputs)
+      if (freed_after_[input] == position) values[input] = Tensor();
+    for (Var i = 0; i < node.output_count; ++i)
+      if (freed_after_[node.first_output + i] != position) values[node.first_output + i] = std::move(results[i]);
+  }
+
+  TensorList outputs;
+  for (const Var output : graph_.outputs) outputs.push_back(value(output));
+  return outputs;
+}
+
+}  // namespace lamina::detail

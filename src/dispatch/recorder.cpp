@@ -1,0 +1,95 @@
+#include "src/dispatch/recorder.hpp"
+
+#include "src/core/dense.hpp"
+#include "src/core/fail.hpp"
+#include "src/dispatch/bind.hpp"
+#include "src/dispatch/frozen_rule.hpp"
+#include "src/graph/simplify.hpp"
+
+namespace lamina::detail {
+namespace {
+
+struct GraphTracer final : TracerOf<GraphTracer> {
+  GraphTracer(const Layer& layer, const TensorType& its_type, Var its_var)
+      : TracerOf(layer, its_type.shape, its_type.dtype, its_type.device), var(its_var) {}
+
+  Var var;
+};
+
+bool is_plainly_true(const Tensor& condition) {
+  return is_concrete(condition) &&
+         (condition.ndim() == 0 ? condition : bind(Reduce{Combiner::Min, axis_range(0, condition.ndim())}, condition))
+             .item<bool>();
+}
+
+class BodyRecorder final : public Recorder {
+ public:
+  explicit BodyRecorder(const char* transform)
+      : Recorder(transform, Product::Program), capturing_(capturing_layer, this) {}
+
+  TensorList process(const Primitive& primitive, const Inputs& inputs) override {
+    if (std::holds_alternative<Check>(primitive) && is_plainly_true(inputs[0])) return {};
+    if (const auto* call = std::get_if<CustomCall>(&primitive); call != nullptr && !call->function->recorded_value) {
+      const FrozenCall frozen = freeze(*call->function, inputs);
+      for (const Tensor& operand : frozen.operands)
+        if (!owns(operand)) require_not_captured(operand);
+      return append(frozen.call, frozen.operands);
+    }
+    return append(primitive, inputs);
+  }
+
+ private:
+  ScopedValue<Layer*> capturing_;
+};
+
+}  // namespace
+
+Recorder::Recorder(const char* transform, Product product)
+    : Layer(transform), product_(product), graph_(std::make_shared<Graph>()) {
+  graph_->variables.reserve(32);
+  graph_->nodes.reserve(16);
+}
+
+Tensor Recorder::tracer_for(Var var) const { return GraphTracer::make(*this, graph_->type(var), var); }
+
+Tensor Recorder::argument(const TensorType& type) { return tracer_for(graph_->add_input(type)); }
+
+Var Recorder::variable_for(const Tensor& tensor) {
+  if (const auto* tracer = own<GraphTracer>(tensor)) return tracer->var;
+  const auto next = static_cast<Var>(graph_->variables.size());
+  if (product_ == Product::Program) {
+    const auto [entry, is_new] = known_.emplace(&TensorAccess::impl(tensor), next);
+    if (!is_new) return entry->second;
+    if (is_concrete(tensor)) return graph_->add_variable(type_of(tensor), tensor);
+  }
+  captures_.push_back(tensor);
+  return capture_vars_.emplace_back(graph_->add_variable(type_of(tensor)));
+}
+
+TensorList Recorder::append(const Primitive& primitive, const Inputs& inputs) {
+  SmallVector<Var, 4> operands;
+  for (const Tensor& input : inputs) operands.push_back(variable_for(input));
+  const Node& node = graph_->add_node(primitive, std::move(operands));
+  TensorList results;
+  for (Var i = 0; i < node.output_count; ++i) results.push_back(tracer_for(node.first_output + i));
+  return results;
+}
+
+Closure Recorder::finish(const Inputs& outputs) {
+  for (const Tensor& output : outputs) {
+    require_usable(output);
+    graph_->outputs.push_back(variable_for(output));
+  }
+  graph_->inputs.append(capture_vars_);
+  if (product_ == Product::Program) *graph_ = simplify(*graph_);
+  return {std::move(graph_), std::move(captures_)};
+}
+
+Closure record(const char* transform, const TypeList& arguments, ListFunctionRef f) {
+  BodyRecorder recorder(transform);
+  TensorList tracers;
+  for (const TensorType& type : arguments) tracers.push_back(recorder.argument(type));
+  return recorder.finish(f(tracers));
+}
+
+}  // namespace lamina::detail

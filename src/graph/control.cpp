@@ -1,0 +1,36 @@
+// The result types of the primitives that hold graphs.
+#include "src/graph/graph.hpp"
+#include "src/primitives/user_functions.hpp"
+
+namespace lamina::detail {
+namespace {
+
+TypeList output_types(const Graph& graph) { return graph.types(graph.outputs); }
+
+}  // namespace
+
+TypeList result_type(const Cond& op, const TypeList&) { return output_types(*op.if_true); }
+TypeList result_type(const While& op, const TypeList&) { return output_types(*op.body); }
+TypeList result_type(const Checkpoint& op, const TypeList&) { return output_types(*op.body); }
+TypeList result_type(const CustomCall& op, const TypeList&) { return output_types(*op.function->recorded_value); }
+
+TypeList result_type(const Scan& op, const TypeList&) {
+  TypeList types = output_types(*op.body);
+  for (std::size_t i = op.carries; i < types.size(); ++i) types[i].shape = inserted(types[i].shape, 0, op.length);
+  return types;
+}
+
+TypeList result_type(const LinearCall& op, const TypeList& operands) {
+  TypeList types = op.backward->types(op.backward->inputs);
+  const std::size_t known = operands.size() - op.backward->outputs.size();
+  types.resize(types.size() - known);
+  return types;
+}
+
+TypeList result_type(const External& op, const TypeList& operands) {
+  TypeList types = op.function->results;
+  for (TensorType& type : types) type.shape = joined(operands[0].shape, type.shape);
+  return types;
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,75 @@
+#include "src/graph/graph.hpp"
+
+#include "src/primitives/user_functions.hpp"
+
+namespace lamina::detail {
+namespace {
+
+void merge(Effects& into, const Effects& other) {
+  into.throws |= other.throws;
+  into.calls_user |= other.calls_user;
+  into.needs_masking |= other.needs_masking;
+}
+
+// Calls f on each graph of a primitive, which may be const.
+template <class P, class F>
+void for_each_graph([[maybe_unused]] P& op, [[maybe_unused]] const F& f) {
+  if constexpr (requires { op.body; }) f(op.body);
+  if constexpr (requires { op.if_true; }) f(op.if_true), f(op.if_false);
+  if constexpr (requires { op.backward; }) {
+    if (op.forward) f(op.forward);
+    f(op.backward);
+  }
+}
+
+template <PrimitiveStruct P>
+Effects effects_of_struct(const P& op) {
+  constexpr Effect effect = P::signature.effect;
+  Effects effects{effect == Effect::Throws, effect == Effect::CallsUser, false};
+  for_each_graph(op, [&](const GraphPtr& graph) { merge(effects, graph->effects); });
+  if constexpr (std::same_as<P, CustomCall>) effects = op.function->recorded_value->effects;
+  effects.needs_masking |= effects.any() || std::same_as<P, While> || std::same_as<P, CustomCall>;
+  return effects;
+}
+
+void add_results(Graph& graph, TensorType&& type) { graph.add_variable(std::move(type)); }
+void add_results(Graph& graph, TypeList&& types) {
+  for (TensorType& type : types) graph.add_variable(std::move(type));
+}
+
+}  // namespace
+
+TypeList Graph::types(const Vars& vars) const {
+  TypeList list;
+  list.reserve(vars.size());
+  for (const Var var : vars) list.push_back(type(var));
+  return list;
+}
+
+const Node& Graph::add_node(const Primitive& primitive, SmallVector<Var, 4> operands) {
+  const auto first = static_cast<Var>(variables.size());
+  std::visit(
+      [&]<class P>(const P& op) {
+        if constexpr (P::signature.arity == variadic)
+          add_results(*this, result_type(op, types(Vars(operands.begin(), operands.end()))));
+        else
+          add_results(*this, spread_operands<P>([&](auto... vars) { return result_type(op, variables[vars].type...); },
+                                                operands));
+        if constexpr (P::signature.effect != Effect::None) merge(effects, effects_of_struct(op));
+      },
+      primitive);
+  return nodes.emplace_back(
+      Node{primitive, std::move(operands), first, static_cast<std::uint32_t>(variables.size() - first)});
+}
+
+Effects effects_of(const Primitive& primitive) {
+  return std::visit([](const auto& op) { return effects_of_struct(op); }, primitive);
+}
+
+Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace) {
+  Primitive mapped = primitive;
+  std::visit([&](auto& op) { for_each_graph(op, [&](GraphPtr& graph) { graph = replace(*graph); }); }, mapped);
+  return mapped;
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "lamina/detail/function_ref.hpp"
+#include "lamina/tensor.hpp"
+#include "src/primitives/primitive.hpp"
+
+namespace lamina::detail {
+
+// An index into a graph's variables.
+using Var = std::uint32_t;
+using Vars = SmallVector<Var, 12>;
+
+// An input, a constant, or a result of one node.
+struct Variable {
+  TensorType type;
+  Tensor constant{};  // Concrete, if defined.
+};
+
+struct Node {
+  Primitive primitive;
+  SmallVector<Var, 4> inputs;
+  Var first_output;
+  std::uint32_t output_count;
+};
+
+// What running a primitive or a graph may do besides computing.
+struct Effects {
+  bool throws = false;
+  bool calls_user = false;
+  // It holds one of those, or a loop that may not end, or a rule that may: so it must know which examples are active.
+  bool needs_masking = false;
+
+  bool any() const { return throws || calls_user; }
+};
+
+// A straight-line program, with its nodes in the order they run.
+struct Graph {
+  std::vector<Variable> variables;
+  Vars inputs;
+  std::vector<Node> nodes;
+  Vars outputs;
+  Effects effects;
+
+  const TensorType& type(Var var) const { return variables[var].type; }
+  TypeList types(const Vars& vars) const;
+
+  Var add_variable(TensorType type, Tensor constant = {}) {
+    variables.push_back({std::move(type), std::move(constant)});
+    return static_cast<Var>(variables.size() - 1);
+  }
+  Var add_input(const TensorType& type) { return inputs.emplace_back(add_variable(type)); }
+  // Appends a node, with new variables for its results.
+  const Node& add_node(const Primitive& primitive, SmallVector<Var, 4> operands);
+};
+
+Effects effects_of(const Primitive& primitive);
+
+// The primitive with each graph that it holds replaced. A CustomCall is left as it is.
+Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace);
+
+}  // namespace lamina::detail

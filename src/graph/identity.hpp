@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+
+#include "src/graph/graph.hpp"
+
+// When two primitives, constants or graphs are interchangeable. What is the same has the same hash.
+namespace lamina::detail {
+
+bool same_primitive(const Primitive& a, const Primitive& b);
+std::size_t hash_primitive(const Primitive& primitive);
+
+// The same memory, or the same bits repeated over the same shape.
+bool same_constant(const Tensor& a, const Tensor& b);
+std::size_t hash_constant(const Tensor& constant);
+
+bool same_graph(const Graph& a, const Graph& b);
+
+constexpr std::size_t mix_hash(std::size_t hash, std::size_t value) {
+  hash = (hash + value + 1) * 0x9E3779B97F4A7C15;
+  return hash ^ (hash >> 32);
+}
+
+}  // namespace lamina::detail

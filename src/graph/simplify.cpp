@@ -1,0 +1,164 @@
+#include "src/graph/simplify.hpp"
+
+#include <cmath>
+#include <unordered_map>
+
+#include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
+#include "src/graph/identity.hpp"
+
+namespace lamina::detail {
+namespace {
+
+using Operands = SmallVector<Var, 4>;
+
+// Copies a graph node by node, reusing a variable wherever one already has the value.
+class Merger {
+ public:
+  explicit Merger(const Graph& source) : source_(source), renamed_(source.variables.size()) {
+    graph_.variables.reserve(source.variables.size());
+    graph_.nodes.reserve(source.nodes.size());
+    nodes_.reserve(source.nodes.size());
+    for (const Var input : source.inputs) renamed_[input] = graph_.add_input(source.type(input));
+    for (Var var = 0; var < source.variables.size(); ++var)
+      if (source.variables[var].constant.defined()) renamed_[var] = constant(source.variables[var].constant);
+  }
+
+  Graph run() && {
+    for (const Node& node : source_.nodes) {
+      Operands operands;
+      for (const Var input : node.inputs) operands.push_back(renamed_[input]);
+      const Var first = add(node.primitive, std::move(operands));
+      for (Var i = 0; i < node.output_count; ++i) renamed_[node.first_output + i] = first + i;
+    }
+    for (const Var output : source_.outputs) graph_.outputs.push_back(renamed_[output]);
+    return std::move(graph_);
+  }
+
+ private:
+  Var constant(const Tensor& value) {
+    const std::size_t hash = hash_constant(value);
+    for (auto [match, end] = constants_.equal_range(hash); match != end; ++match)
+      if (same_constant(graph_.variables[match->second].constant, value)) return match->second;
+    return constants_.emplace(hash, graph_.add_variable(type_of(value), value))->second;
+  }
+
+  // Returns the first result.
+  Var add(const Primitive& primitive, Operands operands) {
+    if (const std::optional<Var> known = identity(primitive, operands)) return *known;
+    // A checkpoint exists to compute something again.
+    if (!effects_of(primitive).any() && !std::holds_alternative<Checkpoint>(primitive)) {
+      std::size_t hash = hash_primitive(primitive);
+      for (const Var operand : operands) hash = mix_hash(hash, operand);
+      for (auto [match, end] = nodes_.equal_range(hash); match != end; ++match) {
+        const Node& node = graph_.nodes[match->second];
+        if (std::ranges::equal(node.inputs, operands) && same_primitive(node.primitive, primitive))
+          return node.first_output;
+      }
+      nodes_.emplace(hash, graph_.nodes.size());
+    }
+    producers_.resize(graph_.variables.size());
+    const Var first = graph_.add_node(primitive, std::move(operands)).first_output;
+    producers_.resize(graph_.variables.size(), graph_.nodes.size() - 1);
+    return first;
+  }
+
+  // The variable that a node would merely reproduce, or one that computes the same more simply.
+  std::optional<Var> identity(const Primitive& primitive, const Operands& operands) {
+    if (const auto* op = std::get_if<Binary>(&primitive)) return arithmetic_identity(op->fn, operands[0], operands[1]);
+    if (std::holds_alternative<Select>(primitive)) {
+      if (is_always(operands[0], 1)) return operands[1];
+      if (is_always(operands[0], 0)) return operands[2];
+    }
+    if (const auto* op = std::get_if<Unary>(&primitive);
+        op != nullptr && (op->fn == UnaryFn::Neg || op->fn == UnaryFn::Not))
+      if (const Node* inner = producer<Unary>(operands[0]);
+          inner != nullptr && std::get<Unary>(inner->primitive).fn == op->fn)
+        return inner->inputs[0];
+    if (const auto* op = std::get_if<Reshape>(&primitive)) return last_shape_wins(*op, operands[0]);
+    if (const auto* op = std::get_if<Broadcast>(&primitive)) return last_shape_wins(*op, operands[0]);
+    if (const auto* op = std::get_if<Permute>(&primitive)) {
+      if (std::ranges::is_sorted(op->axes)) return operands[0];
+      if (const Node* inner = producer<Permute>(operands[0]))
+        return add(Permute{picked(std::get<Permute>(inner->primitive).axes, op->axes)}, inner->inputs);
+    }
+    return none;
+  }
+
+  std::optional<Var> arithmetic_identity(BinaryFn fn, Var a, Var b) const {
+    const bool commutes = fn == BinaryFn::Add || fn == BinaryFn::Mul;
+    if (!commutes && fn != BinaryFn::Sub && fn != BinaryFn::Div) return none;
+    // x + 0 is not x at -0, but x + -0 always is.
+    const double zero = is_floating(graph_.type(a).dtype) && fn == BinaryFn::Add ? -0.0 : 0.0;
+    const double neutral = fn == BinaryFn::Mul || fn == BinaryFn::Div ? 1 : zero;
+    if (is_always(b, neutral)) return a;
+    if (commutes && is_always(a, neutral)) return b;
+    return none;
+  }
+
+  template <PrimitiveStruct P>
+  std::optional<Var> last_shape_wins(const P& op, Var operand) {
+    if (graph_.type(operand).shape == op.shape) return operand;
+    if (const Node* inner = producer<P>(operand)) return add(op, inner->inputs);
+    return none;
+  }
+
+  template <PrimitiveStruct P>
+  const Node* producer(Var var) const {
+    if (var >= producers_.size() || !producers_[var]) return nullptr;
+    const Node& node = graph_.nodes[*producers_[var]];
+    return std::holds_alternative<P>(node.primitive) ? &node : nullptr;
+  }
+
+  bool is_always(Var var, double value) const {
+    const Tensor& known = graph_.variables[var].constant;
+    if (!known.defined() || !dense(known).is_splat) return false;
+    const double element =
+        with_element_type(known.dtype(), [&]<class T>() { return static_cast<double>(*dense(known).elements<T>()); });
+    return element == value && std::signbit(element) == std::signbit(value);
+  }
+
+  const Graph& source_;
+  Graph graph_;
+  std::vector<Var> renamed_;
+  std::unordered_multimap<std::size_t, Var> constants_;
+  std::unordered_multimap<std::size_t, std::size_t> nodes_;
+  std::vector<std::optional<std::size_t>> producers_;
+};
+
+}  // namespace
+
+Graph with_outputs(const Graph& graph, const Vars& outputs) {
+  std::vector<bool> is_needed(graph.variables.size());
+  for (const Var output : outputs) is_needed[output] = true;
+  std::vector<const Node*> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const auto results = is_needed.begin() + node->first_output;
+    if (std::count(results, results + node->output_count, true) == 0 && !effects_of(node->primitive).any()) continue;
+    for (const Var input : node->inputs) is_needed[input] = true;
+    kept.push_back(&*node);
+  }
+
+  Graph pruned;
+  pruned.nodes.reserve(kept.size());
+  std::vector<Var> renamed(graph.variables.size());
+  for (const Var input : graph.inputs) renamed[input] = pruned.add_input(graph.type(input));
+  for (Var var = 0; var < graph.variables.size(); ++var)
+    if (is_needed[var] && graph.variables[var].constant.defined())
+      renamed[var] = pruned.add_variable(graph.type(var), graph.variables[var].constant);
+  for (auto node = kept.rbegin(); node != kept.rend(); ++node) {
+    Operands operands;
+    for (const Var input : (*node)->inputs) operands.push_back(renamed[input]);
+    const Var first = pruned.add_node((*node)->primitive, std::move(operands)).first_output;
+    for (Var i = 0; i < (*node)->output_count; ++i) renamed[(*node)->first_output + i] = first + i;
+  }
+  for (const Var output : outputs) pruned.outputs.push_back(renamed[output]);
+  return pruned;
+}
+
+Graph simplify(const Graph& graph) {
+  const Graph merged = Merger(graph).run();
+  return with_outputs(merged, merged.outputs);
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "src/primitives/signature.hpp"
+
+// Primitives that hold programs. A graph captures nothing: all that it uses is among the primitive's operands.
+namespace lamina::detail {
+
+struct Graph;
+using GraphPtr = std::shared_ptr<const Graph>;
+
+// (predicate, operands...). Both branches take all the operands, and give the same types.
+struct Cond {
+  static constexpr Signature signature{"cond", variadic, Effect::OfItsGraphs, Linearity::Linear};
+  GraphPtr if_true, if_false;
+  auto parameters() const { return std::tie(if_true, if_false); }
+};
+
+// (carries..., sequences..., invariants...) gives (carries..., outputs...). The body takes one row of each sequence,
+// and gives one row of each output.
+struct Scan {
+  static constexpr Signature signature{"scan", variadic, Effect::OfItsGraphs, Linearity::Linear};
+  GraphPtr body;
+  std::int64_t length;
+  std::size_t carries, sequences;
+  bool reverse;
+  auto parameters() const { return std::tie(length, carries, sequences, reverse, body); }
+};
+
+// (carries..., invariants...) gives the carries, after running the body for as long as the first carry, a 0-d bool, is
+// true, and at most max_steps times.
+struct While {
+  static constexpr Signature signature{"while", variadic, Effect::OfItsGraphs, Linearity::Linear};
+  GraphPtr body;
+  std::optional<std::int64_t> max_steps;
+  auto parameters() const { return std::tie(max_steps, body); }
+};
+
+// Runs its body. Reverse mode keeps the operands and runs it again, instead of keeping what it computes.
+struct Checkpoint {
+  static constexpr Signature signature{"checkpoint", variadic, Effect::OfItsGraphs, Linearity::Linear};
+  GraphPtr body;
+  auto parameters() const { return std::tie(body); }
+};
+
+struct CustomFunction;
+struct ExternalFunction;
+
+struct CustomCall {
+  static constexpr Signature signature{"custom_call", variadic, Effect::OfItsGraphs, Linearity::Nonlinear};
+  std::shared_ptr<const CustomFunction> function;
+  auto parameters() const { return std::tie(function); }
+};
+
+// (linear..., known...): a linear map that has a transpose of its own. `backward` takes the cotangents and the known
+// operands. `forward` is null if the map is known only by a `backward` that cannot be transposed.
+struct LinearCall {
+  static constexpr Signature signature{"linear_call", variadic, Effect::OfItsGraphs, Linearity::Linear};
+  GraphPtr forward, backward;
+  std::int64_t batch_rank = 0;  // The map does not mix along this many leading axes.
+  auto parameters() const { return std::tie(batch_rank, forward, backward); }
+};
+
+// (active, arguments...), all with the shape of the bool `active` in front. Calls the user's function once for each
+// example that is active, in order; the others give zeros.
+struct External {
+  static constexpr Signature signature{"external", variadic, Effect::CallsUser, Linearity::Nonlinear};
+  std::shared_ptr<const ExternalFunction> function;
+  auto parameters() const { return std::tie(function); }
+};
+
+// These run other code, and so serve every device.
+template <class P>
+concept ControlPrimitive = P::signature.effect == Effect::OfItsGraphs || P::signature.effect == Effect::CallsUser;
+
+TypeList result_type(const Cond& op, const TypeList& operands);
+TypeList result_type(const Scan& op, const TypeList& operands);
+TypeList result_type(const While& op, const TypeList& operands);
+TypeList result_type(const Checkpoint& op, const TypeList& operands);
+TypeList result_type(const CustomCall& op, const TypeList& operands);
+TypeList result_type(const LinearCall& op, const TypeList& operands);
+TypeList result_type(const External& op, const TypeList& operands);
+
+}  // namespace lamina::detail

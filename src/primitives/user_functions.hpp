@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+
+#include "lamina/tensor.hpp"
+#include "src/primitives/control.hpp"
+
+namespace lamina::detail {
+
+using ListFunction = std::function<TensorList(const TensorList&)>;
+
+// A function with its own derivative. While the user's call is under way these are the user's closures; recording
+// replaces them with ones that run graphs, since the closures' captures will die.
+struct CustomFunction {
+  const char* transform;
+  ListFunction value;
+  // Takes the primals and then the tangents, of which zeros are undefined, and gives the values and then theirs.
+  ListFunction jvp;
+  GraphPtr recorded_value{};
+};
+
+struct ExternalFunction {
+  ListFunction call;
+  TypeList results;
+};
+
+}  // namespace lamina::detail

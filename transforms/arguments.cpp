@@ -1,0 +1,63 @@
+#include "transforms/arguments.hpp"
+
+#include "lamina/detail/tree_traversal.hpp"
+#include "src/dispatch/layer.hpp"
+
+namespace lamina::detail {
+
+void require_usable(const char* transform, const TensorList& tensors) {
+  const ErrorContext context(transform);
+  for (const Tensor& tensor : tensors) require_usable(tensor);
+}
+
+void require_differentiable(const char* transform, const TensorList& tensors) {
+  require_usable(transform, tensors);
+  if (tensors.empty() || std::ranges::any_of(tensors, is_floating, &Tensor::dtype)) return;
+  const ErrorContext context(transform);
+  fail<DTypeError>(
+      "can differentiate only with respect to float32 or float64, got {}; write 1.0 for 1, or convert with "
+      "to(lm::float64)",
+      tensors[0].dtype());
+}
+
+void require_like(const char* transform, std::string_view noun, const TensorList& tensors, std::string_view other_noun,
+                  const TypeList& others) {
+  require_usable(transform, tensors);
+  const ErrorContext context(transform);
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const TensorType& type = type_of(tensors[i]);
+    if (type == others[i]) continue;
+    const std::string which = tensors.size() == 1 ? text("the {}", noun) : text("tensor {} of the {}", i, noun);
+    const std::string problem = text("{} is {}, but it must be like the {}, {}", which, type, other_noun, others[i]);
+    if (type.shape != others[i].shape) fail<ShapeError>("{}", problem);
+    if (type.dtype != others[i].dtype) fail<DTypeError>("{}", problem);
+    fail<DeviceError>("{}", problem);
+  }
+}
+
+void require_chunk_size(const char* transform, const std::optional<std::int64_t>& chunk_size) {
+  const ErrorContext context(transform);
+  if (chunk_size && *chunk_size < 1) fail<ValueError>("chunk_size must be at least 1, got {}", *chunk_size);
+}
+
+FlatResult call_user(const char* transform, FlatFunction f, const TensorList& arguments) {
+  const ErrorContext context(nullptr);
+  FlatResult result = f(arguments);
+  require_usable(transform, result.values);
+  require_usable(transform, result.aux);
+  return result;
+}
+
+TensorList call_user(const char* transform, FunctionRef<TensorList(const TensorList&)> f, const TensorList& arguments) {
+  const ErrorContext context(nullptr);
+  TensorList results = f(arguments);
+  require_usable(transform, results);
+  return results;
+}
+
+void fail_structure(const char* transform, const char* got, const char* wanted) {
+  const ErrorContext context(transform);
+  fail<ValueError>("{} must have the structure of {}: the same lengths, keys and optionals", got, wanted);
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,95 @@
+#include "transforms/derivative_rules/shape.hpp"
+
+namespace lamina::detail {
+namespace {
+
+template <PrimitiveStruct P>
+Dual bind_both(const P& op, const Dual& x) {
+  return {bind(op, x.primal), bind(op, *x.tangent)};
+}
+
+template <PrimitiveStruct P>
+Tensor bind_primals(const P& op, const Duals& parts) {
+  Inputs primals;
+  for (const Dual& part : parts) primals.push_back(part.primal);
+  return bind_list(op, primals);
+}
+
+}  // namespace
+
+Dual jvp_rule(const Reshape& op, const Dual& x) { return bind_both(op, x); }
+Dual jvp_rule(const Permute& op, const Dual& x) { return bind_both(op, x); }
+Dual jvp_rule(const Broadcast& op, const Dual& x) { return bind_both(op, x); }
+Dual jvp_rule(const SliceAxis& op, const Dual& x) { return bind_both(op, x); }
+
+Dual jvp_rule(const Assemble& op, const Duals& parts) {
+  Assemble perturbed{op.shape, {}};
+  Inputs tangents;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    if (!parts[i].tangent) continue;
+    perturbed.regions.push_back(op.regions[i]);
+    tangents.push_back(*parts[i].tangent);
+  }
+  return {bind_primals(op, parts), bind_list(std::move(perturbed), tangents)};
+}
+
+Dual jvp_rule(const Concat& op, const Duals& parts) {
+  TensorList tangents;
+  for (const Dual& part : parts) tangents.push_back(part.tangent_or_zeros());
+  return {bind_primals(op, parts), bind_list(op, tangents)};
+}
+
+void transpose_rule(const Reshape&, const Cotangent& ct, const Slot& x) {
+  x.add(ct.moved([&](const Tensor& t) { return reshape_to(t, x.shape()); }));
+}
+
+void transpose_rule(const Permute& op, const Cotangent& ct, const Slot& x) {
+  x.add(ct.moved([&](const Tensor& t) { return permute_axes(t, inverse_permutation(op.axes)); }));
+}
+
+void transpose_rule(const Broadcast& op, const Cotangent& ct, const Slot& x) {
+  const std::int64_t added = rank_of(op.shape) - rank_of(x.shape());
+  Axes repeated;
+  for (std::int64_t axis = 0; axis < rank_of(op.shape); ++axis)
+    if (op.shape[axis] != (axis < added ? 1 : x.shape()[axis - added])) repeated.push_back(axis);
+
+  Cotangent summed = ct;
+  if (!repeated.empty())
+    summed = {reduce(Combiner::Sum, ct.dense(), repeated),
+              ct.mask.defined() ? reduce(Combiner::Max, ct.mask, repeated) : Tensor()};
+  x.add(summed.moved([&](const Tensor& t) { return reshape_to(t, x.shape()); }));
+}
+
+void transpose_rule(const SliceAxis& op, const Cotangent& ct, const Slot& x) {
+  Region region = whole_region(x.shape());
+  region[op.axis] = op.span;
+  x.add_to_region(std::move(region), ct);
+}
+
+void transpose_rule(const Assemble& op, const Cotangent& ct, const Slots& parts) {
+  for (std::size_t i = 0; i < parts.size(); ++i)
+    if (parts[i].is_linear()) parts[i].add(ct.moved([&](const Tensor& t) { return slice_region(t, op.regions[i]); }));
+}
+
+void transpose_rule(const Concat& op, const Cotangent& ct, const Slots& parts) {
+  Span span;
+  for (const Slot& part : parts) {
+    span.size = part.shape()[op.axis];
+    if (part.is_linear()) part.add(ct.moved([&](const Tensor& t) { return slice_axis(t, op.axis, span); }));
+    span.start += span.size;
+  }
+}
+
+Region region_before_slice(const SliceAxis& op, const Region& region) {
+  Region before = region;
+  if (op.span.drops_axis) {
+    before.insert(before.begin() + op.axis, op.span);
+  } else {
+    Span& span = before[op.axis];
+    span.start = span.size == 0 ? 0 : op.span.start + span.start * op.span.step;
+    span.step = span.size > 1 ? span.step * op.span.step : 1;
+  }
+  return before;
+}
+
+}  // namespace lamina::detail

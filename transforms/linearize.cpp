@@ -1,0 +1,70 @@
+// The forward layer with its tangents recorded gives a linear graph: run forwards it is a jvp, and backwards a vjp.
+#include "transforms/linearize.hpp"
+
+#include "src/dispatch/executor.hpp"
+#include "src/graph/identity.hpp"
+#include "transforms/arguments.hpp"
+#include "transforms/jvp.hpp"
+#include "transforms/transpose.hpp"
+
+namespace lamina::detail {
+
+TensorList TangentRecorder::process(const Primitive& primitive, const Inputs& inputs) {
+  return std::visit(
+      [&]<class P>(const P& op) {
+        if constexpr (ControlPrimitive<P> && !std::same_as<P, LinearCall> && !std::same_as<P, External>)
+          return split_rule(op, *this, inputs);
+        else return append(primitive, inputs);
+      },
+      primitive);
+}
+
+Flags TangentRecorder::which_are_tangents(const Inputs& inputs) const {
+  Flags flags;
+  for (const Tensor& input : inputs) flags.push_back(owns(input));
+  return flags;
+}
+
+Linearized flat_linearize(const char* transform, FlatFunction f, const TensorList& primals) {
+  require_differentiable(transform, primals);
+  TangentRecorder recorder(transform);
+  Duals arguments;
+  for (const Tensor& primal : primals) arguments.push_back({primal, recorder.argument(type_of(primal))});
+  ValuesAndTangents out = run_forward_with_aux(transform, arguments, f);
+  Closure tape = recorder.finish(out.tangents);
+  return {std::move(out.result), {{std::move(tape.graph)}, std::move(tape.captures)}};
+}
+
+bool LinearProgram::operator==(const LinearProgram& other) const {
+  return graph == other.graph || same_graph(*graph, *other.graph);
+}
+
+TensorList push_forward(const char* transform, const LinearMap& map, const TensorList& tangents) {
+  const Graph& graph = *map.program.graph;
+  const TypeList types = graph.types(graph.inputs);
+  require_like(transform, "tangent", tangents, "primal", types);
+  require_like(transform, "residual", map.residuals, "one that was saved", part_of(types, tangents.size()));
+  return run(graph, chain(tangents, map.residuals));
+}
+
+TensorList pull_back(const char* transform, const LinearMap& map, const TensorList& cotangents) {
+  const Graph& graph = *map.program.graph;
+  require_like(transform, "cotangent", cotangents, "result", graph.types(graph.outputs));
+  require_like(transform, "residual", map.residuals, "one that was saved",
+               graph.types(part_of(graph.inputs, graph.inputs.size() - map.residuals.size())));
+  const ErrorContext context(transform);
+  return run_backward_dense(graph, map.residuals, cotangents);
+}
+
+ValuesAndTangents flat_grad(const char* transform, FlatFunction f, const TensorList& primals) {
+  auto [result, map] = flat_linearize(transform, f, primals);
+  const Tensor& value = result.values[0];
+  const ErrorContext context(transform);
+  if (value.numel() != 1)
+    fail<ShapeError>("the function must return one element, got shape {}; sum it, or use jacrev or jacfwd",
+                     value.shape());
+  TensorList gradients = run_backward_dense(*map.program.graph, map.residuals, {filled_like(value, 1)});
+  return {std::move(result), std::move(gradients)};
+}
+
+}  // namespace lamina::detail

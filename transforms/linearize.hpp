@@ -1,0 +1,26 @@
+#pragma once
+
+#include "src/core/lists.hpp"
+#include "src/dispatch/recorder.hpp"
+
+namespace lamina::detail {
+
+// Records what is done to its tracers, the tangents, and lets all else go by. Control flow that mixes the two is split.
+class TangentRecorder final : public Recorder {
+ public:
+  using Recorder::Product;
+
+  explicit TangentRecorder(const char* transform, Product product = Product::Tape) : Recorder(transform, product) {}
+
+  TensorList process(const Primitive& primitive, const Inputs& inputs) override;
+  Flags which_are_tangents(const Inputs& inputs) const;
+};
+
+// Binds the part of a primitive that needs no tangent, and appends the rest to the recorder.
+TensorList split_rule(const Cond& op, TangentRecorder& recorder, const Inputs& inputs);
+TensorList split_rule(const Scan& op, TangentRecorder& recorder, const Inputs& inputs);
+TensorList split_rule(const While& op, TangentRecorder& recorder, const Inputs& inputs);
+TensorList split_rule(const Checkpoint& op, TangentRecorder& recorder, const Inputs& inputs);
+TensorList split_rule(const CustomCall& op, TangentRecorder& recorder, const Inputs& inputs);
+
+}  // namespace lamina::detail

@@ -1,0 +1,101 @@
+// The backward pass.
+#include "transforms/transpose.hpp"
+
+#include "src/dispatch/executor.hpp"
+#include "transforms/derivative_rules/cotangent_sum.hpp"
+#include "transforms/derivative_rules/rules.hpp"
+#include "transforms/linearize.hpp"
+
+namespace lamina::detail {
+namespace {
+
+class BackwardPass {
+ public:
+  BackwardPass(const Graph& graph, const TensorList& residuals)
+      : graph_(graph), states_(graph.variables.size()), linear_inputs_(graph.inputs.size() - residuals.size()) {
+    for (std::size_t i = 0; i < residuals.size(); ++i) states_[graph.inputs[linear_inputs_ + i]].known = &residuals[i];
+  }
+
+  void seed(std::size_t output, Cotangent cotangent) {
+    if (is_floating(graph_.type(graph_.outputs[output]).dtype)) slot(graph_.outputs[output]).add(std::move(cotangent));
+  }
+
+  void run() {
+    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
+      if (const auto* slice = std::get_if<SliceAxis>(&node->primitive))
+        states_[node->first_output].sum.pass_parts_through(*slice, states_[node->inputs[0]].sum);
+      const State* results = states_.data() + node->first_output;
+      if (std::all_of(results, results + node->output_count, [](const State& result) { return result.sum.empty(); }))
+        continue;
+      std::visit([&](const auto& op) { transpose(op, *node); }, node->primitive);
+    }
+  }
+
+  std::span<const Var> linear_inputs() const { return {graph_.inputs.data(), linear_inputs_}; }
+  Cotangent take(Var var) { return states_[var].sum.take(graph_.type(var)); }
+  Tensor take_dense(Var var) { return states_[var].sum.take_dense(graph_.type(var)); }
+
+ private:
+  struct State {
+    const Tensor* known = nullptr;
+    CotangentSum sum;
+  };
+
+  Slot slot(Var var) {
+    State& state = states_[var];
+    return state.known != nullptr ? Slot(*state.known) : Slot(graph_.type(var), state.sum);
+  }
+
+  template <PrimitiveStruct P>
+  void transpose(const P& op, const Node& node) {
+    if constexpr (P::signature.linearity == Linearity::Nonlinear) {
+      fail_nonlinear(P::signature.name);
+    } else {
+      Slots operands;
+      for (const Var input : node.inputs) operands.push_back(slot(input));
+      if constexpr (ControlPrimitive<P>) {
+        Cotangents cotangents;
+        for (Var i = 0; i < node.output_count; ++i) cotangents.push_back(take(node.first_output + i));
+        transpose_rule(op, cotangents, operands);
+      } else {
+        const Cotangent cotangent = take(node.first_output);
+        spread_operands<P>([&](const auto&... slots) { transpose_rule(op, cotangent, slots...); }, operands);
+      }
+    }
+  }
+
+  const Graph& graph_;
+  std::vector<State> states_;
+  std::size_t linear_inputs_;
+};
+
+}  // namespace
+
+TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, const TensorList& cotangents) {
+  BackwardPass pass(graph, residuals);
+  for (std::size_t i = 0; i < cotangents.size(); ++i) pass.seed(i, {cotangents[i]});
+  pass.run();
+  TensorList results;
+  for (const Var input : pass.linear_inputs()) results.push_back(pass.take_dense(input));
+  return results;
+}
+
+Closure linear_part(const Graph& graph, const TensorList& inputs) {
+  TangentRecorder recorder("vjp");
+  TensorList arguments = inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    if (!inputs[i].defined()) arguments[i] = recorder.argument(graph.type(graph.inputs[i]));
+  return recorder.finish(run(graph, arguments));
+}
+
+Cotangents transpose_graph(const Graph& graph, const TensorList& inputs, std::span<const Cotangent> cotangents) {
+  const Closure linear = linear_part(graph, inputs);
+  BackwardPass pass(*linear.graph, linear.captures);
+  for (std::size_t i = 0; i < cotangents.size(); ++i) pass.seed(i, cotangents[i]);
+  pass.run();
+  Cotangents results;
+  for (const Var input : pass.linear_inputs()) results.push_back(pass.take(input));
+  return results;
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,192 @@
+// The batch layer, and vmap.
+#include "transforms/vmap.hpp"
+
+#include "batching_rules/rules.hpp"
+#include "src/dispatch/layer.hpp"
+#include "transforms/arguments.hpp"
+
+namespace lamina::detail {
+namespace {
+
+struct BatchTracer final : TracerOf<BatchTracer> {
+  BatchTracer(const Layer& layer, Batched&& value)
+      : TracerOf(layer, value.example_shape(), value.value.dtype(), value.value.device()), batched(std::move(value)) {}
+
+  bool add_contents(Inputs& contents) const override {
+    contents.push_back(batched.value);
+    return true;
+  }
+
+  Batched batched;
+};
+
+class BatchLayer final : public Layer {
+ public:
+  BatchLayer(const char* transform, std::int64_t size) : Layer(transform), size_(size) {}
+
+  Tensor wrap(Batched&& batched) const {
+    if (!batched.axis) return std::move(batched.value);
+    require_valid_shape(batched.value.shape());
+    return BatchTracer::make(*this, std::move(batched));
+  }
+
+  Batched unwrap(const Tensor& tensor) const {
+    const auto* tracer = own<BatchTracer>(tensor);
+    return tracer != nullptr ? tracer->batched : Batched{tensor};
+  }
+
+  TensorList process(const Primitive& primitive, const Inputs& inputs) override {
+    BatchedList operands;
+    for (const Tensor& input : inputs) operands.push_back(unwrap(input));
+    BatchedList results = std::visit(
+        [&]<class P>(const P& op) {
+          return as_list(
+              spread_operands<P>([&](const auto&... each) { return batch_rule(op, size_, each...); }, operands));
+        },
+        primitive);
+    TensorList tensors;
+    for (Batched& result : results) {
+      if (std::holds_alternative<CustomCall>(primitive)) require_not_captured(result.value);
+      tensors.push_back(wrap(std::move(result)));
+    }
+    return tensors;
+  }
+
+ private:
+  static BatchedList as_list(BatchedList results) { return results; }
+  static BatchedList as_list(Batched result) {
+    BatchedList results;
+    results.push_back(std::move(result));
+    return results;
+  }
+
+  std::int64_t size_;
+};
+
+// One dim for each tensor, from one for each part or one for all.
+SmallVector<std::optional<std::int64_t>, 4> dims_of_leaves(const BatchDims& dims, const LeafCounts& parts,
+                                                           const char* option, const char* noun) {
+  if (dims.size() != 1 && dims.size() != parts.size())
+    fail<ValueError>("{} has {} entries for {} {}{}; give one for each, or one for all", option, dims.size(),
+                     parts.size(), noun, parts.size() == 1 ? "" : "s");
+  SmallVector<std::optional<std::int64_t>, 4> leaves;
+  for (std::size_t part = 0; part < parts.size(); ++part)
+    leaves.resize(leaves.size() + parts[part], dims[dims.size() == 1 ? 0 : part]);
+  return leaves;
+}
+
+struct Examples {
+  BatchedList arguments;
+  std::int64_t size;
+};
+
+Examples find_examples(const PartedLeaves& arguments, const BatchDims& in_dims, LeafNamer name_of_leaf) {
+  const auto dims = dims_of_leaves(in_dims, arguments.counts, "in_dims", "argument");
+  Examples examples{{}, 0};
+  std::optional<std::size_t> first;
+  for (std::size_t i = 0; i < dims.size(); ++i) {
+    const Tensor& leaf = arguments.leaves[i];
+    Batched& argument = examples.arguments.emplace_back(Batched{leaf});
+    if (!dims[i]) continue;
+    if (*dims[i] < -leaf.ndim() || *dims[i] >= leaf.ndim())
+      fail<ShapeError>(
+          "argument {} has shape {}, and so no dim {} to map over; if all examples share it, give it in_dim none",
+          name_of_leaf(i), leaf.shape(), *dims[i]);
+    argument.axis = *dims[i] < 0 ? *dims[i] + leaf.ndim() : *dims[i];
+    const std::int64_t size = leaf.shape()[*argument.axis];
+    if (first && size != examples.size)
+      fail<ShapeError>(
+          "argument {} has {} examples but argument {} has {}; if all examples share it, give it in_dim none",
+          name_of_leaf(i), size, name_of_leaf(*first), examples.size);
+    first = first.value_or(i);
+    examples.size = size;
+  }
+  if (!first)
+    fail<ValueError>("there is nothing to map over: at least one tensor argument needs an in_dim other than none");
+  return examples;
+}
+
+Tensor place_examples(const Batched& result, std::int64_t size, const std::optional<std::int64_t>& dim,
+                      std::size_t position) {
+  if (!dim) {
+    if (result.axis) fail<ValueError>("result {} depends on the example, so its out_dim cannot be none", position);
+    return result.value;
+  }
+  const Shape shape = result.example_shape();
+  const std::int64_t rank = rank_of(shape) + 1;
+  if (*dim < -rank || *dim >= rank)
+    fail<ShapeError>("result {} has shape {}, so its out_dim must be from {} to {}, got {}", position, shape, -rank,
+                     rank - 1, *dim);
+  require_valid_shape(inserted(shape, 0, size));
+  return batch_at(result, size, *dim < 0 ? *dim + rank : *dim);
+}
+
+}  // namespace
+
+BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments,
+                        FunctionRef<TensorList(const TensorList&)> f) {
+  const BatchLayer layer(transform, size);
+  TensorList tracers;
+  for (const Batched& argument : arguments) tracers.push_back(layer.wrap(Batched(argument)));
+  BatchedList results;
+  for (const Tensor& result : f(tracers)) results.push_back(layer.unwrap(result));
+  return results;
+}
+
+BatchedList run_in_chunks(std::int64_t size, std::optional<std::int64_t> chunk_size,
+                          FunctionRef<BatchedList(std::int64_t first, std::int64_t count)> run_chunk,
+                          FunctionRef<bool(std::size_t result)> stays_shared) {
+  if (!chunk_size || *chunk_size >= size) return run_chunk(0, size);
+
+  BatchedList results;
+  std::vector<TensorList> chunks;
+  for (std::int64_t first = 0; first < size; first += *chunk_size) {
+    const std::int64_t count = std::min(*chunk_size, size - first);
+    const BatchedList chunk = run_chunk(first, count);
+    if (first == 0) results = chunk, chunks.resize(chunk.size());
+    const auto is_alike = [](const Batched& a, const Batched& b) {
+      return a.example_shape() == b.example_shape() && a.value.dtype() == b.value.dtype();
+    };
+    if (!std::ranges::equal(chunk, results, is_alike))
+      fail<ValueError>("the function gave results of different types for different chunks");
+    for (std::size_t i = 0; i < chunk.size(); ++i)
+      if (results[i].axis || !stays_shared(i)) chunks[i].push_back(batch_first(chunk[i], count));
+  }
+  for (std::size_t i = 0; i < results.size(); ++i)
+    if (!chunks[i].empty()) results[i] = {concat(std::exchange(chunks[i], {}), 0), 0};
+  return results;
+}
+
+TensorList flat_vmap(FunctionRef<PartedLeaves(const TensorList&)> f, const PartedLeaves& arguments,
+                     const VmapOptions& options, LeafNamer name_of_leaf) {
+  require_usable("vmap", arguments.leaves);
+  require_chunk_size("vmap", options.chunk_size);
+  const ErrorContext context("vmap");
+  const Examples examples = find_examples(arguments, options.in_dims, name_of_leaf);
+
+  LeafCounts result_counts;
+  const auto call = [&](const TensorList& tracers) {
+    PartedLeaves result = f(tracers);
+    result_counts = std::move(result.counts);
+    return std::move(result.leaves);
+  };
+  SmallVector<std::optional<std::int64_t>, 4> out_dims;
+  const auto run_chunk = [&](std::int64_t first, std::int64_t count) {
+    BatchedList chunk = examples.arguments;
+    for (Batched& argument : chunk)
+      if (argument.axis) argument.value = slice_axis(argument.value, *argument.axis, {.start = first, .size = count});
+    BatchedList results =
+        run_batched("vmap", count, chunk, [&](const TensorList& tracers) { return call_user("vmap", call, tracers); });
+    out_dims = dims_of_leaves(options.out_dims, result_counts, "out_dims", "result");
+    return results;
+  };
+  const BatchedList results =
+      run_in_chunks(examples.size, options.chunk_size, run_chunk, [&](std::size_t i) { return !out_dims[i]; });
+
+  TensorList placed;
+  for (std::size_t i = 0; i < results.size(); ++i)
+    placed.push_back(place_examples(results[i], examples.size, out_dims[i], i));
+  return placed;
+}
+
+}  // namespace lamina::detail

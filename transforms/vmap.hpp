@@ -1,0 +1,18 @@
+#pragma once
+
+#include "batching_rules/batched.hpp"
+#include "lamina/detail/function_ref.hpp"
+
+namespace lamina::detail {
+
+// Runs f once, on `size` examples at a time, under a fresh batch layer.
+BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments,
+                        FunctionRef<TensorList(const TensorList&)> f);
+
+// Calls run_chunk(first, count) over `size` examples, at least once, and joins the results along their examples. A
+// result that is shared in every chunk stays shared if `stays_shared` says so for its position.
+BatchedList run_in_chunks(std::int64_t size, std::optional<std::int64_t> chunk_size,
+                          FunctionRef<BatchedList(std::int64_t first, std::int64_t count)> run_chunk,
+                          FunctionRef<bool(std::size_t result)> stays_shared);
+
+}  // namespace lamina::detail
