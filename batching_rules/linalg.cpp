@@ -7,7 +7,7 @@ namespace {
 
 // For a primitive that acts on each column of its last operand. If all the examples share the other operands, as in a
 // Jacobian, they become extra columns.
-Batched bind_on_columns(const Primitive& primitive, std::int64_t size, const BatchedList& operands) {
+Batched batch_as_columns(const Primitive& primitive, std::int64_t size, const BatchedList& operands) {
   const auto shared = std::span(operands).first(operands.size() - 1);
   if (std::ranges::any_of(shared, [](const Batched& operand) { return operand.axis.has_value(); }))
     return bind_batch_first(primitive, size, operands)[0];
@@ -28,16 +28,16 @@ BatchedList batch_rule(const Cholesky& op, std::int64_t size, const Batched& a) 
 BatchedList batch_rule(const Lu& op, std::int64_t size, const Batched& a) { return bind_batch_first(op, size, {a}); }
 
 Batched batch_rule(const SwapRows& op, std::int64_t size, const Batched& pivots, const Batched& b) {
-  return bind_on_columns(op, size, {pivots, b});
+  return batch_as_columns(op, size, {pivots, b});
 }
 
 Batched batch_rule(const TriangularSolve& op, std::int64_t size, const Batched& a, const Batched& b) {
-  return bind_on_columns(op, size, {a, b});
+  return batch_as_columns(op, size, {a, b});
 }
 
 Batched batch_rule(const Solve& op, std::int64_t size, const Batched& a, const Batched& lu, const Batched& pivots,
                    const Batched& b) {
-  return bind_on_columns(op, size, {a, lu, pivots, b});
+  return batch_as_columns(op, size, {a, lu, pivots, b});
 }
 
 Batched batch_rule(const Determinant& op, std::int64_t size, const Batched& a, const Batched& lu,

@@ -1,0 +1,141 @@
+// The orthogonal factorisations, and the ops that rest on the singular value decomposition.
+
+#include <limits>
+
+#include "lamina/ops/elementwise.hpp"
+#include "lamina/ops/linalg.hpp"
+#include "lamina/ops/products.hpp"
+#include "lamina/ops/reduction.hpp"
+#include "src/ops/linalg.hpp"
+#include "src/ops/validation.hpp"
+
+namespace lamina::linalg {
+
+using namespace detail;
+
+namespace {
+
+// a = u diag(s) v^T
+struct Singular {
+  Tensor s, u{}, v{};
+};
+
+Singular decompose(const Svd& op, const Tensor& a) {
+  const bool is_wide = rows_of(a.shape()) < columns_of(a.shape());
+  const Tensor tall = is_wide ? matrix_transpose(a) : a;
+  const TensorList results = bind_all(op, Inputs::of(tall));
+  if (op.vectors == SingularVectors::None) return {results[0]};
+  return {results[0], results[is_wide ? 2 : 1], results[is_wide ? 1 : 2]};
+}
+
+// Below this fraction of the largest, a singular value may be rounding alone.
+double rank_cutoff(const Tensor& a) {
+  return static_cast<double>(std::max(rows_of(a.shape()), columns_of(a.shape()))) * epsilon_of(a.dtype());
+}
+
+// pinv(a) b, where an undefined b is the identity. It divides by the block u^T a v, not by s, which keeps every
+// derivative right at repeated values.
+Tensor apply_pseudo_inverse(const Tensor& a, double cutoff, const Tensor& b) {
+  const auto [s, u, v] = decompose({SingularVectors::Reduced, cutoff}, a);
+  const Tensor values = stop_gradient(s);
+  const Tensor largest = slice_axis(values, s.ndim() - 1, {.size = std::min<std::int64_t>(s.shape().back(), 1)});
+  const Tensor divisors = where(values <= cutoff * largest, std::numeric_limits<double>::infinity(), values);
+  const Tensor block = matrix_product(matrix_transpose(u), matrix_product(a, v));
+  const Tensor scaled = divide_rows(block, divisors, matrix_transpose(u));
+  if (!b.defined()) return matrix_product(v, scaled);
+  return matmul(v, matmul(scaled, b));
+}
+
+void require_square_factor(const Tensor& a, std::int64_t size) {
+  require_valid_shape(with_core_shape(type_of(a), {size, size}).shape);
+}
+
+// The norm of the matrices in the last two axes.
+Tensor norm_of_matrices(const Tensor& a, std::string_view ord) {
+  if (ord == "fro") return vector_norm(a, 2, {-2, -1});
+  if (ord == "nuc") return sum(decompose({SingularVectors::None, epsilon_of(a.dtype())}, a).s, -1);
+
+  const bool smallest = ord.starts_with('-');
+  const std::string_view kind = ord.substr(smallest ? 1 : 0);
+  if (kind != "1" && kind != "2" && kind != "inf")
+    fail<ValueError>("ord must be fro, nuc, 1, -1, 2, -2, inf or -inf, got \"{}\"", ord);
+  const Tensor candidates = kind == "2" ? svdvals(a) : sum(abs(a), kind == "1" ? -2 : -1);
+  if (candidates.shape().back() > 0) return smallest ? amin(candidates, -1) : amax(candidates, -1);
+  if (smallest)
+    fail<ShapeError>("ord {} is a minimum, and a {} by {} matrix has nothing to take it of", ord, rows_of(a.shape()),
+                     columns_of(a.shape()));
+  return sum(candidates, -1);
+}
+
+}  // namespace
+
+QrResult qr(const Tensor& a, std::string_view mode) {
+  const OpScope op("linalg::qr", a);
+  require_matrices("a", a);
+  const bool complete = mode == "complete";
+  if (!complete && mode != "reduced") fail<ValueError>("mode must be reduced or complete, got \"{}\"", mode);
+  if (complete) require_square_factor(a, rows_of(a.shape()));
+  const TensorList results = bind_all(Qr{complete}, Inputs::of(a));
+  return {results[0], results[1]};
+}
+
+EighResult eigh(const Tensor& a) {
+  const OpScope op("linalg::eigh", a);
+  require_square_matrices("a", a);
+  const TensorList results = bind_all(Eigh{.vectors = true}, Inputs::of(a));
+  return {results[0], results[1]};
+}
+
+Tensor eigvalsh(const Tensor& a) {
+  const OpScope op("linalg::eigvalsh", a);
+  require_square_matrices("a", a);
+  return bind(Eigh{.vectors = false}, a);
+}
+
+SvdResult svd(const Tensor& a, bool full_matrices) {
+  const OpScope op("linalg::svd", a);
+  require_matrices("a", a);
+  if (full_matrices) require_square_factor(a, std::max(rows_of(a.shape()), columns_of(a.shape())));
+  const auto [s, u, v] = decompose({full_matrices ? SingularVectors::Full : SingularVectors::Reduced}, a);
+  return {u, s, matrix_transpose(v)};
+}
+
+Tensor svdvals(const Tensor& a) {
+  const OpScope op("linalg::svdvals", a);
+  require_matrices("a", a);
+  return decompose({SingularVectors::None}, a).s;
+}
+
+PolarResult polar(const Tensor& a) {
+  const OpScope op("linalg::polar", a);
+  require_matrices("a", a);
+  require_square_factor(a, columns_of(a.shape()));
+  const auto [s, u, v] = decompose({SingularVectors::Reduced, epsilon_of(a.dtype())}, a);
+  const Tensor rotation = matrix_product(u, matrix_transpose(v));
+  return {rotation, symmetric_part(matrix_product(matrix_transpose(rotation), a))};
+}
+
+Tensor pinv(const Tensor& a, std::optional<double> rtol) {
+  const OpScope op("linalg::pinv", a);
+  require_matrices("a", a);
+  if (rtol && !(*rtol >= 0)) fail<ValueError>("rtol must be 0 or more, got {}", *rtol);
+  return apply_pseudo_inverse(a, std::min(rtol.value_or(rank_cutoff(a)), 1.0), {});
+}
+
+Tensor lstsq(const Tensor& a, const Tensor& b) {
+  const OpScope op("linalg::lstsq", a, b);
+  require_matrices("a", a);
+  const double cutoff = rank_cutoff(a);
+  return with_right_hand_sides(a, b, [&](const Tensor& columns) { return apply_pseudo_inverse(a, cutoff, columns); });
+}
+
+Tensor matrix_norm(const Tensor& a, std::string_view ord, const Dims& dim, bool keepdim) {
+  const OpScope op("linalg::matrix_norm", a);
+  require_matrices("a", a);
+  if (dim.size() != 2) fail<ValueError>("dim must name two dims, got {}", dim);
+  const Axes axes = checked_axes(dim, a.ndim());
+  const Tensor norms = norm_of_matrices(permute_axes(a, joined(other_axes(axes, a.ndim()), axes)), ord);
+  return keepdim ? reshape_to(norms, with_ones_at(a.shape(), axes)) : norms;
+}
+
+}  // namespace lamina::linalg

@@ -1,0 +1,86 @@
+#include "src/ops/linalg.hpp"
+#include "transforms/derivative_rules/linalg.hpp"
+
+namespace lamina::detail {
+namespace {
+
+// Up to this size the adjugate is written as a polynomial.
+constexpr std::int64_t polynomial_size = 3;
+
+Tensor per_matrix(const Tensor& numbers) { return as_column(as_column(numbers)); }
+
+Tensor polynomial_adjugate(const Tensor& a) {
+  const std::int64_t n = rows_of(a.shape());
+  const std::int64_t rows = a.ndim() - 2;
+  const std::int64_t columns = rows + 1;
+  if (n <= 1) return filled_like(a, 1);
+  if (n == 2) {
+    constexpr Span backwards{.start = 1, .size = 2, .step = -1};
+    return matrix_transpose(slice_axis(slice_axis(a, rows, backwards), columns, backwards)) * (2 * identity_like(a) - 1);
+  }
+  // With indices modulo 3, cofactor (i, j) is a[i + 1, j + 1] a[i + 2, j + 2] - a[i + 1, j + 2] a[i + 2, j + 1].
+  const Tensor wide = concat(Inputs::of(a, a), columns);
+  const Tensor tiled = concat(Inputs::of(wide, wide), rows);
+  const auto shifted = [&](std::int64_t i, std::int64_t j) { return column_range(row_range(tiled, i, i + 3), j, j + 3); };
+  return matrix_transpose(shifted(1, 1) * shifted(2, 2) - shifted(1, 2) * shifted(2, 1));
+}
+
+// For m = [[p, q], [r, t]], with x = p^-1 q, y = r p^-1 and the Schur complement s = t - r x,
+//   adj(m) / det(p) = [[det(s) p^-1 + x adj(s) y, -x adj(s)], [-adj(s) y, adj(s)]].
+Tensor adjugate_over_leading_minor(const Tensor& m, const Factored& p) {
+  const std::int64_t n = rows_of(m.shape());
+  const std::int64_t split = rows_of(p.a.shape());
+  const Tensor r = column_range(row_range(m, split, n), 0, split);
+  const Tensor x = p.solve(column_range(row_range(m, 0, split), split, n));
+  const Tensor minus_y = -matrix_transpose(p.solve(matrix_transpose(r), true));
+  const Tensor s = column_range(row_range(m, split, n), split, n) - matrix_product(r, x);
+
+  const Tensor corner = polynomial_adjugate(s);
+  const Tensor bottom_left = matrix_product(corner, minus_y);
+  const Tensor top_right = -matrix_product(x, corner);
+  const Tensor top_left = per_matrix(Factored::of(s).determinant()) * p.inverse() + matrix_product(top_right, minus_y);
+  const Tensor top = concat(Inputs::of(top_left, top_right), m.ndim() - 1);
+  const Tensor bottom = concat(Inputs::of(bottom_left, corner), m.ndim() - 1);
+  return concat(Inputs::of(top, bottom), m.ndim() - 2);
+}
+
+// Complete pivoting moves up to three vanishing pivots into the last block, where nothing divides by them. With more
+// than three, the adjugate and its first two derivatives are zero.
+Tensor adjugate(const Tensor& a) {
+  const std::int64_t split = rows_of(a.shape()) - polynomial_size;
+  if (split <= 0) return polynomial_adjugate(a);
+
+  const Tensor constant = stop_gradient(a);
+  const TensorList factors = bind_all(Lu{.complete_pivoting = true}, Inputs::of(constant));
+  const Tensor& row_pivots = factors[1];
+  const Tensor& info = factors[2];
+  const Tensor& column_pivots = factors[3];
+  const auto swapped = [](SwapRows op, const Tensor& of_rows, const Tensor& of_columns, const Tensor& x) {
+    return bind(op, of_rows, matrix_transpose(bind(op, of_columns, matrix_transpose(x))));
+  };
+  const auto sign_of = [ones = filled_like(a, 1)](const Tensor& pivots) {
+    return Factored{ones, ones, pivots}.determinant(DeterminantPart::Sign);
+  };
+  const auto leading = [&](const Tensor& x) { return column_range(row_range(x, 0, split), 0, split); };
+
+  const Tensor m = swapped({}, row_pivots, column_pivots, a);
+  const Tensor is_regular = (info == 0) | (info > split);
+  const Tensor lu = leading(factors[0]);
+  const Tensor no_swaps = convert(iota(erased(lu.shape(), a.ndim() - 1), a.ndim() - 2, a.device()) + 1, int32);
+  const Factored p{leading(m), where(per_matrix(is_regular), lu, identity_like(lu)), no_swaps};
+  const Tensor scale = sign_of(row_pivots) * sign_of(column_pivots) * is_regular * p.determinant();
+  return swapped({.undo = true}, column_pivots, row_pivots, per_matrix(scale) * adjugate_over_leading_minor(m, p));
+}
+
+}  // namespace
+
+// d det(a) = trace(adj(a) da), and d log|det(a)| = trace(a^-1 da).
+Dual jvp_rule(const Determinant& op, const Dual& a, const Dual& lu, const Dual& pivots) {
+  const Factored factored{a.primal, lu.primal, pivots.primal};
+  const Tensor value = factored.determinant(op.part);
+  if (op.part == DeterminantPart::Sign || !a.tangent) return {value, {}};
+  const Tensor weights = matrix_transpose(op.part == DeterminantPart::Value ? adjugate(a.primal) : factored.inverse());
+  return {value, reduce(Combiner::Sum, weights * *a.tangent, {value.ndim(), value.ndim() + 1})};
+}
+
+}  // namespace lamina::detail

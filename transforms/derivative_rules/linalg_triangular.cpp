@@ -1,0 +1,98 @@
+// Rules for the factorisations with a triangular factor.
+
+#include "src/ops/linalg.hpp"
+#include "transforms/derivative_rules/linalg.hpp"
+
+namespace lamina::detail {
+namespace {
+
+// How far each element of a matrix lies below the diagonal.
+Tensor depth_in(const Tensor& x) {
+  const Shape shape{rows_of(x.shape()), columns_of(x.shape())};
+  return iota(shape, 0, x.device()) - iota(shape, 1, x.device());
+}
+
+// These multiply instead of selecting, which spares reverse mode a mask.
+Tensor upper_part(const Tensor& x) { return x * (depth_in(x) <= 0); }
+Tensor strictly_lower_part(const Tensor& x) { return x * (depth_in(x) > 0); }
+
+// x u^-1, for the upper triangle of u.
+Tensor divide_by_upper(const Tensor& x, const Tensor& u) {
+  return matrix_transpose(bind(TriangularSolve{.upper = false}, matrix_transpose(u), matrix_transpose(x)));
+}
+
+Tensor with_columns(const Tensor& x, std::int64_t columns) {
+  const std::int64_t last = x.ndim() - 1;
+  return embed_in_zeros(x, replaced(x.shape(), last, columns), last, {.size = columns_of(x.shape())});
+}
+
+// The square, strictly lower triangular g that makes x - g u upper triangular. The last row of u takes no part, so its
+// pivot may be 0.
+Tensor eliminator(const Tensor& x, const Tensor& u) {
+  const std::int64_t rows = rows_of(x.shape());
+  const std::int64_t count = std::min(rows - 1, columns_of(x.shape()));
+  const Tensor leading = column_range(row_range(u, 0, count), 0, count);
+  return with_columns(strictly_lower_part(divide_by_upper(column_range(x, 0, count), leading)), rows);
+}
+
+Duals without_tangents(const TensorList& results) {
+  Duals duals;
+  for (const Tensor& result : results) duals.push_back({result, {}});
+  return duals;
+}
+
+}  // namespace
+
+// l^-1 da l^-T is the sum of the lower triangular l^-1 dl and its transpose.
+Duals jvp_rule(const Cholesky& op, const Dual& a) {
+  Duals results = without_tangents(bind_all(op, Inputs::of(a.primal)));
+  if (a.primal.numel() == 0) return results;
+  const Tensor& l = results[0].primal;
+  constexpr TriangularSolve by_l{.upper = false};
+  const Tensor both = bind(by_l, l, matrix_transpose(bind(by_l, l, *a.tangent + matrix_transpose(*a.tangent))));
+  const Tensor weights = convert(sign(depth_in(l)) + 1, l.dtype()) / 4;
+  results[0].tangent = matrix_product(l, both * weights);
+  return results;
+}
+
+// With rows swapped, l^-1 da = g u + du, where g = l^-1 dl. The rows of a tall l below its square part then follow.
+Duals jvp_rule(const Lu& op, const Dual& a) {
+  Duals results = without_tangents(bind_all(op, Inputs::of(a.primal)));
+  if (a.primal.numel() == 0) return results;
+  const Tensor& lu = results[0].primal;
+  const std::int64_t m = rows_of(lu.shape());
+  const std::int64_t n = columns_of(lu.shape());
+  const std::int64_t k = std::min(m, n);
+  const Tensor top = row_range(lu, 0, k);
+  const Tensor square = column_range(top, 0, k);
+  const Tensor da = bind(SwapRows{}, results[1].primal, *a.tangent);
+
+  const Tensor x = bind(TriangularSolve{.upper = false, .unit_diagonal = true}, square, row_range(da, 0, k));
+  const Tensor g = eliminator(x, top);
+  const Tensor du = upper_part(x - matrix_product(g, upper_part(top)));
+  Tensor tangent = du + with_columns(matrix_product(strictly_lower_part(square) + identity_like(square), g), n);
+  if (m > n) {
+    const Tensor rest = divide_by_upper(row_range(da, n, m) - matrix_product(row_range(lu, n, m), du), square);
+    tangent = concat(Inputs::of(tangent, rest), lu.ndim() - 2);
+  }
+  results[0].tangent = tangent;
+  return results;
+}
+
+// q^T da = w r + dr, where w = q^T dq is antisymmetric. A tall q also turns towards the part of da outside its span.
+Duals jvp_rule(const Qr& op, const Dual& a) {
+  Duals results = without_tangents(bind_all(op, Inputs::of(a.primal)));
+  if (a.primal.numel() == 0) return results;
+  const Tensor& q = results[0].primal;
+  const Tensor& r = results[1].primal;
+  const Tensor x = matrix_product(matrix_transpose(q), *a.tangent);
+  const Tensor g = eliminator(x, r);
+  const Tensor w = g - matrix_transpose(g);
+  Tensor dq = matrix_product(q, w);
+  if (rows_of(q.shape()) > columns_of(q.shape())) dq += divide_by_upper(*a.tangent - matrix_product(q, x), r);
+  results[0].tangent = dq;
+  results[1].tangent = upper_part(x - matrix_product(w, r));
+  return results;
+}
+
+}  // namespace lamina::detail
