@@ -21,3 +21,7 @@ foreach(source IN LISTS test_sources)
   target_link_libraries(test-${name} PRIVATE lamina_test_main)
   add_test(NAME ${name} COMMAND test-${name})
 endforeach()
+
+add_subdirectory(calls)
+add_subdirectory(conformance)
+add_subdirectory(laws)

@@ -1,0 +1,101 @@
+#include "tests/calls/call.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <stdexcept>
+#include <utility>
+
+namespace lamina::testing {
+namespace {
+
+void for_each_tensor(Argument& argument, const std::string& name,
+                     const std::function<void(Tensor&, const std::string&)>& visit) {
+  if (auto* tensor = std::get_if<Tensor>(&argument.value)) visit(*tensor, name);
+  if (auto* list = std::get_if<Argument::List>(&argument.value))
+    for (std::size_t i = 0; i < list->size(); ++i) for_each_tensor((*list)[i], name + "." + std::to_string(i), visit);
+}
+
+struct Printer {
+  std::string operator()(std::nullopt_t) const { return "none"; }
+  std::string operator()(bool flag) const { return flag ? "true" : "false"; }
+  std::string operator()(std::int64_t number) const { return std::to_string(number); }
+  std::string operator()(double number) const { return "double(" + describe(number) + ")"; }
+  std::string operator()(const std::string& text) const { return '"' + text + '"'; }
+  std::string operator()(DType dtype) const { return to_string(dtype); }
+  std::string operator()(const Tensor& tensor) const { return describe(tensor); }
+  std::string operator()(const Slice& range) const {
+    const auto bound = [](std::optional<std::int64_t> at) { return at ? std::to_string(*at) : ""; };
+    return bound(range.start) + ":" + bound(range.stop) + ":" + std::to_string(range.step);
+  }
+  std::string operator()(const Argument::List& items) const { return "{" + joined(items) + "}"; }
+
+  std::string joined(const Argument::List& items) const {
+    std::string text;
+    for (const Argument& item : items) text += (text.empty() ? "" : ", ") + std::visit(*this, item.value);
+    return text;
+  }
+};
+
+}  // namespace
+
+Call::Call(std::string op, Arguments arguments) : op_(std::move(op)), arguments_(std::move(arguments)) {
+  const std::vector<std::string>& parameters = registry().at(op_).parameters;
+  if (arguments_.size() != parameters.size()) throw std::invalid_argument("wrong number of arguments for " + op_);
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    for_each_tensor(arguments_[i], parameters[i], [&](const Tensor& tensor, const std::string& name) {
+      tensors_.push_back(tensor);
+      tensor_names_.push_back(name);
+    });
+  }
+}
+
+bool Call::decides_shape(std::size_t tensor) const {
+  if (op_ == "index") return tensor > 0 && tensors_[tensor].dtype() == boolean;
+  if (op_ == "masked_select") return tensor_names_[tensor] == "mask";
+  if (op_ == "one_hot") return std::get<std::int64_t>(arguments_[1].value) == -1;
+  return op_ == "nonzero" || op_ == "allclose";
+}
+
+Tensors Call::operator()(const Tensors& tensors) const {
+  Arguments arguments = arguments_;
+  std::size_t next = 0;
+  for (Argument& argument : arguments)
+    for_each_tensor(argument, "", [&](Tensor& slot, const std::string&) { slot = tensors.at(next++); });
+  return registry().at(op_).invoke(arguments);
+}
+
+std::string to_string(const Call& call) {
+  return qualified_name(call.op_) + "(" + Printer().joined(call.arguments_) + ")";
+}
+
+bool takes_symmetric_matrix(const std::string& op) {
+  return op == "linalg.cholesky" || op == "linalg.cholesky_ex" || op == "linalg.eigh" || op == "linalg.eigvalsh";
+}
+
+Tensor symmetric_part(const Tensor& matrices) { return (matrices + transpose(matrices, -1, -2)) / 2; }
+
+std::string qualified_name(std::string op) {
+  const std::size_t dot = op.find('.');
+  return dot == std::string::npos ? op : op.replace(dot, 1, "::");
+}
+
+std::string describe(double x) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), x).ptr};
+}
+
+std::string describe(const Tensor& x) {
+  constexpr std::size_t most = 36;
+  const std::vector<double> values = x.to_vector<double>();
+  std::string text = to_string(x.dtype()) + to_string(x.shape()) + "{";
+  for (std::size_t i = 0; i < std::min(values.size(), most); ++i) text += (i > 0 ? ", " : "") + describe(values[i]);
+  return text + (values.size() > most ? ", ...}" : "}");
+}
+
+double non_finite(const std::string& text) {
+  if (text != "nan" && text != "inf" && text != "-inf") throw std::invalid_argument('"' + text + "\" is not a number");
+  return std::stod(text);
+}
+
+}  // namespace lamina::testing

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "lamina/ops.hpp"
+
+namespace lamina::testing {
+
+using Tensors = std::vector<Tensor>;
+using Function = std::function<Tensors(const Tensors&)>;
+
+// The value of any parameter of any op.
+struct Argument {
+  using List = std::vector<Argument>;
+
+  Argument(std::nullopt_t null = none) : value(null) {}
+  Argument(bool flag) : value(flag) {}
+  Argument(int number) : value(std::int64_t{number}) {}
+  Argument(std::int64_t number) : value(number) {}
+  Argument(double number) : value(number) {}
+  Argument(const char* text) : value(std::string(text)) {}
+  Argument(const std::string& text) : value(text) {}
+  Argument(DType dtype) : value(dtype) {}
+  Argument(const Slice& range) : value(range) {}
+  Argument(const Tensor& tensor) : value(tensor) {}
+  Argument(const List& items) : value(items) {}
+  Argument(const IntList& items) : value(List(items.begin(), items.end())) {}
+
+  std::variant<std::nullopt_t, bool, std::int64_t, double, std::string, DType, Slice, Tensor, List> value;
+};
+using Arguments = Argument::List;
+
+// A public op. An argument of the wrong type makes `invoke` throw std::invalid_argument.
+struct Op {
+  std::vector<std::string> parameters;
+  std::function<Tensors(const Arguments&)> invoke;
+};
+
+// Every public op, by a name such as "sum" or "linalg.solve".
+const std::map<std::string, Op>& registry();
+
+// An op with all its arguments. Its tensors, those in lists included, are numbered from left to right.
+class Call {
+ public:
+  Call(std::string op, Arguments arguments);
+
+  const std::string& op() const { return op_; }
+  const Tensors& tensors() const { return tensors_; }
+  // "input", or "tensors.1" for an item of a list.
+  const std::vector<std::string>& tensor_names() const { return tensor_names_; }
+  // Whether the shape of the result depends on the values of a tensor, so that it cannot be batched or recorded.
+  bool decides_shape(std::size_t tensor) const;
+
+  // The op's results, with these tensors in place of the call's own.
+  Tensors operator()(const Tensors& tensors) const;
+
+  friend std::string to_string(const Call& call);
+
+ private:
+  std::string op_;
+  Arguments arguments_;
+  Tensors tensors_;
+  std::vector<std::string> tensor_names_;
+};
+
+// Whether the op is defined only for symmetric matrices, and so its derivatives only along symmetric directions.
+bool takes_symmetric_matrix(const std::string& op);
+Tensor symmetric_part(const Tensor& matrices);
+
+// "linalg::solve" for "linalg.solve".
+std::string qualified_name(std::string op);
+
+// The dtype, the shape and the first values, at full precision.
+std::string describe(const Tensor& x);
+std::string describe(double x);
+
+// The float that "nan", "inf" or "-inf" stands for.
+double non_finite(const std::string& text);
+
+}  // namespace lamina::testing

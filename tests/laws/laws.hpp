@@ -1,0 +1,27 @@
+#pragma once
+
+#include "tests/laws/subject.hpp"
+#include "tests/laws/table.hpp"
+
+// Each law draws one call from a row, puts it under the `inner` transform, and throws a Failure if it does not hold.
+namespace lamina::testing {
+
+using Law = void (*)(const Row& row, Transform inner, Rng& rng);
+
+void vmap_equals_a_loop(const Row& row, Transform inner, Rng& rng);
+void strides_do_not_matter(const Row& row, Transform inner, Rng& rng);
+// With one argument spoilt, the call is refused in the same words as in eager mode, or accepted just the same.
+void transforms_refuse_alike(const Row& row, Transform inner, Rng& rng);
+
+void jvp_matches_finite_differences(const Row& row, Transform inner, Rng& rng);
+// <u, J v> = <J^T u, v>
+void vjp_is_the_adjoint_of_jvp(const Row& row, Transform inner, Rng& rng);
+void float32_follows_float64(const Row& row, Transform inner, Rng& rng);
+// The derivative of y -> f(x + y) at 0 is that of f at x, also when x is being differentiated.
+void perturbations_stay_apart(const Row& row, Transform inner, Rng& rng);
+// where(mask, f(x), 0) has the gradient of mask * f(x).
+void masking_equals_multiplying(const Row& row, Transform inner, Rng& rng);
+// An example that `where` leaves out has zero gradient, even if it is all NaN.
+void masked_examples_add_nothing(const Row& row, Transform inner, Rng& rng);
+
+}  // namespace lamina::testing

@@ -1,0 +1,98 @@
+#include <filesystem>
+#include <fstream>
+#include <initializer_list>
+#include <set>
+#include <string>
+
+#include "tests/laws/laws.hpp"
+#include "tests/laws/property.hpp"
+#include "tests/support/catch.hpp"
+
+using namespace lamina::testing;
+
+namespace {
+
+constexpr Transform alone = Transform::None;
+constexpr Transform jvp = Transform::Jvp;
+constexpr Transform vjp = Transform::Vjp;
+constexpr Transform vmap = Transform::Vmap;
+
+// Tries a law on every row, under each inner transform. Each op is a section, so `-c sum` runs one.
+void try_on_every_op(Law law, const std::string& name, std::initializer_list<Transform> inners, int trials) {
+  for (const auto& entry : registry()) {
+    DYNAMIC_SECTION(entry.first) {
+      int number = 0;
+      for (const Row& row : op_table()) {
+        if (row.op != entry.first) continue;
+        for (const Transform inner : inners) {
+          const auto report = falsify(row.op + ", " + name + " " + std::to_string(++number), trials, [&] {
+            Rng rng(choose_seed());
+            law(row, inner, rng);
+          });
+          if (report) FAIL(*report);
+          SUCCEED();
+        }
+      }
+    }
+  }
+}
+
+// The functions that a header of ops declares, named as in the registry. A declaration starts in the first column.
+std::set<std::string> declared_in(const std::filesystem::path& header) {
+  std::set<std::string> names;
+  std::ifstream in(header);
+  std::string prefix;
+  for (std::string line; std::getline(in, line);) {
+    const std::string nested = "namespace lamina::";
+    if (line.starts_with(nested)) prefix = line.substr(nested.size(), line.find(" {") - nested.size()) + ".";
+    if (line.starts_with("namespace detail")) prefix = "detail.";
+    if (line.starts_with("}  // namespace")) prefix = "";
+    const std::size_t end = line.find('(');
+    if (end == std::string::npos || line.find_first_of(" /#}") == 0 || prefix == "detail.") continue;
+    const std::size_t start = line.rfind(' ', end) + 1;
+    if (!line.substr(start).starts_with("operator")) names.insert(prefix + line.substr(start, end - start));
+  }
+  return names;
+}
+
+}  // namespace
+
+TEST_CASE("every public op has a row") {
+  std::set<std::string> declared{"to"};
+  for (const auto& header : std::filesystem::directory_iterator(LAMINA_OP_HEADERS))
+    declared.merge(declared_in(header.path()));
+  std::set<std::string> covered;
+  for (const Row& row : op_table()) covered.insert(row.op);
+
+  for (const std::string& op : declared) {
+    INFO(op << " needs an entry in tests/calls/registry.cpp and a row in tests/laws/table_*.cpp");
+    CHECK((registry().contains(op) && covered.contains(op)));
+  }
+  CHECK(covered.size() == declared.size());
+}
+
+TEST_CASE("vmap equals a loop") { try_on_every_op(vmap_equals_a_loop, "loop", {alone, jvp, vjp, vmap}, 10); }
+
+TEST_CASE("jvp matches finite differences") {
+  try_on_every_op(jvp_matches_finite_differences, "differences", {alone, jvp, vjp, vmap}, 10);
+}
+
+TEST_CASE("vjp is the adjoint of jvp") {
+  try_on_every_op(vjp_is_the_adjoint_of_jvp, "adjoint", {alone, jvp, vjp, vmap}, 10);
+}
+
+TEST_CASE("float32 follows float64") { try_on_every_op(float32_follows_float64, "float32", {alone, jvp}, 5); }
+
+TEST_CASE("perturbations stay apart") { try_on_every_op(perturbations_stay_apart, "nesting", {jvp, vjp}, 3); }
+
+TEST_CASE("strides do not matter") { try_on_every_op(strides_do_not_matter, "strides", {alone, jvp, vjp}, 8); }
+
+TEST_CASE("masking equals multiplying") {
+  try_on_every_op(masking_equals_multiplying, "masking", {alone, vjp, vmap}, 6);
+}
+
+TEST_CASE("masked examples add nothing") { try_on_every_op(masked_examples_add_nothing, "poison", {alone}, 6); }
+
+TEST_CASE("transforms refuse alike") {
+  try_on_every_op(transforms_refuse_alike, "refusal", {alone, jvp, vjp, vmap}, 6);
+}

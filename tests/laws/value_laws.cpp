@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <limits>
+#include <vector>
+
+#include "tests/calls/expect.hpp"
+#include "tests/laws/agreement.hpp"
+#include "tests/laws/laws.hpp"
+#include "tests/laws/property.hpp"
+
+namespace lamina::testing {
+namespace {
+
+// x with its first slice repeated along some dims, through a stride of 0. Matrices stay whole, and so regular.
+Tensor repeated(const Tensor& x, bool matrices) {
+  Tensor slice = x;
+  for (std::int64_t dim = 0; dim < x.ndim() - (matrices ? 2 : 0); ++dim)
+    if (x.size(dim) > 0 && choose(2) == 1) slice = narrow(slice, dim, 0, 1);
+  return broadcast_to(slice, x.shape());
+}
+
+Tensor spoilt(const Tensor& x, Draw& d) {
+  switch (d.between(0, 4)) {
+    case 0: return x.to(d.one_of({float64, int64, boolean, float32, int32}));
+    case 1: return d.values(d.shape(), x.dtype());
+    case 2: return d.values(with_size(x.shape(), d.dim(x.shape()), d.size()), x.dtype());
+    case 3: return full_like(x, x.dtype() == boolean ? d.between(0, 1) : d.one_of({0, -1, 7, -7}));
+    default: return is_floating(x.dtype()) ? full_like(x, std::numeric_limits<double>::quiet_NaN()) : ~x;
+  }
+}
+
+// Changes an argument, but not its C++ type.
+void spoil(Argument& argument, Draw& d) {
+  if (const auto* x = std::get_if<Tensor>(&argument.value)) {
+    argument = spoilt(*x, d);
+  } else if (std::holds_alternative<std::int64_t>(argument.value)) {
+    argument = d.one_of({7, -7, 0, -1});
+  } else if (std::holds_alternative<double>(argument.value)) {
+    argument = d.one_of({-1.0, 0.0, 7.0, std::numeric_limits<double>::quiet_NaN()});
+  } else if (auto* range = std::get_if<Slice>(&argument.value)) {
+    range->step = d.one_of({0, -1});
+  } else if (auto* items = std::get_if<Argument::List>(&argument.value); items != nullptr && !items->empty()) {
+    const std::int64_t change = d.between(0, 3);
+    if (change == 0) items->pop_back();
+    else if (change == 1) items->push_back(items->front());
+    else spoil(items->begin()[d.between(0, std::ssize(*items) - 1)], d);
+  }
+}
+
+}  // namespace
+
+void vmap_equals_a_loop(const Row& row, Transform inner, Rng& rng) {
+  const Subject subject = under(inner, subject_of(row, Data::Any, rng), rng);
+  const std::array<std::size_t, 6> sizes{1, 2, 3, 2, 3, 0};
+  const Batching batching = choose_batching(subject, sizes.begin()[choose(sizes.size())]);
+  const Subject mapped = under_vmap(subject, batching, rng);
+  step(mapped.description, [&] {
+    const Tensors results = mapped.f(choose_strides(mapped.arguments));
+    expect_types(results, mapped.results);
+    for (std::size_t example = 0; example < batching.size; ++example) {
+      Tensors x = mapped.arguments;
+      for (std::size_t i = 0; i < x.size(); ++i)
+        if (const auto dim = batching.in_dims[i]) x[i] = select(x[i], *dim, Dim(example));
+      step("example " + std::to_string(example), [&] {
+        expect_agreement(example_of(results, batching.out_dim, example), subject.f(x), precision_of(subject));
+      });
+    }
+  });
+}
+
+void strides_do_not_matter(const Row& row, Transform inner, Rng& rng) {
+  const Subject plain = subject_of(row, Data::Any, rng);
+  const Subject subject = under(inner, plain, rng);
+  Tensors views = choose_strides(subject.arguments);
+  // Repeating a value makes ties, where rounding may decide a derivative. So under one, only its seeds are repeated.
+  for (std::size_t i = inner == Transform::None ? 0 : plain.arguments.size(); i < views.size(); ++i) {
+    if (std::ranges::count(subject.traceable, i) == 0 || choose(2) == 0) continue;
+    views[i] = repeated(views[i], row.op.starts_with("linalg."));
+  }
+  Tensors copies;
+  for (const Tensor& x : views) copies.push_back(x.contiguous());
+  step(subject.description, [&] { expect_agreement(subject.f(views), subject.f(copies), precision_of(subject)); });
+}
+
+void transforms_refuse_alike(const Row& row, Transform inner, Rng& rng) {
+  Draw d(choose, rng, Data::Any);
+  Arguments arguments = row.generate(d);
+  spoil(arguments.begin()[choose(std::ssize(arguments))], d);
+  const Call call(row.op, arguments);
+  std::optional<Refusal> eager;
+  step(to_string(call), [&] {
+    eager = refusal_of(call, call.tensors());
+    if (eager && row.op != "check") expect_refusal_by(call, eager, eager->kind);
+  });
+  const Subject once = under(inner, subject_of(call), rng);
+  for (const Transform outer : {Transform::Jvp, Transform::Vjp, Transform::Vmap}) {
+    const Subject twice = under(outer, once, rng);
+    step(twice.description, [&] {
+      if (eager) expect_refusal(refusal_of(twice.f, twice.arguments), *eager);
+      else expect_types(twice.f(twice.arguments), twice.results);
+    });
+  }
+}
+
+}  // namespace lamina::testing
