@@ -1,0 +1,14 @@
+# Tests of the project as a whole: its layout, and its use from another project.
+add_test(NAME project-includes
+         COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/includes.cmake)
+
+foreach(way IN ITEMS installed subproject)
+  add_test(NAME project-${way}
+           COMMAND ${CMAKE_COMMAND} -DWAY=${way} -DROOT=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
+                   -DCONFIG=$<CONFIG> -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER}
+                   "-DFLAGS=${CMAKE_CXX_FLAGS}" -P ${CMAKE_CURRENT_SOURCE_DIR}/use_from_outside.cmake)
+endforeach()
+
+# Never built here: it puts the file in the compilation database, for the linter.
+add_library(lamina_user_program OBJECT EXCLUDE_FROM_ALL user/main.cpp)
+target_link_libraries(lamina_user_program PRIVATE lamina::lamina Eigen3::Eigen)
