@@ -20,22 +20,30 @@ void scan(const Lines& lines, bool reverse, std::int64_t cost, const T* in, T* o
   const std::int64_t length = lines.length;
   const std::int64_t inner = lines.inner;
   const std::int64_t step = reverse ? -inner : inner;
+  const std::int64_t start_at = (reverse ? length - 1 : 0) * inner;
+  const std::int64_t first_link = reverse ? 0 : inner;
+
+  if (inner == 1) {  // A lone state stays in a register.
+    return parallel_for(lines.outer, length * cost, [&](std::int64_t first, std::int64_t last) {
+      for (std::int64_t i = first; i < last; ++i) {
+        std::int64_t at = i * length + start_at;
+        State state = start(in[at]);
+        out[at] = in[at];
+        for (std::int64_t done = 1; done < length; ++done) {
+          at += step;
+          state = next(state, in[at], at - i - first_link);
+          out[at] = static_cast<T>(state);
+        }
+      }
+    });
+  }
   lines.for_each_bundle(cost, [&](std::int64_t i, std::int64_t j, std::int64_t width) {
-    std::int64_t at = (i * length + (reverse ? length - 1 : 0)) * inner + j;
-    const std::int64_t to_link = -(reverse ? i : i + 1) * inner;
+    std::int64_t at = i * length * inner + start_at + j;
+    const std::int64_t to_link = -i * inner - first_link;
     std::array<State, Lines::max_width> states;
     for (std::int64_t k = 0; k < width; ++k) {
       states[k] = start(in[at + k]);
       out[at + k] = in[at + k];
-    }
-    if (width == 1) {  // A lone state stays in a register.
-      State state = states[0];
-      for (std::int64_t done = 1; done < length; ++done) {
-        at += step;
-        state = next(state, in[at], at + to_link);
-        out[at] = static_cast<T>(state);
-      }
-      return;
     }
     for (std::int64_t done = 1; done < length; ++done) {
       at += step;

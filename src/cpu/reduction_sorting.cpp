@@ -40,28 +40,39 @@ std::int64_t best_in_long_line(Fold fold, const T* x, std::int64_t length) {
   return position;
 }
 
+// Up to Lines::max_width lines at once. Walking backwards to the first element that equals the best needs no
+// unpredictable branch.
+template <class T>
+void best_in_bundle(Fold fold, const T* x, FoldAxis across, FoldAxis along, std::int64_t* positions) {
+  std::array<T, Lines::max_width> best;
+  fold(x, {{}, across, along}, best.data());
+  std::fill_n(positions, across.size, 0);
+  for (std::int64_t at = along.size; at-- > 0;) {
+    for (std::int64_t k = 0; k < across.size; ++k) {
+      const T value = x[at * along.stride + k * across.stride];
+      const auto is_best = static_cast<std::int64_t>(value == best[k]) | static_cast<std::int64_t>(std::isnan(value));
+      positions[k] += (at - positions[k]) & -is_best;
+    }
+  }
+}
+
 template <bool is_max, class T>
 void find_best(const Lines& lines, const T* in, std::int64_t* out) {
   const Fold fold = best_fold(is_max ? Combiner::Max : Combiner::Min, dtype_of<T>);
   const std::int64_t length = lines.length;
   const std::int64_t inner = lines.inner;
-  lines.for_each_bundle(1, [&](std::int64_t i, std::int64_t j, std::int64_t width) {
-    const T* x = in + i * length * inner + j;
-    std::int64_t* positions = out + i * inner + j;
-    if (inner == 1 && length >= 32) {
-      *positions = best_in_long_line<is_max>(fold, x, length);
-      return;
-    }
-    // Walking backwards to the first element that equals the best needs no unpredictable branch.
-    std::array<T, Lines::max_width> best;
-    fold(x, {{}, {width, 1}, {length, inner}}, best.data());
-    std::fill_n(positions, width, 0);
-    for (std::int64_t at = length; at-- > 0;) {
-      for (std::int64_t k = 0; k < width; ++k) {
-        const T value = x[at * inner + k];
-        const bool is_best = (value == best[k]) | std::isnan(value);
-        positions[k] += (at - positions[k]) & -static_cast<std::int64_t>(is_best);
-      }
+  if (inner != 1) {
+    return lines.for_each_bundle(1, [&](std::int64_t i, std::int64_t j, std::int64_t width) {
+      best_in_bundle(fold, in + i * length * inner + j, {width, 1}, {length, inner}, out + i * inner + j);
+    });
+  }
+  parallel_for(lines.outer, length, [&](std::int64_t first, std::int64_t last) {
+    constexpr std::int64_t rows = 128;
+    if (length >= 32) {
+      for (std::int64_t i = first; i < last; ++i) out[i] = best_in_long_line<is_max>(fold, in + i * length, length);
+    } else {
+      for (std::int64_t i = first; i < last; i += rows)
+        best_in_bundle(fold, in + i * length, {std::min(rows, last - i), length}, {length, 1}, out + i);
     }
   });
 }

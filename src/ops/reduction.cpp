@@ -56,6 +56,7 @@ double degrees_of_freedom(const Shape& shape, const Axes& axes, double correctio
 
 Tensor sum(const Tensor& input, const Dims& dim, bool keepdim) {
   const OpScope op("sum", input);
+  if (is_floating(input.dtype())) return reduce_dims(Combiner::Sum, input, dim, keepdim);
   return reduce_dims(Combiner::Sum, widen_integers(input), dim, keepdim);
 }
 

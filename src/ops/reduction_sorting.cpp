@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
 #include "src/ops/reduction.hpp"
