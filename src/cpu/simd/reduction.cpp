@@ -76,26 +76,37 @@ class Folder {
   using T = typename Monoid::Element;
 
   static void fold(const void* in, const FoldLayout& layout, void* out) {
-    const auto [outer, inner, folded] = layout;
-    const bool is_along = folded.stride == 1 && folded.size >= 8;
-    const std::int64_t in_vectors = !is_along && inner.stride == 1 ? inner.size / lanes * lanes : 0;
-    for (std::int64_t i = 0; i < outer.size; ++i) {
-      const T* from = static_cast<const T*>(in) + i * outer.stride;
-      T* to = static_cast<T*>(out) + i * inner.size;
-      if (is_along) {
-        for (std::int64_t j = 0; j < inner.size; ++j) to[j] = along(from + j * inner.stride, folded.size);
-        continue;
-      }
-      for (std::int64_t j = 0; j < in_vectors; j += tile)
-        across(from + j, folded, in_vectors - j < tile ? in_vectors - j : tile, to + j);
-      for (std::int64_t j = in_vectors; j < inner.size; ++j) to[j] = strided(from + j * inner.stride, folded);
-    }
+    const auto* x = static_cast<const T*>(in);
+    auto* y = static_cast<T*>(out);
+    const bool is_along = layout.folded.stride == 1 && layout.folded.size >= 8;
+    if (!is_along) fold_across(x, layout, y);
+    else if (layout.outer.size * layout.inner.size > 1) fold_along(x, layout, y);
+    else *y = along(x, layout.folded.size);
   }
 
  private:
   static constexpr std::int64_t lanes = lanes_of<T>;
   static constexpr std::int64_t tile = 8192 / sizeof(T);  // This many running results stay in the first-level cache.
   using Vector = Pack<T, lanes>;
+
+  // These two stay out of line, so that a single short line does not pay for setting up their loops.
+  [[gnu::noinline]] static void fold_along(const T* x, const FoldLayout& layout, T* out) {
+    const auto [outer, inner, folded] = layout;
+    for (std::int64_t i = 0; i < outer.size; ++i)
+      for (std::int64_t j = 0; j < inner.size; ++j)
+        *out++ = along(x + i * outer.stride + j * inner.stride, folded.size);
+  }
+
+  [[gnu::noinline]] static void fold_across(const T* x, const FoldLayout& layout, T* out) {
+    const auto [outer, inner, folded] = layout;
+    const std::int64_t in_vectors = inner.stride == 1 ? inner.size / lanes * lanes : 0;
+    for (std::int64_t i = 0; i < outer.size; ++i, out += inner.size) {
+      const T* from = x + i * outer.stride;
+      for (std::int64_t j = 0; j < in_vectors; j += tile)
+        across(from + j, folded, in_vectors - j < tile ? in_vectors - j : tile, out + j);
+      for (std::int64_t j = in_vectors; j < inner.size; ++j) out[j] = strided(from + j * inner.stride, folded);
+    }
+  }
 
   template <class V>
   static V one_term(const T* x) {
