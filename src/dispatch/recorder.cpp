@@ -22,6 +22,23 @@ bool is_plainly_true(const Tensor& condition) {
              .item<bool>();
 }
 
+TensorList drop_unused_captures(Graph& graph, const TensorList& captures) {
+  std::vector<bool> is_used(graph.variables.size());
+  for (const Var output : graph.outputs) is_used[output] = true;
+  for (const Node& node : graph.nodes)
+    for (const Var input : node.inputs) is_used[input] = true;
+
+  TensorList used;
+  const std::size_t arguments = graph.inputs.size() - captures.size();
+  for (std::size_t i = 0; i < captures.size(); ++i) {
+    if (!is_used[graph.inputs[arguments + i]]) continue;
+    graph.inputs[arguments + used.size()] = graph.inputs[arguments + i];
+    used.push_back(captures[i]);
+  }
+  graph.inputs.resize(arguments + used.size());
+  return used;
+}
+
 class BodyRecorder final : public Recorder {
  public:
   explicit BodyRecorder(const char* transform)
@@ -81,8 +98,10 @@ Closure Recorder::finish(const Inputs& outputs) {
     graph_->outputs.push_back(variable_for(output));
   }
   graph_->inputs.append(capture_vars_);
-  if (product_ == Product::Program) *graph_ = simplify(*graph_);
-  return {std::move(graph_), std::move(captures_)};
+  if (product_ == Product::Tape) return {std::move(graph_), std::move(captures_)};
+  *graph_ = simplify(*graph_);
+  TensorList captures = drop_unused_captures(*graph_, captures_);
+  return {std::move(graph_), std::move(captures)};
 }
 
 Closure record(const char* transform, const TypeList& arguments, ListFunctionRef f) {

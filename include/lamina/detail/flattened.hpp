@@ -47,6 +47,31 @@ auto call_with_leaves(const F& f, const TensorList& leaves, const Args&... args)
   return std::apply([&](const auto&... each) { return detail::call(f, each...); }, replaced);
 }
 
+// f as a function of the leaves of these arguments. It remembers the structure of the result.
+template <class F, class... Args>
+class OnArguments {
+ public:
+  using Result = decltype(call_with_leaves(std::declval<const F&>(), {}, std::declval<const Args&>()...));
+
+  explicit OnArguments(const F& f, const Args&... args) : f_(f), args_(args...) {}
+
+  TensorList operator()(const TensorList& leaves) const {
+    const auto call_f = [&](const Args&... args) { return call_with_leaves(f_, leaves, args...); };
+    return leaves_of(structure_.emplace(std::apply(call_f, args_)));
+  }
+  // Takes the structure from a result that a rule computed in place of f.
+  void remember(const char* transform, const Result& value) const {
+    if (structure_) require_same_structure(transform, "the rule's value", value, "the function's", *structure_);
+    else structure_.emplace(value);
+  }
+  Result result(const TensorList& leaves) const { return with_leaves(*structure_, leaves); }
+
+ private:
+  const F& f_;
+  std::tuple<const Args&...> args_;
+  mutable std::optional<Result> structure_;
+};
+
 template <class T>
 const T& differentiated_part(const T& result) {
   return result;

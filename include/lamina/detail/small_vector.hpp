@@ -9,6 +9,13 @@
 #include <type_traits>
 #include <utility>
 
+// The whole buffer is copied, used or not, since a copy of fixed size is a few instructions.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 namespace lamina::detail {
 
 // A vector that holds its first N elements inline. Elements are moved by copying their bytes, so T must not point
@@ -142,3 +149,5 @@ class SmallVector {
 };
 
 }  // namespace lamina::detail
+
+#pragma GCC diagnostic pop

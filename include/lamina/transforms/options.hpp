@@ -42,4 +42,10 @@ struct JacobianOptions {
   std::optional<std::int64_t> chunk_size = none;
 };
 
+struct WhileOptions {
+  // Going on past this many steps is a ValueError. Reverse mode needs it once the loop is batched or recorded, and then
+  // pays for that many steps.
+  std::optional<std::int64_t> max_steps = none;
+};
+
 }  // namespace lamina

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <utility>
+
+#include "lamina/detail/flat_control.hpp"
+#include "lamina/detail/flattened.hpp"
+
+namespace lamina {
+
+using MatVec = std::function<Tensor(const Tensor&)>;
+
+struct RootOptions {
+  // linear_solve(matvec, b) gives the x with matvec(x) = b; in reverse mode matvec is the transpose. x and b are shaped
+  // like the root, or are vectors if it has several tensors. It is recorded. The default is a dense solve.
+  std::function<Tensor(const MatVec& matvec, const Tensor& b)> linear_solve = nullptr;
+};
+
+namespace detail {
+
+TensorList flat_custom_root(OnTwoLists residual, OnTwoLists solve, const TensorList& guess, const TensorList& params,
+                            const RootOptions& options);
+
+}  // namespace detail
+
+// The function of (guess, params) that gives solve(guess, params), an x with residual(x, params) = 0. Its derivatives
+// come from the residual alone, by the implicit function theorem, so solve may be any code.
+template <class Residual, class Solve>
+auto custom_root(Residual residual, Solve solve, RootOptions options = {}) {
+  return [residual = detail::copyable(std::move(residual)), solve = detail::copyable(std::move(solve)),
+          options = std::move(options)](const auto& guess, const auto& params) {
+    using detail::TensorList, detail::with_leaves;
+    detail::require_tensors_to_differentiate<decltype(guess)>();
+    const auto flat_residual = [&](const TensorList& x, const TensorList& p) {
+      return detail::leaves_of(detail::call(residual, with_leaves(guess, x), with_leaves(params, p)));
+    };
+    const auto flat_solve = [&](const TensorList& x, const TensorList& p) {
+      const detail::Owned<decltype(guess)> root = detail::call(solve, with_leaves(guess, x), with_leaves(params, p));
+      detail::require_same_structure("custom_root", "the result of solve", root, "the guess", guess);
+      return detail::leaves_of(root);
+    };
+    return with_leaves(guess, detail::flat_custom_root(flat_residual, flat_solve, detail::leaves_of(guess),
+                                                       detail::leaves_of(params), options));
+  };
+}
+
+}  // namespace lamina

@@ -1,0 +1,190 @@
+#include "src/graph/text.hpp"
+
+#include <iomanip>
+#include <sstream>
+
+#include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
+#include "src/core/fail.hpp"
+#include "src/primitives/user_functions.hpp"
+
+namespace lamina::detail {
+namespace {
+
+using Words = std::vector<std::string>;
+
+std::string listed(const Words& words) {
+  std::string out;
+  for (const std::string& word : words) out += (out.empty() ? "" : ", ") + word;
+  return out;
+}
+
+std::string in_quotes(const std::string& words) {
+  std::ostringstream out;
+  out << std::quoted(words);
+  return out.str();
+}
+
+std::string span_text(const Span& span) {
+  if (span.drops_axis) return text("{}", span.start);
+  const std::int64_t step = span.size > 1 ? span.step : 1;
+  const std::string range = text("{}:{}", span.start, span.start + span.size * step);
+  return step == 1 ? range : text("{}:{}", range, step);
+}
+
+// A primitive as "name{parameters}", and the graphs inside it.
+struct Description {
+  explicit Description(const Primitive& primitive) {
+    std::visit([&](const auto& op) { this->describe(op); }, primitive);
+    if (!parameters.empty()) label += "{" + listed(parameters) + "}";
+  }
+
+  template <PrimitiveStruct P>
+  void describe(const P& op) {
+    label = P::signature.name;
+    if constexpr (requires { op.fn; }) {
+      label = name_of(op.fn);
+    } else if constexpr (std::same_as<P, Scan>) {
+      parameters = {text("length {}, carries {}, sequences {}{}", op.length, op.carries, op.sequences,
+                         op.reverse ? ", reverse" : "")};
+      add(op.body);
+    } else {
+      std::apply([&](const auto&... fields) { (this->add(fields), ...); }, op.parameters());
+    }
+  }
+
+  void add(const Span& span) { parameters.push_back(span_text(span)); }
+  void add(const std::string& message) { parameters.push_back(in_quotes(message)); }
+  void add(const std::optional<std::int64_t>& limit) {
+    if (limit) add(*limit);
+  }
+  void add(const std::vector<Region>& regions) {
+    for (const Region& region : regions) {
+      Words spans;
+      for (const Span& span : region) spans.push_back(span_text(span));
+      parameters.push_back("(" + listed(spans) + ")");
+    }
+  }
+  void add(const GraphPtr& body) {
+    if (body) bodies.push_back(body.get());
+  }
+  void add(const std::shared_ptr<const CustomFunction>& function) {
+    label = function->transform;
+    add(function->recorded_value);
+  }
+  void add(const std::shared_ptr<const ExternalFunction>&) {}
+  template <class T>
+  void add(const T& value) {
+    if constexpr (requires { name_of(value); }) parameters.emplace_back(name_of(value));
+    else parameters.push_back(text("{}", value));
+  }
+
+  std::string label;
+  Words parameters;
+  std::vector<const Graph*> bodies;
+};
+
+// Names a graph's variables with numbers that are unique among all the graphs printed together.
+class Names {
+ public:
+  Names(const Graph& graph, std::size_t& next) : graph_(graph), numbers_(graph.variables.size()) {
+    for (const Var input : graph.inputs) numbers_[input] = next++;
+    for (const Node& node : graph.nodes)
+      for (Var i = 0; i < node.output_count; ++i) numbers_[node.first_output + i] = next++;
+  }
+
+  std::string use(Var var) const {
+    const Tensor& value = graph_.variables[var].constant;
+    if (!value.defined()) return text("%{}", numbers_[var]);
+    if (!dense(value).is_splat) return text("<constant {}>", type_of(value));
+    return with_element_type(value.dtype(), [&]<class T>() { return text("{}", *dense(value).elements<T>()); });
+  }
+  std::string definition(Var var) const { return text("{}: {}", use(var), graph_.type(var)); }
+
+  std::string uses(std::span<const Var> vars) const {
+    Words words;
+    for (const Var var : vars) words.push_back(use(var));
+    return listed(words);
+  }
+  std::string definitions(const Vars& vars) const {
+    Words words;
+    for (const Var var : vars) words.push_back(definition(var));
+    return listed(words);
+  }
+
+ private:
+  const Graph& graph_;
+  std::vector<std::size_t> numbers_;
+};
+
+Vars results_of(const Node& node) {
+  Vars results;
+  for (Var i = 0; i < node.output_count; ++i) results.push_back(node.first_output + i);
+  return results;
+}
+
+std::string statement(const Node& node, const Description& description, const Names& names) {
+  const std::string call = text("{}({})", description.label, names.uses(node.inputs));
+  return node.output_count == 0 ? call : names.definitions(results_of(node)) + " = " + call;
+}
+
+void write_text(std::string& out, const Graph& graph, const std::string& indent, std::size_t& next) {
+  const Names names(graph, next);
+  out += text("{}graph({}) {{\n", indent, names.definitions(graph.inputs));
+  for (const Node& node : graph.nodes) {
+    const Description description(node.primitive);
+    out += text("{}  {}\n", indent, statement(node, description, names));
+    for (const Graph* body : description.bodies) write_text(out, *body, indent + "    ", next);
+  }
+  out += text("{0}  return {1}\n{0}}}\n", indent, names.uses(graph.outputs));
+}
+
+// Returns the number of the box that shows the graph's outputs.
+std::size_t write_graphviz(std::string& out, const Graph& graph, std::size_t& next_name, std::size_t& next_box) {
+  const Names names(graph, next_name);
+  std::vector<std::optional<std::size_t>> box_of(graph.variables.size());
+  const auto add_box = [&](const std::string& label, std::string_view shape, std::span<const Var> reads) {
+    out += text("  n{} [shape={}, label={}];\n", next_box, shape, in_quotes(label));
+    for (const Var var : reads)
+      if (box_of[var]) out += text("  n{} -> n{};\n", *box_of[var], next_box);
+    return next_box++;
+  };
+  for (const Var input : graph.inputs) box_of[input] = add_box(names.definition(input), "ellipse", {});
+  for (const Node& node : graph.nodes) {
+    const Description description(node.primitive);
+    const std::size_t box = add_box(statement(node, description, names), "box", node.inputs);
+    for (const Var result : results_of(node)) box_of[result] = box;
+    for (const Graph* body : description.bodies) {
+      out += text("  subgraph cluster_{} {{\n", next_box++);
+      const std::size_t returned = write_graphviz(out, *body, next_name, next_box);
+      out += text("  }}\n  n{} -> n{} [style=dashed];\n", returned, box);
+    }
+  }
+  return add_box("return " + names.uses(graph.outputs), "ellipse", graph.outputs);
+}
+
+}  // namespace
+
+std::string to_text(const Graph& graph) {
+  std::string out;
+  std::size_t next = 0;
+  write_text(out, graph, "", next);
+  return out;
+}
+
+std::string to_graphviz(const Graph& graph) {
+  std::string out = "digraph lamina {\n";
+  std::size_t next_name = 0;
+  std::size_t next_box = 0;
+  write_graphviz(out, graph, next_name, next_box);
+  return out + "}\n";
+}
+
+std::size_t count_nodes(const Graph& graph) {
+  std::size_t count = graph.nodes.size();
+  for (const Node& node : graph.nodes)
+    for (const Graph* body : Description(node.primitive).bodies) count += count_nodes(*body);
+  return count;
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,133 @@
+#include "transforms/control/bodies.hpp"
+
+#include "transforms/jvp.hpp"
+#include "transforms/linearize.hpp"
+#include "transforms/vmap.hpp"
+
+namespace lamina::detail {
+namespace {
+
+constexpr const char* name = "control flow";
+
+Flags either(Flags flags, const Flags& forced) {
+  for (std::size_t i = 0; i < forced.size(); ++i) flags[i] = flags[i] || forced[i];
+  return flags;
+}
+
+}  // namespace
+
+GraphPtr make_graph(const TypeList& inputs, ListFunctionRef f) { return record(name, inputs, f).graph; }
+
+TensorList share_captures(Closure& a, Closure& b) {
+  TensorList all;
+  std::unordered_map<const TensorImpl*, std::size_t> positions;
+  for (const Tensor& capture : chain(a.captures, b.captures))
+    if (positions.emplace(&TensorAccess::impl(capture), all.size()).second) all.push_back(capture);
+
+  for (Closure* closure : {&a, &b}) {
+    Graph graph = *closure->graph;
+    const std::size_t arguments = graph.inputs.size() - closure->captures.size();
+    graph.inputs.resize(arguments);
+    for (const Tensor& capture : all) graph.add_input(type_of(capture));
+    for (std::size_t i = 0; i < closure->captures.size(); ++i)
+      graph.inputs[arguments + positions[&TensorAccess::impl(closure->captures[i])]] =
+          closure->graph->inputs[arguments + i];
+    *closure = {std::make_shared<const Graph>(std::move(graph)), all};
+  }
+  return all;
+}
+
+Flags perturbed_flags(const Duals& duals) {
+  Flags flags;
+  for (const Dual& dual : duals) flags.push_back(static_cast<bool>(dual.tangent));
+  return flags;
+}
+
+TensorList with_tangents(const Duals& duals, const Flags& perturbed) {
+  TensorList tensors;
+  for (std::size_t i = 0; i < duals.size(); ++i) {
+    tensors.push_back(duals[i].primal);
+    if (perturbed[i]) tensors.push_back(duals[i].tangent_or_zeros());
+  }
+  return tensors;
+}
+
+Duals as_duals(const TensorList& tensors, const Flags& perturbed) {
+  Duals duals;
+  const Tensor* next = tensors.data();
+  for (const bool has_tangent : perturbed) duals.push_back({*next++, has_tangent ? Tangent(*next++) : Tangent()});
+  return duals;
+}
+
+Derived jvp_graph(const Graph& graph, const Flags& perturbed, const Flags& forced) {
+  TypeList types;
+  for (std::size_t i = 0; i < perturbed.size(); ++i)
+    types.insert(types.end(), perturbed[i] ? 2 : 1, graph.type(graph.inputs[i]));
+  Derived derived;
+  derived.graph = make_graph(types, [&](const TensorList& inputs) {
+    const Duals results =
+        run_forward(name, as_duals(inputs, perturbed), [&](const TensorList& x) { return run(graph, x); });
+    derived.outputs = either(perturbed_flags(results), forced);
+    return with_tangents(results, derived.outputs);
+  });
+  return derived;
+}
+
+Flags batched_flags(const BatchedList& operands) {
+  Flags flags;
+  for (const Batched& operand : operands) flags.push_back(operand.axis.has_value());
+  return flags;
+}
+
+TensorList with_examples_first(const BatchedList& operands, std::int64_t size, const Flags& batched) {
+  TensorList tensors;
+  for (std::size_t i = 0; i < operands.size(); ++i)
+    tensors.push_back(batched[i] ? batch_first(operands[i], size) : operands[i].value);
+  return tensors;
+}
+
+BatchedList as_batched(const TensorList& tensors, const Flags& batched) {
+  BatchedList list;
+  for (std::size_t i = 0; i < tensors.size(); ++i)
+    list.push_back(batched[i] ? Batched{tensors[i], 0} : Batched{tensors[i]});
+  return list;
+}
+
+Derived batch_graph(const Graph& graph, std::int64_t size, const Flags& batched, const Flags& forced) {
+  TypeList types = input_types(graph);
+  for (std::size_t i = 0; i < types.size(); ++i)
+    if (batched[i]) types[i].shape = inserted(types[i].shape, 0, size);
+  Derived derived;
+  derived.graph = make_graph(types, [&](const TensorList& inputs) {
+    const BatchedList results =
+        run_batched("vmap", size, as_batched(inputs, batched), [&](const TensorList& x) { return run(graph, x); });
+    derived.outputs = either(batched_flags(results), forced);
+    return with_examples_first(results, size, derived.outputs);
+  });
+  return derived;
+}
+
+Split split_graph(const Graph& graph, const Flags& linear, const Flags& forced) {
+  const TypeList types = input_types(graph);
+  Split split;
+  split.graph = make_graph(flagged(types, linear, false), [&](const TensorList& known) {
+    TangentRecorder recorder(name, TangentRecorder::Product::Program);
+    TensorList tangents;
+    for (const TensorType& type : flagged(types, linear)) tangents.push_back(recorder.argument(type));
+    const TensorList results = run(graph, interleave(linear, tangents, known));
+    split.outputs = either(recorder.which_are_tangents(results), forced);
+    const Closure recorded = recorder.finish(flagged(results, split.outputs));
+    split.linear = recorded.graph;
+    return chain(flagged(results, split.outputs, false), recorded.captures);
+  });
+  return split;
+}
+
+TensorList select_each(const Tensor& condition, const TensorList& if_true, const TensorList& if_false) {
+  TensorList selected;
+  for (std::size_t i = 0; i < if_true.size(); ++i)
+    selected.push_back(bind(Select{}, expand_to(condition, if_true[i].shape()), if_true[i], if_false[i]));
+  return selected;
+}
+
+}  // namespace lamina::detail

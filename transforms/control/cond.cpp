@@ -1,0 +1,155 @@
+#include "lamina/detail/flat_control.hpp"
+#include "transforms/arguments.hpp"
+#include "transforms/control/conditions.hpp"
+#include "transforms/control/transposed_body.hpp"
+#include "transforms/linearize.hpp"
+#include "transforms/vmap.hpp"
+
+namespace lamina::detail {
+namespace {
+
+// Derives both branches so that their outputs agree.
+template <class Derive>
+auto derive_branches(const Cond& op, const Derive& derive) {
+  auto if_true = derive(*op.if_true, {});
+  auto if_false = derive(*op.if_false, if_true.outputs);
+  if (if_false.outputs != if_true.outputs) if_true = derive(*op.if_true, if_false.outputs);
+  return std::pair(std::move(if_true), std::move(if_false));
+}
+
+TensorList after(const Tensor& predicate, const TensorList& operands) { return chain(TensorList{predicate}, operands); }
+
+// A residual that is one of the known operands is taken from there. Passed through the cond, a shared one would come
+// out batched.
+class BranchResiduals {
+ public:
+  explicit BranchResiduals(const Split& split) {
+    const Graph& known = *split.graph;
+    for (const Var var : part_of(known.outputs, split.known_outputs())) {
+      const Var* input = std::ranges::find(known.inputs, var);
+      is_computed_.push_back(input == known.inputs.end());
+      if (is_computed_.back()) computed_types_.push_back(known.type(var));
+      else operands_.push_back(input - known.inputs.begin());
+    }
+  }
+
+  std::size_t computed_count() const { return computed_types_.size(); }
+  TensorList computed(const TensorList& residuals) const { return flagged(residuals, is_computed_); }
+  TensorList placeholders() const {
+    TensorList zeros;
+    for (const TensorType& type : computed_types_) zeros.push_back(filled(type, 0));
+    return zeros;
+  }
+  TensorList all(const TensorList& computed_ones, const TensorList& known_operands) const {
+    TensorList forwarded;
+    for (const std::int64_t operand : operands_) forwarded.push_back(known_operands[operand]);
+    return interleave(is_computed_, computed_ones, forwarded);
+  }
+
+ private:
+  Flags is_computed_;
+  TypeList computed_types_;
+  IntList operands_;
+};
+
+}  // namespace
+
+TensorList flat_cond(const Tensor& predicate, FunctionRef<TensorList(bool)> branch) {
+  const Tensor condition = checked_condition("cond", "the predicate", predicate);
+  const auto call = [&](bool which) {
+    return call_user("cond", [&](const TensorList&) { return branch(which); }, TensorList());
+  };
+  if (const Tensor* value = try_read(condition)) return call(value->item<bool>());
+
+  Closure if_true = record("cond", {}, [&](const TensorList&) { return call(true); });
+  Closure if_false = record("cond", {}, [&](const TensorList&) { return call(false); });
+  const TypeList true_types = output_types(*if_true.graph);
+  const TypeList false_types = output_types(*if_false.graph);
+  for (std::size_t i = 0; i < true_types.size(); ++i)
+    if (true_types[i] != false_types[i])
+      fail_different_branches(text("result {} is {} in one and {} in the other", i, true_types[i], false_types[i]));
+  const TensorList captures = share_captures(if_true, if_false);
+  return bind_all(Cond{if_true.graph, if_false.graph}, after(condition, captures));
+}
+
+void fail_different_branches(std::string_view difference) {
+  const ErrorContext context("cond");
+  fail<TransformError>(
+      "with a batched or recorded predicate the branches must give the same types, but {}; make them agree",
+      difference);
+}
+
+Duals jvp_rule(const Cond& op, const Duals& operands) {
+  const Flags perturbed = perturbed_flags(operands);
+  const auto [if_true, if_false] = derive_branches(
+      op, [&](const Graph& branch, const Flags& forced) { return jvp_graph(branch, part_of(perturbed, 1), forced); });
+  return as_duals(bind_all(Cond{if_true.graph, if_false.graph}, with_tangents(operands, perturbed)), if_true.outputs);
+}
+
+BatchedList batch_rule(const Cond& op, std::int64_t size, const BatchedList& operands) {
+  if (operands[0].axis) {
+    return run_batched("vmap", size, operands, [&](const TensorList& x) {
+      const TensorList if_true = run_masked(*op.if_true, part_of(x, 1), x[0]);
+      return select_each(x[0], if_true, run_masked(*op.if_false, part_of(x, 1), logical_not(x[0])));
+    });
+  }
+  const Flags batched = batched_flags(operands);
+  const auto [if_true, if_false] = derive_branches(op, [&](const Graph& branch, const Flags& forced) {
+    return batch_graph(branch, size, part_of(batched, 1), forced);
+  });
+  return as_batched(bind_all(Cond{if_true.graph, if_false.graph}, with_examples_first(operands, size, batched)),
+                    if_true.outputs);
+}
+
+// The known cond gives the residuals of both branches, with zeros for the one not taken.
+TensorList split_rule(const Cond& op, TangentRecorder& recorder, const Inputs& inputs) {
+  if (recorder.owns(inputs[0])) return recorder.append(op, inputs);
+  const TensorList operands = part_of(copies_of(inputs), 1);
+  const Flags linear = recorder.which_are_tangents(operands);
+  const TensorList known = flagged(operands, linear, false);
+  const TensorList tangents = flagged(operands, linear);
+  const auto splits = derive_branches(
+      op, [&](const Graph& branch, const Flags& forced) { return split_graph(branch, linear, forced); });
+  const BranchResiduals of_true(splits.first);
+  const BranchResiduals of_false(splits.second);
+  const std::size_t kept = splits.first.known_outputs();
+
+  const auto known_branch = [&](bool which) {
+    return make_graph(types_of(known), [&](const TensorList& x) {
+      const TensorList results = run(*(which ? splits.first : splits.second).graph, x);
+      const TensorList residuals = part_of(results, kept);
+      return chain(part_of(results, 0, kept), which ? of_true.computed(residuals) : of_true.placeholders(),
+                   which ? of_false.placeholders() : of_false.computed(residuals));
+    });
+  };
+  const TensorList results = bind_all(Cond{known_branch(true), known_branch(false)}, after(inputs[0], known));
+  const TensorList for_true = of_true.all(part_of(results, kept), known);
+  const TensorList for_false = of_false.all(part_of(results, kept + of_true.computed_count()), known);
+
+  const TensorList linear_operands = chain(tangents, for_true, for_false);
+  const auto linear_branch = [&](bool which) {
+    return make_graph(types_of(linear_operands), [&](const TensorList& x) {
+      const std::size_t middle = tangents.size() + for_true.size();
+      if (which) return run(*splits.first.linear, part_of(x, 0, middle));
+      return run(*splits.second.linear, chain(part_of(x, 0, tangents.size()), part_of(x, middle)));
+    });
+  };
+  const TensorList linear_results =
+      recorder.append(Cond{linear_branch(true), linear_branch(false)}, after(inputs[0], linear_operands));
+  return interleave(splits.first.outputs, linear_results, results);
+}
+
+// An operand that only one branch uses gets a mask, so the other branch adds nothing to it, not even 0 times infinity.
+void transpose_rule(const Cond& op, std::span<const Cotangent> cts, const Slots& operands) {
+  const Tensor& predicate = operands[0].value();
+  const Slots arguments = part_of(operands, 1);
+  const Flags linear = linear_flags(arguments);
+  const Forms forms = forms_of(cts);
+  const auto [if_true, if_false] = derive_branches(
+      op, [&](const Graph& branch, const Forms& shared) { return transpose_body(branch, linear, forms, shared); });
+  const TensorList inputs = chain(known_values(arguments, linear), pack(cts, forms, output_types(*op.if_true)));
+  add_to_linear(arguments, linear,
+                unpack(bind_all(Cond{if_true.graph, if_false.graph}, after(predicate, inputs)), if_true.outputs));
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,78 @@
+// A function with its own jvp rule, and custom_jvp.
+#include "transforms/control/custom_call.hpp"
+
+#include "lamina/detail/flat_control.hpp"
+#include "src/primitives/user_functions.hpp"
+#include "transforms/arguments.hpp"
+#include "transforms/control/bodies.hpp"
+#include "transforms/linearize.hpp"
+#include "transforms/vmap.hpp"
+
+namespace lamina::detail {
+
+TensorList bind_custom(const char* transform, ListFunctionRef value, CustomRule rule, const TensorList& arguments) {
+  require_usable(transform, arguments);
+  std::optional<TypeList> types;  // Known once the function has run; a recording runs its rule too.
+  const auto checked_value = [&](const TensorList& x) {
+    TensorList values = call_user(transform, value, x);
+    types = types_of(values);
+    return values;
+  };
+  const auto checked_rule = [&](const TensorList& duals) {
+    TensorList results = rule(part_of(duals, 0, arguments.size()), part_of(duals, arguments.size()));
+    if (types) require_like(transform, "rule's value", part_of(results, 0, results.size() / 2), "function's", *types);
+    return results;
+  };
+  return bind_all(
+      CustomCall{std::make_shared<const CustomFunction>(CustomFunction{transform, checked_value, checked_rule})},
+      arguments);
+}
+
+TensorList flat_custom_jvp(OnLeaves value, OnTwoLists rule, const TensorList& arguments) {
+  constexpr const char* name = "custom_jvp";
+  const auto with_zeros = [&](const TensorList& primals, TensorList tangents) {
+    for (std::size_t i = 0; i < primals.size(); ++i)
+      if (!tangents[i].defined()) tangents[i] = filled_like(primals[i], 0);
+    TensorList results = call_user(name, [&](const TensorList& x) { return rule(x, tangents); }, primals);
+    const std::size_t count = results.size() / 2;
+    for (std::size_t i = 0; i < count; ++i)
+      if (!is_floating(results[i].dtype())) results[count + i] = filled_like(results[i], 0);
+    require_like(name, "rule's tangent", part_of(results, count), "value", types_of(results));
+    return results;
+  };
+  return bind_custom(name, value, with_zeros, arguments);
+}
+
+Duals jvp_rule(const CustomCall& op, const Duals& operands) {
+  TensorList duals;
+  for (const Dual& operand : operands) duals.push_back(operand.primal);
+  for (const Dual& operand : operands) duals.push_back(*operand.tangent);
+  const TensorList out = op.function->jvp(duals);
+  Duals results;
+  for (std::size_t i = 0; i < out.size() / 2; ++i) results.push_back({out[i], out[out.size() / 2 + i]});
+  return results;
+}
+
+// The function and its rule are both mapped, so the call stays one op. A tangent is batched as its primal is.
+BatchedList batch_rule(const CustomCall& op, std::int64_t size, const BatchedList& operands) {
+  const Flags batched = batched_flags(operands);
+  const auto mapped = [&](const ListFunction& f) {
+    return [&batched, size, f](const TensorList& x) {
+      Flags flags;
+      for (std::size_t i = 0; i < x.size(); ++i) flags.push_back(batched[i % batched.size()] && x[i].defined());
+      const BatchedList results = run_batched("vmap", size, as_batched(x, flags), f);
+      return with_examples_first(results, size, Flags(results.size(), true));
+    };
+  };
+  const CustomFunction function{op.function->transform, mapped(op.function->value), mapped(op.function->jvp)};
+  const TensorList results = bind_all(CustomCall{std::make_shared<const CustomFunction>(function)},
+                                      with_examples_first(operands, size, batched));
+  return as_batched(results, Flags(results.size(), true));
+}
+
+// A rule has applied the function to a tangent, so it is linear there, and its own ops are what is transposed.
+TensorList split_rule(const CustomCall& op, TangentRecorder&, const Inputs& inputs) {
+  return op.function->value(copies_of(inputs));
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,143 @@
+// A linear map with its own transpose, and custom_vjp.
+#include "lamina/detail/flat_control.hpp"
+#include "lamina/ops/reduction.hpp"
+#include "src/dispatch/control.hpp"
+#include "transforms/arguments.hpp"
+#include "transforms/control/custom_call.hpp"
+#include "transforms/control/transposed_body.hpp"
+#include "transforms/jvp.hpp"
+
+namespace lamina::detail {
+namespace {
+
+std::size_t linear_count(const LinearCall& op) { return op.backward->outputs.size(); }
+
+// Transposing takes what is added to a linear value to be zero. In the user's code it may not be.
+bool adds_only_zeros(const Closure& linear) {
+  const Graph& graph = *linear.graph;
+  Flags is_offset(graph.variables.size());
+  for (std::size_t i = 0; i < linear.captures.size(); ++i) {
+    const Tensor& known = linear.captures[i];
+    is_offset[graph.inputs[graph.inputs.size() - linear.captures.size() + i]] =
+        is_floating(known.dtype()) && (!is_concrete(known) || any(known).item<bool>());
+  }
+  const auto any_offset = [&](std::span<const Var> vars) {
+    return std::ranges::any_of(vars, [&](Var var) { return is_offset[var]; });
+  };
+  return !any_offset(graph.outputs) && std::ranges::none_of(graph.nodes, [&](const Node& node) {
+    const auto* op = std::get_if<Binary>(&node.primitive);
+    const bool adds = op != nullptr ? op->fn == BinaryFn::Add || op->fn == BinaryFn::Sub
+                                    : std::holds_alternative<Select>(node.primitive) ||
+                                          std::holds_alternative<Concat>(node.primitive) ||
+                                          std::holds_alternative<Assemble>(node.primitive) ||
+                                          std::holds_alternative<Scatter>(node.primitive);
+    return adds && any_offset(node.inputs);
+  });
+}
+
+// The transpose of the user's backward function, or null if that is not linear.
+GraphPtr try_transpose(const Closure& backward) {
+  const Graph& graph = *backward.graph;
+  const TensorList holes(graph.inputs.size() - backward.captures.size());
+  try {
+    return make_graph(chain(output_types(graph), types_of(backward.captures)), [&](const TensorList& x) {
+      const TensorList inputs = chain(holes, part_of(x, graph.outputs.size()));
+      if (!adds_only_zeros(linear_part(graph, inputs))) fail_nonlinear("an added constant");
+      TensorList results;
+      const Cotangents cotangents = transpose_graph(graph, inputs, unpack(x, Forms(graph.outputs.size(), Form::Dense)));
+      for (std::size_t i = 0; i < holes.size(); ++i)
+        results.push_back(cotangents[i].value.defined() ? cotangents[i].dense()
+                                                        : filled(graph.type(graph.inputs[i]), 0));
+      return results;
+    });
+  } catch (const TransformError&) {
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+TensorList flat_custom_vjp(OnLeaves value, OnLeaves forward, OnLeaves backward, const TensorList& arguments) {
+  constexpr const char* name = "custom_vjp";
+  const auto rule = [&](const TensorList& primals, const TensorList& tangents) {
+    const TensorList values = call_user(name, forward, primals);
+    Flags perturbed;
+    for (const Tensor& tangent : tangents) perturbed.push_back(tangent.defined() && is_floating(tangent.dtype()));
+    Flags floating;
+    TensorList zeros;
+    for (const Tensor& each : values) {
+      floating.push_back(is_floating(each.dtype()));
+      if (!floating.back()) zeros.push_back(filled_like(each, 0));
+    }
+
+    // It is recorded now, while what it captures is alive.
+    const Closure recorded = record(name, types_of(flagged(values, floating)), [&](const TensorList& cotangents) {
+      const ErrorContext users_code(nullptr);
+      TensorList results = backward(interleave(floating, cotangents, zeros));
+      const ErrorContext context(name);
+      if (results.size() != primals.size())
+        fail<ValueError>(
+            "backward gave {} tensors for the {} in the arguments; it must give a tuple with one entry for each "
+            "argument",
+            results.size(), primals.size());
+      for (std::size_t i = 0; i < results.size(); ++i)
+        if (!results[i].defined() || !is_floating(primals[i].dtype())) results[i] = filled_like(primals[i], 0);
+      require_like(name, "result of backward", results, "argument", types_of(primals));
+      return flagged(results, perturbed);
+    });
+    const TensorList linear = bind_all(LinearCall{try_transpose(recorded), recorded.graph},
+                                       chain(flagged(tangents, perturbed), recorded.captures));
+    return chain(values, interleave(floating, linear, zeros));
+  };
+  return bind_custom(name, value, rule, arguments);
+}
+
+Duals jvp_rule(const LinearCall& op, const Duals& operands) {
+  const Graph& forward = forward_graph(op);
+  if (count_set(perturbed_flags(operands), linear_count(op), operands.size()) > 0)
+    return run_forward("custom_vjp", operands, [&](const TensorList& x) { return run(forward, x); });
+
+  TensorList primals = with_tangents(operands, Flags(operands.size()));
+  const TensorList values = bind_all(op, primals);
+  for (std::size_t i = 0; i < linear_count(op); ++i) primals[i] = operands[i].tangent_or_zeros();
+  const TensorList tangents = bind_all(op, primals);
+  Duals results;
+  for (std::size_t i = 0; i < values.size(); ++i) results.push_back({values[i], tangents[i]});
+  return results;
+}
+
+BatchedList batch_rule(const LinearCall& op, std::int64_t size, const BatchedList& operands) {
+  const Flags known = part_of(batched_flags(operands), linear_count(op));
+  const auto mapped = [&](const Graph& graph) {
+    const Flags batched = chain(Flags(graph.inputs.size() - known.size(), true), known);
+    return batch_graph(graph, size, batched, Flags(graph.outputs.size(), true)).graph;
+  };
+  const LinearCall all{op.forward ? mapped(*op.forward) : nullptr, mapped(*op.backward), op.batch_rank + 1};
+  const TensorList results =
+      bind_all(all, with_examples_first(operands, size, chain(Flags(linear_count(op), true), known)));
+  return as_batched(results, Flags(results.size(), true));
+}
+
+void transpose_rule(const LinearCall& op, std::span<const Cotangent> cts, const Slots& operands) {
+  TensorList inputs;
+  Tensor live;  // For each batch entry, unless some cotangent has no mask.
+  bool all_masked = true;
+  for (std::size_t i = 0; i < cts.size(); ++i) {
+    inputs.push_back(cts[i].value.defined() ? cts[i].dense() : filled(op.backward->type(op.backward->inputs[i]), 0));
+    all_masked = all_masked && (!cts[i].value.defined() || cts[i].mask.defined());
+    if (!cts[i].mask.defined()) continue;
+    const Tensor entries = reduce(Combiner::Max, cts[i].mask, axis_range(op.batch_rank, cts[i].mask.ndim()));
+    live = live.defined() ? bitwise_or(live, entries) : entries;
+  }
+  for (const Slot& known : part_of(operands, linear_count(op))) inputs.push_back(known.value());
+
+  const TensorList results =
+      op.forward ? bind_all(LinearCall{op.backward, op.forward, op.batch_rank}, inputs) : run(*op.backward, inputs);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const Shape& shape = results[i].shape();
+    operands[i].add(
+        {results[i], all_masked ? unreduce(live, shape, axis_range(op.batch_rank, rank_of(shape))) : Tensor()});
+  }
+}
+
+}  // namespace lamina::detail

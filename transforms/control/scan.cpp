@@ -1,0 +1,77 @@
+// scan: a plain loop, or the Scan primitive while a program is being recorded.
+#include "lamina/detail/flat_control.hpp"
+#include "src/ops/validation.hpp"
+#include "transforms/arguments.hpp"
+#include "transforms/control/bodies.hpp"
+
+namespace lamina::detail {
+namespace {
+
+std::int64_t common_length(const TensorList& sequences) {
+  if (sequences.empty())
+    fail<ValueError>("xs holds no tensor, so the number of steps is unknown; give a length instead");
+  for (const Tensor& sequence : sequences) {
+    if (sequence.ndim() == 0) fail<ShapeError>("a tensor in xs is 0-d; each needs a first dim to step along");
+    if (sequence.shape()[0] != sequences[0].shape()[0])
+      fail<ShapeError>("the tensors in xs must have one length, got shapes {} and {}", sequences[0].shape(),
+                       sequence.shape());
+  }
+  return sequences[0].shape()[0];
+}
+
+// One step, which gives the new carry and then y.
+TensorList checked_step(OnTwoLists body, const TensorList& carry, const TensorList& x) {
+  TensorList results = call_user("scan", [&](const TensorList& state) { return body(state, x); }, carry);
+  require_like("scan", "new carry", part_of(results, 0, carry.size()), "initial one", types_of(carry));
+  return results;
+}
+
+// With no sequences, x is the step number.
+TensorList run_plain_loop(OnTwoLists body, TensorList carry, const TensorList& sequences, std::int64_t length) {
+  std::vector<TensorList> rows;
+  TypeList row_types;
+  for (std::int64_t step = 0; step < length; ++step) {
+    TensorList x;
+    for (const Tensor& sequence : sequences) x.push_back(take_at(sequence, 0, step));
+    if (sequences.empty()) x.push_back(filled({{}, int64, cpu}, step));
+    const TensorList results = checked_step(body, carry, x);
+    const TensorList y = part_of(results, carry.size());
+    if (step == 0) row_types = types_of(y), rows.resize(y.size());
+    require_like("scan", "y of a later step", y, "first one", row_types);
+    for (std::size_t i = 0; i < y.size(); ++i) rows[i].push_back(insert_axis(y[i], 0));
+    carry = part_of(results, 0, carry.size());
+  }
+  for (const TensorList& each : rows) carry.push_back(concat(each, 0));
+  return carry;
+}
+
+// With no sequences, the step number is one more carry.
+TensorList bind_scan(OnTwoLists body, const TensorList& init, const TensorList& sequences, std::int64_t length) {
+  const std::size_t counters = sequences.empty() ? 1 : 0;
+  const TensorList carries = chain(TensorList(counters, filled({{}, int64, cpu}, 0)), init);
+  TypeList types = types_of(carries);
+  for (const Tensor& sequence : sequences) types.push_back(with_shape(type_of(sequence), erased(sequence.shape(), 0)));
+  const Closure closure = record("scan", types, [&](const TensorList& x) {
+    if (counters == 0) return checked_step(body, part_of(x, 0, init.size()), part_of(x, init.size()));
+    return chain(TensorList{x[0] + 1}, checked_step(body, part_of(x, 1), {x[0]}));
+  });
+  const Scan op{closure.graph, length, carries.size(), sequences.size(), false};
+  for (const TensorType& type : result_type(op, {})) require_valid_shape(type.shape);
+  return part_of(bind_all(op, chain(carries, sequences, closure.captures)), counters);
+}
+
+}  // namespace
+
+TensorList flat_scan(OnTwoLists body, const TensorList& init, const TensorList& sequences,
+                     std::optional<std::int64_t> length) {
+  require_usable("scan", init);
+  require_usable("scan", sequences);
+  const ErrorContext context("scan");
+  const std::int64_t steps = length ? *length : common_length(sequences);
+  if (steps < 0) fail<ValueError>("the length cannot be negative, got {}", steps);
+  // With no steps, only recording the body tells the shapes of ys.
+  if (capturing_layer == nullptr && steps > 0) return run_plain_loop(body, init, sequences, steps);
+  return bind_scan(body, init, sequences, steps);
+}
+
+}  // namespace lamina::detail

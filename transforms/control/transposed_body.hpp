@@ -1,0 +1,32 @@
+#pragma once
+
+#include "transforms/control/bodies.hpp"
+#include "transforms/transpose.hpp"
+
+// Cotangents that enter and leave a graph with their structural zeros.
+namespace lamina::detail {
+
+// A cotangent is packed as nothing, as its value, or as its value and its mask.
+enum class Form : std::uint8_t { Zero, Dense, Masked };
+using Forms = std::vector<Form>;
+
+Forms forms_of(std::span<const Cotangent> cotangents);
+std::size_t packed_size(const Forms& forms);
+// Each form must be the cotangent's own, or Masked; or Dense for a zero.
+TensorList pack(std::span<const Cotangent> cotangents, const Forms& forms, const TypeList& types);
+Cotangents unpack(const TensorList& tensors, const Forms& forms);
+
+// `graph` maps the known inputs and the packed cotangents of the outputs to the packed cotangents of the linear inputs.
+struct TransposedBody {
+  GraphPtr graph;
+  Forms outputs;
+};
+
+// Each form in `shared`, which may be a shorter list, is one that the result must also be able to stand for.
+TransposedBody transpose_body(const Graph& graph, const Flags& linear, const Forms& cotangents, const Forms& shared);
+
+Flags linear_flags(const Slots& operands);
+TensorList known_values(const Slots& operands, const Flags& linear);
+void add_to_linear(const Slots& operands, const Flags& linear, const Cotangents& cotangents);
+
+}  // namespace lamina::detail

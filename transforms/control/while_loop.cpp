@@ -1,0 +1,120 @@
+#include "lamina/detail/flat_control.hpp"
+#include "src/graph/simplify.hpp"
+#include "transforms/arguments.hpp"
+#include "transforms/control/bodies.hpp"
+#include "transforms/control/conditions.hpp"
+#include "transforms/linearize.hpp"
+
+namespace lamina::detail {
+namespace {
+
+constexpr const char* name = "while_loop";
+
+std::size_t carries_of(const While& op) { return op.body->outputs.size(); }
+
+// A step of a loop whose examples stop at different times: (any goes on, this one goes on, carries..., invariants...).
+GraphPtr batched_step(const While& op, std::int64_t size, const Flags& batched) {
+  const GraphPtr one_example = make_graph(
+      input_types(*op.body), [&](const TensorList& x) { return select_each(x[0], run_masked(*op.body, x, x[0]), x); });
+  const GraphPtr step = batch_graph(*one_example, size, batched, part_of(batched, 0, carries_of(op))).graph;
+  return make_graph(chain(TypeList{op.body->type(op.body->inputs[0])}, input_types(*step)), [&](const TensorList& x) {
+    const TensorList next = run(*step, part_of(x, 1));
+    return chain(TensorList{reduce(Combiner::Max, next[0], {0})}, next);
+  });
+}
+
+// max_steps steps, each of which does nothing once the loop has stopped.
+Scan as_scan(const While& op) {
+  const TypeList types = input_types(*op.body);
+  const GraphPtr idle = make_graph(types, [&](const TensorList& x) { return part_of(x, 0, carries_of(op)); });
+  const GraphPtr step =
+      make_graph(types, [&](const TensorList& x) { return bind_all(Cond{op.body, idle}, chain(TensorList{x[0]}, x)); });
+  return {step, *op.max_steps, carries_of(op), 0, false};
+}
+
+}  // namespace
+
+TensorList flat_while_loop(FunctionRef<Tensor(const TensorList&)> test, OnLeaves body, const TensorList& init,
+                           const WhileOptions& options) {
+  require_usable(name, init);
+  const ErrorContext context(name);
+  if (options.max_steps && *options.max_steps < 0)
+    fail<ValueError>("max_steps cannot be negative, got {}", *options.max_steps);
+
+  // A state is whether to go on, and then the carry.
+  const auto state_of = [&](const TensorList& carry) {
+    const TensorList result = call_user(name, [&](const TensorList& x) { return TensorList{test(x)}; }, carry);
+    return chain(TensorList{checked_condition(name, "the result of the test", result[0])}, carry);
+  };
+  const auto step = [&](const TensorList& state) {
+    const TensorList carry = call_user(name, body, part_of(state, 1));
+    require_like(name, "new carry", carry, "initial one", types_of(init));
+    return state_of(carry);
+  };
+
+  // It is a plain loop for as long as the test can be read.
+  TensorList state = state_of(init);
+  std::optional<std::int64_t> steps_left = options.max_steps;
+  const auto is_plain = [&] { return capturing_layer == nullptr && is_concrete(state[0]); };
+  while (is_plain() && state[0].item<bool>() && steps_left != 0) {
+    state = step(state);
+    if (steps_left) --*steps_left;
+  }
+  if (!is_plain()) {
+    const Closure closure = record(name, types_of(state), step);
+    state = bind_all(While{closure.graph, steps_left}, chain(state, closure.captures));
+  }
+  if (options.max_steps)
+    check_values(ErrorKind::Value, logical_not(state[0]),
+                 text("the test still holds after max_steps = {} steps", *options.max_steps));
+  return part_of(state, 1);
+}
+
+Duals jvp_rule(const While& op, const Duals& operands) {
+  Flags perturbed = perturbed_flags(operands);
+  const Derived body = settle_carries(perturbed, carries_of(op), [&](const Flags& flags, const Flags& forced) {
+    return jvp_graph(*op.body, flags, forced);
+  });
+  return as_duals(bind_all(While{body.graph, op.max_steps}, with_tangents(operands, perturbed)), body.outputs);
+}
+
+BatchedList batch_rule(const While& op, std::int64_t size, const BatchedList& operands) {
+  Flags batched = batched_flags(operands);
+  const Derived body = settle_carries(batched, carries_of(op), [&](const Flags& flags, const Flags& forced) {
+    return batch_graph(*op.body, size, flags, forced);
+  });
+  if (!batched[0])
+    return as_batched(bind_all(While{body.graph, op.max_steps}, with_examples_first(operands, size, batched)),
+                      body.outputs);
+
+  std::fill_n(batched.begin(), carries_of(op), true);
+  const TensorList inputs = with_examples_first(operands, size, batched);
+  const While all{batched_step(op, size, batched), op.max_steps};
+  return as_batched(part_of(bind_all(all, chain(TensorList{reduce(Combiner::Max, inputs[0], {0})}, inputs)), 1),
+                    batched);
+}
+
+// Without a bound there is nowhere to keep residuals, so the linear part is the whole loop again: it can be run, but
+// not transposed.
+TensorList split_rule(const While& op, TangentRecorder& recorder, const Inputs& inputs) {
+  if (op.max_steps) return split_rule(as_scan(op), recorder, inputs);
+  Flags linear = recorder.which_are_tangents(inputs);
+  const Split split = settle_carries(linear, carries_of(op), [&](const Flags& flags, const Flags& forced) {
+    return split_graph(*op.body, flags, forced);
+  });
+  const TensorList whole = recorder.append(op, inputs);
+  if (linear[0]) return whole;
+  const auto known_body = std::make_shared<const Graph>(
+      with_outputs(*split.graph, part_of(split.graph->outputs, 0, split.known_outputs())));
+  const TensorList known = bind_all(While{known_body, none}, flagged(copies_of(inputs), linear, false));
+  return interleave(split.outputs, flagged(whole, split.outputs), known);
+}
+
+void transpose_rule(const While&, std::span<const Cotangent>, const Slots&) {
+  const ErrorContext context(name);
+  fail<TransformError>(
+      "reverse mode through a batched or recorded loop needs a bound on its steps; pass {{.max_steps = n}}, or use "
+      "forward mode (jvp, jacfwd) or custom_root");
+}
+
+}  // namespace lamina::detail

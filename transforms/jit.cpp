@@ -1,0 +1,126 @@
+#include "lamina/transforms/jit.hpp"
+
+#include <atomic>
+#include <list>
+#include <mutex>
+#include <ostream>
+
+#include "src/dispatch/executor.hpp"
+#include "src/dispatch/recorder.hpp"
+#include "src/graph/text.hpp"
+#include "transforms/arguments.hpp"
+
+namespace lamina {
+namespace detail {
+namespace {
+
+// One recording, and all that it saw.
+struct Entry {
+  bool fits(const JitCall& call, const TensorList& leaves) const {
+    if (signature != call.signature || leaves.size() != graph->inputs.size()) return false;
+    for (std::size_t i = 0; i < leaves.size(); ++i)
+      if (type_of(leaves[i]) != graph->type(graph->inputs[i])) return false;
+    return call.matches(arguments.get());
+  }
+
+  const void* signature;
+  std::shared_ptr<const void> arguments, result;
+  GraphPtr graph;
+  Executor executor;
+  // Custom rules and checkpoints are recorded for this many derivatives. Without any, there is no limit.
+  std::optional<int> derivatives;
+};
+
+using EntryPtr = std::shared_ptr<const Entry>;
+
+}  // namespace
+
+class JitCache {
+ public:
+  explicit JitCache(std::size_t capacity) : capacity_(capacity) {}
+
+  EntryPtr find(const JitCall& call, const TensorList& leaves) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = position_of(call, leaves);
+    if (found == entries_.end() || !is_deep_enough(**found)) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found);
+    return entries_.front();
+  }
+
+  // Recording happens outside the lock, so another thread may have got there first.
+  EntryPtr insert(EntryPtr entry, const JitCall& call, const TensorList& leaves) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = position_of(call, leaves); found != entries_.end()) {
+      if (is_deep_enough(**found)) return *found;
+      entries_.erase(found);
+    }
+    ++compilations;
+    entries_.push_front(std::move(entry));
+    if (entries_.size() > capacity_) entries_.pop_back();
+    return entries_.front();
+  }
+
+  std::atomic<std::int64_t> compilations = 0;
+
+ private:
+  static bool is_deep_enough(const Entry& entry) {
+    return !entry.derivatives || *entry.derivatives >= ask_pending_derivatives();
+  }
+
+  std::list<EntryPtr>::iterator position_of(const JitCall& call, const TensorList& leaves) {
+    return std::ranges::find_if(entries_, [&](const EntryPtr& entry) { return entry->fits(call, leaves); });
+  }
+
+  std::size_t capacity_;
+  std::mutex mutex_;
+  std::list<EntryPtr> entries_;  // The most recently used first.
+};
+
+std::shared_ptr<JitCache> make_jit_cache(const JitOptions& options) {
+  const ErrorContext context("jit");
+  if (options.max_entries < 1) fail<ValueError>("max_entries must be at least 1, got {}", options.max_entries);
+  return std::make_shared<JitCache>(options.max_entries);
+}
+
+std::int64_t compilations_of(const JitCache& cache) { return cache.compilations; }
+
+JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& leaves) {
+  require_usable("jit", leaves);
+  EntryPtr entry = cache.find(call, leaves);
+  if (!entry) {
+    std::shared_ptr<const void> result;
+    const auto trace = [&](const TensorList& x) {
+      JitResult traced = call.trace(x);
+      result = std::move(traced.structure);
+      return std::move(traced.leaves);
+    };
+    const std::uint64_t times_asked = pending_derivatives.times_asked;
+    const Closure closure =
+        record("jit", types_of(leaves), [&](const TensorList& x) { return call_user("jit", trace, x); });
+    // A captured tracer dies with its transform, so such a recording serves one call.
+    if (!closure.captures.empty()) {
+      ++cache.compilations;
+      return {result, run(*closure.graph, chain(leaves, closure.captures))};
+    }
+    Entry made{call.signature, call.keep_arguments(), result, closure.graph, Executor(*closure.graph), none};
+    if (pending_derivatives.times_asked != times_asked) made.derivatives = pending_derivatives.count;
+    entry = cache.insert(std::make_shared<const Entry>(std::move(made)), call, leaves);
+  }
+  return {entry->result, entry->executor(leaves)};
+}
+
+std::shared_ptr<const Graph> record_function(const char* transform, FunctionRef<TensorList(const TensorList&)> f,
+                                             const TensorList& leaves) {
+  require_usable(transform, leaves);
+  return record(transform, types_of(leaves), [&](const TensorList& x) { return call_user(transform, f, x); }).graph;
+}
+
+}  // namespace detail
+
+std::string RecordedProgram::text() const { return detail::to_text(*graph_); }
+std::string RecordedProgram::graphviz() const { return detail::to_graphviz(*graph_); }
+std::size_t RecordedProgram::size() const { return detail::count_nodes(*graph_); }
+
+std::ostream& operator<<(std::ostream& out, const RecordedProgram& program) { return out << program.text(); }
+
+}  // namespace lamina
