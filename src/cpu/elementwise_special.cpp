@@ -2,6 +2,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <iterator>
 #include <numbers>
 
 namespace lamina::detail::host {
@@ -13,6 +14,31 @@ using std::numbers::pi;
 constexpr int bernoulli_count = 10;
 constexpr double bernoulli[bernoulli_count] = {1.0 / 6,       -1.0 / 30, 1.0 / 42,      -1.0 / 30,     5.0 / 66,
                                                -691.0 / 2730, 7.0 / 6,   -3617.0 / 510, 43867.0 / 798, -174611.0 / 330};
+
+// erfinv(y) / y as polynomials, lowest power first, where w = -log(1 - y^2): in w - 2 up to w = 4, and from there in
+// sqrt(w) - 4. Each is the Chebyshev series, computed to 40 digits and cut off at double precision.
+constexpr double erfinv_centre[] = {
+    1.3772152115148184,      0.24976806887075081,     -0.001968143541781632,  -0.00169214836977081,
+    0.00021593778928152702,  7.5815503738158815e-06,  -4.874470706525698e-06, 3.1694288966981394e-07,
+    6.906216091011562e-08,   -1.289605182424938e-08,  -2.563393500225632e-10, 2.9392340169558057e-10,
+    -2.122917511777252e-11,  -4.3327489645187055e-12, 8.436753031120145e-13,  1.7604145605831797e-14,
+    -1.9359469365902712e-14, 1.222719405955743e-15,   2.5884910352444674e-16, -3.4136406502032177e-17};
+constexpr double erfinv_tail[] = {
+    3.839783797411554,       1.0094932532454244,     0.001259847267086683,    -0.000868991805190024,
+    0.00032095504422535444,  -0.0001178647901342463, 5.5674949004966986e-05,  -3.2549189055397635e-05,
+    1.86720926649801e-05,    -8.879598733227635e-06, 3.014837728077293e-06,   -4.1583591015348066e-07,
+    -2.7482086182546836e-07, 2.3915561803466717e-07, -9.362064849024297e-08,  1.4895653796066136e-08,
+    5.500475412406528e-09,   -4.613426521494496e-09, 1.5105689452842187e-09,  -1.966143104241816e-10,
+    -8.683575927566622e-11,  7.910432851476381e-11,  -1.8881942513889407e-11, -8.518182792557768e-12,
+    2.872459166593832e-12,   2.422686738032241e-12,  -6.805846767025195e-13,  -5.412120039827727e-13,
+    1.783433029021624e-13,   6.006296074996212e-14,  -2.4342673069072325e-14, -3.2730633552241633e-15,
+    1.6456949227981372e-15,  7.016402639345648e-17,  -4.518713666754176e-17};
+
+double polynomial(double x, const double* coefficients, std::size_t count) {
+  double sum = 0;
+  while (count > 0) sum = sum * x + coefficients[--count];
+  return sum;
+}
 
 bool is_odd(double whole) { return std::floor(whole / 2) * 2 != whole; }
 
@@ -30,12 +56,17 @@ double digamma(double x) {
     return offset == 0 ? NAN : digamma(1 - x) - pi / std::tan(pi * offset);
   }
   // psi(x) = psi(x + 1) - 1 / x, until psi(x) ~ log x - 1 / 2x - sum B(2j) / (2j x^2j) has converged.
-  double steps = 0;
-  while (x < 10) steps += 1 / x++;
+  double numerator = 0;
+  double denominator = 1;
+  while (x < 10) {
+    numerator = numerator * x + denominator;
+    denominator *= x++;
+  }
   const double inverse_square = 1 / (x * x);
   double series = 0;
+#pragma GCC unroll 8
   for (int j = 8; j >= 1; --j) series = (series + bernoulli[j - 1] / (2 * j)) * inverse_square;
-  return std::log(x) - 0.5 / x - series - steps;
+  return std::log(x) - 0.5 / x - series - numerator / denominator;
 }
 
 // n! / x^n, also where either part alone is out of range.
@@ -77,16 +108,9 @@ double polygamma_magnitude(double n, double x) {
 double erfinv(double y) {
   const double size = std::fabs(y);
   if (!(size < 1)) return size == 1 ? y * INFINITY : NAN;
-  // Winitzki's approximation is good to 0.2%, and each of Halley's steps triples the digits.
-  const double w = -std::log1p(-size * size);
-  const double middle = 2 / (pi * 0.147) - w / 2;
-  double x =
-      size < 0.01 ? size / (2 * std::numbers::inv_sqrtpi) : std::sqrt(std::sqrt(middle * middle + w / 0.147) - middle);
-  for (int step = 0; step < (size < 0.99 ? 2 : 3); ++step) {
-    const double excess = size < 0.5 ? std::erf(x) - size : (1 - size) - std::erfc(x);
-    x -= excess / (2 * std::numbers::inv_sqrtpi * std::exp(-x * x) + x * excess);
-  }
-  return std::copysign(x, y);
+  const double w = -std::log((1 - y) * (1 + y));
+  if (w < 4) return y * polynomial(w - 2, erfinv_centre, std::size(erfinv_centre));
+  return y * polynomial(std::sqrt(w) - 4, erfinv_tail, std::size(erfinv_tail));
 }
 
 double polygamma(double n, double x) {

@@ -120,7 +120,7 @@ Tensor normal(const Tensor& key, const Shape& shape, DType dtype) {
   return sqrt(-2 * log(u)) * cos(angle);
 }
 
-// low + floor(r (high - low)) for a 96-bit fraction r, so no value is favoured by more than 1 part in 2^32.
+// low + floor(r (high - low)), where the fraction r is long enough that no value is favoured by over 1 part in 2^32.
 Tensor randint(const Tensor& key, const Operand& low, const Operand& high, const Shape& shape) {
   const OpScope op("random::randint", key, low, high);
   require_key(key);
@@ -130,14 +130,15 @@ Tensor randint(const Tensor& key, const Operand& low, const Operand& high, const
   const Tensor count = checked_expand("high", last, shape) - checked_expand("low", first, shape);  // As if unsigned.
   check_values(ErrorKind::Value, first < last, "low must be less than high, got {} and {}", {first, last});
 
-  // Long multiplication in 32-bit digits, keeping only the carry.
-  const auto is_short = [](const Operand& bound) { return !bound.is_tensor() && fits_int32(bound.scalar()); };
+  // Long multiplication in 32-bit digits, keeping only the carry. A count of two digits needs a third digit of r.
   const Tensor bits = random_bits(key, Stream::IntegerHigh, shape);
+  const auto is_short = [](const Operand& bound) { return !bound.is_tensor() && fits_int32(bound.scalar()); };
+  if (is_short(low) && is_short(high))
+    return first + high_half(high_half(bits) * count + high_half(low_half(bits) * count));
+  const Tensor lowest = where(high_half(count) == 0, 0, low_half(random_bits(key, Stream::IntegerLow, shape)));
   Tensor carry = filled_like(bits, 0);
-  for (const Tensor& digit : {low_half(random_bits(key, Stream::IntegerLow, shape)), low_half(bits), high_half(bits)}) {
-    if (is_short(low) && is_short(high)) carry = high_half(digit * count + carry);
-    else carry = digit * high_half(count) + high_half(carry) + high_half(digit * low_half(count) + low_half(carry));
-  }
+  for (const Tensor& digit : {lowest, low_half(bits), high_half(bits)})
+    carry = digit * high_half(count) + high_half(carry) + high_half(digit * low_half(count) + low_half(carry));
   return first + carry;
 }
 

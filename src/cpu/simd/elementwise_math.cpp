@@ -2,7 +2,7 @@
 
 #include "src/cpu/elementwise_special.hpp"
 #include "src/cpu/simd/elementwise.hpp"
-#include "src/cpu/simd/elementwise_vectors.hpp"
+#include "src/cpu/simd/elementwise_functions.hpp"
 
 // Loops over functions of whole vectors. A tail is padded, so no result depends on its element's position.
 namespace lamina::detail::host {
@@ -61,7 +61,7 @@ void scalar_loop(void* result, const void* first, const void* second, const void
 }
 
 template <auto f, Vector V, class... Arguments>
-[[gnu::cold, gnu::noinline]] V recompute_lanes(V y, Bits<V> lanes_to_redo, Arguments... arguments) {
+[[gnu::noinline]] V recompute_lanes(V y, Bits<V> lanes_to_redo, Arguments... arguments) {
   for (int i = 0; i < lanes<V>; ++i)
     if (lanes_to_redo[i] != 0) y[i] = static_cast<Lane<V>>(f(arguments[i]...));
   return y;
@@ -78,26 +78,16 @@ template <Vector V>
 constexpr Lane<V> exp_limit = per_type<V>(709, 88);
 
 template <Vector V>
-V exp(V x) {
-  return with_fallback<::exp>(sleef::exp(x), x > exp_limit<V>, x);
+V sinh(V x) {
+  const V e = expm1(abs(x));
+  return with_fallback<::sinh>(copysign((e + e / (e + 1)) / 2, x), abs(x) > exp_limit<V>, x);
 }
 
 template <Vector V>
-V sigmoid(V x) {
-  const V e = sleef::exp(-abs(x));
-  return (x < 0 ? e : broadcast<V>(1)) / (1 + e);
-}
-
-template <Vector V>
-V sech_squared(V x) {
-  const V e = sleef::exp(-2 * abs(x));
-  return 4 * e / ((1 + e) * (1 + e));
-}
-
-template <Vector V>
-V logaddexp(V a, V b) {
-  const V gap = a == b ? V{} : -abs(a - b);  // Equal infinities are no distance apart.
-  return max(a, b) + sleef::log1p(sleef::exp(gap));
+V sinc_of_order(V order, V x) {
+  const Bits<V> is_derivative = order != 0;
+  const V y = sinc(x);
+  return any_lane(is_derivative) ? recompute_lanes<sinc_derivative>(y, is_derivative, order, x) : y;
 }
 
 template <Vector V>
@@ -125,36 +115,36 @@ void add_unary(ElementKernels& kernels) {
   using enum UnaryFn;
   constexpr Lane<V> square_limit = per_type<V>(1e150, 1e18);
   set<V>(kernels[Abs], 1, [](V x) { return abs(x); });
-  set<V>(kernels[Floor], 1, [](V x) { return sleef::floor(x); });
-  set<V>(kernels[Ceil], 1, [](V x) { return sleef::ceil(x); });
-  set<V>(kernels[Trunc], 1, [](V x) { return sleef::trunc(x); });
-  set<V>(kernels[Round], 1, [](V x) { return sleef::rint(x); });
+  set<V>(kernels[Floor], 1, [](V x) { return floor(x); });
+  set<V>(kernels[Ceil], 1, [](V x) { return -floor(-x); });
+  set<V>(kernels[Trunc], 1, [](V x) { return copysign(floor(abs(x)), x); });
+  set<V>(kernels[Round], 1, [](V x) { return round(x); });
   set<V>(kernels[Sqrt], 2, [](V x) { return sqrt(x); });
-  set<V>(kernels[Exp], 3, [](V x) { return exp(x); });
-  set<V>(kernels[Exp2], 3, [](V x) { return sleef::exp2(x); });
-  set<V>(kernels[Expm1], 6, [](V x) { return with_fallback<::expm1>(sleef::expm1(x), x > exp_limit<V>, x); });
-  set<V>(kernels[Log], 6, [](V x) { return sleef::log(x); });
+  set<V>(kernels[Exp], 2, [](V x) { return exp(x); });
+  set<V>(kernels[Exp2], 2, [](V x) { return exp2(x); });
+  set<V>(kernels[Expm1], 3, [](V x) { return expm1(x); });
+  set<V>(kernels[Log], 3, [](V x) { return log(x); });
   set<V>(kernels[Log2], 6, [](V x) { return sleef::log2(x); });
   set<V>(kernels[Log10], 6, [](V x) { return sleef::log10(x); });
-  set<V>(kernels[Log1p], 6, [](V x) { return with_fallback<::log1p>(sleef::log1p(x), x > square_limit, x); });
+  set<V>(kernels[Log1p], 3, [](V x) { return log1p(x); });
   set<V>(kernels[Sin], 6, [](V x) { return sleef::sin(x); });
   set<V>(kernels[Cos], 6, [](V x) { return sleef::cos(x); });
   set<V>(kernels[Tan], 8, [](V x) { return sleef::tan(x); });
   set<V>(kernels[Asin], 8, [](V x) { return sleef::asin(x); });
   set<V>(kernels[Acos], 8, [](V x) { return sleef::acos(x); });
   set<V>(kernels[Atan], 8, [](V x) { return sleef::atan(x); });
-  set<V>(kernels[Sinh], 8, [](V x) { return with_fallback<::sinh>(sleef::sinh(x), abs(x) > exp_limit<V>, x); });
-  set<V>(kernels[Cosh], 8, [](V x) { return with_fallback<::cosh>(sleef::cosh(x), abs(x) > exp_limit<V>, x); });
-  set<V>(kernels[Tanh], 4, [](V x) { return sleef::tanh(x); });
+  set<V>(kernels[Sinh], 4, [](V x) { return sinh(x); });
+  set<V>(kernels[Cosh], 3, [](V x) { return cosh(x); });
+  set<V>(kernels[Tanh], 3, [](V x) { return tanh(x); });
   set<V>(kernels[Asinh], 16, [](V x) { return with_fallback<::asinh>(sleef::asinh(x), abs(x) > square_limit, x); });
   set<V>(kernels[Acosh], 16, [](V x) { return with_fallback<::acosh>(sleef::acosh(x), x > square_limit, x); });
   set<V>(kernels[Atanh], 16, [](V x) { return sleef::atanh(x); });
   set<V>(kernels[Sigmoid], 4, [](V x) { return sigmoid(x); });
-  set<V>(kernels[Erf], 8, [](V x) { return sleef::erf(x); });
-  set<V>(kernels[Erfc], 8, [](V x) { return sleef::erfc(x); });
+  set<V>(kernels[Erf], 6, [](V x) { return erf(x); });
+  set<V>(kernels[Erfc], 6, [](V x) { return erfc(x); });
   set<V>(kernels[Lgamma], 64, [](V x) { return sleef::lgamma(x); });
   set<V>(kernels[SechSquared], 4, [](V x) { return sech_squared(x); });
-  set<V>(kernels[Gaussian], 3, [](V x) { return sleef::exp(-x * x); });
+  set<V>(kernels[Gaussian], 2, [](V x) { return exp(-x * x); });
   set_scalar<Lane<V>, erfinv>(kernels[Erfinv]);
 }
 
@@ -167,10 +157,10 @@ void add_binary(ElementKernels& kernels) {
   set<V>(kernels[Fmod], 16, [](V a, V b) { return fmod(a, b); });
   set<V>(kernels[Pow], 16, [](V a, V b) { return sleef::pow(a, b); });
   set<V>(kernels[Atan2], 16, [](V a, V b) { return sleef::atan2(a, b); });
-  set<V>(kernels[Hypot], 4, [](V a, V b) { return sleef::hypot(a, b); });
+  set<V>(kernels[Hypot], 4, [](V a, V b) { return hypot(a, b); });
   set<V>(kernels[LogAddExp], 8, [](V a, V b) { return logaddexp(a, b); });
   set_scalar<Lane<V>, polygamma>(kernels[Polygamma]);
-  set_scalar<Lane<V>, sinc_derivative>(kernels[SincDerivative]);
+  set<V>(kernels[SincDerivative], 16, [](V order, V x) { return sinc_of_order(order, x); });
 }
 
 }  // namespace

@@ -151,14 +151,10 @@ namespace sleef {
   }
 
 // clang-format off
-LAMINA_SLEEF(floor, ) LAMINA_SLEEF(ceil, ) LAMINA_SLEEF(trunc, ) LAMINA_SLEEF(rint, ) LAMINA_SLEEF(fmod, )
-LAMINA_SLEEF(exp, u10) LAMINA_SLEEF(exp2, u10) LAMINA_SLEEF(expm1, u10) LAMINA_SLEEF(pow, u10)
-LAMINA_SLEEF(log, u10) LAMINA_SLEEF(log2, u10) LAMINA_SLEEF(log10, u10) LAMINA_SLEEF(log1p, u10)
+LAMINA_SLEEF(fmod, ) LAMINA_SLEEF(pow, u10) LAMINA_SLEEF(log2, u10) LAMINA_SLEEF(log10, u10) LAMINA_SLEEF(lgamma, u10)
 LAMINA_SLEEF(sin, u10) LAMINA_SLEEF(cos, u10) LAMINA_SLEEF(tan, u10)
 LAMINA_SLEEF(asin, u10) LAMINA_SLEEF(acos, u10) LAMINA_SLEEF(atan, u10) LAMINA_SLEEF(atan2, u10)
-LAMINA_SLEEF(sinh, u10) LAMINA_SLEEF(cosh, u10) LAMINA_SLEEF(tanh, u35)
 LAMINA_SLEEF(asinh, u10) LAMINA_SLEEF(acosh, u10) LAMINA_SLEEF(atanh, u10)
-LAMINA_SLEEF(erf, u10) LAMINA_SLEEF(erfc, u15) LAMINA_SLEEF(lgamma, u10) LAMINA_SLEEF(hypot, u05)
 // clang-format on
 
 #undef LAMINA_SLEEF
