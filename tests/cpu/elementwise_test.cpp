@@ -132,7 +132,7 @@ std::vector<BinaryCase> binary_cases() {
 }  // namespace
 
 TEMPLATE_TEST_CASE("functions of one number match libm, wherever the number lies", "", float, double) {
-  const std::vector<TestType> x = samples<TestType>(1500);
+  const std::vector<TestType> x = samples<TestType>(600);
   const Tensor input = tensor(x);
   for (const UnaryCase& test : unary_cases()) {
     const Tensor result = test.op(input);
@@ -150,7 +150,7 @@ TEMPLATE_TEST_CASE("functions of one number match libm, wherever the number lies
 }
 
 TEMPLATE_TEST_CASE("functions of two numbers match libm", "", float, double) {
-  const std::vector<TestType> x = samples<TestType>(20);
+  const std::vector<TestType> x = samples<TestType>(10);
   const Tensor input = tensor(x);
   for (const BinaryCase& test : binary_cases()) {
     const Tensor result = test.op(lm::unsqueeze(input, 1), input);

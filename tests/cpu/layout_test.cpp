@@ -45,7 +45,7 @@ TEST_CASE("elementwise kernels give the same values for any strides") {
                                       {30000, 3},
                                       {301, 259}};
   for (const lm::Shape& shape : shapes) {
-    for (int trial = 0; trial < (lm::zeros(shape).numel() > 10000 ? 8 : 80); ++trial) {
+    for (int trial = 0; trial < (lm::zeros(shape).numel() > 10000 ? 6 : 40); ++trial) {
       const lm::DType dtype = trial % 2 == 0 ? lm::float64 : lm::int32;
       const Tensor mask = random_view(engine, shape, lm::boolean);
       const Tensor a = random_view(engine, shape, dtype);

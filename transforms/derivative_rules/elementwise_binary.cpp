@@ -21,11 +21,10 @@ Tangent product_tangent(const Dual& a, const Dual& b) {
   return plus(a.tangent ? times(*a.tangent, b.primal) : Tangent(), b.tangent ? times(*b.tangent, a.primal) : Tangent());
 }
 
-// (da - y db) / b never squares b.
+// da / b - (y / b) db never squares b.
 Tangent quotient_tangent(const Dual& a, const Dual& b, const Tensor& y) {
-  if (!b.tangent) return over(*a.tangent, b.primal);
-  if (!a.tangent) return over(times(*b.tangent, negated(y)), b.primal);
-  return over(binary(BinaryFn::Sub, *a.tangent, times(*b.tangent, y)), b.primal);
+  return plus(a.tangent ? over(*a.tangent, b.primal) : Tangent(),
+              scaled(b, [&] { return negated(over(y, b.primal)); }));
 }
 
 // b a^(b - 1). At b = 0 this is 0 whatever the power is, so a power that could overflow is replaced by 1. That changes
@@ -56,7 +55,7 @@ Tensor direction(const Tensor& x, const Tensor& length) { return where((length =
 // (b da - a db) / (a^2 + b^2), without the squares.
 Tangent angle_tangent(const Dual& a, const Dual& b) {
   const Tensor length = hypot(a.primal, b.primal);
-  const Tensor divisor = where((length == 0) | (length == infinity), infinity, length);
+  const Tensor divisor = where(length == 0, infinity, length);
   const auto inverted = [&](const Tensor& x) { return where(divisor == infinity, 0, x / divisor / divisor); };
   return plus(scaled(a, [&] { return inverted(b.primal); }), scaled(b, [&] { return -inverted(a.primal); }));
 }

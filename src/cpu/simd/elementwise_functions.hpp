@@ -33,6 +33,7 @@ constexpr Lane<V> ln2_low = per_type<V>(0x1.473de6af278edp-34, 0x1.7f7d1cp-20);
 // The high even and odd terms are summed apart, which halves the chain of dependent steps.
 template <Vector V, std::size_t size>
 V polynomial(V x, const Lane<V> (&c)[size]) {
+  static_assert(size >= 4);
   const V square = x * x;
   V chains[2] = {c[size - 1] - V{}, c[size - 2] - V{}};
 #pragma GCC unroll 32
@@ -145,7 +146,7 @@ V tanh(V x) {
   return copysign(e / (e + 2), x);
 }
 
-// Below the range of exp, sinh and cosh are still finite for a little while.
+// exp(x) / 2, which is finite a little further than exp.
 template <Vector V>
 V half_exp(V x) {
   const auto [n, excess] = exponential(at_most(x, exp_range<V>));

@@ -73,6 +73,11 @@ V with_fallback(V y, Bits<V> is_beyond, V x) {
   return any_lane(is_beyond) ? recompute_lanes<f>(y, is_beyond, x) : y;
 }
 
+template <double (*f)(double, double), Vector V>
+V with_fallback(V y, Bits<V> is_beyond, V a, V b) {
+  return any_lane(is_beyond) ? recompute_lanes<f>(y, is_beyond, a, b) : y;
+}
+
 // Just short of where exp overflows.
 template <Vector V>
 constexpr Lane<V> exp_limit = per_type<V>(709, 88);
@@ -85,17 +90,21 @@ V sinh(V x) {
 
 template <Vector V>
 V sinc_of_order(V order, V x) {
-  const Bits<V> is_derivative = order != 0;
-  const V y = sinc(x);
-  return any_lane(is_derivative) ? recompute_lanes<sinc_derivative>(y, is_derivative, order, x) : y;
+  return with_fallback<sinc_derivative>(sinc(x), order != 0, order, x);
 }
 
 template <Vector V>
 V fmod(V a, V b) {
   const Bits<V> is_beyond = ~((abs(a) < abs(b) * per_type<V>(0x1p50, 0x1p21)) & (abs(b) > per_type<V>(1e-280, 1e-25)) &
                               (abs(b) < per_type<V>(1e280, 1e25)));
-  const V y = sleef::fmod(a, b);
-  return any_lane(is_beyond) ? recompute_lanes<static_cast<double (*)(double, double)>(::fmod)>(y, is_beyond, a, b) : y;
+  return with_fallback<::fmod>(sleef::fmod(a, b), is_beyond, a, b);
+}
+
+// SLEEF's overflows slightly too soon.
+template <Vector V>
+V pow(V a, V b) {
+  const V y = sleef::pow(a, b);
+  return with_fallback<::pow>(y, abs(y) == infinity<V>, a, b);
 }
 
 template <Vector V, class F>
@@ -155,7 +164,7 @@ void add_binary(ElementKernels& kernels) {
   set<V>(kernels[Min], 1, [](V a, V b) { return min(a, b); });
   set<V>(kernels[CopySign], 1, [](V a, V b) { return copysign(a, b); });
   set<V>(kernels[Fmod], 16, [](V a, V b) { return fmod(a, b); });
-  set<V>(kernels[Pow], 16, [](V a, V b) { return sleef::pow(a, b); });
+  set<V>(kernels[Pow], 16, [](V a, V b) { return pow(a, b); });
   set<V>(kernels[Atan2], 16, [](V a, V b) { return sleef::atan2(a, b); });
   set<V>(kernels[Hypot], 4, [](V a, V b) { return hypot(a, b); });
   set<V>(kernels[LogAddExp], 8, [](V a, V b) { return logaddexp(a, b); });
