@@ -95,15 +95,20 @@ Tensor stack(const std::vector<Tensor>& tensors, Dim dim) {
   const Shape shape = inserted(each, axis, std::ssize(tensors));
   require_valid_shape(shape);
 
-  // Neither way reshapes each part, which would cost more than joining small ones.
+  // Reshaping each part costs more than joining small ones, so only the last case does it.
   if (axis < rank_of(each)) return reshape_to(concat_as(dtype, tensors, axis), shape);
-  Assemble assemble{shape, std::vector<Region>(tensors.size(), whole_region(shape))};
   TensorList parts;
-  for (std::int64_t i = 0; i < shape[axis]; ++i) {
-    assemble.regions[i][axis] = {.start = i, .size = 1, .drops_axis = true};
-    parts.push_back(convert(tensors[i], dtype));
+  if (each.empty()) {
+    Assemble assemble{shape, {}};
+    assemble.regions.reserve(tensors.size());
+    for (std::int64_t i = 0; i < shape[0]; ++i) {
+      assemble.regions.push_back({{.start = i, .size = 1, .drops_axis = true}});
+      parts.push_back(convert(tensors[i], dtype));
+    }
+    return bind_list(std::move(assemble), parts);
   }
-  return bind_list(std::move(assemble), parts);
+  for (const Tensor& tensor : tensors) parts.push_back(insert_axis(tensor, axis));
+  return concat_as(dtype, parts, axis);
 }
 
 std::vector<Tensor> split(const Tensor& input, std::int64_t split_size, Dim dim) {

@@ -1,0 +1,179 @@
+#include <functional>
+#include <map>
+
+#include "tests/support/derivatives.hpp"
+
+using lm::none;
+
+namespace {
+
+using MaskedOp = std::function<Tensor(const Tensor& input, const Tensor& mask)>;
+
+std::map<std::string, MaskedOp> masked_ops() {
+  return {
+      {"masked_scatter", [](const Tensor& x, const Tensor& m) { return lm::masked_scatter(x, m, lm::ones({3, 4})); }},
+      {"masked_select", [](const Tensor& x, const Tensor& m) { return lm::masked_select(x, m); }},
+      {"masked_fill", [](const Tensor& x, const Tensor& m) { return lm::masked_fill(x, m, 1); }},
+      {"where", [](const Tensor& x, const Tensor& m) { return lm::where(m, 1, x); }}};
+}
+
+struct DiscreteOp {
+  std::string name;
+  std::function<Tensor(const Tensor&)> op;
+  Tensor want;  // At [0, 5, -2].
+};
+
+// Ops that give integers or bools from floats.
+std::vector<DiscreteOp> discrete_ops() {
+  using X = const Tensor&;
+  const Tensor first = tensor({true, false, false});
+  const Tensor second = tensor({false, true, false});
+  const Tensor third = tensor({false, false, true});
+  const Tensor never = tensor({false, false, false});
+  return {{"count_nonzero", [](X x) { return lm::count_nonzero(x); }, tensor(2)},
+          {"nonzero_static", [](X x) { return lm::nonzero_static(x, 3); }, tensor({{1}, {2}, {-1}})},
+          {"argmax", [](X x) { return lm::argmax(x); }, tensor(1)},
+          {"argmin", [](X x) { return lm::argmin(x); }, tensor(2)},
+          {"argsort", [](X x) { return lm::argsort(x); }, tensor({2, 0, 1})},
+          {"sort", [](X x) { return lm::sort(x, 0, true).indices; }, tensor({1, 0, 2})},
+          {"topk", [](X x) { return lm::topk(x, 1).indices; }, tensor({1})},
+          {"median", [](X x) { return lm::median(x, 0).indices; }, tensor(0)},
+          {"cummax", [](X x) { return lm::cummax(x, 0).indices; }, tensor({0, 1, 1})},
+          {"searchsorted", [](X x) { return lm::searchsorted(lm::sort(x).values, x); }, tensor({1, 2, 0})},
+          {"one_hot", [](X x) { return lm::one_hot(lm::argmax(x), 3); }, tensor({0, 1, 0})},
+          {"to(int32)", [](X x) { return x.to(lm::int32); }, tensor({0, 5, -2}, lm::int32)},
+          {"to(boolean)", [](X x) { return x.to(lm::boolean); }, ~first},
+          {"all", [](X x) { return lm::all(x); }, tensor(false)},
+          {"any", [](X x) { return lm::any(x); }, tensor(true)},
+          {"eq", [](X x) { return x == 0; }, first},
+          {"ne", [](X x) { return x != 0; }, ~first},
+          {"lt", [](X x) { return x < 0; }, third},
+          {"le", [](X x) { return x <= 0; }, ~second},
+          {"gt", [](X x) { return x > 0; }, second},
+          {"ge", [](X x) { return x >= 0; }, ~third},
+          {"isclose", [](X x) { return lm::isclose(x, -x); }, first},
+          {"isnan", [](X x) { return lm::isnan(x); }, never},
+          {"isinf", [](X x) { return lm::isinf(x); }, never},
+          {"isfinite", [](X x) { return lm::isfinite(x); }, ~never},
+          {"signbit", [](X x) { return lm::signbit(x); }, third},
+          {"logical_not", [](X x) { return lm::logical_not(x); }, first},
+          {"logical_and", [](X x) { return lm::logical_and(x, x - 5); }, third},
+          {"logical_or", [](X x) { return lm::logical_or(x, x); }, ~first},
+          {"logical_xor", [](X x) { return lm::logical_xor(x, x - 5); }, ~third}};
+}
+
+}  // namespace
+
+TEST_CASE("an integer or bool result of a differentiated tensor is a constant, under every transform") {
+  const Tensor x = tensor({0.0, 5.0, -2.0});
+  for (const DiscreteOp& entry : discrete_ops()) {
+    INFO(entry.name);
+    const auto f = [&](const Tensor& v) { return lm::with_aux(lm::sum(v * v), entry.op(v)); };
+    CHECK(equal(entry.op(x), entry.want));
+    CHECK(equal(lm::grad(f)(x).aux, entry.want));
+    CHECK(equal(lm::jacrev(f)(x).aux, entry.want));
+    CHECK(equal(lm::jacfwd(f)(x).aux, entry.want));
+    CHECK(equal(lm::hessian(f)(x).aux, entry.want));
+    CHECK(equal(lm::vmap(entry.op)(lm::stack({-x, x}))[1], entry.want));
+    CHECK(equal(lm::vmap(lm::grad(f))(lm::stack({-x, x})).aux[1], entry.want));
+
+    const auto scaled = [&](const Tensor& v) { return lm::sum(v * v) * lm::sum(entry.op(v)); };
+    const auto factor = lm::sum(entry.want).item<double>();
+    CHECK(derivative_is(scaled, x, 2 * factor * x));
+    CHECK(second_derivative_is(scaled, x, 2 * factor * lm::eye(3)));
+  }
+}
+
+TEST_CASE("an index and a count found inside vmap of grad") {
+  const auto f = [](const Tensor& x) { return x[lm::argmax(x)] * lm::count_nonzero(x); };
+  CHECK(equal(lm::vmap(lm::grad(f))(tensor({{0.0, 5.0, 2.0}, {4.0, 1.0, 1.0}})),
+              tensor({{0.0, 2.0, 0.0}, {3.0, 0.0, 0.0}})));
+}
+
+TEST_CASE("a floating-point mask is the same DTypeError, word for word, under every transform") {
+  const Tensor x = lm::ones({1, 3});
+  const Tensor mask = tensor({{1.0, 0.0, 1.0}});
+  for (const auto& entry : masked_ops()) {
+    const MaskedOp& op = entry.second;
+    const std::string message =
+        entry.first + (entry.first == "where" ? ": condition" : ": mask") + " must be bool, got float64";
+    const auto total = [&](const Tensor& v, const Tensor& m) { return lm::sum(op(v, m)); };
+    CHECK(message_of<lm::DTypeError>([&] { op(x, mask); }) == message);
+    CHECK(message_of<lm::DTypeError>([&] { lm::grad(total)(x, mask); }) == message);
+    CHECK(message_of<lm::DTypeError>([&] { lm::grad<1>(total)(x, mask); }) == message);
+    CHECK(message_of<lm::DTypeError>([&] { lm::jacrev(op)(x, mask); }) == message);
+    CHECK(message_of<lm::DTypeError>([&] { lm::jacfwd(op)(x, mask); }) == message);
+    CHECK(message_of<lm::DTypeError>([&] { lm::vmap(op)(x[none], mask[none]); }) == message);
+    CHECK(message_of<lm::DTypeError>([&] { lm::vmap(op, {.in_dims = {0, none}})(x[none], mask); }) == message);
+    CHECK(message_of<lm::DTypeError>([&] { lm::vmap(op, {.in_dims = {none, 0}})(x, mask[none]); }) == message);
+  }
+}
+
+TEST_CASE("with a bool mask they all differentiate, and all but masked_select batch over the mask") {
+  const Tensor x = tensor({{2.0, 3.0, 4.0}});
+  const Tensor masks = tensor({{true, false, true}, {false, true, false}});
+  for (const auto& entry : masked_ops()) {
+    INFO(entry.first);
+    const MaskedOp& op = entry.second;
+    const auto squares = [&](const Tensor& v) { return lm::sum(lm::square(op(v, masks[0]))); };
+    const auto over_masks = lm::vmap(op, {.in_dims = {none, 0}});
+    if (entry.first == "masked_select") {
+      CHECK(derivative_is(squares, x, tensor({{4.0, 0.0, 8.0}})));
+      CHECK(throws<lm::TransformError>([&] { over_masks(x, masks); }, "masked_select: the shape of the result"));
+      CHECK(equal(lm::vmap(op, {.in_dims = {0, none}})(lm::cat({x, -x}), masks[1]), tensor({{3.0}, {-3.0}})));
+    } else {
+      CHECK(derivative_is(squares, x, tensor({{0.0, 6.0, 0.0}})));
+      CHECK(equal(over_masks(x, masks), tensor({{{1.0, 3.0, 1.0}}, {{2.0, 1.0, 4.0}}})));
+    }
+  }
+}
+
+TEST_CASE("masked_scatter takes its source in order") {
+  const auto f = [](const Tensor& source) {
+    return lm::masked_scatter(lm::zeros({3}), tensor({true, false, true}), source);
+  };
+  CHECK(equal(f(tensor({7.0, 8.0, 9.0})), tensor({7.0, 0.0, 8.0})));
+  CHECK(derivative_is(f, tensor({7.0, 8.0, 9.0}), tensor({{1.0, 0.0, 0.0}, {0.0, 0.0, 0.0}, {0.0, 1.0, 0.0}})));
+  CHECK(message_of<lm::ShapeError>([&] { f(tensor({7.0})); }) ==
+        "masked_scatter: mask selects 2 elements, but source has only 1");
+}
+
+TEST_CASE("a batched bool index names an alternative of fixed size") {
+  const Tensor x = tensor({1, 2, 3});
+  const Tensor masks = tensor({{true, false, false}, {true, true, false}});
+  CHECK(equal(lm::vmap([&](const Tensor& m) { return lm::masked_fill(x, m, 0); })(masks),
+              tensor({{0, 2, 3}, {0, 0, 3}})));
+  CHECK(message_of<lm::TransformError>([&] { lm::vmap([&](const Tensor& m) { return x[m]; })(masks); }) ==
+        "index: the shape of the result depends on the values of a tensor, but it is batched by vmap; in place of a "
+        "bool index use where, masked_fill or nonzero_static, whose shapes are fixed");
+}
+
+TEST_CASE("nonzero counts inside the op") {
+  CHECK(equal(lm::nonzero(tensor({{0.0, 2.0, -0.0}, {not_a_number, 0.0, 0.5}})), tensor({{0, 1}, {1, 0}, {1, 2}})));
+  CHECK(equal(lm::nonzero(lm::zeros({2, 3})), lm::zeros({0, 2}, lm::int64)));
+  CHECK(equal(lm::nonzero(lm::zeros({2, 0, 3})), lm::zeros({0, 3}, lm::int64)));
+  CHECK(lm::nonzero(tensor(1)).shape() == lm::Shape{1, 0});
+  CHECK(lm::nonzero(tensor(0)).shape() == lm::Shape{0, 0});
+  CHECK(derivative_is([](const Tensor& x) { return lm::sum(x[lm::nonzero(x)]); }, tensor({0.0, 5.0, 2.0}),
+                      tensor({0.0, 1.0, 1.0})));
+}
+
+TEST_CASE("batched, nonzero names nonzero_static, which works") {
+  const Tensor xs = tensor({{0, 5, 0}, {1, 2, 3}, {0, 0, 0}});
+  CHECK(throws<lm::TransformError>([&] { lm::vmap([](const Tensor& x) { return lm::nonzero(x); })(xs); },
+                                   "use nonzero_static"));
+  CHECK(equal(lm::vmap([](const Tensor& x) { return lm::nonzero_static(x, 2); })(xs),
+              tensor({{{1}, {-1}}, {{0}, {1}}, {{-1}, {-1}}})));
+  CHECK(equal(lm::nonzero_static(lm::zeros({0, 2}), 1, 7), tensor({{7, 7}})));
+  CHECK_THROWS_AS(lm::nonzero_static(xs, INT64_MAX), lm::ShapeError);
+}
+
+TEST_CASE("one_hot") {
+  CHECK(equal(lm::one_hot(tensor({2, 0})), tensor({{0, 0, 1}, {1, 0, 0}})));
+  CHECK(message_of<lm::IndexError>([] { lm::one_hot(tensor({0, 3}), 3); }) ==
+        "one_hot: class 3 is out of range for 3 classes");
+  CHECK(throws<lm::TransformError>([] { lm::vmap([](const Tensor& c) { return lm::one_hot(c); })(tensor({0, 1})); },
+                                   "pass num_classes"));
+  CHECK_THROWS_AS(lm::one_hot(tensor({-1})), lm::IndexError);
+  CHECK_THROWS_AS(lm::one_hot(tensor({INT64_MAX})), lm::ShapeError);
+}
