@@ -66,6 +66,10 @@ Tensor empty_in_order(const Shape& shape, DType dtype, const Axes& order) {
 // Items and a table that are ready to be walked, outermost axis first.
 template <class T>
 struct Walk {
+  static constexpr std::int64_t cached_elements = (512 << 10) / sizeof(T);
+  static constexpr std::int64_t min_strip = 64;
+  static constexpr std::int64_t prefetch_distance = 24;
+
   Walk(const ItemAxes& axes, const Axes& order, const Dense& its_items, const Dense& its_table, const Dense& its_index)
       : shape(picked(its_items.type.shape, order)),
         item_strides(picked(its_items.strides, order)),
@@ -89,6 +93,17 @@ struct Walk {
   // Calls visit(item, entry, width) for runs of elements that share an index and are adjacent on both sides.
   template <class Visit>
   void for_each_row(bool in_parallel, const Visit& visit) const {
+    // Where each column has its own indices, go strip by strip, so that the part of the table in use stays in cache.
+    const std::int64_t inner = rank_of(shape) - 1;
+    const std::int64_t strip = std::max(cached_elements / (last_position + 1), min_strip);
+    if (inner < 1 || table_strides[inner] != 1 || index_strides[inner] == 0 || shape[inner] < 2 * strip)
+      return walk_rows(in_parallel, visit);
+    for (std::int64_t first = 0; first < shape[inner]; first += strip)
+      narrowed(inner, first, std::min(first + strip, shape[inner])).walk_rows(in_parallel, visit);
+  }
+
+  template <class Visit>
+  void walk_rows(bool in_parallel, const Visit& visit) const {
     Shape rows = shape;
     std::int64_t width = 1;
     for (std::size_t axis = shape.size(); axis-- > 0;) {
@@ -118,10 +133,19 @@ struct Walk {
     const std::int64_t* const position = index + at[2];
     const std::int64_t last = last_position;
     const std::int64_t stride = position_stride;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const std::int64_t clamped = std::clamp<std::int64_t>(position[i * steps[2]], 0, last);
-      visit(item + i * steps[0], entry + (i * steps[1] + clamped * stride), width);
+    const auto entry_of = [&](std::int64_t i) {
+      return entry + (i * steps[1] + std::clamp<std::int64_t>(position[i * steps[2]], 0, last) * stride);
+    };
+    std::int64_t i = 0;
+    if (steps[1] == 0 && last * std::abs(stride) > cached_elements) {
+      for (; i + prefetch_distance < count; ++i) {
+        const T* const ahead = entry_of(i + prefetch_distance);
+        for (std::int64_t k = 0; k < std::min<std::int64_t>(width, 64); k += 64 / sizeof(T))
+          __builtin_prefetch(ahead + k);
+        visit(item + i * steps[0], entry_of(i), width);
+      }
     }
+    for (; i < count; ++i) visit(item + i * steps[0], entry_of(i), width);
   }
 
   Shape shape;
@@ -145,6 +169,7 @@ T wrapping_sum(T a, T b) {
 template <class T, class Combine>
 void combine_into_table(const Walk<T>& walk, const Combine& combine) {
   const auto visit = [&](const T* __restrict item, T* __restrict entry, std::int64_t width) {
+#pragma omp simd
     for (std::int64_t i = 0; i < width; ++i) entry[i] = combine(entry[i], item[i]);
   };
   // A thread's share is a multiple of this many bytes, or threads would fight over cache lines.

@@ -1,5 +1,6 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/nn.hpp"
+#include "lamina/ops/shape.hpp"
 #include "src/ops/nn_windows.hpp"
 
 namespace lamina::nn {
@@ -7,6 +8,10 @@ namespace lamina::nn {
 using namespace detail;
 
 namespace {
+
+// A large batch goes in parts of about this size, whose patches stay in cache. The limit keeps recorded programs short.
+constexpr std::int64_t part_bytes = 256 << 10;
+constexpr std::int64_t max_parts = 16;
 
 void check_convolution(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
                        std::int64_t groups, std::int64_t spatial_rank) {
@@ -61,14 +66,19 @@ Tensor convolve(const Tensor& input, const Tensor& weight, const std::optional<T
   const Shape shape = joined(batch, Shape{weight.size(0), windows[0].count, windows[1].count});
   require_valid_shape(shape);
 
-  Tensor result = filled(with_shape(type_of(input), shape), 0);
-  if (weight.numel() > 0) {
-    const Tensor images = reshape_to(input, {numel_of(batch), groups, weight.size(1), input.size(-2), input.size(-1)});
-    const Tensor kernels =
-        reshape_to(weight, joined(Shape{groups, weight.size(0) / groups}, sublist(weight.shape(), 1)));
-    result = reshape_to(correlate(pad_for_windows(images, windows, 0), move_axis(kernels, 2, -1), windows), shape);
+  const auto add_bias = [&](const Tensor& x) { return bias ? x + reshape_to(*bias, {weight.size(0), 1, 1}) : x; };
+  if (weight.numel() == 0) return add_bias(filled(with_shape(type_of(input), shape), 0));
+
+  const Tensor images = reshape_to(input, {numel_of(batch), groups, weight.size(1), input.size(-2), input.size(-1)});
+  const Tensor grouped = reshape_to(weight, joined(Shape{groups, weight.size(0) / groups}, sublist(weight.shape(), 1)));
+  const Tensor kernels = move_axis(grouped, 2, -1);
+  const std::int64_t bytes = input.numel() * static_cast<std::int64_t>(size_of(input.dtype()));
+  TensorList parts;
+  for (const Tensor& part : chunk(images, std::clamp<std::int64_t>(bytes / part_bytes, 1, max_parts))) {
+    const Tensor sums = correlate(pad_for_windows(part, windows, 0), kernels, windows);
+    parts.push_back(add_bias(reshape_to(sums, {part.size(0), weight.size(0), windows[0].count, windows[1].count})));
   }
-  return bias ? result + reshape_to(*bias, {weight.size(0), 1, 1}) : result;
+  return reshape_to(concat(parts, 0), shape);
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ Windows2d pooling_windows(const Tensor& input, const IntList& kernel_size, const
     fail<ShapeError>(
         "input must be [batch, channels, height, width] or [channels, height, width] with some pixels, got {}",
         input.shape());
+  if (input.dtype() == boolean) fail<DTypeError>("input cannot be bool; convert it with to(dtype)");
   const Windows2d windows =
       checked_windows(input.shape(), kernel_size, stride.empty() ? kernel_size : stride, padding, dilation, ceil_mode);
   for (const Windows& w : windows)
@@ -37,7 +38,6 @@ Tensor max_pool2d(const Tensor& input, const IntList& kernel_size, const IntList
                   const IntList& dilation, bool ceil_mode) {
   const OpScope op("nn::max_pool2d", input);
   const Windows2d windows = pooling_windows(input, kernel_size, stride, padding, dilation, ceil_mode);
-  if (input.dtype() == boolean) fail<DTypeError>("input cannot be bool; convert it with to(dtype)");
   const Tensor padded = pad_for_windows(input, windows, -std::numeric_limits<double>::infinity());
   // One reduction over the whole window, so that tied elements share the derivative equally.
   const Tensor taps = unfold(unfold(padded, input.ndim() - 1, windows[1], 0), input.ndim() - 1, windows[0], 0);
@@ -48,13 +48,12 @@ Tensor avg_pool2d(const Tensor& input, const IntList& kernel_size, const IntList
                   bool ceil_mode, bool count_include_pad) {
   const OpScope op("nn::avg_pool2d", input);
   const Windows2d windows = pooling_windows(input, kernel_size, stride, padding, 1, ceil_mode);
-  require_floating("input", input);
   Tensor sums = pad_for_windows(input, windows, 0);
   for (std::int64_t axis = 0; axis < 2; ++axis)
     sums = reduce(Combiner::Sum, unfold(sums, input.ndim() - 2 + axis, windows[axis], 0), {0});
   const Tensor sizes = insert_axis(window_sizes(windows[0], count_include_pad, op.device()), 1) *
                        window_sizes(windows[1], count_include_pad, op.device());
-  return sums / convert(sizes, input.dtype());
+  return binary(BinaryFn::Div, sums, conform(sizes, type_of(sums)));
 }
 
 }  // namespace lamina::nn

@@ -68,6 +68,13 @@ TEST_CASE("conv2d and its gradients match the definition") {
   CHECK(equal(got_weight, want_weight));
 }
 
+TEST_CASE("a batch that is convolved in several parts matches its images one by one") {
+  const Tensor images = varied({5, 4, 128, 128});
+  const auto convolve = [](const Tensor& x) { return nn::conv2d(x, varied({2, 4, 3, 3}), varied({2}), 1, 1); };
+  const Tensor together = convolve(images);
+  for (int i = 0; i < 5; ++i) CHECK(lm::all(together[i] == convolve(images[i])).item<bool>());
+}
+
 TEST_CASE("convolution refuses what does not fit") {
   const Tensor kernel = lm::ones({1, 1, 2, 2});
   CHECK(message_of<lm::ShapeError>([&] { nn::conv2d(image(), kernel, none, 1, 0, 3); }) ==
@@ -101,6 +108,7 @@ TEST_CASE("avg_pool2d counts the padding if asked, and never the overhang") {
   CHECK(near(nn::avg_pool2d(image(), 2, 2, 1, false, false), tensor({{{1.0, 2.5}, {5.5, 7.0}}})));
   CHECK(near(nn::avg_pool2d(image(), 2, 2, 0, true), tensor({{{3.0, 4.5}, {7.5, 9.0}}})));
   CHECK(near(nn::avg_pool2d(image().to(lm::float32), 3), tensor({{{5.0F}}})));
+  CHECK(equal(nn::avg_pool2d(tensor({{{-1, -2, 4, 7}}}), {1, 2}), tensor({{{-1, 5}}})));
   CHECK(throws<lm::ShapeError>([] { nn::avg_pool2d(image()[0], 2); }, "got [3, 3]"));
 }
 

@@ -109,7 +109,7 @@ TEST_CASE("gather and scatter batch over any of their arguments") {
 }
 
 TEST_CASE("gather and scatter_add match plain loops for every layout, on several threads too") {
-  const std::int64_t columns = GENERATE(1, 2, 3, 5, 300);
+  const std::int64_t columns = GENERATE(1, 2, 3, 5, 900);
   const std::int64_t dim = GENERATE(0, 1);
   const bool whole_rows = GENERATE(false, true);
   const lm::Shape shape{150, columns};
