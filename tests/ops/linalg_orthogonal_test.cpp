@@ -1,0 +1,190 @@
+#include "tests/support/matrices.hpp"
+
+using lm::matmul;
+
+namespace {
+
+// Random, rank-one, graded, sparse, clustered and nearly equal to the identity.
+Tensor awkward_matrices(int m, int n) {
+  const Tensor a = scattered({m, n});
+  const Tensor grades = lm::pow(1e-9, lm::arange(n));
+  return lm::stack({a, lm::zeros({m, n}), lm::ones({m, n}), a * grades, a * lm::flip(grades, 0), a * (a > 0.7),
+                    lm::triu(a, 1), lm::roll(lm::eye(m, n), 1, 1), lm::eye(m, n) + 1e-15 * a,
+                    with_singular_values(m, n, (lm::arange(std::min(m, n)) % 3).to(lm::float64))});
+}
+
+Verdict is_orthonormal(const Tensor& q) { return near(gram(q), identities(gram(q)), 0, 1e-13); }
+
+Tensor symmetric_with(const Tensor& values) {
+  const Tensor v = rotation(values.numel());
+  return matmul(v * values, transposed(v));
+}
+
+Tensor projector(const Tensor& vectors, int first, int count) {
+  return gram(transposed(lm::narrow(vectors, -1, first, count)));
+}
+
+Tensor flattened(const std::vector<Tensor>& parts) {
+  std::vector<Tensor> flat;
+  flat.reserve(parts.size());
+  for (const Tensor& part : parts) flat.push_back(lm::flatten(part));
+  return lm::cat(flat);
+}
+
+}  // namespace
+
+TEST_CASE("qr, svd and eigh reproduce awkward matrices at any scale") {
+  for (const auto& [m, n] : {std::pair{1, 1}, {2, 2}, {3, 3}, {1, 4}, {9, 4}, {8, 17}, {70, 70}, {90, 37}}) {
+    for (const double scale : {1.0, 1e-250, 1e250}) {
+      CAPTURE(m, n, scale);
+      const Tensor a = awkward_matrices(m, n);
+      const int k = std::min(m, n);
+      for (const bool full : {false, true}) {
+        const auto [q, r] = la::qr(scale * a, full ? "complete" : "reduced");
+        CHECK(is_orthonormal(q));
+        CHECK(equal(r, lm::triu(r)));
+        CHECK(lm::all(lm::diagonal(r, 0, -2, -1) >= 0).item<bool>());
+        CHECK(near(matmul(q, r / scale), a, 0, 1e-12));
+
+        const auto [u, s, vh] = la::svd(scale * a, full);
+        CHECK(is_orthonormal(u));
+        CHECK(is_orthonormal(transposed(vh)));
+        CHECK(equal(s, lm::sort(lm::abs(la::svdvals(scale * a)), -1, true).values));
+        CHECK(near(matmul(lm::narrow(u, -1, 0, k) * lm::unsqueeze(s / scale, -2), lm::narrow(vh, -2, 0, k)), a, 0,
+                   1e-12));
+      }
+      if (m != n) continue;
+      const auto [w, v] = la::eigh(scale * a);
+      CHECK(is_orthonormal(v));
+      CHECK(equal(w, lm::sort(la::eigvalsh(scale * a)).values));
+      CHECK(near(matmul(v * lm::unsqueeze(w / scale, -2), transposed(v)), (a + transposed(a)) / 2, 0, 1e-12));
+    }
+  }
+}
+
+TEST_CASE("decompositions of known matrices") {
+  const double h = std::sqrt(0.5);
+  const auto [w, v] = la::eigh(tensor({{2.0, 1.0}, {1.0, 2.0}}, lm::float32));
+  CHECK(near(w, tensor({1.0, 3.0}, lm::float32)));
+  CHECK(near(v, tensor({{h, h}, {-h, h}}, lm::float32)));
+  CHECK(equal(la::eigh(3 * lm::eye(3)).eigenvectors, lm::eye(3)));
+  CHECK(equal(la::svdvals(lm::diag(tensor({1e-200, -2.0, 0.0}))), tensor({2.0, 1e-200, 0.0})));
+  CHECK(near(la::qr(tensor({{3.0}, {4.0}})).Q, tensor({{0.6}, {0.8}})));
+  const auto [u, p] = la::polar(tensor({{0.0, -3.0}, {2.0, 0.0}}));
+  CHECK(near(u, tensor({{0.0, -1.0}, {1.0, 0.0}})));
+  CHECK(near(p, tensor({{2.0, 0.0}, {0.0, 3.0}})));
+  CHECK(near(la::pinv(tensor({{1.0, 2.0}, {2.0, 4.0}})), tensor({{0.04, 0.08}, {0.08, 0.16}})));
+  CHECK(near(la::pinv(lm::diag(tensor({2.0, 0.1})), 0.1), lm::diag(tensor({0.5, 0.0}))));
+  CHECK(near(la::lstsq(tensor({{1.0, 1.0}}), tensor({4.0})), tensor({2.0, 2.0})));
+  CHECK(near(la::lstsq(tensor({{1.0}, {1.0}}), tensor({1.0, 3.0})), tensor({2.0})));
+}
+
+TEST_CASE("a matrix that is not finite gives NaN, and spares the rest of its batch") {
+  for (const double bad : {inf, not_a_number}) {
+    const Tensor a = lm::stack({tensor({{1.0, bad}, {2.0, 3.0}}), lm::eye(2)});
+    const Tensor values = tensor({{not_a_number, not_a_number}, {1.0, 1.0}});
+    const Tensor matrices = lm::stack({lm::full({2, 2}, not_a_number), lm::eye(2)});
+    CHECK(equal(la::eigvalsh(a), values));
+    CHECK(equal(la::svdvals(a), values));
+    CHECK(equal(la::qr(a).Q, matrices));
+    CHECK(equal(la::pinv(a), matrices));
+    CHECK(equal(la::polar(a).U, matrices));
+  }
+}
+
+TEST_CASE("empty matrices decompose and differentiate") {
+  CHECK(equal(la::qr(lm::zeros({2, 0}), "complete").Q, lm::eye(2)));
+  CHECK(equal(la::svd(lm::zeros({0, 2})).Vh, lm::eye(2)));
+  CHECK(equal(la::lstsq(lm::zeros({0, 2}), lm::zeros({0})), lm::zeros({2})));
+  CHECK(derivative_is([](const Tensor& a) { return la::pinv(a); }, lm::zeros({3, 0}), lm::zeros({0, 3, 3, 0})));
+  CHECK(derivative_is([](const Tensor& a) { return la::eigh(a).eigenvectors; }, lm::zeros({0, 0}),
+                      lm::zeros({0, 0, 0, 0})));
+}
+
+TEST_CASE("decompositions have three derivatives, whatever their shape") {
+  for (const auto& [m, n] : {std::pair{1, 1}, {3, 3}, {3, 2}, {2, 3}, {2, 5}, {5, 2}}) {
+    CAPTURE(m, n);
+    const Tensor a = with_singular_values(m, n, lm::arange(1.0, std::min(m, n) + 1));
+    const bool full = std::abs(m - n) < 2;  // Only then are the extra vectors determined.
+    const auto qr = [&](const Tensor& x) {
+      const auto [q, r] = la::qr(x, full ? "complete" : "reduced");
+      return flattened({q, r});
+    };
+    const auto svd = [&](const Tensor& x) {
+      const auto [u, s, vh] = la::svd(x, full);
+      return flattened({u, s, vh, la::svdvals(x)});
+    };
+    CHECK(is_smooth_at(qr, a));
+    CHECK(is_smooth_at(svd, a));
+  }
+  const auto eigh = [](const Tensor& x) {
+    const auto [w, v] = la::eigh(x);
+    return flattened({w, v, la::eigvalsh(x)});
+  };
+  CHECK(is_smooth_at(eigh, symmetric_with(tensor({-1.0, 0.0, 2.0}))));
+  CHECK(is_smooth_at(eigh, tensor({{2.0, 1.0}, {1.0, 2.0}})));
+  CHECK(is_smooth_at([](const Tensor& x) { return la::qr(x).R; }, lm::eye(3)));
+  CHECK(is_smooth_at([](const Tensor& x) { return projector(la::qr(x, "complete").Q, 2, 3); }, scattered({5, 2})));
+  CHECK(is_smooth_at([](const Tensor& x) { return projector(la::svd(x).U, 2, 3); }, scattered({5, 2})));
+}
+
+TEST_CASE("functions of the values have the right gradient where values repeat") {
+  const auto eigen_squares = [](const Tensor& a) { return lm::sum(lm::square(la::eigh(a).eigenvalues)); };
+  const auto singular_squares = [](const Tensor& a) { return lm::sum(lm::square(la::svd(a).S)); };
+  CHECK(derivative_is(eigen_squares, 3 * lm::eye(2), 6 * lm::eye(2)));
+  const Tensor symmetric = symmetric_with(tensor({0.0, 0.0, 2.0, 2.0}));
+  CHECK(derivative_is(eigen_squares, symmetric, 2 * symmetric));
+  const Tensor tall = with_singular_values(5, 4, tensor({2.0, 2.0, 0.0, 0.0}));
+  CHECK(derivative_is(singular_squares, tall, 2 * tall));
+  CHECK(derivative_is([](const Tensor& a) { return la::eigh(a).eigenvectors; }, lm::eye(2), lm::zeros({2, 2, 2, 2})));
+}
+
+TEST_CASE("functions of the subspace of repeated values have three derivatives") {
+  const auto of_eigh = [](const Tensor& a) {
+    const auto [w, v] = la::eigh(a);
+    return flattened({projector(v, 0, 2), w[0] + w[1], w[2], lm::select(v, 1, 2)});
+  };
+  CHECK(is_smooth_at(of_eigh, symmetric_with(tensor({0.0, 0.0, 1.0, 3.0, 3.0}))));
+  const auto of_svd = [](const Tensor& a) {
+    const auto [u, s, vh] = la::svd(a, false);
+    return flattened({projector(u, 1, 2), projector(transposed(vh), 1, 2), la::matrix_norm(a, "2")});
+  };
+  CHECK(is_smooth_at(of_svd, with_singular_values(4, 3, tensor({3.0, 1.0, 1.0}))));
+}
+
+TEST_CASE("polar, pinv, lstsq and the nuclear norm are smooth at and near repeated values") {
+  const auto all_four = [](const Tensor& a) {
+    const auto [u, p] = la::polar(a);
+    return flattened({u, p, la::pinv(a), la::lstsq(a, lm::sin(a)), la::matrix_norm(a, "nuc")});
+  };
+  CHECK(is_smooth_at(all_four, lm::eye(3)));
+  CHECK(is_smooth_at(all_four, lm::eye(3) + 1e-13 * scattered({3, 3})));
+  CHECK(is_smooth_at(all_four, with_singular_values(4, 3, tensor({2.0, 2.0, 1.0}))));
+  CHECK(is_smooth_at(all_four, with_singular_values(2, 4, tensor({1.0, 1.0 + 1e-9}))));
+}
+
+TEST_CASE("pinv is smooth at constant rank, and where it cuts values off") {
+  for (const auto& [m, n] : {std::pair{4, 4}, {5, 4}, {3, 5}}) {
+    const auto of_rank_two = [left = curve_through(lm::eye(m, 2)), right = curve_through(lm::eye(2, n))](
+                                 const Tensor& t) { return la::pinv(matmul(left(t), right(t))); };
+    CHECK(is_smooth_at_zero(of_rank_two));
+    const Tensor values = lm::narrow(tensor({4.0, 3.0, 1.0, 0.5}), 0, 0, std::min(m, n));
+    CHECK(is_smooth_at([](const Tensor& a) { return la::pinv(a, 0.5); }, with_singular_values(m, n, values)));
+  }
+}
+
+TEST_CASE("matrix_norm takes each order") {
+  const Tensor a = tensor({{0.0, -3.0}, {4.0, 0.0}});
+  const Tensor b = tensor({{1.0, -2.0}, {3.0, 4.0}});
+  for (const auto& [ord, want] : {std::pair{"fro", 5.0}, {"nuc", 7.0}, {"2", 4.0}, {"-2", 3.0}})
+    CHECK(near(la::matrix_norm(a, ord), tensor(want)));
+  for (const auto& [ord, want] : {std::pair{"1", 6.0}, {"-1", 4.0}, {"inf", 7.0}, {"-inf", 3.0}})
+    CHECK(equal(la::matrix_norm(b, ord), tensor(want)));
+  CHECK(equal(la::matrix_norm(b, "1", {1, 0}, true), tensor({{7.0}})));
+  CHECK(equal(la::matrix_norm(lm::zeros({0, 2}), "2"), tensor(0.0)));
+  CHECK(throws<lm::ShapeError>([] { la::matrix_norm(lm::zeros({0, 2}), "-2"); }, "a 0 by 2 matrix"));
+  CHECK(throws<lm::ValueError>([&] { la::matrix_norm(a, "-fro"); }, "ord must be"));
+  CHECK(throws<lm::ValueError>([&] { la::matrix_norm(a, "fro", {0}); }, "dim must name two dims"));
+  CHECK(throws<lm::ValueError>([&] { la::qr(a, "r"); }, "mode must be reduced or complete"));
+  CHECK(throws<lm::ValueError>([&] { la::pinv(a, -1.0); }, "rtol must be 0 or more"));
+}
