@@ -18,6 +18,14 @@ using std::int32_t;
 using std::int64_t;
 using Pivots = MatrixView<int32_t>;
 
+// If n is from 2 to 6, calls f<n>() and returns true. Such loops unroll, and their numbers stay in registers.
+template <class F>
+bool with_small_size(int64_t n, const F& f) {
+  return [&]<int... sizes>(std::integer_sequence<int, sizes...>) {
+    return ((n == sizes && (f.template operator()<sizes>(), true)) || ...);
+  }(std::integer_sequence<int, 2, 3, 4, 5, 6>());
+}
+
 // Returns the info.
 template <class T>
 int32_t cholesky(const MatrixView<T>& a, const MatrixView<T>& l) {
@@ -25,7 +33,7 @@ int32_t cholesky(const MatrixView<T>& a, const MatrixView<T>& l) {
   if (n >= blocked_size) {
     const ScratchMatrix<T> work(n, n);
     work.transposed().assign([&](int64_t j, int64_t i) { return i >= j ? symmetric_element(a, i, j) : 0; });
-    if (blocked<T>().cholesky(work.data, n)) {
+    if (blocked<T>().cholesky(work.block())) {
       l.assign(work);
       return 0;
     }
@@ -50,7 +58,6 @@ int32_t cholesky(const MatrixView<T>& a, const MatrixView<T>& l) {
 
 template <class T>
 void swap_rows(const MatrixView<T>& x, int64_t first, int64_t second) {
-  if (first == second) return;
   for (int64_t j = 0; j < x.columns; ++j) std::swap(x(first, j), x(second, j));
 }
 
@@ -97,6 +104,33 @@ void eliminate(const MatrixView<T>& lu, int32_t* row_pivots, int32_t* column_piv
   }
 }
 
+// The same for a small square matrix, with no branch to mispredict in choosing a pivot.
+template <int n, class T>
+void eliminate_small(T* lu, int32_t* pivots) {
+#pragma GCC unroll 6
+  for (int k = 0; k < n; ++k) {
+    int row = k;
+    T largest = std::abs(lu[k * n + k]);
+#pragma GCC unroll 6
+    for (int i = k + 1; i < n; ++i) {
+      const T size = std::abs(lu[i * n + k]);
+      row += (int{size > largest} | int{std::isnan(size)}) * (i - row);
+      largest = std::max(largest, size);
+    }
+    pivots[k] = row + 1;
+    T top[n];
+#pragma GCC unroll 6
+    for (int j = 0; j < n; ++j) lu[k * n + j] = top[j] = std::exchange(lu[row * n + j], T{lu[k * n + j]});
+    if (top[k] == 0) continue;
+#pragma GCC unroll 6
+    for (int i = k + 1; i < n; ++i) {
+      const T multiplier = lu[i * n + k] /= top[k];
+#pragma GCC unroll 6
+      for (int j = k + 1; j < n; ++j) lu[i * n + j] -= multiplier * top[j];
+    }
+  }
+}
+
 // The swaps that take each row i to row order[i].
 void order_to_pivots(std::vector<int32_t> order, int32_t* pivots) {
   for (auto row = order.begin(); row != order.end(); ++row) {
@@ -109,16 +143,18 @@ void order_to_pivots(std::vector<int32_t> order, int32_t* pivots) {
 // Returns the info.
 template <class T>
 int32_t factor_lu(const MatrixView<T>& a, const MatrixView<T>& lu, int32_t* row_pivots, int32_t* column_pivots) {
-  if (a.rows >= blocked_size && a.rows == a.columns && column_pivots == nullptr) {
+  const bool is_usual = a.rows == a.columns && column_pivots == nullptr;
+  if (is_usual && a.rows >= blocked_size) {
     const ScratchMatrix<T> work(a.rows, a.rows);
     std::vector<int32_t> order(static_cast<std::size_t>(a.rows));
     work.assign(a);
-    blocked<T>().lu(work.data, a.rows, order.data());
+    blocked<T>().lu(work.block(), order.data());
     lu.assign(work);
     order_to_pivots(std::move(order), row_pivots);
   } else {
     lu.assign(a);
-    eliminate(lu, row_pivots, column_pivots);
+    if (!is_usual || !with_small_size(a.rows, [&]<int n>() { eliminate_small<n>(lu.data, row_pivots); }))
+      eliminate(lu, row_pivots, column_pivots);
   }
   for (int64_t k = 0; k < std::min(a.rows, a.columns); ++k)
     if (lu(k, k) == 0) return static_cast<int32_t>(k + 1);
@@ -133,9 +169,23 @@ void solve_lower_blocked(const MatrixView<T>& a, bool unit_diagonal, const Matri
   parallel_for(x.columns, n * n / 16, [&](int64_t first, int64_t last) {
     const ScratchMatrix<T> work(n, last - first);
     work.assign(x.column_range(first, last));
-    blocked<T>().solve_lower(lower.data, n, work.data, work.columns);
+    blocked<T>().solve_lower(lower.block(), work.block());
     x.column_range(first, last).assign(work);
   });
+}
+
+template <int n, class T>
+void solve_lower_small(const MatrixView<T>& a, bool unit_diagonal, const MatrixView<T>& x) {
+  for (int64_t k = 0; k < x.columns; ++k) {
+    T column[n];
+#pragma GCC unroll 6
+    for (int i = 0; i < n; ++i) {
+      T rest = x(i, k);
+#pragma GCC unroll 6
+      for (int j = 0; j < i; ++j) rest -= a(i, j) * column[j];
+      x(i, k) = column[i] = unit_diagonal ? rest : rest / a(i, i);
+    }
+  }
 }
 
 // Overwrites x, whose rows have no gaps and which is not empty, with the solution.
@@ -146,6 +196,7 @@ void solve_triangular(const TriangularSolve& op, MatrixView<T> a, MatrixView<T> 
     x = x.upside_down();
   }
   if (a.rows >= blocked_size && x.columns >= 8) return solve_lower_blocked(a, op.unit_diagonal, x);
+  if (x.columns < 8 && with_small_size(a.rows, [&]<int n>() { solve_lower_small<n>(a, op.unit_diagonal, x); })) return;
   for (int64_t i = 0; i < a.rows; ++i) {
     T* const row = &x(i, 0);
     if (x.columns < 4) {

@@ -1,4 +1,5 @@
-// The matrix exponential and its derivatives, in float64 whatever the dtype: scaling, a Taylor polynomial, and squaring.
+// The matrix exponential and its derivatives, in float64 whatever the dtype: scaling, a Taylor polynomial, and
+// squaring.
 
 #include <array>
 #include <cmath>
@@ -14,10 +15,11 @@ namespace {
 using std::int64_t;
 
 // sum += a b, for column-major n by n matrices.
-void add_product(const double* a, const double* b, double* sum, int64_t n) {
+void add_product(double* a, double* b, double* sum, int64_t n) {
   if (n >= 8) {
     return parallel_for(n, n * n / 16, [&](int64_t first, int64_t last) {
-      blocked<double>().add_product(a, n, b + first * n, sum + first * n, last - first);
+      blocked<double>().add_product({a, n, n, n}, {b + first * n, n, last - first, n},
+                                    {sum + first * n, n, last - first, n});
     });
   }
   for (int64_t j = 0; j < n; ++j) {
@@ -33,9 +35,9 @@ void add_product(const double* a, const double* b, double* sum, int64_t n) {
 // number say which t_i it has. The last term of f(a + t_0 e_0 + t_1 e_1 + ...) is f's derivative along all the e_i.
 class Jet {
  public:
-  Jet(int64_t n, int64_t terms) : n_(n), terms_(terms), storage_(n * n, terms) {}
+  Jet(int64_t n, int64_t terms) : n_(n), terms_(terms), storage_(n * n * terms, 1) {}
 
-  MatrixView<double> term(int64_t number) const { return {&storage_(0, number), n_, n_, 1, n_}; }
+  MatrixView<double> term(int64_t number) const { return {storage_.data + number * n_ * n_, n_, n_, 1, n_}; }
   double& operator[](int64_t element) const { return storage_.data[element]; }
   int64_t size() const { return n_ * n_ * terms_; }
 

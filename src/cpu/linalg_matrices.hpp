@@ -104,15 +104,23 @@ class MatrixBatch {
   std::int64_t count_ = 1;
 };
 
+// The step between lines of this length. It is an odd number of sweep steps, which spreads the elements at one position
+// over all the sets of the cache.
+inline std::int64_t padded_step(std::int64_t length) {
+  return ((length + sweep_step - 1) / sweep_step | 1) * sweep_step;
+}
+
 // An uninitialised column-major matrix in pooled memory.
 template <class T>
 class ScratchMatrix : public MatrixView<T> {
  public:
   ScratchMatrix(std::int64_t row_count, std::int64_t column_count)
-      : MatrixView<T>{nullptr, row_count, column_count, 1, row_count},
-        storage_(Dense::empty({column_count, row_count}, dtype_of<T>)) {
+      : MatrixView<T>{nullptr, row_count, column_count, 1, padded_step(row_count)},
+        storage_(Dense::empty({column_count, this->column_step}, dtype_of<T>)) {
     this->data = dense(storage_).template elements<T>();
   }
+
+  ColumnBlock<T> block() const { return {this->data, this->rows, this->columns, this->column_step}; }
 
  private:
   Tensor storage_;

@@ -70,9 +70,8 @@ const RowSweeps& sweeps() {
   return best;
 }
 
-// An odd number of steps from row to row spreads a column over all the sets of the cache.
 Rows::Rows(int64_t count, int64_t length)
-    : MatrixView<double>{nullptr, count, length, (parts_in(length, sweep_step) | 1) * sweep_step, 1},
+    : MatrixView<double>{nullptr, count, length, padded_step(length), 1},
       width_(parts_in(length, sweep_step) * sweep_step),
       storage_(Dense::empty({count + 1, row_step}, float64)) {
   data = dense(storage_).elements<double>();

@@ -1,5 +1,6 @@
-// Eigh and Svd: reflections reduce a matrix to two diagonals, and the implicitly shifted QR iteration clears the second.
-// Eigen's solvers apply each rotation to whole vectors at once and allocate, which is slow both large and small.
+// Eigh and Svd: reflections reduce a matrix to two diagonals, and the implicitly shifted QR iteration clears the
+// second. Eigen's solvers apply each rotation to whole vectors at once and allocate, which is slow both large and
+// small.
 
 #include <numbers>
 #include <numeric>

@@ -6,13 +6,22 @@
 
 namespace lamina::detail::host {
 
-// Eigen's blocked algorithms. They work in place, on column-major matrices with no gaps, where `a` is n by n.
+// A column-major matrix whose columns start `stride` elements apart.
+template <class T>
+struct ColumnBlock {
+  T* data;
+  std::int64_t rows, columns, stride;
+};
+
+// Eigen's blocked algorithms. They work in place, and `a` is square.
 template <class T>
 struct BlockedAlgorithms {
-  bool (*cholesky)(T* a, std::int64_t n);                  // In the lower triangle; false if it fails.
-  void (*lu)(T* a, std::int64_t n, std::int32_t* order);   // Row i of `a` goes to row order[i] of l u.
-  void (*solve_lower)(const T* a, std::int64_t n, T* b, std::int64_t columns);
-  void (*add_product)(const T* a, std::int64_t n, const T* b, T* sum, std::int64_t columns);  // sum += a b
+  using Block = const ColumnBlock<T>&;
+
+  bool (*cholesky)(Block a);                         // In the lower triangle; false if it fails.
+  void (*lu)(Block a, std::int32_t* order);          // Row i of `a` goes to row order[i] of l u.
+  void (*solve_lower)(Block a, Block b);             // b = a^-1 b
+  void (*add_product)(Block a, Block b, Block sum);  // sum += a b
 };
 
 template <Isa isa, class T>

@@ -15,29 +15,27 @@ namespace {
 template <class T>
 struct OnEigen {
   using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
-  using Map = Eigen::Map<Matrix>;
-  using ConstMap = Eigen::Map<const Matrix>;
+  using Map = Eigen::Map<Matrix, Eigen::Unaligned, Eigen::OuterStride<>>;
   using InPlace = Eigen::Ref<Matrix>;
+  using Block = const ColumnBlock<T>&;
 
-  static bool cholesky(T* a, std::int64_t n) {
-    Map matrix(a, n, n);
+  static Map map(Block block) { return {block.data, block.rows, block.columns, Eigen::OuterStride<>(block.stride)}; }
+
+  static bool cholesky(Block a) {
+    Map matrix = map(a);
     // Eigen does not count NaN as a failure, but any NaN reaches the last pivot.
-    return Eigen::LLT<InPlace>(matrix).info() == Eigen::Success && matrix(n - 1, n - 1) > 0;
+    return Eigen::LLT<InPlace>(matrix).info() == Eigen::Success && matrix(a.rows - 1, a.rows - 1) > 0;
   }
 
-  static void lu(T* a, std::int64_t n, std::int32_t* order) {
-    Map matrix(a, n, n);
+  static void lu(Block a, std::int32_t* order) {
+    Map matrix = map(a);
     const Eigen::PartialPivLU<InPlace> factors(matrix);
-    for (std::int64_t i = 0; i < n; ++i) order[i] = factors.permutationP().indices()[i];
+    for (std::int64_t i = 0; i < a.rows; ++i) order[i] = factors.permutationP().indices()[i];
   }
 
-  static void solve_lower(const T* a, std::int64_t n, T* b, std::int64_t columns) {
-    ConstMap(a, n, n).template triangularView<Eigen::Lower>().solveInPlace(Map(b, n, columns));
-  }
+  static void solve_lower(Block a, Block b) { map(a).template triangularView<Eigen::Lower>().solveInPlace(map(b)); }
 
-  static void add_product(const T* a, std::int64_t n, const T* b, T* sum, std::int64_t columns) {
-    Map(sum, n, columns).noalias() += ConstMap(a, n, n) * ConstMap(b, n, columns);
-  }
+  static void add_product(Block a, Block b, Block sum) { map(sum).noalias() += map(a) * map(b); }
 
   static constexpr BlockedAlgorithms<T> table{cholesky, lu, solve_lower, add_product};
 };

@@ -81,19 +81,37 @@ void subtract_outer(const RowBlock& block, const double* x, const double* y, con
   }
 }
 
-void rotate(const RowBlock& block, const Rotation* rotations, std::int64_t count) {
-  const RowBlock rows = block;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const Rotation rotation = rotations[i];
-    double* const first = rows.data + rotation.first * rows.stride;
-    double* const second = rows.data + rotation.second * rows.stride;
-    for (std::int64_t j = 0; j < rows.width; j += lanes) {
-      const Pack x = load(first + j);
-      const Pack y = load(second + j);
-      store(first + j, rotation.cos * x + rotation.sin * y);
-      store(second + j, rotation.cos * y - rotation.sin * x);
+// Rotates `packs` packs of each row. A rotation usually starts on the row that the last one ended on, which therefore
+// stays in registers.
+template <int packs>
+void rotate_strip(double* data, std::int64_t stride, const Rotation* next, const Rotation* end) {
+  while (next != end) {
+    std::int64_t held = next->first;
+    Pack x[packs];
+#pragma GCC unroll 8
+    for (int j = 0; j < packs; ++j) x[j] = load(data + held * stride + j * lanes);
+    for (; next != end && next->first == held; ++next) {
+      const Rotation rotation = *next;
+#pragma GCC unroll 8
+      for (int j = 0; j < packs; ++j) {
+        const Pack y = load(data + rotation.second * stride + j * lanes);
+        store(data + held * stride + j * lanes, rotation.cos * x[j] + rotation.sin * y);
+        x[j] = rotation.cos * y - rotation.sin * x[j];
+      }
+      held = rotation.second;
     }
+#pragma GCC unroll 8
+    for (int j = 0; j < packs; ++j) store(data + held * stride + j * lanes, x[j]);
   }
+}
+
+void rotate(const RowBlock& rows, const Rotation* rotations, std::int64_t count) {
+  std::int64_t j = 0;
+  for (; j + 8 * lanes <= rows.width; j += 8 * lanes)
+    rotate_strip<8>(rows.data + j, rows.stride, rotations, rotations + count);
+  for (; j + 2 * lanes <= rows.width; j += 2 * lanes)
+    rotate_strip<2>(rows.data + j, rows.stride, rotations, rotations + count);
+  if (j < rows.width) rotate_strip<1>(rows.data + j, rows.stride, rotations, rotations + count);
 }
 
 }  // namespace
