@@ -99,7 +99,7 @@ Tensor median(const Tensor& input) {
   const Tensor x = flattened(input);
   if (x.numel() == 0 && is_floating(x.dtype())) return mean_over(x, {0});  // NaN, as for any average of nothing.
   require_elements(input.shape(), axis_range(0, input.ndim()));
-  const Tensor middle = median(as_constant(x), 0).values;
+  Tensor middle = median(as_constant(x), 0).values;
   if (!is_floating(x.dtype())) return middle;
   // The maximum of the elements that equal the median is the median, and shares its derivative among them.
   return amax(where((x == middle) | isnan(x), x, -std::numeric_limits<double>::infinity()));

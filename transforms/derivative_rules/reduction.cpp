@@ -11,8 +11,8 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // The two ends of the steps of a scan along an axis that is not empty: each goes from an element to the next.
 struct Steps {
-  Steps(const Shape& its_shape, std::int64_t its_axis, bool reverse)
-      : shape(its_shape),
+  Steps(Shape its_shape, std::int64_t its_axis, bool reverse)
+      : shape(std::move(its_shape)),
         axis(its_axis),
         from{.start = reverse ? 1 : 0, .size = shape[axis] - 1},
         to{.start = reverse ? 0 : 1, .size = shape[axis] - 1} {}
