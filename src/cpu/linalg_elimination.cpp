@@ -2,13 +2,11 @@
 
 #include <cmath>
 #include <cstdlib>
-#include <numeric>
 #include <utility>
-#include <vector>
 
 #include "src/core/dtypes.hpp"
 #include "src/cpu/elementwise.hpp"
-#include "src/cpu/linalg_matrices.hpp"
+#include "src/cpu/linalg_blocked.hpp"
 #include "src/cpu/shape.hpp"
 
 namespace lamina::detail::host {
@@ -33,10 +31,11 @@ int32_t cholesky(const MatrixView<T>& a, const MatrixView<T>& l) {
   if (n >= blocked_size) {
     const ScratchMatrix<T> work(n, n);
     work.transposed().assign([&](int64_t j, int64_t i) { return i >= j ? symmetric_element(a, i, j) : 0; });
-    if (blocked<T>().cholesky(work.block())) {
-      l.assign(work);
-      return 0;
-    }
+    Blocked<T>::cholesky(work);
+    l.assign([&](int64_t i, int64_t j) { return i >= j ? work(i, j) : 0; });
+    for (int64_t k = 0; k < n; ++k)
+      if (std::isnan(l(k, k))) return static_cast<int32_t>(k + 1);
+    return 0;
   }
   int32_t info = 0;
   for (int64_t j = 0; j < n; ++j) {
@@ -131,26 +130,15 @@ void eliminate_small(T* lu, int32_t* pivots) {
   }
 }
 
-// The swaps that take each row i to row order[i].
-void order_to_pivots(std::vector<int32_t> order, int32_t* pivots) {
-  for (auto row = order.begin(); row != order.end(); ++row) {
-    const auto source = std::find(row, order.end(), row - order.begin());
-    *pivots++ = static_cast<int32_t>(source - order.begin() + 1);
-    std::iter_swap(row, source);
-  }
-}
-
 // Returns the info.
 template <class T>
 int32_t factor_lu(const MatrixView<T>& a, const MatrixView<T>& lu, int32_t* row_pivots, int32_t* column_pivots) {
   const bool is_usual = a.rows == a.columns && column_pivots == nullptr;
-  if (is_usual && a.rows >= blocked_size) {
-    const ScratchMatrix<T> work(a.rows, a.rows);
-    std::vector<int32_t> order(static_cast<std::size_t>(a.rows));
+  if (std::min(a.rows, a.columns) >= blocked_size && column_pivots == nullptr) {
+    const ScratchMatrix<T> work(a.rows, a.columns);
     work.assign(a);
-    blocked<T>().lu(work.block(), order.data());
+    Blocked<T>::lu(work, row_pivots);
     lu.assign(work);
-    order_to_pivots(std::move(order), row_pivots);
   } else {
     lu.assign(a);
     if (!is_usual || !with_small_size(a.rows, [&]<int n>() { eliminate_small<n>(lu.data, row_pivots); }))
@@ -161,33 +149,6 @@ int32_t factor_lu(const MatrixView<T>& a, const MatrixView<T>& lu, int32_t* row_
   return 0;
 }
 
-template <class T>
-void solve_lower_blocked(const MatrixView<T>& a, bool unit_diagonal, const MatrixView<T>& x) {
-  const int64_t n = a.rows;
-  const ScratchMatrix<T> lower(n, n);
-  lower.assign([&](int64_t i, int64_t j) { return i > j || !unit_diagonal ? a(i, j) : 1; });
-  parallel_for(x.columns, n * n / 16, [&](int64_t first, int64_t last) {
-    const ScratchMatrix<T> work(n, last - first);
-    work.assign(x.column_range(first, last));
-    blocked<T>().solve_lower(lower.block(), work.block());
-    x.column_range(first, last).assign(work);
-  });
-}
-
-template <int n, class T>
-void solve_lower_small(const MatrixView<T>& a, bool unit_diagonal, const MatrixView<T>& x) {
-  for (int64_t k = 0; k < x.columns; ++k) {
-    T column[n];
-#pragma GCC unroll 6
-    for (int i = 0; i < n; ++i) {
-      T rest = x(i, k);
-#pragma GCC unroll 6
-      for (int j = 0; j < i; ++j) rest -= a(i, j) * column[j];
-      x(i, k) = column[i] = unit_diagonal ? rest : rest / a(i, i);
-    }
-  }
-}
-
 // Overwrites x, whose rows have no gaps and which is not empty, with the solution.
 template <class T>
 void solve_triangular(const TriangularSolve& op, MatrixView<T> a, MatrixView<T> x) {
@@ -195,18 +156,11 @@ void solve_triangular(const TriangularSolve& op, MatrixView<T> a, MatrixView<T> 
     a = a.upside_down().transposed().upside_down().transposed();
     x = x.upside_down();
   }
-  if (a.rows >= blocked_size && x.columns >= 8) return solve_lower_blocked(a, op.unit_diagonal, x);
+  if (a.rows >= blocked_size && x.columns >= 8) return Blocked<T>::solve_lower(a, op.unit_diagonal, x);
   if (x.columns < 8 && with_small_size(a.rows, [&]<int n>() { solve_lower_small<n>(a, op.unit_diagonal, x); })) return;
+  if (x.columns < 4) return solve_lower_columns(a, op.unit_diagonal, x);
   for (int64_t i = 0; i < a.rows; ++i) {
     T* const row = &x(i, 0);
-    if (x.columns < 4) {
-      for (int64_t k = 0; k < x.columns; ++k) {
-        T rest = row[k];
-        for (int64_t j = 0; j < i; ++j) rest -= a(i, j) * x(j, k);
-        row[k] = op.unit_diagonal ? rest : rest / a(i, i);
-      }
-      continue;
-    }
     for (int64_t j = 0; j < i; ++j) {
       const T weight = a(i, j);
       const T* const known = &x(j, 0);

@@ -7,28 +7,20 @@
 #include <vector>
 
 #include "src/core/dtypes.hpp"
-#include "src/cpu/linalg_matrices.hpp"
+#include "src/cpu/linalg_blocked.hpp"
 
 namespace lamina::detail::host {
 namespace {
 
 using std::int64_t;
 
-// sum += a b, for column-major n by n matrices.
-void add_product(double* a, double* b, double* sum, int64_t n) {
-  if (n >= 8) {
-    return parallel_for(n, n * n / 16, [&](int64_t first, int64_t last) {
-      blocked<double>().add_product({a, n, n, n}, {b + first * n, n, last - first, n},
-                                    {sum + first * n, n, last - first, n});
-    });
-  }
-  for (int64_t j = 0; j < n; ++j) {
-    for (int64_t i = 0; i < n; ++i) {
-      double total = sum[j * n + i];
-      for (int64_t k = 0; k < n; ++k) total += a[k * n + i] * b[j * n + k];
-      sum[j * n + i] = total;
-    }
-  }
+void add_product(const MatrixView<double>& a, const MatrixView<double>& b, const MatrixView<double>& sum) {
+  if (a.rows >= 6) return Blocked<double>::add_product(a, b, sum);
+  sum.assign([&](int64_t i, int64_t j) {
+    double total = sum(i, j);
+    for (int64_t k = 0; k < a.columns; ++k) total += a(i, k) * b(k, j);
+    return total;
+  });
 }
 
 // A polynomial in t_0, t_1, ... with matrices as coefficients, where each t_i squares to zero. The bits of a term's
@@ -48,7 +40,7 @@ class Jet {
   void add_product_of(const Jet& a, const Jet& b) const {
     for (int64_t total = 0; total < terms_; ++total)
       for (int64_t part = 0; part <= total; ++part)
-        if ((part & total) == part) add_product(a.term(part).data, b.term(total - part).data, term(total).data, n_);
+        if ((part & total) == part) add_product(a.term(part), b.term(total - part), term(total));
   }
 
   // The 1-norm of the constant term, times `scale`. NaN counts as infinity.

@@ -22,7 +22,10 @@ struct MatrixView {
 
   T& operator()(std::int64_t i, std::int64_t j) const { return data[i * row_step + j * column_step]; }
   MatrixView transposed() const { return {data, columns, rows, column_step, row_step}; }
-  // These two need a matrix that is not empty.
+  // These three need a matrix that is not empty.
+  MatrixView row_range(std::int64_t first, std::int64_t last) const {
+    return {&(*this)(first, 0), last - first, columns, row_step, column_step};
+  }
   MatrixView upside_down() const { return {&(*this)(rows - 1, 0), rows, columns, -row_step, column_step}; }
   MatrixView column_range(std::int64_t first, std::int64_t last) const {
     return {&(*this)(0, first), rows, last - first, row_step, column_step};
@@ -120,8 +123,6 @@ class ScratchMatrix : public MatrixView<T> {
     this->data = dense(storage_).template elements<T>();
   }
 
-  ColumnBlock<T> block() const { return {this->data, this->rows, this->columns, this->column_step}; }
-
  private:
   Tensor storage_;
 };
@@ -131,14 +132,6 @@ TensorList empty_results(const P& op, const Tensor& a) {
   TensorList results;
   for (const TensorType& type : result_type(op, type_of(a))) results.push_back(Dense::empty(type));
   return results;
-}
-
-// From this size on, Eigen's blocked algorithms repay their copies and allocations.
-inline constexpr std::int64_t blocked_size = 24;
-
-template <class T>
-const BlockedAlgorithms<T>& blocked() {
-  return *for_best_isa([]<Isa isa>() { return &blocked_algorithms<isa, T>(); });
 }
 
 }  // namespace lamina::detail::host

@@ -23,7 +23,7 @@ TEST_CASE("solve takes vectors, matrices and broadcast batches") {
 TEST_CASE("small and blocked kernels solve their systems, in any layout") {
   for (const lm::DType dtype : {lm::float32, lm::float64}) {
     const double atol = dtype == lm::float32 ? 2e-3 : 1e-10;
-    for (const int n : {1, 5, 24, 70}) {
+    for (const int n : {1, 5, 9, 24, 25, 70}) {
       for (const int k : {1, 5, 40}) {
         CAPTURE(n, k);
         const Tensor a = transposed(lm::flip(scattered({2, n, n}), {0, 1})).to(dtype);
@@ -49,6 +49,18 @@ TEST_CASE("factors have their documented form") {
   const auto [lu, pivots] = la::lu_factor(tensor({{1.0, 2.0, 3.0}, {2.0, 2.0, 2.0}}));
   CHECK(equal(lu, tensor({{2.0, 2.0, 2.0}, {0.5, 1.0, 2.0}})));
   CHECK(equal(pivots, tensor({2, 2}, lm::int32)));
+}
+
+TEST_CASE("lu_factor takes large rectangles") {
+  for (const auto& [m, n] : {std::pair{33, 75}, {75, 33}}) {
+    const Tensor a = scattered({m, n});
+    const auto [lu, pivots] = la::lu_factor(a);
+    const Tensor l = lm::narrow(lm::tril(lu, -1), 1, 0, 33) + lm::eye(m, 33);
+    std::vector<Tensor> rows = lm::unbind(a);
+    for (std::size_t i = 0; const int pivot : pivots.to_vector<int>()) std::swap(rows[i++], rows[pivot - 1]);
+    CHECK(near(matmul(l, lm::narrow(lm::triu(lu), 0, 0, 33)), lm::stack(rows), 0, 1e-12));
+    CHECK(lm::amax(lm::abs(l)).item<double>() == 1);
+  }
 }
 
 TEST_CASE("a failed factorisation throws, or gives an info") {

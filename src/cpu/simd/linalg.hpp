@@ -6,27 +6,6 @@
 
 namespace lamina::detail::host {
 
-// A column-major matrix whose columns start `stride` elements apart.
-template <class T>
-struct ColumnBlock {
-  T* data;
-  std::int64_t rows, columns, stride;
-};
-
-// Eigen's blocked algorithms. They work in place, and `a` is square.
-template <class T>
-struct BlockedAlgorithms {
-  using Block = const ColumnBlock<T>&;
-
-  bool (*cholesky)(Block a);                         // In the lower triangle; false if it fails.
-  void (*lu)(Block a, std::int32_t* order);          // Row i of `a` goes to row order[i] of l u.
-  void (*solve_lower)(Block a, Block b);             // b = a^-1 b
-  void (*add_product)(Block a, Block b, Block sum);  // sum += a b
-};
-
-template <Isa isa, class T>
-const BlockedAlgorithms<T>& blocked_algorithms();
-
 // The sweeps below have no remainder loops: every width is a multiple of this.
 inline constexpr std::int64_t sweep_step = 8;
 

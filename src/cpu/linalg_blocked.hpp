@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+#include "src/cpu/linalg_matrices.hpp"
+
+// Algorithms for large matrices, which work in place. Each halves its matrix again and again, so that nearly all its
+// work is in the kernel of MatMul, on threads. T is float or double.
+namespace lamina::detail::host {
+
+// From this size on they beat the plain loops.
+inline constexpr std::int64_t blocked_size = 24;
+
+template <class T>
+struct Blocked {
+  using View = const MatrixView<T>&;
+
+  static void add_product(View a, View b, View sum);
+  // x = a^-1 x, for the lower triangle of a.
+  static void solve_lower(View a, bool unit_diagonal, View x);
+  // In the lower triangle. A pivot that is not positive becomes NaN.
+  static void cholesky(View a);
+  // The columns of `a` have no gaps. The pivots are as in Lu.
+  static void lu(View a, std::int32_t* pivots);
+};
+
+// solve_lower for a size that is known, and so unrolls.
+template <int n, class T>
+void solve_lower_small(const MatrixView<T>& a, bool unit_diagonal, const MatrixView<T>& x) {
+  for (std::int64_t k = 0; k < x.columns; ++k) {
+    T column[n];
+#pragma GCC unroll 8
+    for (int i = 0; i < n; ++i) {
+      T rest = x(i, k);
+#pragma GCC unroll 8
+      for (int j = 0; j < i; ++j) rest -= a(i, j) * column[j];
+      x(i, k) = column[i] = unit_diagonal ? rest : rest / a(i, i);
+    }
+  }
+}
+
+// solve_lower by one column at a time.
+template <class T>
+void solve_lower_columns(const MatrixView<T>& a, bool unit_diagonal, const MatrixView<T>& x) {
+  for (std::int64_t k = 0; k < x.columns; ++k) {
+    for (std::int64_t i = 0; i < a.rows; ++i) {
+      T rest = x(i, k);
+      for (std::int64_t j = 0; j < i; ++j) rest -= a(i, j) * x(j, k);
+      x(i, k) = unit_diagonal ? rest : rest / a(i, i);
+    }
+  }
+}
+
+}  // namespace lamina::detail::host
