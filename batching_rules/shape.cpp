@@ -12,9 +12,14 @@ Batched batch_rule(const Permute& op, std::int64_t, const Batched& x) {
   return {permute_axes(x.value, axes), 0};
 }
 
-// The new axes go in front of the examples, so no reshape is needed.
+// Examples that lead stay in front: results computed from this inherit its order, and Reshape would have to copy them.
 Batched batch_rule(const Broadcast& op, std::int64_t size, const Batched& x) {
-  const std::int64_t axis = *x.axis + rank_of(op.shape) - (x.value.ndim() - 1);
+  const std::int64_t added = rank_of(op.shape) - (x.value.ndim() - 1);
+  if (*x.axis == 0) {
+    const Shape padded = joined(Shape{size}, Shape(added, 1), x.example_shape());
+    return {expand_to(reshape_to(x.value, padded), inserted(op.shape, 0, size)), 0};
+  }
+  const std::int64_t axis = *x.axis + added;
   return {expand_to(x.value, inserted(op.shape, axis, size)), axis};
 }
 
