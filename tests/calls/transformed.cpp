@@ -86,6 +86,8 @@ Function batched(const Function& f, const InDims& in_dims, std::int64_t out_dim)
   };
 }
 
+Function compiled(const Function& f) { return jit(f); }
+
 Tensors stacked(const std::vector<Tensors>& examples, const InDims& dims) {
   Tensors batch = examples.at(0);
   for (std::size_t i = 0; i < batch.size(); ++i) {

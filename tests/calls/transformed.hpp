@@ -29,6 +29,8 @@ Function forward_mode(const Function& f);
 Function reverse_mode(const Function& f, std::size_t arity);
 // vmap, with at most three different dims. An argument with no dim is shared.
 Function batched(const Function& f, const InDims& in_dims, std::int64_t out_dim = 0);
+// jit. Copies of the result share one cache.
+Function compiled(const Function& f);
 
 // The arguments of `batched` for these examples. A shared argument is taken from the first.
 Tensors stacked(const std::vector<Tensors>& examples, const InDims& dims);

@@ -13,6 +13,12 @@
 namespace lamina::testing {
 namespace {
 
+Positions all_positions(const Tensors& tensors) {
+  Positions positions(tensors.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  return positions;
+}
+
 // Every non-empty subset of the call's tensors. Past a thousand of them: each tensor alone, and each leading run.
 std::vector<Positions> subsets_of(const Call& call) {
   const bool exhaustive = call.tensors().size() <= 10;
@@ -30,6 +36,13 @@ std::vector<Positions> subsets_of(const Call& call) {
 
 bool decides_shape(const Call& call, const Positions& positions) {
   return std::ranges::any_of(positions, [&](std::size_t i) { return call.decides_shape(i); });
+}
+
+// The tensors that jit can take as arguments.
+Positions recordable(const Call& call) {
+  Positions positions = all_positions(call.tensors());
+  std::erase_if(positions, [&](std::size_t i) { return call.decides_shape(i); });
+  return positions;
 }
 
 // Some of a call's tensors, batched at one dim.
@@ -51,6 +64,11 @@ void for_each_batching(const Call& call, const std::function<void(const Batching
       step(label, [&] { body(batching); });
     }
   }
+}
+
+void twice(const std::string& label, const std::function<void()>& body) {
+  step(label + ", first call", body);
+  step(label + ", second call", body);
 }
 
 // The call's tensors -> its results, then the jvp, vjp and hvp that the case asks for.
@@ -128,6 +146,14 @@ void replay_results(const Case& tested) {
   step("value under vjp",
        [&] { expect_values(tested, part(reverse_mode(call, x.size())(joined(x, ones_like(tested.out))), 0, count)); });
   for_each_batching(call, [&](const Batching& batching) { replay_batched(tested, evaluate, batching); });
+
+  const Positions arguments = recordable(call);
+  const Function fast = compiled(restricted(evaluate, x, arguments));
+  twice("jit", [&] { expect_results_and_derivatives(tested, fast(picked(x, arguments))); });
+  if (arguments.size() < x.size()) {
+    const Function dynamic = compiled(call);
+    twice("jit of a dynamic shape", [&] { expect_refusal_by(call, refusal_of(dynamic, x), "transform"); });
+  }
 }
 
 void replay_error(const Case& tested) {
@@ -159,6 +185,13 @@ void replay_error(const Case& tested) {
       });
     }
   });
+
+  const auto replay_compiled = [&](const std::string& label, const Function& f, const Positions& arguments) {
+    const Function fast = compiled(restricted(f, x, arguments));
+    twice(label, [&] { expect_same(refusal_of(fast, picked(x, arguments)), arguments); });
+  };
+  replay_compiled("jit", call, all_positions(x));
+  replay_compiled("jit with the result unused", unused, recordable(call));
 }
 
 }  // namespace

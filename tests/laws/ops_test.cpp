@@ -2,6 +2,7 @@
 #include <fstream>
 #include <initializer_list>
 #include <set>
+#include <stdexcept>
 #include <string>
 
 #include "tests/laws/laws.hpp"
@@ -81,6 +82,8 @@ TEST_CASE("vjp is the adjoint of jvp") {
   try_on_every_op(vjp_is_the_adjoint_of_jvp, "adjoint", {alone, jvp, vjp, vmap}, 10);
 }
 
+TEST_CASE("jit equals eager") { try_on_every_op(jit_equals_eager, "jit", {jvp, vjp, vmap}, 1); }
+
 TEST_CASE("float32 follows float64") { try_on_every_op(float32_follows_float64, "float32", {alone, jvp}, 5); }
 
 TEST_CASE("perturbations stay apart") { try_on_every_op(perturbations_stay_apart, "nesting", {jvp, vjp}, 3); }
@@ -95,4 +98,13 @@ TEST_CASE("masked examples add nothing") { try_on_every_op(masked_examples_add_n
 
 TEST_CASE("transforms refuse alike") {
   try_on_every_op(transforms_refuse_alike, "refusal", {alone, jvp, vjp, vmap}, 6);
+}
+
+TEST_CASE("a false property is reported, shrunk") {
+  const auto report = falsify("small", 100, [] {
+    const std::int64_t drawn = choose(1000);
+    if (drawn >= 10) throw std::runtime_error("drew " + std::to_string(drawn));
+  });
+  REQUIRE(report.has_value());
+  CHECK(report->ends_with("drew 10"));
 }

@@ -5,8 +5,11 @@
 
 #include <cstdlib>
 #include <sstream>
+#include <unordered_map>
 
 namespace lamina::testing {
+
+using ReplayRequests = std::unordered_map<std::string, rc::detail::Reproduce>;
 
 std::int64_t choose(std::int64_t count) {
   return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<std::int64_t>(0, count));
@@ -27,8 +30,8 @@ std::optional<std::string> falsify(const std::string& name, int trials, const st
   for (const unsigned char letter : name) params.seed = params.seed * 1099511628211U + letter;
 
   rc::detail::TestListenerAdapter silent;
-  const rc::detail::TestResult result =
-      rc::detail::checkTestable([&] { property(); }, rc::detail::TestMetadata{name, name}, params, silent);
+  const rc::detail::TestResult result = rc::detail::checkTestable(
+      [&] { property(); }, rc::detail::TestMetadata{name, name}, params, silent, ReplayRequests());
   if (result.is<rc::detail::SuccessResult>()) return std::nullopt;
   std::ostringstream report;
   report << name << ", with RC_PARAMS=\"seed=" << seed << " max_success=" << params.maxSuccess << "\"\n";

@@ -69,6 +69,15 @@ void vmap_equals_a_loop(const Row& row, Transform inner, Rng& rng) {
   });
 }
 
+void jit_equals_eager(const Row& row, Transform inner, Rng& rng) {
+  const Subject subject = under(inner, subject_of(row, Data::Any, rng), rng);
+  const Function fast = compiled(restricted(subject.f, subject.arguments, subject.traceable));
+  step("jit of " + subject.description, [&] {
+    for (const Tensors& x : {subject.arguments, subject.draw(rng)})
+      expect_agreement(fast(choose_strides(picked(x, subject.traceable))), subject.f(x), precision_of(subject));
+  });
+}
+
 void strides_do_not_matter(const Row& row, Transform inner, Rng& rng) {
   const Subject plain = subject_of(row, Data::Any, rng);
   const Subject subject = under(inner, plain, rng);
