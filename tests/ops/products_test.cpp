@@ -66,7 +66,8 @@ TEST_CASE("matmul matches its definition across the kernel's methods, edges and 
   const lm::Shape sizes =
       GENERATE(lm::Shape{1, 1, 1}, lm::Shape{3, 3, 3}, lm::Shape{2, 9, 5}, lm::Shape{9, 35, 1}, lm::Shape{1, 1, 4500},
                lm::Shape{11, 1, 70}, lm::Shape{1, 300, 40}, lm::Shape{7, 2, 600}, lm::Shape{13, 67, 19},
-               lm::Shape{140, 5, 40}, lm::Shape{14, 150, 35}, lm::Shape{7, 800, 3}, lm::Shape{8, 17, 530});
+               lm::Shape{140, 5, 40}, lm::Shape{14, 150, 35}, lm::Shape{7, 800, 3}, lm::Shape{8, 17, 530},
+               lm::Shape{2, 75, 33}, lm::Shape{256, 52, 35});
   CAPTURE(dtype, sizes);
   for (const Tensor& a : layouts(sizes[0], sizes[2], dtype))
     for (const Tensor& b : layouts(sizes[2], sizes[1], dtype)) CHECK(matches_definition(a, b));

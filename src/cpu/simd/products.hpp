@@ -35,7 +35,7 @@ std::size_t gemm_scratch_bytes(std::int64_t m, std::int64_t n, std::int64_t k, D
 
 // The blocks that are copied to the scratch memory: b by as many columns as fit, and a by rows.
 inline constexpr std::int64_t gemm_block_depth_bytes = 2048;
-inline constexpr std::int64_t gemm_block_bytes = 192 * gemm_block_depth_bytes;
+inline constexpr std::int64_t gemm_block_bytes = 128 * gemm_block_depth_bytes;
 inline constexpr std::int64_t gemm_block_rows = 96;
 
 template <Isa isa>

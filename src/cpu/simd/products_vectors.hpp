@@ -64,6 +64,24 @@ Vector<T> load_first(const T* from, std::int64_t count) {
 #endif
 }
 
+// Stores fewer elements than the vector has, by the binary digits of their count, given the indices of its lower half.
+template <class T, class V, std::size_t... Lane>
+void store_halves(T* to, V vector, std::int64_t count, std::index_sequence<Lane...>) {
+  constexpr std::size_t half = sizeof...(Lane);
+  if constexpr (half == 1) {
+    if (count % 2 != 0) *to = vector[0];
+  } else {
+    auto rest = __builtin_shufflevector(vector, vector, Lane...);
+    if ((count & half) != 0) {
+      std::memcpy(to, &rest, sizeof rest);
+      rest = __builtin_shufflevector(vector, vector, (half + Lane)...);
+      to += half;
+    }
+    store_halves(to, rest, count, std::make_index_sequence<half / 2>());
+  }
+}
+
+// AVX2 has a masked store too, but it is slow on AMD's processors.
 template <class T>
 void store_first(T* to, Vector<T> vector, std::int64_t count) {
 #ifdef __AVX512F__
@@ -71,8 +89,7 @@ void store_first(T* to, Vector<T> vector, std::int64_t count) {
   else _mm512_mask_storeu_pd(to, (1U << count) - 1, vector);
 #else
   if (count == lanes<T>) return store(to, vector);
-  for (int i = 0; i < lanes<T> - 1; ++i)
-    if (i < count) to[i] = vector[i];
+  store_halves(to, vector, count, std::make_index_sequence<lanes<T> / 2>());
 #endif
 }
 
