@@ -75,8 +75,8 @@ CholeskyExResult cholesky_ex(const Tensor& a, bool upper) {
 Tensor cholesky(const Tensor& a, bool upper) {
   const OpScope op("linalg::cholesky", a);
   auto [factor, info] = cholesky_ex(a, upper);
-  check_values(ErrorKind::Linalg, info == 0, "a is not positive definite: its leading minor of order {} is not positive",
-               {info});
+  check_values(ErrorKind::Linalg, info == 0,
+               "a is not positive definite: its leading minor of order {} is not positive", {info});
   return factor;
 }
 

@@ -159,11 +159,18 @@ TEST_CASE("functions that level off have zero derivatives far out") {
 }
 
 TEST_CASE("a polynomial written with pow is smooth at 0") {
-  const Function f = [](const Tensor& t) { return sum(tensor({5.0, 4, 3, 2}) * pow(t, tensor({0.0, 1, 2, 3}))); };
-  for (const double t : {0.0, 1e-200}) {
-    CHECK(derivative_is(f, tensor(t), tensor(4.0)));
-    CHECK(derivative_is(f, tensor(t), tensor(6.0), 2));
-    CHECK(derivative_is(f, tensor(t), tensor(12.0), 3));
+  const Tensor weights = tensor({5.0, 4, 3, 2});
+  const Tensor exponents = tensor({0.0, 1, 2, 3});
+  const Function plain = [&](const Tensor& t) { return sum(weights * pow(t, exponents)); };
+  const Function batched = [&](const Tensor& t) {
+    return sum(weights * vmap([&](const Tensor& exponent) { return pow(t, exponent); })(exponents));
+  };
+  for (const Function& f : {plain, batched}) {
+    for (const double t : {0.0, 1e-200}) {
+      CHECK(derivative_is(f, tensor(t), tensor(4.0)));
+      CHECK(derivative_is(f, tensor(t), tensor(6.0), 2));
+      CHECK(derivative_is(f, tensor(t), tensor(12.0), 3));
+    }
   }
   const Function both = [](const Tensor& x) { return pow(x[0], x[1]); };
   CHECK(second_derivative_is(both, tensor({0.0, 2.0}), tensor({{2.0, 0}, {0, 0}})));
@@ -198,6 +205,19 @@ TEST_CASE("an unselected branch adds nothing, but a zero value is not special") 
 
   const Function valley = [](const Tensor& x) { return pow(2 - x[0], 2.) + 10 * pow(x[1] - pow(x[0], 2.), 2.); };
   CHECK(second_derivative_is(valley, tensor({2.0, 4.0}), tensor({{322.0, -80}, {-80, 20}})));
+}
+
+TEST_CASE("a guarded Rodrigues formula has two derivatives at zero rotation") {
+  const Tensor p = tensor({1.0, 2, 3});
+  const Function rotate = [&](const Tensor& w) {
+    const Tensor angle = sqrt(sum(w * w));
+    const Tensor axis = w / angle;
+    const Tensor rotated =
+        p * cos(angle) + linalg::cross(axis, p) * sin(angle) + axis * dot(axis, p) * (1 - cos(angle));
+    return where(sum(w * w) > 0, rotated, p + linalg::cross(w, p));
+  };
+  CHECK(derivative_is(rotate, zeros({3}), tensor({{0.0, 3, -2}, {-3, 0, 1}, {2, -1, 0}})));
+  CHECK(second_derivative_is(rotate, zeros({3}), zeros({3, 3, 3})));
 }
 
 TEST_CASE("the conventions at kinks and ties") {

@@ -27,12 +27,13 @@ Tangent quotient_tangent(const Dual& a, const Dual& b, const Tensor& y) {
               scaled(b, [&] { return negated(over(y, b.primal)); }));
 }
 
-// b a^(b - 1). At b = 0 this is 0 whatever the power is, so a power that could overflow is replaced by 1. That changes
-// the derivative by b, so if b may have one it is done only where 1 / a is out of range.
+// b a^(b - 1). At b = 0 it is written (b / a) a^b, where no power of a small a can overflow and meet that zero. The
+// division matters only to the derivative by b.
 Tensor power_by_base(const Tensor& a, const Tensor& b) {
-  Tensor is_constant = b == 0;
-  if (!is_concrete(b)) is_constant = is_constant & !isfinite(1 / stop_gradient(a));
-  return b * binary(BinaryFn::Pow, a, b - convert(!is_constant, b.dtype()));
+  const Tensor is_zero = b == 0;
+  const Tensor power = binary(BinaryFn::Pow, a, b - convert(!is_zero, b.dtype()));
+  if (is_concrete(b)) return b * power;
+  return b / where(is_zero & isfinite(1 / stop_gradient(a)), a, 1) * power;
 }
 
 // y log a, whose limit is 0 where y vanishes at a = 0 or infinity.

@@ -16,12 +16,15 @@ Tensor polynomial_adjugate(const Tensor& a) {
   if (n <= 1) return filled_like(a, 1);
   if (n == 2) {
     constexpr Span backwards{.start = 1, .size = 2, .step = -1};
-    return matrix_transpose(slice_axis(slice_axis(a, rows, backwards), columns, backwards)) * (2 * identity_like(a) - 1);
+    return matrix_transpose(slice_axis(slice_axis(a, rows, backwards), columns, backwards)) *
+           (2 * identity_like(a) - 1);
   }
   // With indices modulo 3, cofactor (i, j) is a[i + 1, j + 1] a[i + 2, j + 2] - a[i + 1, j + 2] a[i + 2, j + 1].
   const Tensor wide = concat(Inputs::of(a, a), columns);
   const Tensor tiled = concat(Inputs::of(wide, wide), rows);
-  const auto shifted = [&](std::int64_t i, std::int64_t j) { return column_range(row_range(tiled, i, i + 3), j, j + 3); };
+  const auto shifted = [&](std::int64_t i, std::int64_t j) {
+    return column_range(row_range(tiled, i, i + 3), j, j + 3);
+  };
   return matrix_transpose(shifted(1, 1) * shifted(2, 2) - shifted(1, 2) * shifted(2, 1));
 }
 
