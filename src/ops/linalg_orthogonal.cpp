@@ -41,9 +41,10 @@ Tensor apply_pseudo_inverse(const Tensor& a, double cutoff, const Tensor& b) {
   const Tensor largest = slice_axis(values, s.ndim() - 1, {.size = std::min<std::int64_t>(s.shape().back(), 1)});
   const Tensor divisors = where(values <= cutoff * largest, std::numeric_limits<double>::infinity(), values);
   const Tensor block = matrix_product(matrix_transpose(u), matrix_product(a, v));
-  const Tensor scaled = divide_rows(block, divisors, matrix_transpose(u));
-  if (!b.defined()) return matrix_product(v, scaled);
-  return matmul(v, matmul(scaled, b));
+  // Dividing last keeps the tangents in range where a and b are both huge or both tiny.
+  const Tensor c = b.defined() ? matmul(matrix_transpose(u), b) : matrix_transpose(u);
+  const Shape blocks = replaced(c.shape(), c.ndim() - 1, rows_of(c.shape()));
+  return matmul(v, divide_rows(expand_to(block, blocks), divisors, c));
 }
 
 void require_square_factor(const Tensor& a, std::int64_t size) {

@@ -57,7 +57,7 @@ void expect_finite_differences(const Function& f, const Tensors& x, const Tensor
     if (std::isfinite(at[i])) open.push_back(i);
 
   std::vector<double> want(at.size());
-  for (const double h : {1e-5, 1e-7, 1e-4, 1e-6}) {
+  for (const double h : {1e-5, 1e-7, 1e-4, 1e-9, 1e-6}) {
     if (open.empty()) return;
     const std::vector<double> above = elements(picked(f(moved(x, direction, h)), floats));
     const std::vector<double> below = elements(picked(f(moved(x, direction, -h)), floats));

@@ -173,6 +173,37 @@ TEST_CASE("pinv is smooth at constant rank, and where it cuts values off") {
   }
 }
 
+// If f(s a) = s^d f(a), then a derivative of order k scales as s^(d - k).
+TEST_CASE("derivatives scale with their matrix, however large or small") {
+  const std::vector<std::pair<Function, double>> functions_and_degrees{
+      {[](const Tensor& a) { return la::solve(a, a[0]); }, 0},
+      {[](const Tensor& a) { return la::lstsq(lm::narrow(a, 1, 0, 2), a[2]); }, 0},
+      {[](const Tensor& a) { return la::cholesky(a); }, 0.5},
+      {[](const Tensor& a) { return la::lu_factor(a).LU[0]; }, 1},
+      {[](const Tensor& a) { return la::slogdet(a).logabsdet; }, 0},
+      {[](const Tensor& a) { return la::qr(a).Q; }, 0},
+      {[](const Tensor& a) { return la::qr(a).R; }, 1},
+      {[](const Tensor& a) { return la::eigh(a).eigenvectors; }, 0},
+      {[](const Tensor& a) { return la::svd(a).U; }, 0},
+      {[](const Tensor& a) { return la::polar(a).P; }, 1},
+      {[](const Tensor& a) { return la::matrix_norm(a, "nuc"); }, 1},
+      {[](const Tensor& a) { return la::vector_norm(a, 3); }, 1}};
+  const Tensor a = gram(scattered({3, 3})) + lm::eye(3);
+  int number = 0;
+  for (const auto& [f, degree] : functions_and_degrees) {
+    Function derivative = f;
+    for (int order = 1; order <= 2; ++order) {
+      derivative = forward(derivative);
+      for (const int exponent : {-800 / order, 800 / order}) {
+        CAPTURE(number, order, exponent);
+        const double factor = std::exp2(exponent * (degree - order));
+        CHECK(derivative_is(f, a * std::exp2(exponent), derivative(a) * factor, order, 1e-9, 1e-10 * factor));
+      }
+    }
+    ++number;
+  }
+}
+
 TEST_CASE("matrix_norm takes each order") {
   const Tensor a = tensor({{0.0, -3.0}, {4.0, 0.0}});
   const Tensor b = tensor({{1.0, -2.0}, {3.0, 4.0}});
