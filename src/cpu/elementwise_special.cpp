@@ -44,6 +44,7 @@ bool is_odd(double whole) { return std::floor(whole / 2) * 2 != whole; }
 
 double whole_power(double x, double n) {
   if (n > 16) return std::pow(x, n);
+  if (n == 2) return x * x;
   double power = 1;
   for (int i = 0; i < n; ++i) power *= x;
   return power;
@@ -93,10 +94,12 @@ double polygamma_magnitude(double n, double x) {
   }
   if (at >= n + 11) {
     double tail = 0.5;
-    double factor = (n + 1) / (2 * at);
+    const double inverse = 1 / at;
+    double factor = (n + 1) / 2 * inverse;
+#pragma GCC unroll 10
     for (int j = 1; j <= bernoulli_count; ++j) {
       tail += bernoulli[j - 1] * factor;
-      factor *= ((n + 2 * j) / at) * ((n + 2 * j + 1) / at) / ((2 * j + 1) * (2 * j + 2));
+      factor *= ((n + 2 * j) * inverse) * ((n + 2 * j + 1) * inverse) * (1.0 / ((2 * j + 1) * (2 * j + 2)));
     }
     sum += term * (at / n + tail);
   }

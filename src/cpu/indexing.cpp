@@ -137,7 +137,12 @@ struct Walk {
       return entry + (i * steps[1] + std::clamp<std::int64_t>(position[i * steps[2]], 0, last) * stride);
     };
     std::int64_t i = 0;
-    if (steps[1] == 0 && last * std::abs(stride) > cached_elements) {
+    if (steps[1] == 0 && stride == 1 && last <= std::min(2 * count, cached_elements)) {
+      // Most of this line of the table will be read, and it arrives far sooner in order than at random.
+      for (std::int64_t k = 0; k < last; k += 64 / sizeof(T)) __builtin_prefetch(entry + k);
+      for (; i < count; ++i)
+        visit(item + i * steps[0], entry + std::clamp<std::int64_t>(position[i * steps[2]], 0, last), width);
+    } else if (steps[1] == 0 && last * std::abs(stride) > cached_elements) {
       for (; i + prefetch_distance < count; ++i) {
         const T* const ahead = entry_of(i + prefetch_distance);
         for (std::int64_t k = 0; k < std::min<std::int64_t>(width, 64); k += 64 / sizeof(T))

@@ -36,6 +36,19 @@ void subtract_product(const MatrixView<T>& a, const MatrixView<T>& b, const Matr
   Blocked<T>::add_product(negated, b, sum);
 }
 
+// sum -= a a^T, on and below the diagonal, and perhaps above it.
+template <class T>
+void subtract_square(const MatrixView<T>& a, const MatrixView<T>& sum) {
+  if (a.rows <= 16 * leaf_size) return subtract_product(a, a.transposed(), sum);
+  const int64_t split = first_half(a.rows);
+  const Quarters parts(sum, split);
+  const MatrixView<T> top = a.row_range(0, split);
+  const MatrixView<T> bottom = a.row_range(split, a.rows);
+  subtract_square(top, parts.top_left);
+  subtract_product(bottom, top.transposed(), parts.bottom_left);
+  subtract_square(bottom, parts.bottom_right);
+}
+
 template <class T>
 void swap_rows(const MatrixView<T>& a, const int32_t* pivots, int64_t count) {
   for (int64_t j = 0; j < a.columns; ++j)
@@ -113,7 +126,7 @@ void Blocked<T>::cholesky(View a) {
   const MatrixView<T> beside = parts.bottom_left.transposed();
   cholesky(parts.top_left);
   solve_lower(parts.top_left, false, beside);
-  if (beside.columns > 1) subtract_product(parts.bottom_left, beside, parts.bottom_right);
+  if (beside.columns > 1) subtract_square(parts.bottom_left, parts.bottom_right);
   else
     for (int64_t i = 0; i < beside.rows; ++i) parts.bottom_right(0, 0) -= beside(i, 0) * beside(i, 0);
   cholesky(parts.bottom_right);

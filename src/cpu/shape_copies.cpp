@@ -41,11 +41,21 @@ struct Accumulate {
   }
 };
 
+// For a long run memcpy uses a string instruction, which on AMD's processors is several times slower if the two ends
+// lie differently in their cache lines. Short pieces use vectors.
+void copy_bytes(void* to, const void* from, std::size_t bytes) {
+  const bool lie_alike = (reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from)) % 32 == 0;
+  const std::size_t piece = lie_alike ? bytes : 2048;
+  for (std::size_t done = 0; done < bytes; done += piece)
+    std::memcpy(static_cast<std::byte*>(to) + done, static_cast<const std::byte*>(from) + done,
+                std::min(piece, bytes - done));
+}
+
 template <class Write, class T>
 void write_run(T* __restrict to, std::int64_t to_step, const T* __restrict from, std::int64_t from_step,
                std::int64_t count) {
   if (to_step == 1 && from_step == 1) {
-    if (std::same_as<Write, Assign> && count > 8) return void(std::memcpy(to, from, count * sizeof(T)));
+    if (std::same_as<Write, Assign> && count > 8) return copy_bytes(to, from, count * sizeof(T));
 #pragma omp simd
     for (std::int64_t i = 0; i < count; ++i) Write()(to[i], from[i]);
   } else if (to_step == 1 && from_step == 0) {

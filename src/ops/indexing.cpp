@@ -2,6 +2,7 @@
 #include "lamina/ops/indexing.hpp"
 
 #include "lamina/ops/elementwise.hpp"
+#include "src/cpu/indexing_range.hpp"
 #include "src/ops/indexing.hpp"
 
 namespace lamina {
@@ -10,6 +11,8 @@ namespace detail {
 Tensor checked_indices(const Tensor& index, std::int64_t axis, std::int64_t size, Negative negative) {
   const bool wraps = negative == Negative::CountsFromEnd;
   Tensor positions = convert(index, int64);
+  if (is_concrete(positions) && positions.device() == cpu && host::is_plainly_in_range(positions, size))
+    return positions;
   check_values(ErrorKind::Index, (positions >= (wraps ? -size : 0)) & (positions < size),
                text("index {{}} is out of range for dim {} of size {}", axis, size), {positions});
   if (wraps) return bind(Select{}, positions < 0, positions + size, positions);

@@ -1,8 +1,8 @@
 # The kernels' tests run with the widest instruction set like any other; these add the narrower ones.
 foreach(isa IN ITEMS baseline avx2)
-  foreach(name IN ITEMS elementwise layout)
-    add_test(NAME cpu-${name}-${isa} COMMAND test-cpu-${name})
-    set_tests_properties(cpu-${name}-${isa} PROPERTIES ENVIRONMENT LAMINA_ISA=${isa})
+  foreach(name IN ITEMS cpu-elementwise cpu-layout cpu-reduction ops-linalg_orthogonal ops-products)
+    add_test(NAME ${name}-${isa} COMMAND test-${name})
+    set_tests_properties(${name}-${isa} PROPERTIES ENVIRONMENT LAMINA_ISA=${isa})
   endforeach()
 endforeach()
 

@@ -41,6 +41,11 @@ TEST_CASE("small and blocked kernels solve their systems, in any layout") {
   }
 }
 
+TEST_CASE("a Cholesky factor that is updated in several blocks reproduces its matrix") {
+  const Tensor a = positive_definite({301, 301});
+  CHECK(near(gram(la::cholesky(a, true)), a, 0, 1e-10));
+}
+
 TEST_CASE("factors have their documented form") {
   CHECK(equal(la::cholesky(tensor({{4.0, 2.0}, {2.0, 10.0}})), tensor({{2.0, 0.0}, {1.0, 3.0}})));
   CHECK(equal(la::cholesky(tensor({{4.0, 1.0}, {3.0, 10.0}}), true), tensor({{2.0, 1.0}, {0.0, 3.0}})));
