@@ -61,6 +61,7 @@ std::vector<std::vector<Estimate>> differences(FlatFunction f, const TensorList&
     if (!is_floating(samples[0][result].dtype())) continue;
     const double epsilon = std::max(epsilon_of(varied.dtype()), epsilon_of(samples[0][result].dtype()));
     std::vector<Numbers> y;
+    y.reserve(samples.size());
     for (const TensorList& sample : samples) y.push_back(sample[result].to_vector<double>());
     for (std::size_t i = 0; i < y[0].size(); ++i) {
       const double coarse = (y[0][i] - y[1][i]) / (2 * step);

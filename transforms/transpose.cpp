@@ -1,6 +1,8 @@
 // The backward pass.
 #include "transforms/transpose.hpp"
 
+#include <ranges>
+
 #include "src/dispatch/executor.hpp"
 #include "transforms/derivative_rules/cotangent_sum.hpp"
 #include "transforms/derivative_rules/rules.hpp"
@@ -21,13 +23,13 @@ class BackwardPass {
   }
 
   void run() {
-    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
-      if (const auto* slice = std::get_if<SliceAxis>(&node->primitive))
-        states_[node->first_output].sum.pass_parts_through(*slice, states_[node->inputs[0]].sum);
-      const State* results = states_.data() + node->first_output;
-      if (std::all_of(results, results + node->output_count, [](const State& result) { return result.sum.empty(); }))
+    for (const Node& node : std::views::reverse(graph_.nodes)) {
+      if (const auto* slice = std::get_if<SliceAxis>(&node.primitive))
+        states_[node.first_output].sum.pass_parts_through(*slice, states_[node.inputs[0]].sum);
+      const State* results = states_.data() + node.first_output;
+      if (std::all_of(results, results + node.output_count, [](const State& result) { return result.sum.empty(); }))
         continue;
-      std::visit([&](const auto& op) { transpose(op, *node); }, node->primitive);
+      std::visit([&](const auto& op) { transpose(op, node); }, node.primitive);
     }
   }
 
@@ -69,6 +71,15 @@ class BackwardPass {
   std::size_t linear_inputs_;
 };
 
+// Computes what is known, and records what depends on the inputs that are left undefined.
+Closure linear_part(const Graph& graph, const TensorList& inputs) {
+  TangentRecorder recorder("vjp");
+  TensorList arguments = inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    if (!inputs[i].defined()) arguments[i] = recorder.argument(graph.type(graph.inputs[i]));
+  return recorder.finish(run(graph, arguments));
+}
+
 }  // namespace
 
 TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, const TensorList& cotangents) {
@@ -78,14 +89,6 @@ TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, c
   TensorList results;
   for (const Var input : pass.linear_inputs()) results.push_back(pass.take_dense(input));
   return results;
-}
-
-Closure linear_part(const Graph& graph, const TensorList& inputs) {
-  TangentRecorder recorder("vjp");
-  TensorList arguments = inputs;
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    if (!inputs[i].defined()) arguments[i] = recorder.argument(graph.type(graph.inputs[i]));
-  return recorder.finish(run(graph, arguments));
 }
 
 Cotangents transpose_graph(const Graph& graph, const TensorList& inputs, std::span<const Cotangent> cotangents) {

@@ -13,10 +13,7 @@ using Cotangents = std::vector<Cotangent>;
 // Runs a linear graph backwards. Its last inputs are the residuals, and it gives the cotangents of the others.
 TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, const TensorList& cotangents);
 
-// Of a graph that is linear in the inputs left undefined, computes what is known and records the rest.
-Closure linear_part(const Graph& graph, const TensorList& inputs);
-
-// The cotangents of the inputs that are left undefined, with their masks.
+// Of a graph that is linear in the inputs left undefined, the cotangents of those, with their masks.
 Cotangents transpose_graph(const Graph& graph, const TensorList& inputs, std::span<const Cotangent> cotangents);
 
 }  // namespace lamina::detail

@@ -4,6 +4,7 @@
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
 #include "src/cpu/shape.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/primitives/user_functions.hpp"
 
@@ -15,6 +16,11 @@ Tensor row(const Tensor& x, std::int64_t position) {
 }
 
 bool is_true(const Tensor& flag) { return *dense(flag).elements<bool>(); }
+
+bool is_zero(const Tensor& x) {
+  const Tensor nonzero = bind(Convert{boolean}, x);
+  return !is_true(x.ndim() == 0 ? nonzero : bind(Reduce{Combiner::Max, axis_range(0, x.ndim())}, nonzero));
+}
 
 TensorList empty_tensors(const TypeList& types) {
   TensorList tensors;
@@ -72,7 +78,15 @@ TensorList run_control(const Checkpoint& op, const Inputs& inputs) { return run(
 
 TensorList run_control(const CustomCall& op, const Inputs& inputs) { return op.function->value(copies_of(inputs)); }
 
-TensorList run_control(const LinearCall& op, const Inputs& inputs) { return run(forward_graph(op), inputs); }
+// Reverse mode gets here too, if a rule gave a zero tangent. That needs no forward graph.
+TensorList run_control(const LinearCall& op, const Inputs& inputs) {
+  if (op.forward || !std::ranges::all_of(part_of(copies_of(inputs), 0, op.backward->outputs.size()), is_zero))
+    return run(forward_graph(op), inputs);
+  TensorList zeros;
+  for (const TensorType& type : result_type(op, types_of(inputs)))
+    zeros.push_back(Dense::splat(type.shape, type.dtype, 0));
+  return zeros;
+}
 
 TensorList run_control(const External& op, const Inputs& inputs) {
   TensorList results = empty_tensors(result_type(op, types_of(inputs)));

@@ -15,6 +15,7 @@ bool same(const T& a, const T& b) {
   if constexpr (requires { a.parameters(); }) {
     return [&]<std::size_t... I>(std::index_sequence<I...>) {
       return (same(std::get<I>(a.parameters()), std::get<I>(b.parameters())) && ...);
+      // NOLINTNEXTLINE(readability-static-accessed-through-instance): it is static only where there are no fields.
     }(std::make_index_sequence<std::tuple_size_v<decltype(a.parameters())>>());
   } else if constexpr (List<T>) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const auto& x, const auto& y) { return same(x, y); });

@@ -1,6 +1,7 @@
 #include "src/graph/simplify.hpp"
 
 #include <cmath>
+#include <ranges>
 #include <unordered_map>
 
 #include "src/core/dense.hpp"
@@ -132,11 +133,11 @@ Graph with_outputs(const Graph& graph, const Vars& outputs) {
   std::vector<bool> is_needed(graph.variables.size());
   for (const Var output : outputs) is_needed[output] = true;
   std::vector<const Node*> kept;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const auto results = is_needed.begin() + node->first_output;
-    if (std::count(results, results + node->output_count, true) == 0 && !effects_of(node->primitive).any()) continue;
-    for (const Var input : node->inputs) is_needed[input] = true;
-    kept.push_back(&*node);
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    const auto results = is_needed.begin() + node.first_output;
+    if (std::count(results, results + node.output_count, true) == 0 && !effects_of(node.primitive).any()) continue;
+    for (const Var input : node.inputs) is_needed[input] = true;
+    kept.push_back(&node);
   }
 
   Graph pruned;
@@ -146,11 +147,11 @@ Graph with_outputs(const Graph& graph, const Vars& outputs) {
   for (Var var = 0; var < graph.variables.size(); ++var)
     if (is_needed[var] && graph.variables[var].constant.defined())
       renamed[var] = pruned.add_variable(graph.type(var), graph.variables[var].constant);
-  for (auto node = kept.rbegin(); node != kept.rend(); ++node) {
+  for (const Node* node : std::views::reverse(kept)) {
     Operands operands;
-    for (const Var input : (*node)->inputs) operands.push_back(renamed[input]);
-    const Var first = pruned.add_node((*node)->primitive, std::move(operands)).first_output;
-    for (Var i = 0; i < (*node)->output_count; ++i) renamed[(*node)->first_output + i] = first + i;
+    for (const Var input : node->inputs) operands.push_back(renamed[input]);
+    const Var first = pruned.add_node(node->primitive, std::move(operands)).first_output;
+    for (Var i = 0; i < node->output_count; ++i) renamed[node->first_output + i] = first + i;
   }
   for (const Var output : outputs) pruned.outputs.push_back(renamed[output]);
   return pruned;

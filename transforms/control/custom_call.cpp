@@ -2,6 +2,7 @@
 #include "transforms/control/custom_call.hpp"
 
 #include "lamina/detail/flat_control.hpp"
+#include "lamina/ops/reduction.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
@@ -9,6 +10,19 @@
 #include "transforms/vmap.hpp"
 
 namespace lamina::detail {
+namespace {
+
+// A tangent that is known before those of the arguments are cannot depend on them. Reverse mode would take it for zero.
+// Zero times infinity is NaN, so that is let through.
+void require_no_fixed_tangent(const TensorList& tangents) {
+  const ErrorContext context("custom_jvp");
+  for (const Tensor& tangent : tangents)
+    if (const Tensor* value = try_read(tangent); value != nullptr && any((*value > 0) | (*value < 0)).item<bool>())
+      fail<TransformError>(
+          "the rule's tangent does not depend on the tangents that it was given; multiply the derivative by them");
+}
+
+}  // namespace
 
 TensorList bind_custom(const char* transform, ListFunctionRef value, CustomRule rule, const TensorList& arguments) {
   require_usable(transform, arguments);
@@ -31,13 +45,21 @@ TensorList bind_custom(const char* transform, ListFunctionRef value, CustomRule 
 TensorList flat_custom_jvp(OnLeaves value, OnTwoLists rule, const TensorList& arguments) {
   constexpr const char* name = "custom_jvp";
   const auto with_zeros = [&](const TensorList& primals, TensorList tangents) {
+    const bool are_unknown =
+        std::ranges::none_of(tangents, [](const Tensor& t) { return t.defined() && try_read(t) != nullptr; });
     for (std::size_t i = 0; i < primals.size(); ++i)
       if (!tangents[i].defined()) tangents[i] = filled_like(primals[i], 0);
-    TensorList results = call_user(name, [&](const TensorList& x) { return rule(x, tangents); }, primals);
+    const auto call = [&](const TensorList& x) {
+      TensorList duals = rule(x, tangents);
+      const std::size_t count = duals.size() / 2;
+      for (std::size_t i = 0; i < count; ++i)
+        if (!duals[count + i].defined() || !is_floating(duals[i].dtype())) duals[count + i] = filled_like(duals[i], 0);
+      return duals;
+    };
+    TensorList results = call_user(name, call, primals);
     const std::size_t count = results.size() / 2;
-    for (std::size_t i = 0; i < count; ++i)
-      if (!is_floating(results[i].dtype())) results[count + i] = filled_like(results[i], 0);
     require_like(name, "rule's tangent", part_of(results, count), "value", types_of(results));
+    if (are_unknown) require_no_fixed_tangent(part_of(results, count));
     return results;
   };
   return bind_custom(name, value, with_zeros, arguments);

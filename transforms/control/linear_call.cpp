@@ -1,9 +1,9 @@
 // A linear map with its own transpose, and custom_vjp.
 #include "lamina/detail/flat_control.hpp"
-#include "lamina/ops/reduction.hpp"
 #include "src/dispatch/control.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/custom_call.hpp"
+#include "transforms/control/offsets.hpp"
 #include "transforms/control/transposed_body.hpp"
 #include "transforms/jvp.hpp"
 
@@ -12,37 +12,14 @@ namespace {
 
 std::size_t linear_count(const LinearCall& op) { return op.backward->outputs.size(); }
 
-// Transposing takes what is added to a linear value to be zero. In the user's code it may not be.
-bool adds_only_zeros(const Closure& linear) {
-  const Graph& graph = *linear.graph;
-  Flags is_offset(graph.variables.size());
-  for (std::size_t i = 0; i < linear.captures.size(); ++i) {
-    const Tensor& known = linear.captures[i];
-    is_offset[graph.inputs[graph.inputs.size() - linear.captures.size() + i]] =
-        is_floating(known.dtype()) && (!is_concrete(known) || any(known).item<bool>());
-  }
-  const auto any_offset = [&](std::span<const Var> vars) {
-    return std::ranges::any_of(vars, [&](Var var) { return is_offset[var]; });
-  };
-  return !any_offset(graph.outputs) && std::ranges::none_of(graph.nodes, [&](const Node& node) {
-    const auto* op = std::get_if<Binary>(&node.primitive);
-    const bool adds = op != nullptr ? op->fn == BinaryFn::Add || op->fn == BinaryFn::Sub
-                                    : std::holds_alternative<Select>(node.primitive) ||
-                                          std::holds_alternative<Concat>(node.primitive) ||
-                                          std::holds_alternative<Assemble>(node.primitive) ||
-                                          std::holds_alternative<Scatter>(node.primitive);
-    return adds && any_offset(node.inputs);
-  });
-}
-
 // The transpose of the user's backward function, or null if that is not linear.
 GraphPtr try_transpose(const Closure& backward) {
+  if (may_add_offset(backward)) return nullptr;
   const Graph& graph = *backward.graph;
   const TensorList holes(graph.inputs.size() - backward.captures.size());
   try {
     return make_graph(chain(output_types(graph), types_of(backward.captures)), [&](const TensorList& x) {
       const TensorList inputs = chain(holes, part_of(x, graph.outputs.size()));
-      if (!adds_only_zeros(linear_part(graph, inputs))) fail_nonlinear("an added constant");
       TensorList results;
       const Cotangents cotangents = transpose_graph(graph, inputs, unpack(x, Forms(graph.outputs.size(), Form::Dense)));
       for (std::size_t i = 0; i < holes.size(); ++i)

@@ -102,7 +102,7 @@ TensorList split_rule(const While& op, TangentRecorder& recorder, const Inputs& 
   const Split split = settle_carries(linear, carries_of(op), [&](const Flags& flags, const Flags& forced) {
     return split_graph(*op.body, flags, forced);
   });
-  const TensorList whole = recorder.append(op, inputs);
+  TensorList whole = recorder.append(op, inputs);
   if (linear[0]) return whole;
   const auto known_body = std::make_shared<const Graph>(
       with_outputs(*split.graph, part_of(split.graph->outputs, 0, split.known_outputs())));

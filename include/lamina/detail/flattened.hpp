@@ -74,7 +74,7 @@ class OnArguments {
 
 template <class T>
 const T& differentiated_part(const T& result) {
-  return result;
+  return result;  // NOLINT(bugprone-return-const-ref-from-parameter): the callers keep the result.
 }
 template <class Value, class Aux>
 const Value& differentiated_part(const WithAux<Value, Aux>& result) {

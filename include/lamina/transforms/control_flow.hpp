@@ -54,18 +54,19 @@ auto scan_tree(const Body& body, const Carry& init, const X& x, const TensorList
   static_assert(
       requires { requires std::tuple_size<Step>::value == 2; },
       "lamina: the body of scan must return std::pair{carry, y}");
-  std::optional<std::tuple_element_t<1, Step>> first_y;
+  using Y = std::tuple_element_t<1, Step>;
+  std::optional<Skeleton<Y>> first_y;  // Wrapped, since y may be `none`, which no optional can hold.
   const auto step = [&](const TensorList& carry, const TensorList& row) {
     const Step result = detail::call(body, with_leaves(init, carry), with_leaves(x, row));
     if (first_y)
-      require_same_structure("scan", "the y of a later step", std::get<1>(result), "the first one", *first_y);
-    else first_y.emplace(without_leaves(std::get<1>(result)));
+      require_same_structure("scan", "the y of a later step", std::get<1>(result), "the first one", first_y->tree);
+    else first_y.emplace(Skeleton<Y>{without_leaves(std::get<1>(result))});
     TensorList leaves = new_carry("scan", init, std::get<0>(result));
     append_leaves(std::get<1>(result), leaves);
     return leaves;
   };
   const TensorList leaves = flat_scan(step, leaves_of(init), sequences, length);
-  return with_leaves(std::pair<const Carry&, const std::tuple_element_t<1, Step>&>(init, *first_y), leaves);
+  return with_leaves(std::pair<const Carry&, const Y&>(init, first_y->tree), leaves);
 }
 
 }  // namespace detail
@@ -89,6 +90,7 @@ auto cond(const Tensor& predicate, const IfTrue& if_true, const IfFalse& if_fals
 }
 
 // Steps along the first dim of xs. body(carry, x) returns std::pair{carry, y}; the result is [carry, stacked ys].
+// With nothing to stack, let y be `none`.
 template <class Body, class Carry, detail::HoldsTensors Xs>
 auto scan(const Body& body, const Carry& init, const Xs& xs) {
   return detail::scan_tree(body, init, xs, detail::leaves_of(xs), none);

@@ -11,7 +11,8 @@
 // argument: a rule may not capture it.
 namespace lamina {
 
-// f, differentiated by rule(primals, tangents). Both are tuples, and it returns std::pair{value, tangent}.
+// f, differentiated by rule(primals, tangents). Both are tuples, and it returns std::pair{value, tangent}. An undefined
+// Tensor in the tangent means zeros.
 template <class F, class Rule>
 auto custom_jvp(F f, Rule rule) {
   return [f = detail::copyable(std::move(f)), rule = detail::copyable(std::move(rule))](const auto&... args) {

@@ -87,7 +87,7 @@ auto call_through_cache(JitCache& cache, const F& f, const Args&... args) {
     const Result result = call_with_leaves(f, leaves, args...);
     return JitResult{std::make_shared<const Result>(without_leaves(result)), leaves_of(result)};
   };
-  const JitResult out = call_jitted(cache, {&signature_tag<Kept>, matches, keep, trace}, leaves_of(args...));
+  const JitResult out = call_jitted(cache, {&signature_tag<Kept, Result>, matches, keep, trace}, leaves_of(args...));
   return with_leaves(*static_cast<const Result*>(out.structure.get()), out.leaves);
 }
 
