@@ -1,0 +1,265 @@
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <sstream>
+#include <thread>
+
+#include "tests/support/derivatives.hpp"
+
+namespace {
+
+struct Layer {
+  Tensor weight;
+  std::optional<Tensor> bias;
+  int power;
+  LAMINA_FIELDS(weight, bias, power)
+};
+
+struct UsersError : std::exception {};
+
+Tensor twice(const Tensor& x) { return 2 * x; }
+
+}  // namespace
+
+TEST_CASE("jit records once for each shape and dtype, and copies share the cache") {
+  int traces = 0;
+  const auto f = lm::jit([&](const Tensor& x) { return ++traces, sum(x * x); });
+  CHECK(equal(f(tensor({1.0, 2.0})), tensor(5.0)));
+  CHECK(equal(Function(f)(tensor({3.0, 4.0})), tensor(25.0)));
+  CHECK(equal(f(flip(tensor({1.0, 3.0}), 0)), tensor(10.0)));
+  CHECK(traces == 1);
+  CHECK(equal(f(tensor({1.0F, 2.0F})), tensor(5.0F)));
+  CHECK(equal(f(tensor({{1.0, 2.0}})), tensor(5.0)));
+  CHECK(equal(f(lm::zeros({0})), tensor(0.0)));
+  CHECK(f.compilations() == 4);
+  CHECK(traces == 4);
+  CHECK(lm::jit(twice).compilations() == 0);
+}
+
+TEST_CASE("the cache is keyed on structure and on values that are not tensors") {
+  const auto f = lm::jit([](const Layer& layer, const std::map<std::string, Tensor>& terms, std::string_view name) {
+    return std::pair{pow(layer.weight, layer.power) + layer.bias.value_or(tensor(0.0)) + terms.begin()->second,
+                     terms.begin()->first + std::string(name)};
+  });
+  const Tensor two = tensor(2.0);
+  const std::map<std::string, Tensor> a{{"a", two}};
+  std::string name = "x";
+  const auto gives = [&](const Layer& layer, const auto& terms, double value, std::string_view text) {
+    const auto [got, its_text] = f(layer, terms, std::string_view(name));
+    return equal(got, tensor(value)) && its_text == text;
+  };
+  CHECK(gives({two, lm::none, 2}, a, 6, "ax"));
+  CHECK(gives({two, lm::none, 3}, a, 10, "ax"));
+  CHECK(gives({two, two, 3}, a, 12, "ax"));
+  CHECK(gives({two, two, 3}, std::map<std::string, Tensor>{{"b", two}}, 12, "bx"));
+  name[0] = 'y';
+  CHECK(gives({two, two, 3}, a, 12, "ay"));
+  CHECK(gives({tensor(3.0), two, 3}, a, 31, "ay"));
+  CHECK(f.compilations() == 5);
+
+  const auto nested = lm::jit([](const std::vector<std::vector<Tensor>>& rows) { return rows[0].size(); });
+  CHECK(nested(std::vector<std::vector<Tensor>>{{two, two}, {}}) == 2);
+  CHECK(nested(std::vector<std::vector<Tensor>>{{two}, {two}}) == 1);
+}
+
+TEST_CASE("one text in two C++ types does not share a recording") {
+  const auto f =
+      lm::jit([](const Tensor& x, const auto& label) { return std::pair{x, std::decay_t<decltype(label)>(label)}; });
+  CHECK(std::string_view(f(tensor(1.0), "label").second) == "label");
+  CHECK(f(tensor(1.0), std::string("label")).second == "label");
+}
+
+TEST_CASE("a constant is fixed in its recording") {
+  const auto f = lm::jit([](const Tensor& x, double divisor) { return x / divisor; });
+  const Tensor one = tensor(1.0);
+  for (int pass = 0; pass < 2; ++pass)
+    for (const double divisor : {2.0, 0.0, -0.0, not_a_number})
+      CHECK(equal(f(one, lm::constant(divisor)), tensor(1 / divisor)));
+  CHECK(f.compilations() == 4);
+  CHECK(equal(lm::grad(f)(one, lm::constant(2.0)), tensor(0.5)));
+  CHECK(f.compilations() == 4);
+}
+
+TEST_CASE("the cache is bounded, and drops the least recently used") {
+  const auto f = lm::jit(twice, {.max_entries = 2});
+  const auto compilations_after = [&](int size) {
+    CHECK(equal(f(lm::ones({size})), lm::full({size}, 2.0)));
+    return f.compilations();
+  };
+  CHECK(compilations_after(1) == 1);
+  CHECK(compilations_after(2) == 2);
+  CHECK(compilations_after(1) == 2);
+  CHECK(compilations_after(3) == 3);
+  CHECK(compilations_after(1) == 3);
+  CHECK(compilations_after(2) == 4);
+  CHECK(throws<lm::ValueError>([] { lm::jit(twice, {.max_entries = 0}); }, "jit: max_entries must be at least 1"));
+}
+
+TEST_CASE("a trace that fails leaves nothing behind") {
+  bool is_broken = true;
+  const auto f = lm::jit([&](const Tensor& x) {
+    if (is_broken) throw UsersError();
+    return x + 1;
+  });
+  CHECK_THROWS_AS(f(tensor(1.0)), UsersError);
+  CHECK_THROWS_AS(f(tensor(1.0)), UsersError);
+  CHECK(f.compilations() == 0);
+  CHECK_THROWS_AS(lm::check(tensor(false), "not recorded"), lm::ValueError);
+  is_broken = false;
+  CHECK(equal(f(tensor(1.0)), tensor(2.0)));
+}
+
+TEST_CASE("threads share a jitted function, also while it evicts") {
+  const std::int64_t max_entries = GENERATE(1, 64);
+  const auto f = lm::jit(lm::grad([](const Tensor& x) { return sum(x * x); }), {max_entries});
+  std::atomic<int> wrong = 0;
+  const auto work = [&](double k) {
+    for (int call = 0; call < 30; ++call) {
+      const Tensor x = lm::arange(1 + call % 3) + k;
+      if (!equal(f(x), 2 * x)) ++wrong;
+    }
+  };
+  {
+    const std::array<std::jthread, 4> threads{std::jthread(work, 1), std::jthread(work, 2), std::jthread(work, 3),
+                                              std::jthread(work, 4)};
+  }
+  CHECK(wrong == 0);
+  CHECK((max_entries == 1 ? f.compilations() > 3 : f.compilations() == 3));
+}
+
+TEST_CASE("a captured tensor is a constant, and a captured tracer is not kept") {
+  Tensor scale = tensor(2.0);
+  const auto f = lm::jit([&](const Tensor& x) { return scale * x; });
+  CHECK(equal(f(tensor(3.0)), tensor(6.0)));
+  scale = tensor(5.0);
+  CHECK(equal(f(tensor(3.0)), tensor(6.0)));
+
+  const Function of_scale = [&](const Tensor& s) { return scale = s, f(tensor({3.0})); };
+  CHECK(derivative_is(of_scale, tensor(1.0), tensor({3.0})));
+  CHECK(equal(lm::vmap(of_scale)(tensor({1.0, 2.0})), tensor({{3.0}, {6.0}})));
+}
+
+TEST_CASE("a jitted function can be transformed, and is inlined in another") {
+  const auto cube = lm::jit([](const Tensor& x) { return x * x * x; });
+  CHECK(derivative_is(cube, tensor(2.0), tensor(6.0), 3));
+  CHECK(equal(lm::vmap(cube)(tensor({1.0, 2.0})), tensor({1.0, 8.0})));
+  CHECK(equal(lm::jit(cube)(tensor(2.0)), tensor(8.0)));
+  CHECK(lm::graph_of(cube, tensor(2.0)).size() == 2);
+  CHECK(cube.compilations() == 1);
+  CHECK(equal(lm::jit([] { return lm::ones({2}); })(), lm::ones({2})));
+}
+
+TEST_CASE("a pullback and a pushforward are arguments like any other") {
+  const auto apply = lm::jit([](const auto& linear, const Tensor& v) { return linear(v); });
+  const auto f = [](const Tensor& x) { return x * x; };
+  for (const double at : {1.0, 2.0}) {
+    CHECK(equal(std::get<0>(apply(lm::vjp(f, tensor(at)).second, tensor(3.0))), tensor(6 * at)));
+    CHECK(equal(apply(lm::linearize(f, tensor(at)).second, tensor(3.0)), tensor(6 * at)));
+  }
+  CHECK(apply.compilations() == 2);
+  const auto logarithm = lm::vjp([](const Tensor& x) { return log(x); }, tensor(2.0)).second;
+  CHECK(equal(std::get<0>(apply(logarithm, tensor(3.0))), tensor(1.5)));
+}
+
+TEST_CASE("indexing with the columns of a split gives the eager result on every call") {
+  const auto f = [](const Tensor& x, const Tensor& rows) { return sum(lm::index(x, split(rows, 1, 1))); };
+  const auto squared = [&](const Tensor& x, const Tensor& rows) { return square(f(x, rows)); };
+  const lm::VmapOptions over_rows{.in_dims = {lm::none, 0}};
+  const Tensor x = reshape(lm::arange(60.0), {3, 4, 5});
+  const Tensor first = tensor({{0, 0, 1}, {1, 2, 3}, {2, 3, 4}, {1, 2, 3}});
+  REQUIRE(equal(f(x, first), tensor(1.0 + 33 + 59 + 33)));
+
+  const auto fast = lm::jit(f);
+  const auto fast_gradient = lm::jit(lm::grad(squared));
+  const auto fast_batch = lm::jit(lm::vmap(f, over_rows));
+  for (int call = 0; call < 100; ++call) {
+    const Tensor rows = (first + call) % tensor({3, 4, 5});
+    const Tensor both = lm::stack({rows, first});
+    REQUIRE(equal(fast(x, rows), f(x, rows)));
+    REQUIRE(equal(fast_gradient(x, rows), lm::grad(squared)(x, rows)));
+    REQUIRE(equal(lm::grad(fast)(x, rows), lm::grad(f)(x, rows)));
+    REQUIRE(equal(fast_batch(x, both), lm::stack({f(x, rows), f(x, first)})));
+    REQUIRE(equal(lm::vmap(fast, over_rows)(x, both), fast_batch(x, both)));
+  }
+  CHECK(fast.compilations() == 1);
+}
+
+TEST_CASE("checks survive jit in program order, used or not") {
+  const auto f = [](const Tensor& x, const Tensor& i) {
+    const Tensor unused = x[i];
+    lm::check(x[0] > 0, "the second check");
+    return x;
+  };
+  const auto fast = lm::jit(f);
+  const Tensor x = tensor({1.0, 2.0, 3.0});
+  const std::string eager = message_of<lm::IndexError>([&] { f(-x, tensor(3)); });
+  for (int call = 0; call < 2; ++call) {
+    CHECK(message_of<lm::IndexError>([&] { fast(-x, tensor(3)); }) == eager);
+    CHECK(throws<lm::ValueError>([&] { fast(-x, tensor(2)); }, "the second check"));
+    CHECK(equal(fast(x, tensor(2)), x));
+  }
+  const auto on_constants = lm::jit([](const Tensor& y) { return lm::check(tensor(false), "always"), y; });
+  for (int call = 0; call < 2; ++call) CHECK(throws<lm::ValueError>([&] { on_constants(x); }, "always"));
+}
+
+TEST_CASE("no rewrite changes an infinity, a NaN or the sign of a zero") {
+  CHECK(equal(lm::jit([](const Tensor& x) { return log(exp(x)); })(tensor(100.0F)), tensor(inf, lm::float32)));
+  const Function f = [](const Tensor& x) {
+    const Tensor same = x;
+    return lm::stack({x - same, x / same, 1 / (x + 0), 1 / (x - 0), 1 / (0 - x), 1 / -(-x), x * 1, square(sqrt(x))});
+  };
+  const Tensor x = tensor({0.0, -0.0, inf, -inf, not_a_number, -1.0});
+  CHECK(equal(lm::jit(f)(x), f(x)));
+}
+
+TEST_CASE("a recorded tensor cannot be read") {
+  CHECK(throws<lm::TransformError>([] { lm::jit([](const Tensor& x) { return x > 0 ? x : -x; })(tensor(1.0)); },
+                                   "recorded by jit; keep it a tensor, and branch with lm::where, lm::cond"));
+}
+
+TEST_CASE("simplifying merges, folds and drops") {
+  const auto size_of = [](const Function& f) { return lm::graph_of(f, lm::ones({2, 3})).size(); };
+  CHECK(size_of([](const Tensor& x) { return sin(x * 2) + sin(x * 2); }) == 3);
+  CHECK(size_of([](const Tensor& x) { return x + exp(lm::eye(2, 3) * 2); }) == 1);
+  CHECK(size_of([](const Tensor& x) { return exp(sin(x)), x; }) == 0);
+  CHECK(size_of([](const Tensor& x) { return -(-(x * 1 / 1 - 0)); }) == 0);
+  CHECK(size_of([](const Tensor& x) { return transpose(transpose(reshape(flatten(x), {2, 3}), 0, 1), 0, 1); }) == 0);
+  CHECK(size_of([](const Tensor& x) { return where(tensor(true), x, exp(x)); }) == 0);
+}
+
+TEST_CASE("graph_of prints text and Graphviz") {
+  const auto f = [](const Tensor& x, const Tensor& xs) {
+    lm::check(x > 0, "x must be \"positive\"");
+    return lm::scan([&](const Tensor& c, const Tensor& row) { return std::pair{c * x + row, c}; }, sin(x) * 2, xs);
+  };
+  const lm::RecordedProgram program = lm::graph_of(f, tensor(1.0), lm::zeros({5}));
+  std::ostringstream printed;
+  printed << program;
+  CHECK(printed.str() == R"(graph(%0: float64[], %1: float64[5]) {
+  %2: bool[] = lt(0, %0)
+  check{ValueError, "x must be \"positive\""}(%2)
+  %3: float64[] = sin(%0)
+  %4: float64[] = mul(%3, 2)
+  %5: float64[], %6: float64[5] = scan{length 5, carries 1, sequences 1}(%4, %1, %0)
+    graph(%7: float64[], %8: float64[], %9: float64[]) {
+      %10: float64[] = mul(%7, %9)
+      %11: float64[] = add(%10, %8)
+      return %11, %7
+    }
+  return %5, %6
+}
+)");
+  CHECK(program.size() == 7);
+
+  CHECK(lm::graph_of(twice, lm::ones({2})).graphviz() == R"dot(digraph lamina {
+  n0 [shape=ellipse, label="%0: float64[2]"];
+  n1 [shape=box, label="%1: float64[2] = mul(2, %0)"];
+  n0 -> n1;
+  n2 [shape=ellipse, label="return %1"];
+  n1 -> n2;
+}
+)dot");
+  const std::string dot = program.graphviz();
+  CHECK(dot.find("subgraph cluster_") != std::string::npos);
+  CHECK(dot.find(R"(\"x must be \\\"positive\\\"\")") != std::string::npos);
+}
