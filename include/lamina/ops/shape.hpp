@@ -34,6 +34,10 @@ Tensor stack(const std::vector<Tensor>& tensors, Dim dim = 0);
 std::vector<Tensor> split(const Tensor& input, std::int64_t split_size, Dim dim = 0);
 std::vector<Tensor> split(const Tensor& input, const IntList& sections, Dim dim = 0);
 std::vector<Tensor> split(const Tensor& input, std::initializer_list<Dim> sections, Dim dim = 0);
+template <detail::Integer T>  // Without this, Clang takes {4} for a split_size.
+std::vector<Tensor> split(const Tensor& input, std::initializer_list<T> sections, Dim dim = 0) {
+  return split(input, IntList(std::vector<T>(sections)), dim);
+}
 std::vector<Tensor> chunk(const Tensor& input, std::int64_t chunks, Dim dim = 0);
 std::vector<Tensor> unbind(const Tensor& input, Dim dim = 0);
 std::vector<Tensor> meshgrid(const std::vector<Tensor>& tensors, std::string_view indexing = "ij");
