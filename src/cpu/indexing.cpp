@@ -50,7 +50,7 @@ Axes memory_order(const Shape& shape, std::initializer_list<const Strides*> layo
   Axes order;
   for (std::int64_t axis = 0; axis < rank_of(shape); ++axis) {
     std::int64_t place = axis;
-    for (std::int64_t i = axis; i-- > 0 && excess(axis, order[i]) >= 0;)
+    for (std::int64_t i = axis - 1; i >= 0 && excess(axis, order[i]) >= 0; --i)
       if (excess(axis, order[i]) > 0) place = i;
     order.insert(order.begin() + place, axis);
   }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <numbers>
 #include <utility>
 
 #include "src/core/dtypes.hpp"
@@ -203,7 +204,7 @@ double determinant(DeterminantPart part, const MatrixView<T>& lu, const Pivots& 
     fraction = moderated(fraction * moderated(pivots(0, k) == k + 1 ? lu(k, k) : -lu(k, k)));
 
   if (part == DeterminantPart::LogAbs)
-    return std::log(std::abs(fraction)) + static_cast<double>(exponent) * std::log(2.0);
+    return std::log(std::abs(fraction)) + static_cast<double>(exponent) * std::numbers::ln2;
   if (fraction == 0) return 0;
   if (part == DeterminantPart::Sign) return std::isnan(fraction) ? fraction : std::copysign(1.0, fraction);
   return exponent == 0 ? fraction : std::scalbln(fraction, exponent);

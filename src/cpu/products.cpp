@@ -86,8 +86,9 @@ void fold_shared_axes(Products& products) {
     const std::int64_t b = products.b.strides[axis];
     const std::int64_t c = products.c.strides[axis];
     if (size == 1) continue;
-    if (b == 0 && try_extend(g.m, g.a.row, g.c.row, size, a, c)) size = 1;
-    else if (a == 0 && try_extend(g.n, g.b.column, g.c.column, size, b, c)) size = 1;
+    if ((b == 0 && try_extend(g.m, g.a.row, g.c.row, size, a, c)) ||
+        (a == 0 && try_extend(g.n, g.b.column, g.c.column, size, b, c)))
+      size = 1;
   }
 }
 

@@ -135,7 +135,7 @@ Tensor reduce_strided(const Reduce& op, const Tensor& x) {
 
 // log(sum(exp(x - shift))) + shift, where the shift is the finite number nearest to the maximum.
 Tensor log_sum_exp(const Axes& axes, const Tensor& x) {
-  const Tensor peak = kernel(Reduce{Combiner::Max, axes}, x);
+  Tensor peak = kernel(Reduce{Combiner::Max, axes}, x);
   if (dense(x).numel == 0) return peak;
   const Tensor shift = row_major_copy(peak);
   with_floating_type(x.dtype(), [&]<class T>() {

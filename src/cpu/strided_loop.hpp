@@ -54,7 +54,8 @@ class StridedLoop {
     while (true) {
       const std::int64_t count = std::min(axes_[0].size - position[0], last - first);
       run(offsets, count);
-      if ((first += count) == last) return;
+      first += count;
+      if (first == last) return;
       std::size_t axis = 0;
       do move(position, offsets, axis, -position[axis]);
       while (++axis, position[axis] + 1 == axes_[axis].size);

@@ -117,7 +117,7 @@ std::vector<Tensor> split(const Tensor& input, std::int64_t split_size, Dim dim)
   const std::int64_t size = input.shape()[axis];
   if (split_size < 0 || (split_size == 0 && size > 0))
     fail<ValueError>("split_size must be positive, got {}", split_size);
-  return cut_evenly(input, axis, size == 0 ? 1 : (size - 1) / split_size + 1, split_size);
+  return cut_evenly(input, axis, size > 0 ? (size - 1) / split_size + 1 : 1, split_size);
 }
 
 std::vector<Tensor> split(const Tensor& input, const IntList& sections, Dim dim) {

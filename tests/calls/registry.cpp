@@ -25,7 +25,7 @@ const T& held(const Argument& argument, const std::string& expected) {
   return std::get<T>(argument.value);
 }
 
-const Argument& convert(const Argument& argument, As<Argument>) { return argument; }
+Argument convert(const Argument& argument, As<Argument>) { return argument; }
 const Tensor& convert(const Argument& argument, As<Tensor>) { return held<Tensor>(argument, "a tensor"); }
 bool convert(const Argument& argument, As<bool>) { return held<bool>(argument, "a bool"); }
 DType convert(const Argument& argument, As<DType>) { return held<DType>(argument, "a dtype"); }

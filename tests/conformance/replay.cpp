@@ -73,7 +73,7 @@ void twice(const std::string& label, const std::function<void()>& body) {
 
 // The call's tensors -> its results, then the jvp, vjp and hvp that the case asks for.
 Tensors results_and_derivatives(const Case& tested, const Tensors& x) {
-  const Tensors results = tested.call(x);
+  Tensors results = tested.call(x);
   if (!tested.derivatives) return results;
   const ExpectedDerivatives& expected = *tested.derivatives;
   const std::string& op = tested.call.op();

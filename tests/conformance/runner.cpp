@@ -46,6 +46,7 @@ Options parse_options(const std::vector<std::string>& arguments) {
 std::vector<fs::path> case_files(const Options& options) {
   if (!fs::is_directory(options.folder)) throw Failure(options.folder.string() + " is not a folder");
   std::vector<fs::path> files;
+  files.reserve(options.ops.size());
   for (const std::string& op : options.ops) files.push_back(options.folder / (op + ".jsonl"));
   if (!files.empty()) return files;
   for (const fs::directory_entry& entry : fs::directory_iterator(options.folder))

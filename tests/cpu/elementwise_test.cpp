@@ -59,7 +59,8 @@ Wide wide_erfinv(Wide y) {
   Wide high = 8 * size;
   for (int i = 0; i < 66; ++i) {
     const Wide middle = std::sqrt(low * high);
-    ((size < 0.5 ? std::erf(middle) < size : std::erfc(middle) > 1 - size) ? low : high) = middle;
+    const bool is_short = size < 0.5 ? std::erf(middle) < size : std::erfc(middle) > 1 - size;
+    (is_short ? low : high) = middle;
   }
   return std::copysign(low, y);
 }
@@ -137,8 +138,8 @@ TEMPLATE_TEST_CASE("functions of one number match libm, wherever the number lies
   for (const UnaryCase& test : unary_cases()) {
     const Tensor result = test.op(input);
     const auto y = result.to_vector<TestType>();
-    std::vector<double> errors;
-    for (std::size_t i = 0; i < x.size(); ++i) errors.push_back(error_of(y[i], test.reference(x[i]), test.floor));
+    std::vector<double> errors(x.size());
+    for (std::size_t i = 0; i < x.size(); ++i) errors[i] = error_of(y[i], test.reference(x[i]), test.floor);
     const auto worst = std::ranges::max_element(errors) - errors.begin();
     INFO(test.name << std::setprecision(17) << " of " << x[worst] << " gave " << y[worst]);
     CHECK(errors[worst] <= test.max_error);

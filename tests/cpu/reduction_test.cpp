@@ -64,7 +64,7 @@ lm::DType sum_dtype(const Tensor& x) { return is_floating(x.dtype()) ? x.dtype()
 Line sorting_permutation(const Line& line, bool descending) {
   Line order(line.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](double i) { return line[std::lround(i)] * (descending ? -1 : 1); });
+  std::ranges::sort(order, {}, [&](double i) { return std::pair(line[std::lround(i)] * (descending ? -1 : 1), i); });
   return order;
 }
 

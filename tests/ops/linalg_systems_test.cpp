@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "tests/support/matrices.hpp"
 
 using lm::matmul;
@@ -182,7 +184,7 @@ TEST_CASE("matrix_exp is accurate at large norms") {
     const double s = std::sin(angle);
     CHECK(near(la::matrix_exp(tensor({{0.0, -angle}, {angle, 0.0}})), tensor({{c, -s}, {s, c}}), 1e-11, 0));
   }
-  const double e = std::exp(1.0);
+  using std::numbers::e;
   CHECK(near(la::matrix_exp(tensor({{1.0, 1e17}, {0.0, -1.0}})), tensor({{e, 1e17 * std::sinh(1.0)}, {0.0, 1 / e}}),
              1e-14, 0));
   const Tensor rates = tensor({-1e300, -1e12, -50.0, 1e-3, 1.0, 700.0});

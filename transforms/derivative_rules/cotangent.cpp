@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "src/core/fail.hpp"
@@ -107,7 +108,7 @@ void fail_nonlinear(std::string_view primitive) {
 bool is_known_finite(const Tensor& x) {
   if (const Tracer* tracer = as_tracer(x)) {
     Inputs contents;
-    return tracer->add_contents(contents) && std::all_of(contents.begin(), contents.end(), is_known_finite);
+    return tracer->add_contents(contents) && std::ranges::all_of(contents, is_known_finite);
   }
   // A sum is finite only if all its terms are.
   return !is_floating(x.dtype()) || std::isfinite(reduce_all(Combiner::Sum, x).item<double>());

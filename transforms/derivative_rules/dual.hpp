@@ -20,9 +20,15 @@ class Tangent {
   Tensor operator*() && { return std::move(value_); }
   Tensor or_zeros(const TensorType& type) const { return *this ? value_ : filled(type, 0); }
 
-  friend Tangent operator+(const Tangent& a, const Tangent& b) { return a && b ? Tangent(add(*a, *b)) : a ? a : b; }
+  friend Tangent operator+(const Tangent& a, const Tangent& b) {
+    if (!b) return a;
+    return a ? Tangent(add(*a, *b)) : b;
+  }
   friend Tangent operator-(const Tangent& a) { return a ? Tangent(neg(*a)) : a; }
-  friend Tangent operator-(const Tangent& a, const Tangent& b) { return a && b ? Tangent(sub(*a, *b)) : a ? a : -b; }
+  friend Tangent operator-(const Tangent& a, const Tangent& b) {
+    if (!b) return a;
+    return a ? Tangent(sub(*a, *b)) : -b;
+  }
 
  private:
   Tensor value_;

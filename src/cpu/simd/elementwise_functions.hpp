@@ -26,7 +26,7 @@ constexpr Lane<V> first_without_fraction = per_type<V>(0x1p52, 0x1p23);
 
 // log 2 in two parts. The first is short, so its product with an exponent is exact.
 template <Vector V>
-constexpr Lane<V> ln2_high = per_type<V>(0x1.62e42fefp-1, 0x1.62e4p-1);
+constexpr Lane<V> ln2_high = per_type<V>(0x1.62e42fefp-1, 0x1.62e4p-1);  // NOLINT(modernize-use-std-numbers)
 template <Vector V>
 constexpr Lane<V> ln2_low = per_type<V>(0x1.473de6af278edp-34, 0x1.7f7d1cp-20);
 

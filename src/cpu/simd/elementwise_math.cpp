@@ -63,7 +63,7 @@ void scalar_loop(void* result, const void* first, const void* second, const void
 template <auto f, Vector V, class... Arguments>
 [[gnu::noinline]] V recompute_lanes(V y, Bits<V> lanes_to_redo, Arguments... arguments) {
   for (int i = 0; i < lanes<V>; ++i)
-    if (lanes_to_redo[i] != 0) y[i] = static_cast<Lane<V>>(f(arguments[i]...));
+    if (lanes_to_redo[i] != 0) y[i] = static_cast<Lane<V>>(f(double{arguments[i]}...));
   return y;
 }
 

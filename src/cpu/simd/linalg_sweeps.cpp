@@ -3,7 +3,7 @@
 namespace lamina::detail::host {
 namespace {
 
-constexpr std::int64_t lanes = Isa::LAMINA_ISA == Isa::Avx512 ? 8 : 2 + 2 * int{Isa::LAMINA_ISA == Isa::Avx2};
+constexpr std::int64_t lanes = 2 << static_cast<int>(Isa::LAMINA_ISA);  // Each set doubles the width.
 static_assert(sweep_step % lanes == 0);
 
 using Pack [[gnu::vector_size(lanes * sizeof(double))]] = double;

@@ -187,9 +187,10 @@ template <class T, int Rows, int Vectors>
   }
 
   const int64_t last_lanes = panels.columns - (Vectors - 1) * lanes<T>;
-  if (band.accumulate)
-    for_each_sum(
-        [&](int i, int v, T* out) { sums[i][v] += v + 1 < Vectors ? load(out) : load_first(out, last_lanes); });
+  const auto add_c = [&](int i, int v, T* out) {
+    sums[i][v] += v + 1 < Vectors ? load(out) : load_first(out, last_lanes);
+  };
+  if (band.accumulate) for_each_sum(add_c);
   if (last_lanes == lanes<T>) return for_each_sum([&](int i, int v, T* out) { store(out, sums[i][v]); });
   for_each_sum([&](int i, int v, T* out) { store_first(out, sums[i][v], v + 1 < Vectors ? lanes<T> : last_lanes); });
 }
@@ -229,7 +230,7 @@ void multiply_band(const Band<T>& band, const Panels<T>& panels) {
 // The same where the elements of a row of c are `c_column` apart.
 template <class T>
 void multiply_band_scattered(const Band<T>& band, const Panels<T>& panels, int64_t c_column) {
-  constexpr int64_t height = 4 * tile_rows;
+  constexpr int64_t height = int64_t{4} * tile_rows;
   constexpr int64_t width = max_tile_vectors * lanes<T>;
   T sums[height][width];
   for (int64_t first = 0; first < band.rows; first += height) {
@@ -314,10 +315,10 @@ void multiply_block(const Gemm& g, int64_t columns, int64_t depth, bool accumula
   const Panels<T> groups[] = {make_panels(0, whole, width), make_panels(whole * width, rest > 0 ? 1 : 0, rest)};
 
   const bool packs_a = g.a.row == 1 && g.m > tile_rows && is_worth_packing<T>(g.a.column, depth, columns / width);
-  const int64_t step = even_step(g.m, gemm_block_rows, 2 * tile_rows);
+  const int64_t step = even_step(g.m, gemm_block_rows, int64_t{2} * tile_rows);
+  const Band<T> all{a, c, g.m, depth, g.a.row, g.a.column, g.c.row, accumulate};
   for (int64_t first = 0; first < g.m; first += step) {
-    Band<T> band =
-        Band<T>{a, c, g.m, depth, g.a.row, g.a.column, g.c.row, accumulate}.part(first, at_most(g.m - first, step));
+    Band<T> band = all.part(first, at_most(g.m - first, step));
     if (packs_a) {
       pack(band.rows, depth, band.a, 1, g.a.column, scratch);
       band.a = scratch;
