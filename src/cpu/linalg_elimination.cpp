@@ -25,15 +25,36 @@ bool with_small_size(int64_t n, const F& f) {
   }(std::integer_sequence<int, 2, 3, 4, 5, 6>());
 }
 
+// Sets the lower triangle of a row-major or column-major square matrix to value(i, j) and the rest to 0. Going by
+// strips of a few columns suits either order, and a `value` that reads in both.
+template <class T, class Value>
+void assign_lower(const MatrixView<T>& x, const Value& value) {
+  constexpr int64_t width = 8;
+  const int64_t n = x.rows;
+  parallel_for((n + width - 1) / width, width * n, [x, value, n](int64_t first, int64_t last) {
+    for (int64_t left = first * width; left < std::min(last * width, n); left += width) {
+      const int64_t right = std::min(left + width, n);
+      for (int64_t j = left; j < right; ++j) {
+        if (x.row_step == 1) std::fill_n(&x(0, j), j, T{0});
+        else std::fill(&x(j, j) + 1, &x(j, 0) + n, T{0});
+        for (int64_t i = j; i < right; ++i) x(i, j) = value(i, j);
+      }
+      for (int64_t i = right; i < n; ++i)
+#pragma GCC unroll 8
+        for (int64_t j = 0; j < width; ++j) x(i, left + j) = value(i, left + j);
+    }
+  });
+}
+
 // Returns the info.
 template <class T>
 int32_t cholesky(const MatrixView<T>& a, const MatrixView<T>& l) {
   const int64_t n = a.rows;
   if (n >= blocked_size) {
     const ScratchMatrix<T> work(n, n);
-    work.transposed().assign([&](int64_t j, int64_t i) { return i >= j ? symmetric_element(a, i, j) : 0; });
+    assign_lower(work, [a](int64_t i, int64_t j) { return symmetric_element(a, i, j); });
     Blocked<T>::cholesky(work);
-    l.assign([&](int64_t i, int64_t j) { return i >= j ? work(i, j) : 0; });
+    assign_lower(l, MatrixView<T>(work));
     for (int64_t k = 0; k < n; ++k)
       if (std::isnan(l(k, k))) return static_cast<int32_t>(k + 1);
     return 0;
