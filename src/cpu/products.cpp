@@ -5,6 +5,7 @@
 
 #include "src/core/buffer_pool.hpp"
 #include "src/core/dense.hpp"
+#include "src/cpu/products_identity.hpp"
 #include "src/cpu/simd/products.hpp"
 #include "src/cpu/strided_loop.hpp"
 
@@ -156,6 +157,7 @@ Tensor kernel(const MatMul& op, const Tensor& a, const Tensor& b) {
   const TensorType type = result_type(op, left.type, right.type);
   require_valid_shape(type.shape);
   if (left.numel == 0 || right.numel == 0) return Dense::splat(type.shape, type.dtype, 0);
+  if (std::optional<Tensor> other = product_with_identity(a, b)) return std::move(*other);
 
   Shape batch = sublist(type.shape, 0, rank_of(type.shape) - 2);
   Tensor result = batch.empty() ? Dense::empty(type) : allocate_result(left, right, type.shape, batch);

@@ -47,6 +47,26 @@ TEST_CASE("derivatives of matmul") {
   CHECK(equal(lm::hessian([&](const Tensor& v) { return quadratic(a, v); })(x), tensor({{2.0, 5.0}, {5.0, 8.0}})));
 }
 
+TEST_CASE("a product with the identity, or with what is nearly that, is the full product") {
+  const lm::DType dtype = GENERATE(lm::float32, lm::float64);
+  const Tensor w = counting({20, 17}).to(dtype);
+  const Tensor identity = lm::eye(20, dtype);
+  const auto by_definition = [](const Tensor& a, const Tensor& b) { return sum(unsqueeze(a, 2) * b, 1); };
+  const auto changed = [](const Tensor& x, int i, int j, double value) {
+    return index_put(x, {i, j}, tensor(value, x.dtype()));
+  };
+  for (const Tensor& a :
+       {identity, changed(identity, 0, 19, 1), changed(identity, 1, 0, 1), changed(identity, 19, 18, 1),
+        changed(identity, 19, 19, 2), lm::eye(19, 20, dtype), ones_like(identity)}) {
+    for (const Tensor& b : {w, changed(w, 3, 4, inf)}) {
+      CHECK(equal(matmul(a, b), by_definition(a, b)));
+      CHECK(equal(matmul(transpose(b, 0, 1), transpose(a, 0, 1)), transpose(by_definition(a, b), 0, 1)));
+    }
+  }
+  CHECK(equal(lm::jacrev(product)(lm::ones({20}, dtype), w), transpose(w, 0, 1)));
+  CHECK(equal(lm::jacfwd(product)(lm::ones({20}, dtype), w), transpose(w, 0, 1)));
+}
+
 TEST_CASE("rows and columns of a product that were not selected contribute nothing") {
   const Tensor data = tensor({{1.0, 2.0}, {not_a_number, inf}, {3.0, 4.0}});
   const Tensor live = tensor({{true}, {false}, {true}});
