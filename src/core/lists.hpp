@@ -54,6 +54,12 @@ inline std::size_t count_set(const Flags& flags, std::size_t first, std::size_t 
 }
 inline std::size_t count_set(const Flags& flags) { return count_set(flags, 0, flags.size()); }
 
+// The second list may be shorter.
+inline Flags either(Flags flags, const Flags& others) {
+  for (std::size_t i = 0; i < others.size(); ++i) flags[i] = flags[i] || others[i];
+  return flags;
+}
+
 inline TensorList copies_of(const Inputs& tensors) { return {tensors.begin(), tensors.end()}; }
 
 inline std::vector<TensorType> types_of(const Inputs& tensors) {

@@ -2,6 +2,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
+#include "src/core/lists.hpp"
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/graph/simplify.hpp"
@@ -23,20 +24,10 @@ bool is_plainly_true(const Tensor& condition) {
 }
 
 TensorList drop_unused_captures(Graph& graph, const TensorList& captures) {
-  std::vector<bool> is_used(graph.variables.size());
-  for (const Var output : graph.outputs) is_used[output] = true;
-  for (const Node& node : graph.nodes)
-    for (const Var input : node.inputs) is_used[input] = true;
-
-  TensorList used;
   const std::size_t arguments = graph.inputs.size() - captures.size();
-  for (std::size_t i = 0; i < captures.size(); ++i) {
-    if (!is_used[graph.inputs[arguments + i]]) continue;
-    graph.inputs[arguments + used.size()] = graph.inputs[arguments + i];
-    used.push_back(captures[i]);
-  }
-  graph.inputs.resize(arguments + used.size());
-  return used;
+  const Flags used = part_of(used_inputs(graph), arguments);
+  graph.inputs = flagged(graph.inputs, chain(Flags(arguments, true), used));
+  return flagged(captures, used);
 }
 
 class BodyRecorder final : public Recorder {

@@ -1,7 +1,6 @@
 #include "src/graph/simplify.hpp"
 
 #include <cmath>
-#include <ranges>
 #include <unordered_map>
 
 #include "src/core/dense.hpp"
@@ -128,34 +127,6 @@ class Merger {
 };
 
 }  // namespace
-
-Graph with_outputs(const Graph& graph, const Vars& outputs) {
-  std::vector<bool> is_needed(graph.variables.size());
-  for (const Var output : outputs) is_needed[output] = true;
-  std::vector<const Node*> kept;
-  for (const Node& node : std::views::reverse(graph.nodes)) {
-    const auto results = is_needed.begin() + node.first_output;
-    if (std::count(results, results + node.output_count, true) == 0 && !effects_of(node.primitive).any()) continue;
-    for (const Var input : node.inputs) is_needed[input] = true;
-    kept.push_back(&node);
-  }
-
-  Graph pruned;
-  pruned.nodes.reserve(kept.size());
-  std::vector<Var> renamed(graph.variables.size());
-  for (const Var input : graph.inputs) renamed[input] = pruned.add_input(graph.type(input));
-  for (Var var = 0; var < graph.variables.size(); ++var)
-    if (is_needed[var] && graph.variables[var].constant.defined())
-      renamed[var] = pruned.add_variable(graph.type(var), graph.variables[var].constant);
-  for (const Node* node : std::views::reverse(kept)) {
-    Operands operands;
-    for (const Var input : node->inputs) operands.push_back(renamed[input]);
-    const Var first = pruned.add_node(node->primitive, std::move(operands)).first_output;
-    for (Var i = 0; i < node->output_count; ++i) renamed[node->first_output + i] = first + i;
-  }
-  for (const Var output : outputs) pruned.outputs.push_back(renamed[output]);
-  return pruned;
-}
 
 Graph simplify(const Graph& graph) {
   const Graph merged = Merger(graph).run();

@@ -8,7 +8,10 @@ namespace lamina::detail {
 // Every rewrite keeps each bit of every result and all derivatives. It takes linear time.
 Graph simplify(const Graph& graph);
 
-// The graph with other outputs, less the nodes that neither they nor an effect need.
+// The graph with other outputs, less what neither they nor an effect need: nodes, and results of a scan or a cond.
 Graph with_outputs(const Graph& graph, const Vars& outputs);
+
+// For each input, whether a node or an output reads it.
+std::vector<bool> used_inputs(const Graph& graph);
 
 }  // namespace lamina::detail

@@ -205,7 +205,7 @@ TEST_CASE("checks survive jit in program order, used or not") {
 TEST_CASE("no rewrite changes an infinity, a NaN or the sign of a zero") {
   CHECK(equal(lm::jit([](const Tensor& x) { return log(exp(x)); })(tensor(100.0F)), tensor(inf, lm::float32)));
   const Function f = [](const Tensor& x) {
-    const Tensor same = x;
+    const Tensor& same = x;
     return lm::stack({x - same, x / same, 1 / (x + 0), 1 / (x - 0), 1 / (0 - x), 1 / -(-x), x * 1, square(sqrt(x))});
   };
   const Tensor x = tensor({0.0, -0.0, inf, -inf, not_a_number, -1.0});
@@ -225,6 +225,21 @@ TEST_CASE("simplifying merges, folds and drops") {
   CHECK(size_of([](const Tensor& x) { return -(-(x * 1 / 1 - 0)); }) == 0);
   CHECK(size_of([](const Tensor& x) { return transpose(transpose(reshape(flatten(x), {2, 3}), 0, 1), 0, 1); }) == 0);
   CHECK(size_of([](const Tensor& x) { return where(tensor(true), x, exp(x)); }) == 0);
+}
+
+TEST_CASE("the carries and outputs of a scan or a cond that nothing needs are dropped") {
+  using Three = std::array<Tensor, 3>;
+  const Function f = [](const Tensor& x) {
+    const auto body = [&](const Three& c, const Tensor&) {
+      const Three next = lm::cond(x > 0, [&] { return Three{c[1], sin(c[1]), exp(c[2])}; }, [&] { return c; });
+      return std::pair{next, exp(c[0])};
+    };
+    return lm::scan(body, Three{x, x, exp(x)}, 3).first[0];
+  };
+  const std::string text = lm::graph_of(f, tensor(1.0)).text();
+  CHECK(text.find("scan{length 3, carries 2, sequences 0}") != std::string::npos);
+  CHECK(text.find("exp") == std::string::npos);
+  CHECK(near(lm::jit(f)(tensor(1.0)), sin(sin(tensor(1.0)))));
 }
 
 TEST_CASE("graph_of prints text and Graphviz") {

@@ -9,11 +9,6 @@ namespace {
 
 constexpr const char* name = "control flow";
 
-Flags either(Flags flags, const Flags& forced) {
-  for (std::size_t i = 0; i < forced.size(); ++i) flags[i] = flags[i] || forced[i];
-  return flags;
-}
-
 }  // namespace
 
 GraphPtr make_graph(const TypeList& inputs, ListFunctionRef f) { return record(name, inputs, f).graph; }
