@@ -38,6 +38,7 @@ Tensor copy_range(const Range& values, const Shape* shape, std::optional<DType> 
     return copy_elements(std::data(values), std::size(values), dtype_of<T>, shape, wanted, device);
   } else {
     std::vector<Scalar> numbers;
+    if constexpr (requires { std::size(values); }) numbers.reserve(std::size(values));
     for (const T value : values) numbers.emplace_back(value);
     return copy_numbers(numbers, shape, wanted, device);
   }

@@ -45,10 +45,10 @@ concept Element = std::same_as<T, bool> || std::same_as<T, float> || std::same_a
 
 // The dtype that a C++ number is copied into: every integer gives int64.
 template <Number T>
-inline constexpr DType default_dtype = std::same_as<T, bool>    ? boolean
-                                       : std::integral<T>       ? int64
-                                       : std::same_as<T, float> ? float32
-                                                                : float64;
+inline constexpr DType default_dtype = [] {
+  if (std::integral<T>) return std::same_as<T, bool> ? boolean : int64;
+  return std::same_as<T, float> ? float32 : float64;
+}();
 
 // The dtype whose elements are laid out as T.
 template <Element T>

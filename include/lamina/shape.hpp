@@ -55,7 +55,8 @@ class IntList : public detail::SmallVector<std::int64_t, 6> {
   }
   template <std::input_iterator Iterator>
   IntList(Iterator first, Iterator last) : SmallVector(first, last) {}
-  IntList(std::size_t count, std::int64_t value) : SmallVector(count, value) {}
+  // Explicit, or a braced pair with a bool or a floating-point number in it would land here.
+  explicit IntList(std::size_t count, std::int64_t value) : SmallVector(count, value) {}
 
   operator std::vector<std::int64_t>() const { return {begin(), end()}; }
 

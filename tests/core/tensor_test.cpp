@@ -20,7 +20,7 @@ static_assert(!AssignsToElement<Tensor> && !AddsToElement<Tensor> && Rebinds<Ten
 
 template <class Dim>
 concept IsDim = requires(Tensor x, Dim dim) { lm::sum(x, dim); } || requires(Tensor x, Dim dim) { x.size(dim); } ||
-                requires(Tensor x, Dim dim) { x[dim]; };
+                requires(Tensor x, Dim dim) { x[dim]; } || requires(Dim dim) { lm::zeros({dim, 3}); };
 static_assert(IsDim<int> && IsDim<std::size_t> && !IsDim<bool> && !IsDim<double>);
 
 static_assert(!std::is_convertible_v<Tensor, bool> && !std::is_convertible_v<double, Tensor>);

@@ -1,6 +1,10 @@
-# Tests of the project as a whole: its layout, and its use from another project.
+# Tests of the project as a whole: its layout, its compile-time errors, and its use from another project.
 add_test(NAME project-includes
          COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/includes.cmake)
+
+add_test(NAME project-misuse
+         COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DCOMPILER=${CMAKE_CXX_COMPILER}
+                 -DCOMPILER_ID=${CMAKE_CXX_COMPILER_ID} -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cmake)
 
 foreach(way IN ITEMS installed subproject)
   add_test(NAME project-${way}

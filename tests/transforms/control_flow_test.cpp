@@ -62,7 +62,7 @@ TEST_CASE("a branch that is not taken adds no NaN, also to a shared weight") {
 
   // The square root is outside the cond, and only the other branch uses it.
   const Function outside = maybe_jit(is_jitted, [](const Tensor& x) {
-    const Tensor y = sqrt(x);
+    Tensor y = sqrt(x);
     return lm::cond(x > 0, [&] { return y; }, [&] { return 3 * x; });
   });
   CHECK(derivative_is(outside, tensor(-1.0), tensor(3.0)));

@@ -246,7 +246,7 @@ std::vector<Ordering> orderings() {
 }
 
 void equals_plain_code(Kind kind, const Ordering& ordering) {
-  const Block block = Generator(std::ranges::count(ordering, "grad") > 0).block(kind, 3 - choose(2));
+  const Block block = Generator(std::ranges::count(ordering, "grad") > 0).block(kind, choose(2) == 0 ? 2 : 3);
   const auto program = [&](Way way) -> Program {
     return [&block, way](const Vectors& x) {
       const Tensor constant = tensor({0.6, -0.9});

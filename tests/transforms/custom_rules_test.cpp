@@ -226,8 +226,8 @@ TEST_CASE("a check inside a custom function or its rule is masked with its branc
   const auto checked = [](const Tensor& x) { return lm::check(x > 0, "not positive"), x; };
   const auto rule = [&](const Tensor& x, const Tensor& d) { return d / checked(x); };
   const Function value = [&](const Tensor& x) { return log(checked(x)); };
-  check_everywhere(with_rule(value, rule), 2, {std::log(2), 0.5, -0.25});
-  check_everywhere(with_backward(value, rule), 2, {std::log(2), 0.5, -0.25});
+  check_everywhere(with_rule(value, rule), 4, {std::log(4), 0.25, -0.0625});
+  check_everywhere(with_backward(value, rule), 4, {std::log(4), 0.25, -0.0625});
 }
 
 TEST_CASE("external runs once for each example and each call, in order, used or not") {

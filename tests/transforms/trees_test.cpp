@@ -55,7 +55,7 @@ TEST_CASE("ravel promotes, and unravel restores each dtype") {
 }
 
 TEST_CASE("tree_map pairs up leaves, and refuses trees of another structure") {
-  const Model sum = lm::tree_map([](auto a, auto b) { return a + 10 * b; }, model(), model());
+  const Model sum = lm::tree_map([](const auto& a, const auto& b) { return a + 10 * b; }, model(), model());
   CHECK(equal(*sum.gain, tensor(66.0)));
   CHECK(lm::tree_map([](const Tensor& x) { return x.numel(); }, std::vector{lm::ones({2, 3})}) ==
         std::vector<std::int64_t>{6});
@@ -105,6 +105,7 @@ TEST_CASE("vmap names the leaf whose size differs") {
 }
 
 TEST_CASE("a transform of a move-only function is copyable, and a tuple of references is copied") {
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): it loses sight of a moved capture.
   const auto g = lm::grad([scale = std::make_unique<double>(3)](const Tensor& x) { return x * *scale; });
   const std::function<Tensor(const Tensor&)> copy = g;
   CHECK(equal(copy(tensor(1.0)), tensor(3.0)));

@@ -132,12 +132,12 @@ class SmallVector {
   }
   void release() noexcept {
     if constexpr (!std::is_trivially_destructible_v<T>) clear();
-    if (!is_inline()) ::operator delete(data_);
+    if (!is_inline()) ::operator delete(static_cast<void*>(data_));
   }
   [[gnu::noinline]] void grow(std::size_t capacity) {
     void* grown = ::operator new(capacity * sizeof(T));  // NOLINT(bugprone-sizeof-expression): T may be a pointer.
     std::memcpy(grown, static_cast<const void*>(data_), size_ * sizeof(T));  // NOLINT(bugprone-sizeof-expression)
-    if (!is_inline()) ::operator delete(data_);
+    if (!is_inline()) ::operator delete(static_cast<void*>(data_));
     data_ = static_cast<T*>(grown);
     capacity_ = static_cast<std::uint32_t>(capacity);
   }

@@ -301,7 +301,9 @@ std::optional<std::string> path_to_leaf(const T& tree, std::size_t& skip) {
     if (skip-- == 0) path.emplace();
   } else if constexpr (HoldsTensors<T>) {
     for_each_child(tree, [&]<class Key>(const auto& child, [[maybe_unused]] const Key& key) {
-      if (path || !(path = path_to_leaf(child, skip))) return;
+      if (path) return;
+      path = path_to_leaf(child, skip);
+      if (!path) return;
       if constexpr (std::same_as<Key, FieldKey>) path->insert(0, "." + field_name(key.names, key.position));
       else if constexpr (std::integral<Key>) path->insert(0, "." + std::to_string(key));
       else if constexpr (std::convertible_to<Key, std::string>) path->insert(0, "." + std::string(key));

@@ -37,7 +37,7 @@ namespace detail {
 
 template <class T>
 const T& unwrap_constant(const T& argument) {
-  return argument;
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the call.
 }
 template <class T>
 const T& unwrap_constant(const Constant<T>& argument) {
