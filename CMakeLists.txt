@@ -4,6 +4,7 @@ project(lamina VERSION 0.1.0 DESCRIPTION "Composable function transforms for C++
 option(LAMINA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(LAMINA_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LAMINA_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+set(LAMINA_LLVM AUTO CACHE STRING "Whether jit makes machine code with LLVM: ON, OFF, or AUTO for whenever it is found")
 option(LAMINA_WERROR "Treat warnings in lamina's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -20,6 +21,7 @@ include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Warnings.cmake)
 include(cmake/Library.cmake)
+include(cmake/Llvm.cmake)
 include(cmake/Install.cmake)
 
 if(LAMINA_BUILD_EXAMPLES)

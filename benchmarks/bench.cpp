@@ -35,6 +35,7 @@ constexpr std::array entries{
     Entry{"per_sample_grads", per_sample_grads},
     Entry{"lj_hessian", lj_hessian},
     Entry{"pinn", pinn},
+    Entry{"ode", ode},
     Entry{"eager", eager, false},
     Entry{"eager_jacobian", eager_jacobian, false},
 };
@@ -43,19 +44,22 @@ struct Options {
   std::string workload;
   Folder folder;
   int threads = 1;
+  bool profiles = false;
   bool jit = std::getenv("LAMINA_BENCH_NO_JIT") == nullptr;
 };
 
 Options parse(const std::vector<std::string>& arguments) {
   const auto usage = [] {
-    return std::invalid_argument("usage: lamina-bench WORKLOAD FOLDER [--threads N] [--device cpu|cuda] [--no-jit]");
+    return std::invalid_argument(
+        "usage: lamina-bench WORKLOAD FOLDER [--threads N] [--device cpu|cuda] [--no-jit] [--profile]");
   };
   if (arguments.size() < 2) throw usage();
   Options options{.workload = arguments[0], .folder = {arguments[1], lm::cpu}};
   for (std::size_t i = 2; i < arguments.size(); ++i) {
     const std::string& flag = arguments[i];
-    if (flag == "--no-jit") {
-      options.jit = false;
+    if (flag == "--no-jit" || flag == "--profile") {
+      options.jit &= flag != "--no-jit";
+      options.profiles |= flag == "--profile";
       continue;
     }
     if (++i == arguments.size()) throw usage();
@@ -75,7 +79,8 @@ int run(const Options& options) {
   }
   lm::set_num_threads(options.threads);
   const Workload workload = entry->load(options.folder);
-  const Function& function = workload.function;
+  const Function function =
+      options.jit && entry->may_compile ? Function(lm::jit(workload.function)) : workload.function;
 
   Tensors outputs;
   const auto call = [&] {

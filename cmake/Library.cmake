@@ -1,7 +1,7 @@
 # The library is always shared, so that its dependencies and their versions stay out of the user's build.
 file(GLOB_RECURSE lamina_sources CONFIGURE_DEPENDS src/*.cpp transforms/*.cpp batching_rules/*.cpp)
 file(GLOB lamina_simd_sources CONFIGURE_DEPENDS src/cpu/simd/*.cpp)
-list(FILTER lamina_sources EXCLUDE REGEX "/src/cpu/simd/[^/]*$")
+list(FILTER lamina_sources EXCLUDE REGEX "/src/(cpu/simd|compiler/llvm)/[^/]*$")
 
 add_library(lamina SHARED ${lamina_sources})
 add_library(lamina::lamina ALIAS lamina)
@@ -34,10 +34,8 @@ function(lamina_add_isa isa)
   target_sources(lamina PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
-if(lamina_simd_sources)
 lamina_add_isa(Baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   lamina_add_isa(Avx2 -mavx2 -mfma)
   lamina_add_isa(Avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
-endif()
 endif()

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <ostream>
 
+#include "src/core/dense.hpp"
+#include "src/dispatch/executable.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/graph/text.hpp"
@@ -13,6 +15,27 @@
 namespace lamina {
 namespace detail {
 namespace {
+
+// Compiles a graph when it first meets concrete tensors. Under a transform it binds its primitives instead.
+class Runner {
+ public:
+  explicit Runner(GraphPtr graph) : graph_(std::move(graph)), executor_(*graph_) {}
+
+  TensorList operator()(const TensorList& leaves) const {
+    const bool is_recorded = capturing_layer != nullptr && graph_->effects.any();
+    if (is_recorded || !Executable::is_native() || !std::ranges::all_of(leaves, is_concrete)) return executor_(leaves);
+    std::unique_lock lock(mutex_);
+    if (!executable_) executable_.emplace(graph_, Executable::Purpose::Tensors);
+    lock.unlock();
+    return (*executable_)(leaves);
+  }
+
+ private:
+  GraphPtr graph_;
+  Executor executor_;
+  mutable std::mutex mutex_;
+  mutable std::optional<Executable> executable_;
+};
 
 // One recording, and all that it saw.
 struct Entry {
@@ -26,7 +49,7 @@ struct Entry {
   const void* signature;
   std::shared_ptr<const void> arguments, result;
   GraphPtr graph;
-  Executor executor;
+  std::unique_ptr<const Runner> runner;
   // Custom rules and checkpoints are recorded for this many derivatives. Without any, there is no limit.
   std::optional<int> derivatives;
 };
@@ -102,11 +125,12 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
       ++cache.compilations;
       return {result, run(*closure.graph, chain(leaves, closure.captures))};
     }
-    Entry made{call.signature, call.keep_arguments(), result, closure.graph, Executor(*closure.graph), none};
+    Entry made{
+        call.signature, call.keep_arguments(), result, closure.graph, std::make_unique<Runner>(closure.graph), none};
     if (pending_derivatives.times_asked != times_asked) made.derivatives = pending_derivatives.count;
     entry = cache.insert(std::make_shared<const Entry>(std::move(made)), call, leaves);
   }
-  return {entry->result, entry->executor(leaves)};
+  return {entry->result, (*entry->runner)(leaves)};
 }
 
 std::shared_ptr<const Graph> record_function(const char* transform, FunctionRef<TensorList(const TensorList&)> f,

@@ -13,4 +13,9 @@ Tensor kernel(const Convert& op, const Tensor& x);
 inline Tensor kernel(const StopGradient&, const Tensor& x) { return x; }
 TensorList kernel(const Check& op, const Inputs& inputs);
 
+// For compiled code: the size of the kernels' vectors, and their maths functions of such vectors.
+std::int64_t vector_bytes();
+const void* vector_function(UnaryFn fn, DType dtype);
+const void* vector_function(BinaryFn fn, DType dtype);
+
 }  // namespace lamina::detail::host

@@ -16,6 +16,8 @@ using ElementLoop = void (*)(void* out, const void* a, const void* b, const void
 struct ElementKernel {
   ElementLoop loop = nullptr;
   std::int64_t cost = 1;  // Of one element, roughly, in additions.
+  // For compiled code: the same on one whole vector, if it is a maths function.
+  const void* vector_function = nullptr;
 };
 
 // The kernels of one function, by the dtype of its operands.

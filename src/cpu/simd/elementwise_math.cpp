@@ -107,16 +107,27 @@ V pow(V a, V b) {
   return with_fallback<::pow>(y, abs(y) == infinity<V>, a, b);
 }
 
+// A function of one operand ignores the second register.
 template <Vector V, class F>
-void set(KernelsByDType& kernels, std::int64_t cost, F /*f*/) {
-  kernels[dtype_of<Lane<V>>].loop = vector_loop<V, F>;
-  kernels[dtype_of<Lane<V>>].cost = cost;
+[[gnu::flatten]] V on_vectors(V a, [[maybe_unused]] V b) {
+  if constexpr (std::is_invocable_v<F, V>) return F{}(a);
+  else return F{}(a, b);
 }
 
-template <class T, auto f>
+template <Vector V, auto f>
+V on_each_lane(V a, [[maybe_unused]] V b) {
+  if constexpr (std::is_invocable_v<decltype(f), double>) return recompute_lanes<f>(a, ~Bits<V>{}, a);
+  else return recompute_lanes<f>(a, ~Bits<V>{}, a, b);
+}
+
+template <Vector V, class F>
+void set(KernelsByDType& kernels, std::int64_t cost, F /*f*/) {
+  kernels[dtype_of<Lane<V>>] = {vector_loop<V, F>, cost, reinterpret_cast<const void*>(on_vectors<V, F>)};
+}
+
+template <Vector V, auto f>
 void set_scalar(KernelsByDType& kernels) {
-  kernels[dtype_of<T>].loop = scalar_loop<T, f>;
-  kernels[dtype_of<T>].cost = 128;
+  kernels[dtype_of<Lane<V>>] = {scalar_loop<Lane<V>, f>, 128, reinterpret_cast<const void*>(on_each_lane<V, f>)};
 }
 
 template <Vector V>
@@ -154,7 +165,7 @@ void add_unary(ElementKernels& kernels) {
   set<V>(kernels[Lgamma], 64, [](V x) { return sleef::lgamma(x); });
   set<V>(kernels[SechSquared], 4, [](V x) { return sech_squared(x); });
   set<V>(kernels[Gaussian], 2, [](V x) { return exp(-x * x); });
-  set_scalar<Lane<V>, erfinv>(kernels[Erfinv]);
+  set_scalar<V, erfinv>(kernels[Erfinv]);
 }
 
 template <Vector V>
@@ -168,7 +179,7 @@ void add_binary(ElementKernels& kernels) {
   set<V>(kernels[Atan2], 16, [](V a, V b) { return sleef::atan2(a, b); });
   set<V>(kernels[Hypot], 4, [](V a, V b) { return hypot(a, b); });
   set<V>(kernels[LogAddExp], 8, [](V a, V b) { return logaddexp(a, b); });
-  set_scalar<Lane<V>, polygamma>(kernels[Polygamma]);
+  set_scalar<V, polygamma>(kernels[Polygamma]);
   set<V>(kernels[SincDerivative], 16, [](V order, V x) { return sinc_of_order(order, x); });
 }
 

@@ -1,0 +1,184 @@
+#include "src/compiler/llvm/emitter.hpp"
+
+#include <array>
+
+#include "src/compiler/bits.hpp"
+#include "src/core/dense.hpp"
+
+namespace lamina::detail::compiler {
+
+Emitter::Emitter(LLVMModuleRef its_module, const char* name, const Program& its_program, const Runtime& its_runtime)
+    : program(its_program),
+      runtime(its_runtime),
+      module(its_module),
+      context(LLVMGetModuleContext(its_module)),
+      builder(LLVMCreateBuilderInContext(context)),
+      entry_(LLVMCreateBuilderInContext(context)) {
+  Type address = LLVMPointerTypeInContext(context, 0);
+  std::array parameters{address, address, address, type(int64), type(int64)};
+  function = LLVMAddFunction(module, name, LLVMFunctionType(type(int32), parameters.data(), parameters.size(), 0));
+  LLVMPositionBuilderAtEnd(entry_, new_block());
+  LLVMBasicBlockRef body = new_block();
+  LLVMPositionBuilderBefore(entry_, LLVMBuildBr(entry_, body));
+  LLVMPositionBuilderAtEnd(builder, body);
+}
+
+Emitter::~Emitter() {
+  LLVMDisposeBuilder(builder);
+  LLVMDisposeBuilder(entry_);
+}
+
+Type Emitter::stored_type(DType dtype, std::int64_t width) const {
+  Type element = LLVMIntTypeInContext(context, 8 * size_of(dtype));
+  if (is_floating(dtype))
+    element = dtype == float32 ? LLVMFloatTypeInContext(context) : LLVMDoubleTypeInContext(context);
+  return width == 1 ? element : LLVMVectorType(element, width);
+}
+
+Type Emitter::type(DType dtype, std::int64_t width) const {
+  if (dtype != boolean) return stored_type(dtype, width);
+  return width == 1 ? LLVMInt1TypeInContext(context) : LLVMVectorType(LLVMInt1TypeInContext(context), width);
+}
+
+Value Emitter::constant(std::uint64_t bits, DType dtype) const {
+  return is_floating(dtype) ? LLVMConstReal(type(dtype), value_of(bits, dtype).to_double())
+                            : LLVMConstInt(type(dtype), bits, 0);
+}
+
+Value Emitter::pointer(const void* address) const {
+  return LLVMConstIntToPtr(integer(reinterpret_cast<std::intptr_t>(address)), LLVMPointerTypeInContext(context, 0));
+}
+
+Value Emitter::variable(Type of, std::int64_t count) const {
+  return LLVMBuildAlloca(entry_, count == 1 ? of : LLVMArrayType(of, count), "");
+}
+
+Value Emitter::call(Value callee, Type result, Values arguments) const {
+  std::vector<Type> types;
+  for (Value argument : arguments) types.push_back(LLVMTypeOf(argument));
+  Type signature =
+      LLVMFunctionType(result != nullptr ? result : LLVMVoidTypeInContext(context), types.data(), types.size(), 0);
+  return LLVMBuildCall2(builder, signature, callee, arguments.data(), arguments.size(), "");
+}
+
+Value Emitter::intrinsic(std::string_view name, std::vector<Type> overloads, Values arguments) const {
+  const unsigned id = LLVMLookupIntrinsicID(name.data(), name.size());
+  return call(LLVMGetIntrinsicDeclaration(module, id, overloads.data(), overloads.size()), overloads[0],
+              std::move(arguments));
+}
+
+void Emitter::when(Value condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false) const {
+  const std::array sides{std::pair(new_block(), if_true), std::pair(new_block(), if_false)};
+  LLVMBasicBlockRef after = new_block();
+  LLVMBuildCondBr(builder, condition, sides[0].first, sides[1].first);
+  for (const auto& [block, emit] : sides) {
+    LLVMPositionBuilderAtEnd(builder, block);
+    emit();
+    LLVMBuildBr(builder, after);
+  }
+  LLVMPositionBuilderAtEnd(builder, after);
+}
+
+void Emitter::loop(Value first, Value last, std::int64_t step, FunctionRef<void(Value)> body) const {
+  const auto at_least_once = [&] {
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
+    LLVMBasicBlockRef head = new_block();
+    LLVMBuildBr(builder, head);
+    LLVMPositionBuilderAtEnd(builder, head);
+    Value position = LLVMBuildPhi(builder, type(int64), "");
+    body(position);
+    std::array incoming{first, LLVMBuildNSWAdd(builder, position, integer(step), "")};
+    std::array from{before, LLVMGetInsertBlock(builder)};
+    LLVMAddIncoming(position, incoming.data(), from.data(), 2);
+    LLVMBasicBlockRef after = new_block();
+    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, incoming[1], last, ""), head, after);
+    LLVMPositionBuilderAtEnd(builder, after);
+  };
+  if (LLVMIsAConstantInt(first) == nullptr || LLVMIsAConstantInt(last) == nullptr)
+    return when(LLVMBuildICmp(builder, LLVMIntSLT, first, last, ""), at_least_once);
+  const std::int64_t length = LLVMConstIntGetSExtValue(last) - LLVMConstIntGetSExtValue(first);
+  if (length > step) at_least_once();
+  else if (length > 0) body(first);
+}
+
+std::int64_t Emitter::width_of(Value value) {
+  return LLVMGetTypeKind(LLVMTypeOf(value)) == LLVMVectorTypeKind ? LLVMGetVectorSize(LLVMTypeOf(value)) : 1;
+}
+
+Value Emitter::broadcast(Value scalar, std::int64_t width) const {
+  if (width == 1) return scalar;
+  Value first =
+      LLVMBuildInsertElement(builder, LLVMGetPoison(LLVMVectorType(LLVMTypeOf(scalar), width)), scalar, integer(0), "");
+  return shuffle(first, first, width, [](std::int64_t) { return 0; });
+}
+
+Value Emitter::lane(Value vector, std::int64_t position) const {
+  return width_of(vector) == 1 ? vector : LLVMBuildExtractElement(builder, vector, integer(position), "");
+}
+
+Value Emitter::from_lanes(const Values& lanes) const {
+  if (lanes.size() == 1) return lanes[0];
+  Value vector = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(lanes[0]), lanes.size()));
+  for (std::int64_t i = 0; i < std::ssize(lanes); ++i)
+    vector = LLVMBuildInsertElement(builder, vector, lanes[i], integer(i), "");
+  return vector;
+}
+
+Value Emitter::shuffle(Value a, Value b, std::int64_t width, FunctionRef<std::int64_t(std::int64_t)> source) const {
+  if (width == 1) return source(0) < width_of(a) ? lane(a, source(0)) : lane(b, source(0) - width_of(a));
+  Values mask;
+  for (std::int64_t i = 0; i < width; ++i) mask.push_back(constant(source(i), int32));
+  return LLVMBuildShuffleVector(builder, a, b, LLVMConstVector(mask.data(), mask.size()), "");
+}
+
+Value Emitter::joined(Values vectors) const {
+  for (; vectors.size() > 1; vectors.resize(vectors.size() / 2))
+    for (std::size_t i = 0; i < vectors.size(); i += 2)
+      vectors[i / 2] =
+          shuffle(vectors[i], vectors[i + 1], 2 * width_of(vectors[i]), [](std::int64_t at) { return at; });
+  return vectors[0];
+}
+
+Value Emitter::start_of(Storage storage, std::size_t slot) {
+  if (storage == Storage::Local) return local();
+  if (storage == Storage::Constant) return pointer(dense(program.constants[slot]).data);
+  Value& start = starts_[{storage, slot}];
+  if (start != nullptr) return start;
+  const auto field = [&](Value object, std::size_t offset) {
+    Value bytes = integer(static_cast<std::int64_t>(offset));
+    Value place = LLVMBuildGEP2(entry_, stored_type(boolean), object, &bytes, 1, "");
+    return LLVMBuildLoad2(entry_, LLVMTypeOf(object), place, "");
+  };
+  if (storage == Storage::Shared) return start = field(frame(), offsetof(Frame, shared));
+  Value list = field(frame(), storage == Storage::Input ? offsetof(Frame, inputs) : offsetof(Frame, outputs));
+  return start = field(list, slot * sizeof(void*));
+}
+
+Value Emitter::advanced(Value pointer, DType dtype, Value offset) const {
+  if (offset == integer(0)) return pointer;
+  return LLVMBuildGEP2(builder, stored_type(dtype), pointer, &offset, 1, "");
+}
+
+Value Emitter::base_of(const Location& location) {
+  Value offset = integer(0);
+  for (const auto [axis, factor] : location.offset.terms) {
+    Value term = factor == 1 ? positions.at(axis) : LLVMBuildNSWMul(builder, positions.at(axis), integer(factor), "");
+    offset = offset == integer(0) ? term : LLVMBuildNSWAdd(builder, offset, term, "");
+  }
+  return advanced(start_of(location.storage, location.slot), location.dtype, offset);
+}
+
+Value Emitter::load(Value pointer, DType dtype, std::int64_t width) const {
+  Value value = LLVMBuildLoad2(builder, stored_type(dtype, width), pointer, "");
+  LLVMSetAlignment(value, size_of(dtype));
+  return dtype == boolean ? LLVMBuildICmp(builder, LLVMIntNE, value, LLVMConstNull(LLVMTypeOf(value)), "") : value;
+}
+
+Value Emitter::store(Value pointer, DType dtype, Value value) const {
+  if (dtype == boolean) value = LLVMBuildZExt(builder, value, stored_type(dtype, width_of(value)), "");
+  Value instruction = LLVMBuildStore(builder, value, pointer);
+  LLVMSetAlignment(instruction, size_of(dtype));
+  return instruction;
+}
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <llvm-c/Core.h>
+
+#include <map>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "src/compiler/machine_code.hpp"
+
+// LLVM's C interface is used because it is the same in every release, and its headers are thin.
+namespace lamina::detail::compiler {
+
+using Value = LLVMValueRef;
+using Type = LLVMTypeRef;
+using Values = std::vector<Value>;
+
+// Appends LLVM instructions to one function of the type StepsFunction. A width of 1 is a scalar.
+class Emitter {
+ public:
+  Emitter(LLVMModuleRef its_module, const char* name, const Program& its_program, const Runtime& its_runtime);
+  Emitter(const Emitter&) = delete;
+  Emitter& operator=(const Emitter&) = delete;
+  ~Emitter();
+
+  Type type(DType dtype, std::int64_t width = 1) const;
+  // A bool is a byte in memory.
+  Type stored_type(DType dtype, std::int64_t width = 1) const;
+  Value integer(std::int64_t value) const { return LLVMConstInt(type(int64), value, 1); }
+  Value constant(std::uint64_t bits, DType dtype) const;
+  Value pointer(const void* address) const;
+  Value parameter(unsigned position) const { return LLVMGetParam(function, position); }
+  Value frame() const { return parameter(0); }
+  Value local() const { return parameter(1); }
+
+  Value variable(Type of, std::int64_t count = 1) const;
+  Value call(Value callee, Type result, Values arguments) const;
+  Value intrinsic(std::string_view name, std::vector<Type> overloads, Values arguments) const;
+
+  void when(Value condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false = [] {}) const;
+  void loop(Value first, Value last, std::int64_t step, FunctionRef<void(Value)> body) const;
+  LLVMBasicBlockRef new_block() const { return LLVMAppendBasicBlockInContext(context, function, ""); }
+
+  // Vectors.
+  static std::int64_t width_of(Value value);
+  Value broadcast(Value scalar, std::int64_t width) const;
+  Value lane(Value vector, std::int64_t position) const;
+  Value from_lanes(const Values& lanes) const;
+  // Lane i of the result is lane `source(i)` of a followed by b.
+  Value shuffle(Value a, Value b, std::int64_t width, FunctionRef<std::int64_t(std::int64_t)> source) const;
+  // The vectors, which have one width and are a power of two in number, end to end.
+  Value joined(Values vectors) const;
+
+  // Memory. An offset is in elements.
+  Value advanced(Value pointer, DType dtype, Value offset) const;
+  // Without the constant and the dynamic terms.
+  Value base_of(const Location& location);
+  Value address_of(const Location& location) {
+    return advanced(base_of(location), location.dtype, integer(location.offset.constant));
+  }
+  Value load(Value pointer, DType dtype, std::int64_t width = 1) const;
+  Value store(Value pointer, DType dtype, Value value) const;
+
+  // An instruction that touches no memory, on operands of one width. `source` is the dtype of the first.
+  Value compute(const Instruction& instruction, DType source, const Values& operands) const;
+  Value binary(BinaryFn fn, DType dtype, Value a, Value b) const;
+
+  const Program& program;
+  const Runtime& runtime;
+  LLVMModuleRef module;
+  LLVMContextRef context;
+  Value function;
+  LLVMBuilderRef builder;
+  std::map<Axis, Value> positions;  // Of the enclosing loops.
+
+ private:
+  Value unary(UnaryFn fn, DType dtype, Value x) const;
+  Value convert(DType from, DType to, Value x) const;
+  Value call_library(const Instruction& instruction, const Values& operands) const;
+  Value start_of(Storage storage, std::size_t slot);
+
+  LLVMBuilderRef entry_;  // At the end of the function's first block.
+  std::map<std::pair<Storage, std::size_t>, Value> starts_;
+};
+
+// The positions that a loop over the tiled axis covers.
+struct TileRange {
+  const Tiles* tiles = nullptr;
+  Value first = nullptr, last = nullptr;
+};
+
+void emit_nest(Emitter& emitter, const Nest& nest, const TileRange& tile);
+// Defines the function `name`, which runs the whole program.
+void emit_program(LLVMModuleRef module, const char* name, const Program& program, const Runtime& runtime);
+
+}  // namespace lamina::detail::compiler

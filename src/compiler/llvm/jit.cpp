@@ -1,0 +1,124 @@
+// From LLVM IR to code in this process, through ORC.
+#include <llvm-c/Error.h>
+#include <llvm-c/LLJIT.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#include <atomic>
+#include <mutex>
+#include <string>
+
+#include "src/compiler/llvm/emitter.hpp"
+#include "src/core/fail.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+template <auto dispose, class T>
+auto owned(T* object) {
+  return std::unique_ptr<T, decltype([](T* each) { dispose(each); })>(object);
+}
+
+void require_success(LLVMErrorRef error) {
+  if (error != nullptr)
+    fail<DeviceError>("LLVM cannot make machine code: {}",
+                      owned<LLVMDisposeErrorMessage>(LLVMGetErrorMessage(error)).get());
+}
+
+// One for the process. It is never destroyed, since a static jit function may be called or freed at exit.
+class Linker {
+ public:
+  static Linker& instance() {
+    static auto* const linker = new Linker();
+    return *linker;
+  }
+
+  MachineCode link(LLVMMemoryBufferRef object, const std::string& name) {
+    const std::scoped_lock lock(mutex_);
+    LLVMOrcResourceTrackerRef tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit_));
+    const std::shared_ptr<const void> memory(tracker, [this](LLVMOrcResourceTrackerRef each) {
+      const std::scoped_lock inner(mutex_);
+      LLVMConsumeError(LLVMOrcResourceTrackerRemove(each));
+      LLVMOrcReleaseResourceTracker(each);
+      LLVMOrcSymbolStringPoolClearDeadEntries(
+          LLVMOrcExecutionSessionGetSymbolStringPool(LLVMOrcLLJITGetExecutionSession(jit_)));
+    });
+    require_success(LLVMOrcLLJITAddObjectFileWithRT(jit_, tracker, object));
+    LLVMOrcExecutorAddress address = 0;
+    require_success(LLVMOrcLLJITLookup(jit_, &address, name.c_str()));
+    return {reinterpret_cast<StepsFunction>(address), memory};  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  // For the processor's features and not its name, which an older LLVM does not know.
+  auto new_machine() const {
+    const char* triple = LLVMOrcLLJITGetTripleString(jit_);
+    LLVMTargetRef target = nullptr;
+    LLVMGetTargetFromTriple(triple, &target, nullptr);
+    return owned<LLVMDisposeTargetMachine>(LLVMCreateTargetMachine(
+        target, triple, "", features_.c_str(), LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall));
+  }
+
+  const std::string processor = owned<LLVMDisposeMessage>(LLVMGetHostCPUName()).get();
+
+ private:
+  Linker() {
+    LLVMInitializeNativeTarget();
+    LLVMInitializeNativeAsmPrinter();
+    require_success(LLVMOrcCreateLLJIT(&jit_, nullptr));
+    // Where the processor lacks an instruction, LLVM calls libm.
+    LLVMOrcDefinitionGeneratorRef process = nullptr;
+    require_success(LLVMOrcCreateDynamicLibrarySearchGeneratorForProcess(&process, LLVMOrcLLJITGetGlobalPrefix(jit_),
+                                                                         nullptr, nullptr));
+    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit_), process);
+  }
+
+  const std::string features_ = owned<LLVMDisposeMessage>(LLVMGetHostCPUFeatures()).get();
+  LLVMOrcLLJITRef jit_ = nullptr;
+  std::recursive_mutex mutex_;
+};
+
+void set_attributes(LLVMModuleRef module, const Runtime& runtime) {
+  LLVMContextRef context = LLVMGetModuleContext(module);
+  const std::string bits = std::to_string(8 * runtime.vector_bytes);
+  const std::string_view no_unwinding = "nounwind";
+  for (Value function = LLVMGetFirstFunction(module); function != nullptr; function = LLVMGetNextFunction(function)) {
+    if (LLVMIsDeclaration(function) != 0) continue;
+    LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", bits.c_str());
+    LLVMAddTargetDependentFunctionAttr(function, "min-legal-vector-width", bits.c_str());
+    LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", getenv("TUNE") ? getenv("TUNE") : "generic");
+    const unsigned kind = LLVMGetEnumAttributeKindForName(no_unwinding.data(), no_unwinding.size());
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, LLVMCreateEnumAttribute(context, kind, 0));
+  }
+}
+
+}  // namespace
+
+// The program is already optimised, so the only pass before code generation is the one that puts sums in registers.
+MachineCode generate_machine_code(const Program& program, const Runtime& runtime) {
+  static std::atomic<std::uint64_t> programs = 0;
+  const std::string name = text("lamina_program_{}", programs++);
+  const auto machine = Linker::instance().new_machine();
+  const auto context = owned<LLVMContextDispose>(LLVMContextCreate());
+  const auto module = owned<LLVMDisposeModule>(LLVMModuleCreateWithNameInContext(name.c_str(), context.get()));
+  LLVMSetTarget(module.get(), owned<LLVMDisposeMessage>(LLVMGetTargetMachineTriple(machine.get())).get());
+  LLVMSetModuleDataLayout(module.get(), owned<LLVMDisposeTargetData>(LLVMCreateTargetDataLayout(machine.get())).get());
+  emit_program(module.get(), name.c_str(), program, runtime);
+  set_attributes(module.get(), runtime);
+
+  const auto options = owned<LLVMDisposePassBuilderOptions>(LLVMCreatePassBuilderOptions());
+  require_success(LLVMRunPasses(module.get(), "mem2reg", machine.get(), options.get()));
+  if (getenv("DUMPIR")) LLVMDumpModule(module.get());
+  char* message = nullptr;
+  LLVMMemoryBufferRef object = nullptr;
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module.get(), LLVMObjectFile, &message, &object) != 0)
+    fail<DeviceError>("LLVM cannot make machine code: {}", owned<LLVMDisposeMessage>(message).get());
+  if (const char* path = getenv("DUMPOBJ")) {
+    FILE* f = fopen(path, "wb");
+    fwrite(LLVMGetBufferStart(object), 1, LLVMGetBufferSize(object), f);
+    fclose(f);
+  }
+  return Linker::instance().link(object, name);
+}
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,172 @@
+#include "src/compiler/llvm/lanes.hpp"
+
+#include <bit>
+
+namespace lamina::detail::compiler {
+
+LaneMemory::LaneMemory(Emitter& emitter, const Nest& nest, const std::vector<Axes>& axes, std::int64_t width)
+    : e_(emitter), nest_(nest), axes_(axes), width_(width), group_of_(nest.code.size()) {
+  for (const Instruction& instruction : nest.code)
+    locations_.push_back(instruction.has_address() ? emitter.program.locate(instruction) : Location{});
+  find_groups();
+}
+
+bool LaneMemory::is_gathered(Id position) const {
+  const auto moves = [&](Id operand) { return operand != no_id && varies(operand); };
+  return moves(nest_.code[position].operands[0]) || moves(nest_.code[position].operands[1]);
+}
+
+// All of an address but its constant.
+std::vector<std::int64_t> LaneMemory::record_of(Id position) const {
+  const auto& [storage, slot, dtype, offset, scales] = locations_[position];
+  const auto& operands = nest_.code[position].operands;
+  std::vector<std::int64_t> record{static_cast<int>(storage),
+                                   static_cast<std::int64_t>(slot),
+                                   static_cast<int>(dtype),
+                                   operands[0],
+                                   operands[1],
+                                   scales[0],
+                                   scales[1]};
+  for (const Term& term : offset.terms) record.insert(record.end(), {term.axis, term.factor});
+  return record;
+}
+
+void LaneMemory::find_groups() {
+  std::map<std::pair<Opcode, std::vector<std::int64_t>>, std::multimap<std::int64_t, Id>> records;
+  const auto add_group = [&](std::vector<Id> group) {
+    for (const Id position : group) group_of_[position] = groups_.size();
+    groups_.push_back(std::move(group));
+  };
+  for (Id i = 0; i < nest_.code.size(); ++i) {
+    const Instruction& instruction = nest_.code[i];
+    if (!instruction.has_address()) continue;
+    if (instruction.opcode == Opcode::Accumulate || instruction.dtype == boolean || !varies(i) || is_adjacent(i) ||
+        !std::has_single_bit(static_cast<std::uint64_t>(width_)))
+      add_group({i});
+    else records[{instruction.opcode, record_of(i)}].emplace(locations_[i].offset.constant, i);
+  }
+  for (const auto& [record, fields] : records) {
+    for (auto field = fields.begin(); field != fields.end();) {
+      const auto most = std::min<std::size_t>(16 / size_of(nest_.code[field->second].dtype), width_);
+      std::vector<Id> run;
+      for (auto next = field;
+           next != fields.end() && run.size() < most && next->first == field->first + std::ssize(run); ++next)
+        run.push_back(next->second);
+      run.resize(std::bit_floor(run.size()));
+      std::advance(field, run.size());
+      add_group(std::move(run));
+    }
+  }
+}
+
+Value LaneMemory::pointer(Id position, const Dynamic& dynamic, std::int64_t lane) {
+  const Location& location = locations_[position];
+  std::vector<std::int64_t> key = record_of(position);
+  key.push_back(is_gathered(position) ? lane : 0);
+  Value& base = pointers[key];
+  if (base == nullptr) {
+    base = e_.base_of(location);
+    for (std::size_t i = 0; i < dynamic.size(); ++i)
+      if (dynamic[i] != nullptr)
+        base = e_.advanced(base, location.dtype,
+                           LLVMBuildMul(e_.builder, e_.lane(dynamic[i], lane), e_.integer(location.scales[i]), ""));
+  }
+  return e_.advanced(base, location.dtype, e_.integer(location.offset.constant + lane * stride(position)));
+}
+
+Value LaneMemory::in_memory_order(Id position, Value vector) const {
+  return stride(position) > 0 ? vector
+                              : e_.shuffle(vector, vector, width_, [&](std::int64_t i) { return width_ - 1 - i; });
+}
+
+// Of each square block of n lanes, in n vectors.
+void LaneMemory::transpose(Values& vectors) const {
+  for (std::int64_t bit = 1; bit < std::ssize(vectors); bit *= 2) {
+    for (std::int64_t row = 0; row < std::ssize(vectors); ++row) {
+      if ((row & bit) != 0) continue;
+      Value upper = vectors[row];
+      Value lower = vectors[row + bit];
+      vectors[row] =
+          e_.shuffle(upper, lower, width_, [&](std::int64_t i) { return (i & bit) != 0 ? width_ + i - bit : i; });
+      vectors[row + bit] =
+          e_.shuffle(upper, lower, width_, [&](std::int64_t i) { return (i & bit) != 0 ? width_ + i : i + bit; });
+    }
+  }
+}
+
+Values LaneMemory::load(Id position, const Dynamic& dynamic) {
+  const DType dtype = nest_.code[position].dtype;
+  if (!varies(position)) return {e_.load(pointer(position, dynamic, 0), dtype)};
+  if (is_adjacent(position))
+    return {in_memory_order(position,
+                            e_.load(pointer(position, dynamic, stride(position) > 0 ? 0 : width_ - 1), dtype, width_))};
+
+  const std::int64_t fields = std::ssize(fields_with(position));
+  Values vectors;
+  for (std::int64_t first = 0; first < fields; ++first) {
+    Values records;
+    for (std::int64_t lane = first; lane < width_; lane += fields)
+      records.push_back(e_.load(pointer(position, dynamic, lane), dtype, fields));
+    vectors.push_back(fields == 1 ? e_.from_lanes(records) : e_.joined(records));
+  }
+  transpose(vectors);
+  return vectors;
+}
+
+void LaneMemory::bypass_cache(Id position, Value store) const {
+  const Location& location = locations_[position];
+  const std::int64_t bytes = width_ * static_cast<std::int64_t>(size_of(location.dtype));
+  const auto keeps_alignment = [&](const Term& term) { return term.axis == nest_.lanes || term.factor % width_ == 0; };
+  if (location.storage != Storage::Output || stride(position) != 1 || width_ != nest_.width || bytes < 16 ||
+      !std::has_single_bit(static_cast<std::uint64_t>(bytes)) || location.offset.constant % width_ != 0 ||
+      !std::ranges::all_of(location.offset.terms, keeps_alignment))
+    return;
+  const std::string_view kind = "nontemporal";
+  LLVMMetadataRef yes = LLVMValueAsMetadata(e_.constant(1, int32));
+  LLVMSetMetadata(store, LLVMGetMDKindIDInContext(e_.context, kind.data(), kind.size()),
+                  LLVMMetadataAsValue(e_.context, LLVMMDNodeInContext2(e_.context, &yes, 1)));
+  LLVMSetAlignment(store, std::min<std::int64_t>(bytes, 64));
+}
+
+void LaneMemory::store(Id position, const Dynamic& dynamic, Values values) {
+  const DType dtype = nest_.code[position].dtype;
+  if (is_adjacent(position)) {
+    Value instruction = e_.store(pointer(position, dynamic, stride(position) > 0 ? 0 : width_ - 1), dtype,
+                                 in_memory_order(position, values[0]));
+    if (nest_.streams && nest_.code[position].opcode == Opcode::Store) bypass_cache(position, instruction);
+    return;
+  }
+  transpose(values);
+  const std::int64_t fields = std::ssize(values);
+  for (std::int64_t lane = 0; lane < Emitter::width_of(values[0]); ++lane) {
+    Value vector = values[lane % fields];
+    e_.store(pointer(position, dynamic, lane), dtype,
+             e_.shuffle(vector, vector, fields, [&](std::int64_t i) { return lane / fields * fields + i; }));
+  }
+}
+
+void LaneMemory::combine_into(Id position, const Dynamic& dynamic, Value value, bool overwrites) {
+  const DType dtype = nest_.code[position].dtype;
+  const auto combine = [&](Value a, Value b) {
+    return e_.binary(BinaryFn{nest_.code[position].function}, dtype, a, b);
+  };
+  if (is_gathered(position)) {  // Two lanes may have the same address.
+    for (std::int64_t lane = 0; lane < width_; ++lane) {
+      Value place = pointer(position, dynamic, lane);
+      e_.store(place, dtype, combine(e_.load(place, dtype), e_.lane(value, lane)));
+    }
+    return;
+  }
+  if (!varies(position)) {
+    Values odd_ones;
+    for (std::int64_t width = width_; width > 1; width /= 2) {
+      if (width % 2 != 0) odd_ones.push_back(e_.lane(value, width - 1));
+      value = combine(e_.shuffle(value, value, width / 2, [](std::int64_t i) { return i; }),
+                      e_.shuffle(value, value, width / 2, [&](std::int64_t i) { return width / 2 + i; }));
+    }
+    for (Value odd : odd_ones) value = combine(value, odd);
+  }
+  store(position, dynamic, {overwrites ? value : combine(load(position, dynamic)[0], value)});
+}
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,214 @@
+// A nest is printed once for the whole vectors of its lanes, and again, narrower, for what they leave. An instruction
+// goes just inside the innermost loop that it depends on, and a sum stays in registers across the loops inside that.
+#include "src/compiler/llvm/lanes.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+// With more loads from outside the innermost loop than this, registers would spill, so they are repeated in it.
+constexpr std::size_t max_hoisted_loads = 10;
+
+class NestPrinter {
+ public:
+  // The lanes go from `first` to `last`.
+  NestPrinter(Emitter& emitter, const Nest& nest, const TileRange& tile, std::int64_t width, Value first, Value last)
+      : e_(emitter),
+        nest_(nest),
+        tile_(tile),
+        width_(width),
+        first_(first),
+        last_(last),
+        axes_(axes_of_each(emitter.program, nest)),
+        memory_(emitter, nest, axes_, width),
+        values_(nest.code.size()),
+        vectors_(nest.code.size()),
+        sums_(nest.code.size()) {
+    std::size_t hoisted_loads = 0;
+    for (Id i = 0; i < nest.code.size(); ++i) {
+      std::size_t level = nest.loops.size();
+      while (level > 0 && !contains(axes_[i], nest.loops[level - 1])) --level;
+      levels_.push_back(nest.code[i].opcode == Opcode::Store ? nest.loops.size() : level);
+      hoisted_loads += nest.code[i].opcode == Opcode::Load && level < nest.loops.size() ? 1 : 0;
+    }
+    hoists_loads_ = hoisted_loads <= max_hoisted_loads;
+  }
+
+  void emit(std::size_t level) {
+    const bool is_innermost = level == nest_.loops.size();
+    std::vector<Id> sums;
+    for (Id i = 0; i < nest_.code.size(); ++i) {
+      const Instruction& instruction = nest_.code[i];
+      if (instruction.opcode == Opcode::Accumulate) {
+        if (is_innermost) accumulate(i);
+        else if (levels_[i] == level) sums.push_back(i);
+      } else if (levels_[i] != level) {
+        continue;
+      } else if (instruction.opcode == Opcode::Store) {
+        store(i);
+      } else if (instruction.opcode != Opcode::Load || (hoists_loads_ && !is_innermost)) {
+        is_innermost ? value(i) : vector(i);
+      }
+    }
+    if (is_innermost) return;
+
+    for (const Id i : sums) {
+      const Instruction& sum = nest_.code[i];
+      dynamic_terms(i);
+      sums_[i] = e_.variable(e_.type(sum.dtype, width_));
+      Value identity = e_.constant(identity_bits(BinaryFn{sum.function}, sum.dtype), sum.dtype);
+      // Unlike 0, -0 leaves even the sign of a zero in memory alone.
+      if (BinaryFn{sum.function} == BinaryFn::Add && is_floating(sum.dtype) && !overwrites(i))
+        identity = LLVMBuildFNeg(e_.builder, identity, "");
+      LLVMBuildStore(e_.builder, e_.broadcast(identity, width_), sums_[i]);
+    }
+    emit_loop(level);
+    for (const Id i : sums) memory_.combine_into(i, dynamic_terms(i), sum_so_far(i), overwrites(i));
+  }
+
+ private:
+  void emit_loop(std::size_t level) {
+    const Axis axis = nest_.loops[level];
+    const LaneMemory::Pointers outside = memory_.pointers;
+    const auto body = [&](Value position) {
+      e_.positions[axis] = position;
+      emit(level + 1);
+    };
+    if (axis == nest_.lanes) e_.loop(first_, last_, width_, body);
+    else if (tile_.tiles != nullptr && axis == tile_.tiles->axis) e_.loop(tile_.first, tile_.last, 1, body);
+    else e_.loop(e_.integer(0), e_.integer(e_.program.extents[axis]), 1, body);
+    e_.positions.erase(axis);
+    memory_.pointers = outside;
+  }
+
+  // The narrower printing of a sum over the lanes adds to what the first has written.
+  bool overwrites(Id i) const {
+    return std::ranges::count(nest_.overwriting, i) > 0 && (width_ == nest_.width || contains(axes_[i], *nest_.lanes));
+  }
+
+  LaneMemory::Dynamic dynamic_terms(Id i) {
+    const auto term = [&](Id operand) { return operand == no_id ? nullptr : value(operand); };
+    return {term(nest_.code[i].operands[0]), term(nest_.code[i].operands[1])};
+  }
+
+  // A vector if it depends on the lanes, and else a scalar.
+  Value value(Id i) {
+    if (values_[i] != nullptr) return values_[i];
+    const Instruction& instruction = nest_.code[i];
+    if (instruction.opcode == Opcode::Constant) return values_[i] = e_.constant(instruction.payload, instruction.dtype);
+    if (instruction.opcode == Opcode::Position) return values_[i] = position(i);
+    if (instruction.opcode == Opcode::Load) {
+      const std::vector<Id>& fields = memory_.fields_with(i);
+      const Values loaded = memory_.load(fields[0], dynamic_terms(i));
+      for (std::size_t field = 0; field < fields.size(); ++field) values_[fields[field]] = loaded[field];
+    } else if (is_library_function(instruction) && !memory_.varies(i)) {
+      call_for_several(i);
+    } else {
+      Values operands;
+      for (const Id operand : instruction.operands)
+        if (operand != no_id) operands.push_back(memory_.varies(i) ? vector(operand) : value(operand));
+      values_[i] = e_.compute(instruction, nest_.code[instruction.operands[0]].dtype, operands);
+    }
+    return values_[i];
+  }
+
+  Value vector(Id i) {
+    if (vectors_[i] == nullptr) vectors_[i] = memory_.varies(i) ? value(i) : e_.broadcast(value(i), width_);
+    return vectors_[i];
+  }
+
+  Value position(Id i) {
+    Value first = e_.positions.at(static_cast<Axis>(nest_.code[i].payload));
+    if (!memory_.varies(i)) return first;
+    Values offsets;
+    for (std::int64_t lane = 0; lane < width_; ++lane) offsets.push_back(e_.integer(lane));
+    return LLVMBuildAdd(e_.builder, e_.broadcast(first, width_), e_.from_lanes(offsets), "");
+  }
+
+  // A library function takes a whole vector, so later scalar calls whose operands are at hand fill its other lanes.
+  void call_for_several(Id first) {
+    const Instruction& instruction = nest_.code[first];
+    const auto is_at_hand = [&](Id operand) {
+      return operand == no_id || values_[operand] != nullptr || nest_.code[operand].operands[0] == no_id;
+    };
+    std::vector<Id> calls{first};
+    const std::size_t most = e_.runtime.vector_bytes / size_of(instruction.dtype);
+    for (Id i = first + 1; i < nest_.code.size() && calls.size() < most; ++i) {
+      const Instruction& other = nest_.code[i];
+      if (other.opcode == instruction.opcode && other.function == instruction.function &&
+          other.dtype == instruction.dtype && levels_[i] == levels_[first] && !memory_.varies(i) &&
+          values_[i] == nullptr && std::ranges::all_of(other.operands, is_at_hand))
+        calls.push_back(i);
+    }
+    Values operands;
+    for (std::size_t k = 0; instruction.operands[k] != no_id; ++k) {
+      Values lanes;
+      for (const Id i : calls) lanes.push_back(value(nest_.code[i].operands[k]));
+      operands.push_back(e_.from_lanes(lanes));
+    }
+    Value results = e_.compute(instruction, instruction.dtype, operands);
+    for (std::int64_t lane = 0; lane < std::ssize(calls); ++lane) values_[calls[lane]] = e_.lane(results, lane);
+  }
+
+  void store(Id i) {
+    const std::vector<Id>& fields = memory_.fields_with(i);
+    if (i != std::ranges::max(fields)) return;
+    Values values;
+    for (const Id field : fields) values.push_back(vector(nest_.code[field].operands[2]));
+    memory_.store(fields[0], dynamic_terms(i), values);
+  }
+
+  Value sum_so_far(Id i) const {
+    return LLVMBuildLoad2(e_.builder, e_.type(nest_.code[i].dtype, width_), sums_[i], "");
+  }
+
+  void accumulate(Id i) {
+    const auto& [opcode, dtype, function, operands, address] = nest_.code[i];
+    Value term = vector(operands[2]);
+    Value factor = operands[3] == no_id ? nullptr : vector(operands[3]);
+    const auto added_to = [&, type = dtype, fn = BinaryFn{function}](Value total) {
+      return factor == nullptr ? e_.binary(fn, type, total, term)
+                               : e_.compute({Opcode::MultiplyAdd, type}, type, {term, factor, total});
+    };
+    const LaneMemory::Dynamic dynamic = dynamic_terms(i);
+    if (sums_[i] != nullptr) LLVMBuildStore(e_.builder, added_to(sum_so_far(i)), sums_[i]);
+    else if (operands[0] == no_id && (width_ == 1 || memory_.varies(i)) && !overwrites(i))
+      memory_.store(i, dynamic, {added_to(memory_.load(i, dynamic)[0])});
+    else
+      memory_.combine_into(i, dynamic, factor == nullptr ? term : e_.binary(BinaryFn::Mul, dtype, term, factor),
+                           overwrites(i));
+  }
+
+  Emitter& e_;
+  const Nest& nest_;
+  const TileRange& tile_;
+  std::int64_t width_;
+  Value first_, last_;
+  std::vector<Axes> axes_;
+  LaneMemory memory_;
+  std::vector<std::size_t> levels_;  // How many loops are around each instruction.
+  bool hoists_loads_;
+  Values values_, vectors_;
+  Values sums_;  // Variables.
+};
+
+}  // namespace
+
+void emit_nest(Emitter& emitter, const Nest& nest, const TileRange& tile) {
+  if (!nest.lanes) return NestPrinter(emitter, nest, tile, 1, nullptr, nullptr).emit(0);
+  const std::int64_t extent = emitter.program.extents[*nest.lanes];
+  const std::int64_t left_over = extent % nest.width;
+  const bool is_tiled = tile.tiles != nullptr && tile.tiles->axis == nest.lanes;
+  Value last = is_tiled ? tile.last : emitter.integer(extent);
+  Value middle = emitter.integer(extent - left_over);
+  if (is_tiled) middle = left_over == 0 ? last : emitter.binary(BinaryFn::Min, int64, middle, last);
+
+  NestPrinter(emitter, nest, tile, nest.width, is_tiled ? tile.first : emitter.integer(0), middle).emit(0);
+  const auto emit_rest = [&] {
+    NestPrinter(emitter, nest, tile, left_over, emitter.integer(extent - left_over), emitter.integer(extent)).emit(0);
+  };
+  if (left_over > 0 && is_tiled) emitter.when(LLVMBuildICmp(emitter.builder, LLVMIntSLT, middle, last, ""), emit_rest);
+  else if (left_over > 0) emit_rest();
+  if (nest.streams) LLVMBuildFence(emitter.builder, LLVMAtomicOrderingSequentiallyConsistent, 0, "");
+}
+
+}  // namespace lamina::detail::compiler

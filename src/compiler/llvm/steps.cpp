@@ -1,0 +1,162 @@
+#include "src/compiler/llvm/emitter.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+// LLVM's time grows faster than a function's size, so a longer block is cut into functions of about this many
+// instructions.
+constexpr std::size_t max_function_size = 1500;
+
+using Steps = std::span<const Step>;
+
+std::size_t size_of(Steps steps) {
+  std::size_t size = 0;
+  for (const Step& step : steps) {
+    const auto* nest = std::get_if<Nest>(&step.what);
+    size += nest != nullptr ? nest->code.size() + 16 * nest->loops.size() : 16;
+    for (const Block* inner : blocks_of(step)) size += size_of(*inner);
+  }
+  return size;
+}
+
+class StepPrinter {
+ public:
+  explicit StepPrinter(Emitter& emitter) : e_(emitter) {}
+
+  void emit(Steps steps) {
+    if (steps.size() == 1 || size_of(steps) <= max_function_size) {
+      for (const Step& step : steps) {
+        std::visit(*this, step.what);
+        if (e_.runtime.after_step != nullptr) call(e_.runtime.after_step, nullptr, {e_.frame(), e_.pointer(&step)});
+      }
+      return;
+    }
+    while (!steps.empty()) {
+      std::size_t count = 1;
+      for (std::size_t size = size_of(steps.first(1)); count < steps.size(); ++count)
+        if ((size += size_of(steps.subspan(count, 1))) > max_function_size) break;
+      Value part = outline([&](StepPrinter& inner) { inner.emit(steps.first(count)); });
+      const bool is_tiled = tile_.tiles != nullptr;
+      stop_if(e_.call(part, e_.type(int32),
+                      {e_.frame(), e_.local(), bound_positions(), is_tiled ? tile_.first : e_.integer(0),
+                       is_tiled ? tile_.last : e_.integer(0)}));
+      steps = steps.subspan(count);
+    }
+  }
+
+  void operator()(const Nest& nest) { emit_nest(e_, nest, tile_); }
+
+  void operator()(const Product& product) {
+    const bool is_tiled = tile_.tiles != nullptr;
+    for (const Axis axis : product.axes)
+      e_.positions[axis] = is_tiled && axis == tile_.tiles->axis ? tile_.first : e_.integer(0);
+    Value tile_size = is_tiled ? LLVMBuildSub(e_.builder, tile_.last, tile_.first, "") : e_.integer(0);
+    call(e_.runtime.multiply, nullptr,
+         {e_.pointer(e_.runtime.plan_product(product, tile_.tiles)), address(product.a), address(product.b),
+          address(product.c), tile_size, e_.local()});
+    for (const Axis axis : product.axes) e_.positions.erase(axis);
+  }
+
+  void operator()(const Call& step) { stop_if(call(e_.runtime.call, e_.type(int32), {e_.frame(), e_.pointer(&step)})); }
+
+  void operator()(const Branch& branch) {
+    e_.when(e_.load(address(branch.condition), boolean), [&] { emit(branch.if_true); }, [&] { emit(branch.if_false); });
+  }
+
+  void operator()(const Loop& loop) {
+    LLVMBasicBlockRef after = e_.new_block();
+    Value steps_taken = e_.variable(e_.type(int64));
+    const auto leave_unless = [&](Value goes_on) {
+      LLVMBasicBlockRef rest = e_.new_block();
+      LLVMBuildCondBr(e_.builder, goes_on, rest, after);
+      LLVMPositionBuilderAtEnd(e_.builder, rest);
+    };
+    const auto parity_of = [&](Value count) { return LLVMBuildAnd(e_.builder, count, e_.integer(1), ""); };
+    Value most = e_.integer(e_.program.extents[loop.step]);
+    e_.loop(e_.integer(0), most, 1, [&](Value step) {
+      e_.store(steps_taken, int64, step);
+      e_.positions[loop.step] = step;
+      e_.positions[loop.parity] = parity_of(step);
+      if (loop.condition) leave_unless(e_.load(address(*loop.condition), boolean));
+      if (loop.stops_on_failure && e_.program.status)
+        leave_unless(LLVMBuildICmp(e_.builder, LLVMIntEQ, e_.load(address(*e_.program.status), int32),
+                                   e_.constant(all_passed, int32), ""));
+      emit(loop.body);
+    });
+    e_.positions.erase(loop.step);
+    e_.positions.erase(loop.parity);
+    e_.store(steps_taken, int64, most);
+    LLVMBuildBr(e_.builder, after);
+    LLVMPositionBuilderAtEnd(e_.builder, after);
+    if (loop.final_parity) e_.store(address(*loop.final_parity), int64, parity_of(e_.load(steps_taken, int64)));
+  }
+
+  void operator()(const Tiles& tiles) {
+    if (!tiles.is_parallel) return emit_worker(tiles, e_.integer(0), e_.integer(e_.program.extents[tiles.axis]));
+    Value work =
+        outline([&](StepPrinter& inner) { inner.emit_worker(tiles, inner.e_.parameter(3), inner.e_.parameter(4)); });
+    Value finish = outline([&](StepPrinter& inner) { inner.emit(tiles.finish); });
+    call(e_.runtime.run_tiles, nullptr, {e_.frame(), e_.pointer(&tiles), work, finish, bound_positions()});
+  }
+
+ private:
+  Value address(const Address& of) { return e_.address_of(e_.program.locate(of)); }
+
+  template <class Function>
+  Value call(Function* function, Type result, Values arguments) {
+    return e_.call(e_.pointer(reinterpret_cast<const void*>(function)), result, std::move(arguments));
+  }
+
+  void stop_if(Value code) {
+    e_.when(LLVMBuildIsNotNull(e_.builder, code, ""), [&] {
+      LLVMBuildRet(e_.builder, code);
+      LLVMPositionBuilderAtEnd(e_.builder, e_.new_block());
+    });
+  }
+
+  void emit_worker(const Tiles& tiles, Value first, Value last) {
+    emit(tiles.start);
+    e_.loop(first, last, tiles.size, [&](Value origin) {
+      e_.positions[tiles.origin] = origin;
+      tile_ = {&tiles, origin,
+               e_.binary(BinaryFn::Min, int64, LLVMBuildAdd(e_.builder, origin, e_.integer(tiles.size), ""), last)};
+      emit(tiles.body);
+    });
+    e_.positions.erase(tiles.origin);
+    tile_ = {};
+  }
+
+  Value bound_positions() {
+    Value list = e_.variable(e_.type(int64), std::ssize(e_.positions) + 2);
+    for (std::int64_t i = 0; const auto& [axis, position] : e_.positions)
+      e_.store(e_.advanced(list, int64, e_.integer(i++)), int64, position);
+    return list;
+  }
+
+  // A function that takes bound_positions() and the present tile.
+  Value outline(FunctionRef<void(StepPrinter&)> emit_body) {
+    Emitter emitter(e_.module, "", e_.program, e_.runtime);
+    LLVMSetLinkage(emitter.function, LLVMPrivateLinkage);
+    for (std::int64_t i = 0; const auto& [axis, position] : e_.positions)
+      emitter.positions[axis] =
+          emitter.load(emitter.advanced(emitter.parameter(2), int64, emitter.integer(i++)), int64);
+    StepPrinter inner(emitter);
+    inner.tile_ = {tile_.tiles, emitter.parameter(3), emitter.parameter(4)};
+    emit_body(inner);
+    LLVMBuildRet(emitter.builder, emitter.constant(0, int32));
+    return emitter.function;
+  }
+
+  Emitter& e_;
+  TileRange tile_;
+};
+
+}  // namespace
+
+void emit_program(LLVMModuleRef module, const char* name, const Program& program, const Runtime& runtime) {
+  Emitter emitter(module, name, program, runtime);
+  StepPrinter(emitter).emit(program.steps);
+  LLVMBuildRet(emitter.builder, emitter.constant(0, int32));
+}
+
+}  // namespace lamina::detail::compiler

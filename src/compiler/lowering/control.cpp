@@ -1,0 +1,162 @@
+#include "src/compiler/lowering/lowering.hpp"
+#include "src/core/fail.hpp"
+#include "src/core/lists.hpp"
+#include "src/primitives/user_functions.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+constexpr double outermost = 128;  // The depth of an axis that steps go along.
+// A checkpoint whose tensors have fewer elements than this saves nothing worth computing twice.
+constexpr std::int64_t min_checkpointed_elements = 16384;
+
+std::int64_t elements_in(const Graph& graph) {
+  std::int64_t count = 0;
+  for (const Variable& variable : graph.variables) count += numel_of(variable.type.shape);
+  for (const Node& node : graph.nodes)
+    if (std::holds_alternative<Scan>(node.primitive)) count += min_checkpointed_elements;
+  return count;
+}
+
+Position next_parity(const Loop& loop) { return {Affine{1}.add(Affine::of(loop.parity), -1)}; }
+
+}  // namespace
+
+Id Lowering::add_scope(bool is_branch) {
+  const auto id = static_cast<Id>(flow.scopes.size());
+  flow.scopes.push_back({b.scope, is_branch ? id : flow.scopes[b.scope].floor});
+  return id;
+}
+
+Loop Lowering::new_loop(std::int64_t steps, Id body) {
+  Loop loop{flow.add_axis(steps, outermost), flow.add_axis(2, outermost)};
+  flow.axes[loop.step].binder = flow.axes[loop.parity].binder = body;
+  return loop;
+}
+
+void Lowering::finish(Compound compound, const Effects& effects) {
+  const Id item = b.add_compound(std::move(compound), {}, b.scope);
+  if (effects.any()) flow.effects.push_back(item);
+  if (!effects.needs_masking) return;
+  EffectOrder& order = effect_orders_[b.scope];
+  for (const Id check : order.checks) flow.orders.emplace_back(check, item);
+  if (order.barrier) flow.orders.emplace_back(*order.barrier, item);
+  if (effects.any()) order = {item, {}};
+}
+
+Array Lowering::row(const Array& array, const Position& position, const Form& form) {
+  return arrays.generate(form, array->dtype,
+                         [&](const Positions& rest) { return arrays.read(array, chain(Positions{position}, rest)); });
+}
+
+// The node's bodies are the branches, of which there may be just the first.
+ArrayList Lowering::branch(const Operation& at, Id condition, const ArrayList& operands) {
+  const auto stored = static_cast<Id>(b[arrays.in_memory(condition)].instruction.payload);
+  Compound compound{{Branch{flow.program.addresses[stored], {}, {}}}, {stored}};
+  ArrayList results;
+  for (Var i = 0; i < at.node.output_count; ++i) results.push_back(arrays.allocate(at.form(i), at.dtype(i), b.scope));
+  const std::vector<const Graph*> bodies = bodies_of(at.node.primitive);
+  for (std::size_t side = 0; side < bodies.size(); ++side) {
+    const ScopedValue<Id> inside(b.scope, compound.scopes.emplace_back(add_scope(true)));
+    const ArrayList values = run(*bodies[side], at.body_forms(side), operands);
+    for (std::size_t i = 0; i < values.size(); ++i) arrays.copy(values[i], at.form(i), results[i]);
+  }
+  finish(std::move(compound), effects_of(at.node.primitive));
+  return results;
+}
+
+ArrayList Lowering::lower(const Cond& op, const Operation& at) {
+  const Id condition = at.inputs[0]->fibres[0];
+  const ArrayList operands = part_of(at.inputs, 1);
+  if (b.is_always(condition, 1)) return run(*op.if_true, at.body_forms(0), operands);
+  if (b.is_always(condition, 0)) return run(*op.if_false, at.body_forms(1), operands);
+  return branch(at, condition, operands);
+}
+
+// Nothing in a branch is merged with what came before it.
+ArrayList Lowering::lower(const Checkpoint& op, const Operation& at) {
+  if (elements_in(*op.body) < min_checkpointed_elements) return run(*op.body, at.body_forms(), at.inputs);
+  return branch(at, b.constant(true, boolean), at.inputs);
+}
+
+ArrayList Lowering::lower(const CustomCall& op, const Operation& at) {
+  return run(*op.function->recorded_value, at.body_forms(), at.inputs);
+}
+
+ArrayList Lowering::lower(const LinearCall& op, const Operation& at) {
+  return op.forward ? run(*op.forward, at.body_forms(), at.inputs) : call(at);
+}
+
+std::pair<ArrayList, ArrayList> Lowering::start_carries(const Operation& at, const Graph& body, std::size_t count) {
+  std::pair<ArrayList, ArrayList> carries;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Form& form = at.body_forms().variables[body.inputs[i]];
+    const Form halves{{{2, flow.add_axis(2, outermost)}}};
+    const Array& before = carries.first.emplace_back(arrays.allocate(chain(halves, form), at.dtype(i), b.scope));
+    arrays.copy(at.inputs[i], form, before, {fixed(0)});
+    carries.second.push_back(arrays.alias(before));
+  }
+  return carries;
+}
+
+ArrayList Lowering::lower(const Scan& op, const Operation& at) {
+  const Graph& graph = *op.body;
+  ArrayList stacked;
+  for (std::size_t i = op.carries; i < graph.outputs.size(); ++i) {
+    Factors steps = op.length == 1 ? Factors{} : Factors{{op.length}};
+    if (op.length > 1) steps[0].axis = flow.add_axis(op.length, outermost);
+    stacked.push_back(arrays.allocate(spliced(at.form(i), 0, 1, {steps}), at.dtype(i), b.scope));
+  }
+  if (op.length == 0) return chain(part_of(at.inputs, 0, op.carries), stacked);
+
+  const auto [before, after] = start_carries(at, graph, op.carries);
+  const Id body = add_scope(false);
+  Loop loop = new_loop(op.length, body);
+  loop.stops_on_failure = graph.effects.throws;
+  const auto form_of = [&](std::size_t input) -> const Form& { return at.body_forms().variables[graph.inputs[input]]; };
+  {
+    const ScopedValue<Id> inside(b.scope, body);
+    const Position step{op.reverse ? Affine{op.length - 1}.add(Affine::of(loop.step), -1) : Affine::of(loop.step)};
+    ArrayList operands = at.inputs;
+    for (std::size_t i = 0; i < op.carries + op.sequences; ++i)
+      operands[i] =
+          i < op.carries ? row(before[i], {Affine::of(loop.parity)}, form_of(i)) : row(operands[i], step, form_of(i));
+    const ArrayList values = run(graph, at.body_forms(), operands);
+    for (std::size_t i = 0; i < op.carries; ++i) arrays.copy(values[i], form_of(i), after[i], {next_parity(loop)});
+    for (std::size_t i = op.carries; i < values.size(); ++i)
+      arrays.copy(values[i], part_of(at.form(i), 1), stacked[i - op.carries], {step});
+  }
+  finish({.step = {loop}, .scopes = {body}}, effects_of(op));
+
+  ArrayList results;
+  for (std::size_t i = 0; i < op.carries; ++i) results.push_back(row(after[i], fixed(op.length % 2), form_of(i)));
+  return chain(results, stacked);
+}
+
+ArrayList Lowering::lower(const While& op, const Operation& at) {
+  const Graph& graph = *op.body;
+  const std::size_t count = graph.outputs.size();
+  const auto [before, after] = start_carries(at, graph, count);
+  const Id body = add_scope(false);
+  Loop loop = new_loop(op.max_steps.value_or(INT64_MAX), body);
+  loop.stops_on_failure = true;
+  loop.condition = arrays.locate(before[0], {{Affine::of(loop.parity)}}).address;
+  loop.final_parity = {flow.add_buffer({int64, {}}, {.scope = b.scope})};
+  const auto form_of = [&](std::size_t input) -> const Form& { return at.body_forms().variables[graph.inputs[input]]; };
+  {
+    const ScopedValue<Id> inside(b.scope, body);
+    ArrayList operands = at.inputs;
+    for (std::size_t i = 0; i < count; ++i) operands[i] = row(before[i], {Affine::of(loop.parity)}, form_of(i));
+    const ArrayList values = run(graph, at.body_forms(), operands);
+    for (std::size_t i = 0; i < count; ++i) arrays.copy(values[i], form_of(i), after[i], {next_parity(loop)});
+  }
+  Compound compound{{loop}, {b.intern(*loop.condition)}, {b.intern(*loop.final_parity)}, {body}};
+  finish(std::move(compound), effects_of(op));
+
+  const Position last{{}, b.load({*loop.final_parity})};
+  ArrayList results;
+  for (std::size_t i = 0; i < count; ++i) results.push_back(row(after[i], last, form_of(i)));
+  return results;
+}
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "src/compiler/arrays.hpp"
+#include "src/compiler/compile.hpp"
+
+// Each primitive as items of a flow.
+namespace lamina::detail::compiler {
+
+using ArrayList = std::vector<Array>;
+
+// One node of a graph.
+struct Operation {
+  const Form& form(std::size_t result = 0) const { return forms.variables[node.first_output + result]; }
+  DType dtype(std::size_t result = 0) const { return graph.type(node.first_output + result).dtype; }
+  const Form& input_form(std::size_t input) const { return forms.variables[node.inputs[input]]; }
+  const Shape& input_shape(std::size_t input) const { return graph.type(node.inputs[input]).shape; }
+  const Forms& body_forms(std::size_t body = 0) const { return forms.bodies.at(&node)[body]; }
+
+  const Graph& graph;
+  const Forms& forms;
+  const Node& node;
+  ArrayList inputs;
+};
+
+class Lowering {
+ public:
+  Lowering(Flow& its_flow, const Target& its_target, bool calls_user)
+      : flow(its_flow), target(its_target), calls_checks_(calls_user) {}
+
+  // Reads the graph's inputs from, and writes its outputs to, the caller's arrays.
+  void program(const Graph& graph, const Forms& forms);
+  ArrayList run(const Graph& graph, const Forms& forms, const ArrayList& inputs);
+
+  Flow& flow;
+  const Target& target;
+  Builder b{flow};
+  Arrays arrays{b};
+
+ private:
+  // elementwise.cpp
+  ArrayList lower(const Unary& op, const Operation& at);
+  ArrayList lower(const Binary& op, const Operation& at);
+  ArrayList lower(const Compare& op, const Operation& at);
+  ArrayList lower(const Select& op, const Operation& at);
+  ArrayList lower(const Convert& op, const Operation& at);
+  static ArrayList lower(const StopGradient& op, const Operation& at);
+  ArrayList lower(const Check& op, const Operation& at);
+  ArrayList map(const Operation& at, FunctionRef<Id(const Id*)> element);
+
+  // shape.cpp
+  ArrayList lower(const Reshape& op, const Operation& at);
+  ArrayList lower(const Permute& op, const Operation& at);
+  ArrayList lower(const Broadcast& op, const Operation& at);
+  ArrayList lower(const SliceAxis& op, const Operation& at);
+  ArrayList lower(const Assemble& op, const Operation& at);
+  ArrayList lower(const Concat& op, const Operation& at);
+  Array assemble_in_memory(const Operation& at, const std::vector<Region>& regions, bool fills_all);
+
+  // reduction.cpp
+  ArrayList lower(const Reduce& op, const Operation& at);
+  ArrayList lower(const ArgReduce& op, const Operation& at);
+  ArrayList lower(const Cumulative& op, const Operation& at);
+  ArrayList lower(const Recurrence& op, const Operation& at);
+  ArrayList lower(const ArgSort& op, const Operation& at);
+  ArrayList lower(const SearchSorted& op, const Operation& at);
+  Id combine(BinaryFn fn, const std::vector<Id>& terms, const Axes& axes, DType dtype);
+  Id combine(Combiner combiner, std::vector<Id> terms, const Axes& axes, DType dtype);
+  Id accumulate(BinaryFn fn, Id term, const Axes& axes);
+  // next(previous result, its positions, these positions)
+  using SweepStep = FunctionRef<Id(Id, const Positions&, const Positions&)>;
+  ArrayList sweep(const Operation& at, std::int64_t dim, bool reverse, SweepStep next);
+
+  // indexing.cpp
+  ArrayList lower(const Gather& op, const Operation& at);
+  ArrayList lower(const Scatter& op, const Operation& at);
+  Id clamped(Id index, std::int64_t size);
+  Id pick(const Array& table, Positions positions, std::int64_t dim, Id index);
+
+  // products.cpp
+  ArrayList lower(const MatMul& op, const Operation& at);
+  std::optional<Id> library_product(Id left, Id right, const Axes& summed);
+
+  // linalg.cpp
+  ArrayList lower(const Cholesky& op, const Operation& at);
+  ArrayList lower(const Lu& op, const Operation& at);
+  ArrayList lower(const SwapRows& op, const Operation& at);
+  ArrayList lower(const TriangularSolve& op, const Operation& at);
+  ArrayList lower(const Solve& op, const Operation& at);
+  ArrayList lower(const Determinant& op, const Operation& at);
+  ArrayList lower(const Qr&, const Operation& at) { return call(at); }
+  ArrayList lower(const Eigh&, const Operation& at) { return call(at); }
+  ArrayList lower(const Svd&, const Operation& at) { return call(at); }
+  ArrayList lower(const DiagonalSylvester& op, const Operation& at);
+  ArrayList lower(const MatrixExp&, const Operation& at) { return call(at); }
+
+  // control.cpp
+  ArrayList lower(const Cond& op, const Operation& at);
+  ArrayList lower(const Scan& op, const Operation& at);
+  ArrayList lower(const While& op, const Operation& at);
+  ArrayList lower(const Checkpoint& op, const Operation& at);
+  ArrayList lower(const CustomCall& op, const Operation& at);
+  ArrayList lower(const LinearCall& op, const Operation& at);
+  ArrayList lower(const External&, const Operation& at) { return call(at); }
+  ArrayList branch(const Operation& at, Id condition, const ArrayList& operands);
+  Id add_scope(bool is_branch);
+  Loop new_loop(std::int64_t steps, Id body);
+  void finish(Compound compound, const Effects& effects);
+  // Before the first step, both names of each carry, which has the parity as its first dim.
+  std::pair<ArrayList, ArrayList> start_carries(const Operation& at, const Graph& body, std::size_t count);
+  Array row(const Array& array, const Position& position, const Form& form);
+
+  // lowering.cpp
+  ArrayList call(const Operation& at);
+  bool move_to_output(const Array& array, std::size_t slot);
+
+  // A scope's checks may run in any order, but not past a step that has effects or may not end.
+  struct EffectOrder {
+    std::optional<Id> barrier;
+    std::vector<Id> checks;
+  };
+
+  bool calls_checks_;  // So that no user's function runs after one has failed, or twice.
+  std::map<Id, EffectOrder> effect_orders_;
+  std::map<std::vector<std::int64_t>, Id> accumulated_;
+};
+
+// The function that a combiner applies to a pair. Norm has none.
+BinaryFn function_of(Combiner combiner, DType dtype);
+
+template <class List>
+List spliced(List list, std::int64_t first, std::int64_t last, const List& replacement) {
+  list.insert(list.erase(list.begin() + first, list.begin() + last), replacement.begin(), replacement.end());
+  return list;
+}
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,54 @@
+#include "src/compiler/lowering/lowering.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+// A product with fewer rows, columns or terms than this is as quick in a fused loop.
+constexpr std::int64_t min_library_side = 8;
+constexpr std::int64_t min_library_work = 4096;
+
+}  // namespace
+
+// The sum of left * right along the axes.
+std::optional<Id> Lowering::library_product(Id left, Id right, const Axes& summed) {
+  const Axes left_axes = b[left].axes;
+  const Axes right_axes = b[right].axes;
+  if (!target.has_library || !is_floating(b.dtype(left)) || !without(summed, left_axes).empty() ||
+      !without(summed, right_axes).empty())
+    return none;
+  const std::int64_t rows = flow.program.size_of(without(left_axes, right_axes));
+  const std::int64_t columns = flow.program.size_of(without(right_axes, left_axes));
+  const std::int64_t depth = flow.program.size_of(summed);
+  if (std::min({rows, columns, depth}) < min_library_side || rows * columns < min_library_work / depth) return none;
+
+  const Id home = b.home_of(std::array{left, right});
+  const auto operand = [&](Id item) { return static_cast<Id>(b[arrays.in_memory(item)].instruction.payload); };
+  const std::vector<Id> reads{operand(left), operand(right)};
+  const Axes all = united(left_axes, right_axes);
+  const Axes kept = without(all, summed);
+  const Address result = address_at(flow.add_buffer({b.dtype(left), kept}, {.scope = home, .initial = 0}), kept);
+  const Product product{flow.program.addresses[reads[0]], flow.program.addresses[reads[1]], result, all};
+  b.add_compound({{product}, reads, {b.intern(result)}}, all, home);
+  return b.load({result});
+}
+
+ArrayList Lowering::lower(const MatMul&, const Operation& at) {
+  const std::int64_t rows = std::ssize(at.form()) - 2;
+  const bool is_constant = at.graph.variables[at.node.inputs[0]].constant.defined();
+  const Form depth{
+      arrays.apart_from(is_constant ? at.input_form(1)[rows] : at.input_form(0).back(), axes_of(at.form()))};
+  const Axes summed = axes_of(depth);
+  return {arrays.generate(at.form(), at.dtype(), [&](const Positions& positions) {
+    Positions left = positions;
+    Positions right = positions;
+    Id sum = b.nothing(at.dtype());
+    for_each_fibre(depth, [&](const Positions& term) {
+      left[rows + 1] = right[rows] = term[0];
+      const Id product = b.multiply(arrays.read(at.inputs[0], left), arrays.read(at.inputs[1], right));
+      sum = b.add(sum, accumulate(BinaryFn::Add, product, summed));
+    });
+    return sum;
+  })};
+}
+
+}  // namespace lamina::detail::compiler

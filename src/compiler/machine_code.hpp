@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "src/compiler/program.hpp"
+
+namespace lamina::detail::compiler {
+
+// The memory of one run.
+struct Frame {
+  const void* const* inputs;
+  void* const* outputs;
+  std::byte* shared;
+};
+
+// Runs some steps, and returns 0 unless a Call has asked to stop. `bound` has the values of the enclosing loops' axes,
+// and `first` and `last` are a worker's part of a tiled axis.
+using StepsFunction = std::int32_t (*)(Frame* frame, std::byte* local, const std::int64_t* bound, std::int64_t first,
+                                       std::int64_t last);
+
+// What machine code calls.
+struct Runtime {
+  std::int64_t vector_bytes;
+  // For a library function: one that takes and gives whole vectors of that size.
+  std::function<const void*(const Instruction&)> vector_function;
+  // Gives the `plan` for multiply, whose a, b and c are at the start of the product's axes, or of the tile.
+  std::function<const void*(const Product&, const Tiles*)> plan_product;
+  void (*multiply)(const void* plan, const void* a, const void* b, void* c, std::int64_t tile_size, std::byte* local);
+  std::int32_t (*call)(Frame* frame, const Call* call);
+  void (*run_tiles)(Frame* frame, const Tiles* tiles, StepsFunction work, StepsFunction finish,
+                    const std::int64_t* bound);
+  void (*after_step)(Frame* frame, const Step* step);  // Or null.
+};
+
+struct MachineCode {
+  StepsFunction entry;
+  std::shared_ptr<const void> memory;
+};
+
+// Only a build with LLVM defines it. The code points into the program, which must outlive it.
+MachineCode generate_machine_code(const Program& program, const Runtime& runtime);
+
+}  // namespace lamina::detail::compiler
