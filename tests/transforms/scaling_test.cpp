@@ -14,6 +14,24 @@ TEST_CASE("a scan's body is recorded once, whatever its length") {
   CHECK(size_for(10) == size_for(1'000'000'000));
 }
 
+TEST_CASE("a long chain of nested conds can be differentiated twice") {
+  const bool nests_in_first = GENERATE(false, true);
+  Function f = lm::sin;
+  for (int depth = 0; depth < 32; ++depth) {
+    const Function rest = [f = std::make_shared<Function>(f)](const Tensor& x) { return sin((*f)(x * cos(x))); };
+    const Function last = [](const Tensor& x) { return sin(2 * x); };
+    f = [=](const Tensor& x) {
+      return nests_in_first ? lm::cond(x < 1, rest, last, x) : lm::cond(x > 1, last, rest, x);
+    };
+  }
+  CHECK(near(lm::jit(lm::hessian(f))(tensor(0.5)), lm::hessian(f)(tensor(0.5))));
+}
+
+TEST_CASE("a loop whose residuals could never be stored is refused") {
+  const auto gradient = lm::jit(lm::grad([](const Tensor& x) { return bench::drift(x, std::int64_t{1} << 61); }));
+  CHECK(throws<lm::ShapeError>([&] { gradient(tensor(1.0)); }, "too large"));
+}
+
 TEST_CASE("a long program is simplified throughout") {
   for (const std::uint32_t nodes : {10'000, 100'000})
     CHECK(lm::graph_of([&](const Tensor& x) { return bench::chain(x, nodes); }, tensor(1.0)).size() ==

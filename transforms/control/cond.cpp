@@ -1,4 +1,5 @@
 #include "lamina/detail/flat_control.hpp"
+#include "src/graph/text.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/conditions.hpp"
 #include "transforms/control/transposed_body.hpp"
@@ -8,13 +9,16 @@
 namespace lamina::detail {
 namespace {
 
-// Derives both branches so that their outputs agree.
+// Derives both branches so that their outputs agree. One may have to be derived twice: the smaller, or a chain of
+// nested conds would take exponential time.
 template <class Derive>
 auto derive_branches(const Cond& op, const Derive& derive) {
-  auto if_true = derive(*op.if_true, {});
-  auto if_false = derive(*op.if_false, if_true.outputs);
-  if (if_false.outputs != if_true.outputs) if_true = derive(*op.if_true, if_false.outputs);
-  return std::pair(std::move(if_true), std::move(if_false));
+  const bool true_is_smaller = count_nodes(*op.if_true) <= count_nodes(*op.if_false);
+  const Graph& small = true_is_smaller ? *op.if_true : *op.if_false;
+  auto smaller = derive(small, {});
+  auto larger = derive(true_is_smaller ? *op.if_false : *op.if_true, smaller.outputs);
+  if (larger.outputs != smaller.outputs) smaller = derive(small, larger.outputs);
+  return true_is_smaller ? std::pair(smaller, larger) : std::pair(larger, smaller);
 }
 
 TensorList after(const Tensor& predicate, const TensorList& operands) { return chain(TensorList{predicate}, operands); }

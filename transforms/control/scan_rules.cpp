@@ -97,6 +97,7 @@ TensorList split_rule(const Scan& op, TangentRecorder& recorder, const Inputs& i
   const Residuals residuals(*split.graph, known_scan.carries, known_scan.sequences, kept);
   known_scan.body = std::make_shared<const Graph>(
       with_outputs(*split.graph, chain(part_of(split.graph->outputs, 0, kept), residuals.stacked)));
+  for (const TensorType& stacked : result_type(known_scan, {})) require_valid_shape(stacked.shape);
   const bool does_nothing = known_scan.body->outputs.empty() && !known_scan.body->effects.any();
   const TensorList results = does_nothing ? TensorList() : bind_all(known_scan, known);
 
