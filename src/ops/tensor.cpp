@@ -82,10 +82,10 @@ Tensor Tensor::contiguous() const {
   return is_concrete(*this) ? share(kept_row_major(*this)) : *this;
 }
 
-const void* Tensor::row_major_data(DType wanted) const {
+const void* Tensor::row_major_data(DType dtype) const {
   const OpScope op("data", *this);
-  if (wanted != dtype())
-    fail<DTypeError>("asked for {} elements of a {} tensor; convert it with to(dtype)", wanted, dtype());
+  if (dtype != this->dtype())
+    fail<DTypeError>("asked for {} elements of a {} tensor; convert it with to(dtype)", dtype, this->dtype());
   return kept_row_major(value_for_reading(*this)).data;
 }
 

@@ -115,7 +115,7 @@ static inline double lm_erfinv(double y) {
 }
 
 static inline double lm_polygamma(double n, double x) {
-  if (isnan(x) || x == -INFINITY) return NAN;
+  if (isnan(x) || x == -HUGE_VAL) return NAN;
   if (n == 0) return lm_digamma(x);
   const double sign = lm_is_odd(n) ? 1 : -1;
   if (x >= 0) return sign * lm_polygamma_magnitude(n, x);
