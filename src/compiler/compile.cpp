@@ -7,6 +7,7 @@ namespace lamina::detail::compiler {
 
 Program compile_graph(const Graph& graph, const Target& target) {
   Flow flow;
+  flow.may_tile = !target.is_gpu();
   Lowering(flow, target, graph.effects.calls_user).program(graph, choose_forms(graph, flow));
   std::vector<bool> live = find_live_items(flow);
   fuse_multiply_adds(flow, live);

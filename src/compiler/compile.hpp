@@ -14,6 +14,10 @@ struct Target {
   // form.
   bool has_library = false;
   bool outputs_are_aligned = false;  // To 64 bytes.
+  // For a GPU, where each nest is a launch and there are no tiles: what copies a constant to the CPU.
+  Tensor (*download)(const Tensor&) = nullptr;
+
+  bool is_gpu() const { return download != nullptr; }
 };
 
 // Fuses a graph into loop nests, and plans their memory.

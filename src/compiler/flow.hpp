@@ -60,6 +60,7 @@ struct Flow {
   std::vector<BufferFacts> buffers;
   std::vector<Id> effects;                // Items that run even if nothing reads what they write.
   std::vector<std::pair<Id, Id>> orders;  // The first item runs before the second.
+  bool may_tile = true;
 
   Axis add_axis(std::int64_t extent, double depth) {
     program.extents.push_back(extent);

@@ -66,7 +66,7 @@ class Scheduler {
     const Item& item = flow_.items[id];
     Kind kind{0, item.compound == no_id, flow_.program.size_of(item.axes), none, item.axes};
     for (const Axis axis : item.axes)
-      if (const double score = scores_.at(axis); score > std::max(kind.score, min_tiled_work))
+      if (const double score = scores_.at(axis); flow_.may_tile && score > std::max(kind.score, min_tiled_work))
         kind.score = score, kind.best_axis = axis;
     ready_[kind].push(id);
   }

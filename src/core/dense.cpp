@@ -12,15 +12,15 @@ constexpr std::size_t header_class = block_class(header_bytes);
 
 }  // namespace
 
-Dense::Dense(const Shape& shape, DType dtype, std::size_t size_class)
-    : TensorImpl(shape, dtype, cpu, false),
+Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class)
+    : TensorImpl(shape, dtype, device, false),
       strides(row_major_strides(shape)),
       numel(numel_of(shape)),
       is_splat(numel == 1),
       size_class_(static_cast<std::uint8_t>(size_class)) {}
 
-Dense::Dense(const Shape& shape, DType dtype, std::size_t size_class, const Strides& layout)
-    : TensorImpl(shape, dtype, cpu, false),
+Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class, const Strides& layout)
+    : TensorImpl(shape, dtype, device, false),
       strides(layout),
       numel(numel_of(shape)),
       is_splat(numel > 0),
@@ -37,6 +37,7 @@ Dense::Dense(const Shape& shape, DType dtype, std::size_t size_class, const Stri
 
 Dense::~Dense() {
   if (buffer_bytes_ != 0) free_buffer(data, buffer_bytes_);
+  if (release_ != nullptr) release_(type.device, data);
   if (const Dense* copy = row_major_copy.load(std::memory_order_acquire)) copy->release();
 }
 
@@ -48,12 +49,12 @@ void Dense::destroy() const noexcept {
 
 // Small data follows the header in the same block.
 template <class... Layout>
-Tensor Dense::allocate(const Shape& shape, DType dtype, std::int64_t stored, const Layout&... layout) {
+Tensor Dense::allocate(const Shape& shape, DType dtype, Device device, std::int64_t stored, const Layout&... layout) {
   const std::size_t bytes = static_cast<std::size_t>(stored) * size_of(dtype);
   const bool is_small = header_bytes + bytes <= max_block_bytes;
   const std::size_t size_class = is_small ? block_class(header_bytes + bytes) : header_class;
   auto* block = static_cast<std::byte*>(allocate_block(size_class));
-  auto* impl = ::new (block) Dense(shape, dtype, size_class, layout...);
+  auto* impl = ::new (block) Dense(shape, dtype, device, size_class, layout...);
   Tensor tensor = TensorAccess::adopt(impl);
   if (is_small) {
     impl->data = block + header_bytes;
@@ -66,32 +67,42 @@ Tensor Dense::allocate(const Shape& shape, DType dtype, std::int64_t stored, con
 
 Tensor Dense::empty(const Shape& shape, DType dtype) {
   if (shape.size() > 1) require_valid_shape(shape);
-  return allocate(shape, dtype, numel_of(shape));
+  return allocate(shape, dtype, cpu, numel_of(shape));
 }
 
 Tensor Dense::empty_strided(const Shape& shape, DType dtype, const Strides& strides) {
   std::int64_t stored = 1;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) stored += (shape[axis] - 1) * strides[axis];
-  return allocate(shape, dtype, numel_of(shape) == 0 ? 0 : stored, strides);
+  return allocate(shape, dtype, cpu, numel_of(shape) == 0 ? 0 : stored, strides);
 }
 
-Tensor Dense::splat(const Shape& shape, DType dtype, const Scalar& value) {
-  Tensor tensor = allocate(shape, dtype, 1, Strides(shape.size(), 0));
+Tensor Dense::splat(const Shape& shape, DType dtype, const Scalar& value, Device device) {
+  Tensor tensor = allocate(shape, dtype, device, 1, Strides(shape.size(), 0));
   with_element_type(dtype, [&]<class T>() { *dense(tensor).elements<T>() = scalar_as<T>(value); });
   return tensor;
 }
 
 Tensor Dense::view(const Tensor& base, const Shape& shape, const Strides& strides, std::int64_t offset) {
   const Dense& source = dense(base);
-  auto* impl = ::new (allocate_block(header_class)) Dense(shape, source.type.dtype, header_class, strides);
+  auto* impl =
+      ::new (allocate_block(header_class)) Dense(shape, source.type.dtype, source.type.device, header_class, strides);
+  if (source.type.device.kind != Device::Kind::Cpu) impl->is_splat = impl->is_splat && source.is_splat;
   impl->data = source.data + (impl->numel == 0 ? 0 : offset * static_cast<std::int64_t>(size_of(source.type.dtype)));
   impl->owner_ = source.owner_.defined() ? source.owner_ : base;  // Never a chain, so freeing does not recurse.
   return TensorAccess::adopt(impl);
 }
 
 Tensor Dense::borrowed(const Shape& shape, DType dtype, const void* elements) {
-  auto* impl = ::new (allocate_block(header_class)) Dense(shape, dtype, header_class);
+  auto* impl = ::new (allocate_block(header_class)) Dense(shape, dtype, cpu, header_class);
   impl->data = static_cast<std::byte*>(const_cast<void*>(elements));
+  return TensorAccess::adopt(impl);
+}
+
+Tensor Dense::in_device_memory(const TensorType& type, void* elements, Release release) {
+  auto* impl = ::new (allocate_block(header_class)) Dense(type.shape, type.dtype, type.device, header_class);
+  impl->data = static_cast<std::byte*>(elements);
+  impl->is_splat = false;
+  impl->release_ = release;
   return TensorAccess::adopt(impl);
 }
 

@@ -24,7 +24,8 @@ struct RecordedRule {
     for (std::size_t i = 0; i < count; ++i) {
       const Tensor& tangent = duals[count + i];
       if (i < arguments)
-        inputs.push_back(tangent.defined() ? tangent : Dense::splat(duals[i].shape(), duals[i].dtype(), 0));
+        inputs.push_back(tangent.defined() ? tangent
+                                           : Dense::splat(duals[i].shape(), duals[i].dtype(), 0, duals[i].device()));
       else if (tangent.defined())
         fail<TransformError>(
             "a function with a custom rule captures a tensor that is being differentiated; pass it as an argument "

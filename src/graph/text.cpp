@@ -55,8 +55,9 @@ struct Description {
 
   void add(const Span& span) { parameters.push_back(span_text(span)); }
   void add(const std::string& message) { parameters.push_back(in_quotes(message)); }
-  void add(const std::optional<std::int64_t>& limit) {
-    if (limit) add(*limit);
+  template <class T>
+  void add(const std::optional<T>& given) {
+    if (given) add(*given);
   }
   void add(const std::vector<Region>& regions) {
     for (const Region& region : regions) {

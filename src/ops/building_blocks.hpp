@@ -10,7 +10,7 @@ namespace lamina::detail {
 
 // A concrete constant, which stores one element whatever its shape.
 inline Tensor filled(const TensorType& type, const Scalar& value) {
-  return Dense::splat(type.shape, type.dtype, value);
+  return Dense::splat(type.shape, type.dtype, value, type.device);
 }
 inline Tensor filled_like(const Tensor& x, const Scalar& value) { return filled(type_of(x), value); }
 inline TensorType with_shape(const TensorType& type, const Shape& shape) { return {shape, type.dtype, type.device}; }
@@ -22,6 +22,9 @@ Tensor iota(const Shape& shape, std::int64_t axis, Device device);
 inline Tensor unary(UnaryFn fn, const Tensor& x) { return bind(Unary{fn}, x); }
 inline Tensor binary(BinaryFn fn, const Tensor& a, const Tensor& b) { return bind(Binary{fn}, a, b); }
 inline Tensor convert(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : bind(Convert{dtype}, x); }
+inline Tensor move_to(const Tensor& x, Device device) {
+  return x.device() == device ? x : bind(Convert{x.dtype(), device}, x);
+}
 // x where the mask, of the same shape, is true, and 0 elsewhere.
 inline Tensor zero_outside(const Tensor& mask, const Tensor& x) { return bind(Select{}, mask, x, filled_like(x, 0)); }
 

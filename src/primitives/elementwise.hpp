@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "src/primitives/signature.hpp"
@@ -67,11 +68,12 @@ struct Select {
   static auto parameters() { return std::tie(); }
 };
 
-// See convert_element.
+// See convert_element. With a device, it moves the tensor there instead, and the dtype is the tensor's own.
 struct Convert {
   static constexpr Signature signature{"convert", 1, Effect::None, Linearity::Linear};
   DType dtype;
-  auto parameters() const { return std::tie(dtype); }
+  std::optional<Device> device{};
+  auto parameters() const { return std::tie(dtype, device); }
 };
 
 // The identity, with no derivative.
@@ -100,7 +102,9 @@ inline TensorType result_type(const Compare&, const TensorType& a, const TensorT
 inline TensorType result_type(const Select&, const TensorType&, const TensorType& if_true, const TensorType&) {
   return if_true;
 }
-inline TensorType result_type(const Convert& op, const TensorType& x) { return {x.shape, op.dtype, x.device}; }
+inline TensorType result_type(const Convert& op, const TensorType& x) {
+  return {x.shape, op.dtype, op.device.value_or(x.device)};
+}
 inline TensorType result_type(const StopGradient&, const TensorType& x) { return x; }
 inline TypeList result_type(const Check&, const TypeList&) { return {}; }
 

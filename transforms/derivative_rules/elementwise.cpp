@@ -35,6 +35,8 @@ void transpose_rule(const Select& /*op*/, const Cotangent& ct, const Slot& condi
 
 void transpose_rule(const Convert& op, const Cotangent& ct, const Slot& x) {
   if (!is_floating(op.dtype)) fail_nonlinear("a conversion to an integer or bool");
+  if (const Device home = x.type().device; op.device)
+    return x.add({move_to(ct.value, home), ct.mask.defined() ? move_to(ct.mask, home) : Tensor()});
   x.add(ct.with_value(convert(ct.value, x.type().dtype)));
 }
 

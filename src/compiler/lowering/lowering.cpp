@@ -8,7 +8,8 @@ ArrayList Lowering::run(const Graph& graph, const Forms& forms, const ArrayList&
   const auto values_of = [&](const auto& vars) {
     ArrayList list;
     for (const Var var : vars) {
-      if (!values[var]) values[var] = arrays.constant(graph.variables[var].constant);
+      const Tensor& constant = graph.variables[var].constant;
+      if (!values[var]) values[var] = arrays.constant(target.is_gpu() ? target.download(constant) : constant);
       list.push_back(values[var]);
     }
     return list;

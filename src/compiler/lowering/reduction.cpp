@@ -152,7 +152,7 @@ ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, S
       return line[(positions[dim].affine.constant - first.affine.constant) * direction];
     })};
   }
-  if (target.has_library && numel_of(shape_of(form)) >= min_library_scan) return call(at);
+  if (target.is_gpu() || (target.has_library && numel_of(shape_of(form)) >= min_library_scan)) return call(at);
 
   const Array before =
       arrays.allocate(spliced(form, dim, dim + 1, {arrays.as_one_loop(form[dim])}), at.dtype(), b.scope);
