@@ -22,6 +22,12 @@ function(lamina_configure_sources target)
 endfunction()
 lamina_configure_sources(lamina)
 
+# The C printer holds the text of the special functions, which the library also compiles.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/compiler/c/special_functions.h)
+file(READ ${PROJECT_SOURCE_DIR}/src/compiler/c/special_functions.h lamina_special_functions)
+file(CONFIGURE OUTPUT generated/special_functions.inc CONTENT "R\"c99(@lamina_special_functions@)c99\"\n" @ONLY)
+set_source_files_properties(src/compiler/c/definitions.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+
 # Builds src/cpu/simd for one instruction set. Eigen is renamed in each, or their weak symbols would be shared.
 function(lamina_add_isa isa)
   set(target lamina_simd_${isa})

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lamina/ops.hpp"
+#include "lamina/transforms/compile.hpp"
 #include "lamina/transforms/control_flow.hpp"
 #include "lamina/transforms/custom_root.hpp"
 #include "lamina/transforms/custom_rules.hpp"

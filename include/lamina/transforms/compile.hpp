@@ -1,0 +1,172 @@
+#pragma once
+
+#include <cstddef>
+#include <iosfwd>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "lamina/buffers.hpp"
+#include "lamina/transforms/jit.hpp"
+
+// Functions compiled ahead of their use. The example arguments give only shapes and dtypes. The tensors of the
+// arguments, depth first, are the inputs, and those of the result are the outputs.
+namespace lamina {
+
+namespace detail {
+struct CompiledKernel;
+class KernelMemory;
+}  // namespace detail
+
+// What a kernel takes or gives.
+struct BufferType {
+  Shape shape;
+  DType dtype = float64;
+  bool is_batched = false;  // Then the shape is that of one example, and the buffer holds one after another.
+};
+
+struct WorkspaceOptions {
+  // At most this many threads share one run. By default, num_threads().
+  std::optional<int> threads = none;
+};
+
+// All the memory that one run of a kernel needs. It serves one run at a time, of that kernel or of a copy.
+class Workspace {
+ public:
+  Workspace(Workspace&& other) noexcept;
+  Workspace& operator=(Workspace&& other) noexcept;
+  ~Workspace();
+
+ private:
+  friend class Kernel;
+  explicit Workspace(std::unique_ptr<detail::KernelMemory> memory);
+
+  std::unique_ptr<detail::KernelMemory> memory_;
+};
+
+// A compiled function on the caller's own buffers. Copies share the code, and several threads may run it at once.
+class Kernel {
+ public:
+  explicit Kernel(std::shared_ptr<const detail::CompiledKernel> compiled) : compiled_(std::move(compiled)) {}
+  Kernel(const Kernel&) = default;  // There is no move, so a kernel is never empty.
+  Kernel& operator=(const Kernel&) = default;
+
+  const std::vector<BufferType>& inputs() const;
+  const std::vector<BufferType>& outputs() const;
+  // Whether it is machine code. Otherwise it runs op by op, and allocates.
+  bool is_native() const;
+  // The steps of the compiled program, as text: what was fused, and what is called.
+  std::string plan() const;
+
+  Workspace workspace(const WorkspaceOptions& options = {}) const;
+
+  // Machine code allocates nothing and takes no lock, but what plan() shows as a call may. An output may be an input.
+  // After an error the outputs mean nothing.
+  void run(detail::BufferList<InputBuffer> inputs, detail::BufferList<OutputBuffer> outputs, Workspace& work) const;
+  // Returns false where run throws, and allocates nothing for a bad argument or a failed check either.
+  [[nodiscard]] bool try_run(detail::BufferList<InputBuffer> inputs, detail::BufferList<OutputBuffer> outputs,
+                             Workspace& work) const noexcept;
+
+  // Runs on trees of concrete tensors, and allocates the outputs.
+  template <detail::HoldsTensors... Args>
+  std::vector<Tensor> operator()(const Args&... args) const {
+    return call(detail::leaves_of(args...));
+  }
+
+ private:
+  std::vector<Tensor> call(const detail::TensorList& leaves) const;
+
+  std::shared_ptr<const detail::CompiledKernel> compiled_;
+};
+
+// An argument of compile_batched that all the examples share. The function receives the value itself.
+template <class T>
+struct Shared {
+  T value;
+};
+
+template <detail::HoldsTensors T>
+Shared<T> shared(T value) {
+  return {std::move(value)};
+}
+
+// A C99 function, in two files.
+struct CSource {
+  std::string header, source;
+};
+
+// The steps of a compiled function, each with the time that it took.
+class Profile {
+ public:
+  explicit Profile(std::string text) : text_(std::move(text)) {}
+
+  const std::string& text() const { return text_; }  // This is what `<<` prints.
+
+ private:
+  std::string text_;
+};
+
+std::ostream& operator<<(std::ostream& out, const Profile& profile);
+
+namespace detail {
+
+using FunctionOfLeaves = FunctionRef<TensorList(const TensorList&)>;
+
+Kernel flat_compile(FunctionOfLeaves f, const TensorList& examples);
+Kernel flat_compile_batched(FunctionOfLeaves f, const TensorList& examples, const std::vector<bool>& is_batched);
+CSource flat_export_c(FunctionOfLeaves f, std::string_view name, const TensorList& examples);
+Profile flat_profile(FunctionOfLeaves f, const TensorList& arguments);
+
+template <class T>
+inline constexpr bool is_shared = false;
+template <class T>
+inline constexpr bool is_shared<Shared<T>> = true;
+
+template <class T>
+const auto& unwrap_shared(const T& argument) {
+  if constexpr (is_shared<T>) return argument.value;
+  else return argument;
+}
+
+template <class F, class... Args>
+auto function_of_leaves(const F& f, const Args&... args) {
+  require_no_bare_floats<Args...>();
+  static_assert(!(is_shared<Args> || ...), "lamina: lm::shared is for the arguments of compile_batched");
+  return [&](const TensorList& leaves) { return leaves_of(call_with_leaves(f, leaves, unwrap_constant(args)...)); };
+}
+
+}  // namespace detail
+
+// f, for arguments with the shapes and dtypes of these. The tensors that it captures are constants.
+template <class F, class... Args>
+Kernel compile(const F& f, const Args&... examples) {
+  return detail::flat_compile(detail::function_of_leaves(f, examples...), detail::leaves_of(examples...));
+}
+
+// vmap(f) for any number of examples like this one, which each run takes from its buffers.
+template <class F, class... Args>
+Kernel compile_batched(const F& f, const Args&... example) {
+  std::vector<bool> is_batched;
+  (is_batched.insert(is_batched.end(), detail::leaves_of(detail::unwrap_shared(example)).size(),
+                     !detail::is_shared<Args>),
+   ...);
+  return detail::flat_compile_batched(detail::function_of_leaves(f, detail::unwrap_shared(example)...),
+                                      detail::leaves_of(detail::unwrap_shared(example)...), is_batched);
+}
+
+// f as `int name(const double* in0, ..., double* out0, ..., void* work)`, which needs only libm.
+template <class F, class... Args>
+CSource export_c(const F& f, std::string_view name, const Args&... examples) {
+  return detail::flat_export_c(detail::function_of_leaves(f, examples...), name, detail::leaves_of(examples...));
+}
+
+// Compiles f as jit would, and runs it on these arguments to see where the time goes.
+template <class F, class... Args>
+Profile profile(const F& f, const Args&... args) {
+  return detail::flat_profile(detail::function_of_leaves(f, args...), detail::leaves_of(args...));
+}
+
+}  // namespace lamina

@@ -1,0 +1,14 @@
+find_program(LAMINA_C_COMPILER NAMES cc gcc clang REQUIRED DOC "The compiler that the tests build exported C with")
+
+add_library(lamina_test_compiler STATIC c_module.cpp guarded_memory.cpp)
+lamina_configure_test(lamina_test_compiler)
+target_compile_definitions(lamina_test_compiler PRIVATE LAMINA_C_COMPILER="${LAMINA_C_COMPILER}")
+target_link_libraries(lamina_test_compiler PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(test-compiler-export_c PRIVATE lamina_test_compiler)
+
+add_executable(lamina-random-programs random/generator.cpp random/main.cpp random/ops.cpp random/reference.cpp
+                                      random/transforms.cpp)
+lamina_configure_test(lamina-random-programs)
+target_link_libraries(lamina-random-programs PRIVATE lamina_test_compiler fmt::fmt)
+add_test(NAME compiler-random-programs COMMAND lamina-random-programs --count 400)
+add_test(NAME compiler-random-programs-in-c COMMAND lamina-random-programs --seed 1000 --count 60 --export-c)

@@ -1,0 +1,216 @@
+#include <functional>
+
+#include "tests/compiler/c_module.hpp"
+#include "tests/support/testing.hpp"
+
+namespace {
+
+using lm::testing::CModule;
+using Tensors = std::vector<Tensor>;
+using Function = std::function<Tensors(const Tensors&)>;
+
+// Undefined behaviour in the C is a crash.
+constexpr std::string_view trapping = "-fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error";
+
+std::vector<lm::detail::TensorType> types_of(const Tensors& tensors) {
+  std::vector<lm::detail::TensorType> types;
+  for (const Tensor& x : tensors) types.push_back(lm::detail::type_of(x));
+  return types;
+}
+
+// The exported f gives what f does on each list of arguments, built without and with optimisation.
+void check_in_c(const Function& f, const std::vector<Tensors>& calls) {
+  const lm::CSource code = lm::export_c(f, "exported", calls[0]);
+  for (const std::string_view flags : {trapping, std::string_view("-O2")}) {
+    const CModule module(code, calls[0].size(), types_of(f(calls[0])), flags);
+    for (const Tensors& arguments : calls) {
+      const Tensors want = f(arguments);
+      const auto [status, got] = module(arguments);
+      REQUIRE(status == 0);
+      for (std::size_t i = 0; i < want.size(); ++i) {
+        CAPTURE(flags, i);
+        const bool is_single = want[i].dtype() == lm::float32;
+        CHECK(near(got[i], want[i], is_single ? 2e-5 : 1e-11, is_single ? 1e-6 : 1e-13));
+        if (lm::is_integer(want[i].dtype()))
+          CHECK(got[i].to_vector<std::int64_t>() == want[i].to_vector<std::int64_t>());
+      }
+    }
+  }
+}
+
+Tensor noise(const lm::Shape& shape, std::int64_t seed = 0) { return lm::random::normal(lm::random::key(seed), shape); }
+
+}  // namespace
+
+TEST_CASE("exported C has every floating-point function") {
+  const auto f = [](const Tensors& in) {
+    const Tensor& x = in[0];
+    const Tensor column = lm::unsqueeze(x, 1);
+    Tensors out;
+    using namespace lamina;
+    for (const auto op : std::initializer_list<Tensor (*)(const Tensor&)>{
+             neg,   abs,   sign,    square, floor, ceil,   trunc,  round,   sqrt, exp,   exp2,    expm1, log,
+             log2,  log10, log1p,   sin,    cos,   tan,    asin,   acos,    atan, sinh,  cosh,    tanh,  asinh,
+             acosh, atanh, sigmoid, erf,    erfc,  erfinv, lgamma, digamma, sinc, isnan, nn::relu})
+      out.push_back(op(x));
+    for (const auto op :
+         {add, sub, mul, lm::div, lm::fmod, lm::pow, maximum, minimum, lm::atan2, lm::hypot, logaddexp, eq, ne, lt, le})
+      out.push_back(op(column, x));
+    out.push_back(copysign(column, nan_to_num(x)));
+    out.push_back(polygamma(2, x));
+    out.push_back(clamp(x, -1, 1));
+    // These derivatives are functions of their own.
+    for (const auto op : std::initializer_list<Tensor (*)(const Tensor&)>{tanh, asin, erf, sinc})
+      out.push_back(jvp(op, x, ones_like(x)).second);
+    for (const DType dtype : {boolean, int32, int64, float32, float64}) out.push_back(x.to(dtype));
+    return out;
+  };
+  const Tensor x =
+      tensor({0.0, -0.0, 0.3, -0.7, 1.0, -1.0, 2.5, -3.25, 40.0, -800.0, 3e9, -1e19, inf, -inf, not_a_number});
+  check_in_c(f, {{x.to(GENERATE(lm::float32, lm::float64))}});
+}
+
+TEST_CASE("exported integers wrap, and bools are logical") {
+  const lm::DType dtype = GENERATE(lm::int32, lm::int64);
+  const auto f = [](const Tensors& in) -> Tensors {
+    const Tensor& b = in[0];
+    const Tensor a = lm::unsqueeze(b, 1);
+    const Tensor p = a > 0;
+    const Tensor q = b % 2 == 0;
+    return {a + b,
+            a - b,
+            a * b + a,
+            -b,
+            lm::abs(b),
+            lm::sign(b),
+            ~b,
+            a & b,
+            a | b,
+            a ^ b,
+            lm::maximum(a, b),
+            lm::minimum(b, b),
+            lm::floor_divide(a, b | 1),
+            lm::fmod(a, b | 1),
+            lm::pow(a, b & 63),
+            lm::le(b, b),
+            lm::sum(a * b),
+            lm::prod(b | 1),
+            b.to(lm::int32),
+            b.to(lm::float32),
+            p & q,
+            p | q,
+            p ^ q,
+            !q,
+            p < q,
+            lm::all(p | q, 0),
+            lm::any(p & q, 1),
+            lm::random::uniform(lm::random::key(0) + b[2], {5})};
+  };
+  check_in_c(f, {{tensor({0.0, 1.0, -1.0, 7.0, -12.0, 1e9, inf, -inf}).to(dtype)}});
+}
+
+TEST_CASE("exported reductions, indexing and products") {
+  const std::int64_t n = GENERATE(3, 150);
+  const Tensor table = lm::cat({noise({n - 2}, 5), tensor({-inf, 1e-310})});
+  const auto f = [&](const Tensors& in) -> Tensors {
+    const Tensor& x = in[0];
+    const Tensor& w = in[1];
+    const Tensor& i = in[2];
+    const auto loss = [&](const Tensor& weights) { return lm::sum(lm::tanh(lm::matmul(x, weights))); };
+    return {lm::sum(x),
+            lm::mean(x, 0),
+            lm::amax(x, 1),
+            lm::argmin(x, 0),
+            lm::prod(1 + x / 100, 1),
+            lm::softmax(x, 1),
+            lm::logsumexp(x, 0),
+            lm::linalg::vector_norm(x),
+            lm::cumsum(x, 1),
+            lm::index_select(x, 1, i),
+            lm::index_add(w, 0, i, w[i]),
+            lm::index_put(w, {i}, 1.0),
+            table[i],
+            lm::cat({lm::transpose(x, 0, 1), lm::flip(w, 0)}, 1),
+            lm::matmul(x, w),
+            lm::grad(loss)(w),
+            lm::narrow(x, 0, 0, 0),
+            in[3],
+            table};
+  };
+  check_in_c(f, {{noise({2 * n, n}), noise({n, 5}, 1), tensor({2, 0, 2, 1}), lm::zeros({0})}});
+}
+
+TEST_CASE("exported small solves") {
+  const std::int64_t n = GENERATE(1, 3, 6);
+  const auto f = [n](const Tensors& in) -> Tensors {
+    const Tensor& a = in[0];
+    const Tensor& b = in[1];
+    const Tensor factor = lm::linalg::cholesky(lm::matmul(a, lm::transpose(a, 0, 1)) + lm::eye(n));
+    const auto solution = [&](const Tensor& matrix) { return lm::sum(lm::linalg::solve(matrix, b)); };
+    return {
+        lm::linalg::solve(a, b), lm::linalg::inv(a), lm::linalg::det(a), factor, lm::linalg::cholesky_solve(b, factor),
+        lm::grad(solution)(a)};
+  };
+  check_in_c(f, {{noise({n, n}), noise({n, 2}, 1)}, {lm::flip(lm::eye(n), 0), noise({n, 2}, 2)}});
+}
+
+TEST_CASE("exported control flow") {
+  const auto trajectory = [](const Tensor& x) {
+    const auto step = [&](const Tensor& state, const Tensor& u) {
+      const Tensor next = lm::cond(u > 0, [&] { return lm::sin(state) * u; }, [&] { return state - x; });
+      return std::pair(next, lm::sum(next));
+    };
+    return lm::scan(step, x, noise({7})).second;
+  };
+  const auto doubled = [](const Tensor& x) {
+    return lm::while_loop([](const Tensor& y) { return lm::sum(y) < 100; }, [](const Tensor& y) { return y * 2; },
+                          lm::abs(x));
+  };
+  const auto f = [&](const Tensors& in) -> Tensors {
+    return {trajectory(in[0]), lm::jacrev(trajectory)(in[0]), doubled(in[0]), lm::vmap(doubled)(in[0])};
+  };
+  check_in_c(f, {{tensor({1.0, -2.0, 3.0})}, {tensor({10.0, 20.0, 30.0})}, {tensor({100.0, 0.5, 7.0})}});
+}
+
+TEST_CASE("exported C returns the number of the first failed check") {
+  const auto f = [](const Tensor& x, const Tensor& i) {
+    lm::check(x > 0, "x must be /* positive */ ?\?/\n\\");
+    return lm::linalg::cholesky(lm::diag(x - 1))[i];
+  };
+  const lm::CSource code = lm::export_c(f, "exported", lm::zeros({2}), tensor(0));
+  const CModule module(code, 2, types_of({lm::zeros({2})}), trapping);
+  const auto message = [&](const Tensor& x, std::int64_t i) {
+    return lm::testing::listed_message(code, module({x, tensor(i)}).status);
+  };
+  CHECK(module({tensor({2.0, 5.0}), tensor(1)}).status == 0);
+  CHECK(module({tensor({2.0, -5.0}), tensor(9)}).status == 1);
+  CHECK(message(tensor({2.0, -5.0}), 9).find("x must be") != std::string::npos);
+  CHECK(message(tensor({2.0, 0.5}), 9).find("cholesky") != std::string::npos);
+  CHECK(message(tensor({2.0, 5.0}), INT64_MAX).find("index") != std::string::npos);
+  CHECK_NOTHROW(lm::testing::require_usable_from_cpp(code));
+}
+
+TEST_CASE("exported C has the documented interface, and nothing that it does not use") {
+  const auto f = [](const Tensor& x, const Tensor& /*unused*/) { return std::pair(lm::erfinv(x), x > 0); };
+  const lm::CSource code = lm::export_c(f, "my_Step2", lm::zeros({2, 3}), lm::zeros({}, lm::int32));
+  CHECK(
+      code.header.find("int my_Step2(const double* in0, const int32_t* in1, double* out0, bool* out1, void* work);") !=
+      std::string::npos);
+  CHECK(code.header.find("#define MY_STEP2_WORK_BYTES ") != std::string::npos);
+  CHECK(code.header.find("in0: float64[2, 3]") != std::string::npos);
+  CHECK(code.source.find("lm_polygamma") == std::string::npos);
+  check_in_c([](const Tensors&) { return Tensors{}; }, {{}});
+}
+
+TEST_CASE("export_c refuses by name what it cannot print") {
+  const auto eigenvalues = [](const Tensor& a) { return lm::linalg::eigvalsh(a); };
+  CHECK(throws<lm::TransformError>([&] { lm::export_c(eigenvalues, "f", lm::eye(9)); },
+                                   "export_c: eigh of float64[9, 9] has no form in C"));
+  const auto same = [](const Tensor& x) { return x; };
+  CHECK(
+      throws<lm::TransformError>([&] { lm::export_c(lm::external(same, tensor(0.0)), "f", tensor(0.0)); }, "external"));
+  for (const char* name : {"", "2x", "a b", "a-b", "f()", "é"})
+    CHECK(throws<lm::ValueError>([&] { lm::export_c(same, name, tensor(0.0)); }, "must be a C identifier"));
+  for (const char* name : {"for", "class", "main", "sin", "powf", "int32_t", "INT32_MAX", "_Bool", "lm_pi"})
+    CHECK(throws<lm::ValueError>([&] { lm::export_c(same, name, tensor(0.0)); }, "is reserved"));
+}

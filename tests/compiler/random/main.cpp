@@ -1,0 +1,168 @@
+// Compares compiled code with the executor on random programs. Program i of a run has the seed S + i.
+#include <unistd.h>
+
+#include <charconv>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <iostream>
+
+#include "src/core/fail.hpp"
+#include "src/core/lists.hpp"
+#include "src/dispatch/executable.hpp"
+#include "src/dispatch/executor.hpp"
+#include "src/dispatch/recorder.hpp"
+#include "src/graph/text.hpp"
+#include "tests/compiler/c_module.hpp"
+#include "tests/compiler/guarded_memory.hpp"
+#include "tests/compiler/random/generator.hpp"
+#include "tests/compiler/random/reference.hpp"
+
+namespace lamina::testing {
+namespace {
+
+using namespace detail;
+
+struct Options {
+  std::uint64_t seed = 0;
+  std::uint64_t count = 100;
+  bool exports_c = false;
+  bool shows = false;
+};
+
+struct Case {
+  GraphPtr graph;
+  Tensors inputs;
+};
+
+// Nested transforms multiply the size of a program, so a draw that is too slow to compile is repeated.
+Case draw_case(std::uint64_t seed, bool is_exportable) {
+  constexpr std::size_t max_nodes = 500;
+  for (;; seed += std::uint64_t{1} << 40) {
+    Generator g(seed, Generator::draw_style(seed, is_exportable));
+    Tensors inputs(g.between(1, 3));
+    for (Tensor& input : inputs) input = g.constant(g.shape(), g.dtype());
+    const auto f = [&](const TensorList& x) {
+      Generator program = g;
+      program.add(Tensors(x.begin(), x.end()));
+      program.grow();
+      const Tensors results = program.results();
+      return TensorList(results.begin(), results.end());
+    };
+    const GraphPtr graph = record("random program", types_of(inputs), f).graph;
+    if (count_nodes(*graph) <= max_nodes) return {graph, inputs};
+  }
+}
+
+// As jit runs it.
+Outcome run_on_tensors(const Case& program, bool shows) {
+  const Executable executable(program.graph, Executable::Purpose::Tensors);
+  if (shows) std::cout << executable.report() << std::flush;
+  try {
+    const TensorList values = executable(program.inputs);
+    return {{values.begin(), values.end()}};
+  } catch (const Error& error) {
+    return {{}, error.what()};
+  }
+}
+
+// As a Kernel runs it. The second run starts from what the first left in the workspace.
+Outcome run_on_buffers(const Case& program, bool shows) {
+  const Executable executable(program.graph, Executable::Purpose::Buffers);
+  if (shows) std::cout << executable.report() << std::flush;
+  const int workers = executable.is_parallel() ? num_threads() : 1;
+  const std::size_t work_bytes = (executable.workspace_bytes(workers) + 63) / 64 * 64;
+  const GuardedArrays arrays(program.inputs, program.graph->types(program.graph->outputs), work_bytes);
+  for (int run = 0; run < 2; ++run)
+    if (!executable.run(arrays.inputs(), arrays.outputs(), arrays.work(), workers)) return {{}, ""};
+  return {arrays.results()};
+}
+
+Outcome run_as_c(const Case& program, bool shows, bool optimises) {
+  const CSource code = flat_export_c([&](const TensorList& x) { return run(*program.graph, x); }, "exported",
+                                     TensorList(program.inputs.begin(), program.inputs.end()));
+  if (shows) std::cout << code.header << code.source << std::flush;
+  const CModule module(
+      code, program.inputs.size(), program.graph->types(program.graph->outputs),
+      optimises ? "-O2" : "-fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error");
+  const auto [status, outputs] = module(program.inputs);
+  return status == 0 ? Outcome{outputs} : Outcome{{}, listed_message(code, status)};
+}
+
+Comparison test(std::uint64_t seed, const Options& options) {
+  Case program;
+  Comparison comparison;
+  try {
+    set_num_threads(1);
+    program = draw_case(seed, options.exports_c);
+    if (options.shows) std::cout << to_text(*program.graph) << std::flush;
+    set_num_threads(1 + static_cast<int>(seed % 3));
+    Outcome outcome;
+    if (options.exports_c) outcome = run_as_c(program, options.shows, seed % 4 == 0);
+    else
+      outcome = seed % 2 == 0 || !Executable::is_native() ? run_on_tensors(program, options.shows)
+                                                          : run_on_buffers(program, options.shows);
+    set_num_threads(1);
+    comparison = compare_with_executor(*program.graph, program.inputs, outcome);
+  } catch (const std::exception& error) {
+    comparison.problem = text("threw {}", error.what());
+  }
+  if (!comparison.problem.empty()) {
+    std::cout << "seed " << seed << " failed: " << comparison.problem << '\n';
+    if (program.graph && !options.shows) std::cout << to_text(*program.graph);
+    std::cout << std::flush;
+  }
+  return comparison;
+}
+
+char crash_report[64];
+
+void report_crash(int signal) {
+  [[maybe_unused]] const ssize_t written = write(STDOUT_FILENO, crash_report, std::strlen(crash_report));
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+int test_all(const Options& options) {
+  for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGTERM})
+    std::signal(signal, report_crash);
+  int failed = 0;
+  int rounded = 0;
+  int checked = 0;
+  for (std::uint64_t i = 0; i < options.count; ++i) {
+    *fmt::format_to(crash_report, "seed {} failed: it did not finish\n", options.seed + i) = '\0';
+    const Comparison comparison = test(options.seed + i, options);
+    failed += comparison.problem.empty() ? 0 : 1;
+    rounded += comparison.depends_on_rounding ? 1 : 0;
+    checked += comparison.failed_a_check ? 1 : 0;
+  }
+  std::cout << text("{} passed ({} with results that rounding moves, {} with a failed check), {} failed\n",
+                    options.count - failed, rounded, checked, failed);
+  return failed == 0 ? 0 : 1;
+}
+
+std::optional<Options> parse(std::span<char* const> words) {
+  Options options;
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    const std::string_view word = words[i];
+    if (word == "--export-c" || word == "--show") {
+      (word == "--show" ? options.shows : options.exports_c) = true;
+      continue;
+    }
+    if ((word != "--seed" && word != "--count") || ++i == words.size()) return none;
+    const std::string_view digits = words[i];
+    const auto [end, error] =
+        std::from_chars(digits.begin(), digits.end(), word == "--seed" ? options.seed : options.count);
+    if (error != std::errc() || end != digits.end()) return none;
+  }
+  return options;
+}
+
+}  // namespace
+}  // namespace lamina::testing
+
+int main(int argc, char** argv) {
+  if (const auto options = lamina::testing::parse(std::span(argv, argc))) return lamina::testing::test_all(*options);
+  std::cerr << "usage: lamina-random-programs [--seed S] [--count N] [--export-c] [--show]\n";
+  return 2;
+}

@@ -1,0 +1,149 @@
+// compile, compile_batched, export_c and profile.
+#include "lamina/transforms/compile.hpp"
+
+#include <algorithm>
+#include <ostream>
+
+#include "src/compiler/c/function.hpp"
+#include "src/compiler/compile.hpp"
+#include "src/core/dense.hpp"
+#include "src/dispatch/executor.hpp"
+#include "src/dispatch/recorder.hpp"
+#include "transforms/arguments.hpp"
+#include "transforms/kernel/compiled.hpp"
+#include "transforms/vmap.hpp"
+
+namespace lamina {
+namespace detail {
+namespace {
+
+GraphPtr record_closed(const char* transform, FunctionOfLeaves f, const TensorList& examples) {
+  require_usable(transform, examples);
+  const Closure closure =
+      record(transform, types_of(examples), [&](const TensorList& x) { return call_user(transform, f, x); });
+  if (!closure.captures.empty())
+    fail<TransformError>("the function captures a tensor that belongs to {}; pass it as an argument, or use jit",
+                         as_tracer(closure.captures[0])->transform);
+  return closure.graph;
+}
+
+std::vector<BufferType> buffer_types(const Graph& graph, const Vars& vars, const Flags& is_batched) {
+  std::vector<BufferType> types;
+  for (const Var var : vars) types.push_back({graph.type(var).shape, graph.type(var).dtype, is_batched[types.size()]});
+  return types;
+}
+
+// What one example adds to a run, in elements.
+struct Demand {
+  double work = 1;
+  std::int64_t largest = 1;
+};
+
+Demand demand_of(const Graph& graph, const Flags& is_batched) {
+  Demand demand;
+  Flags varies(graph.variables.size());
+  const auto add = [&](Var var) {
+    varies[var] = true;
+    demand.work += static_cast<double>(numel_of(graph.type(var).shape));
+    demand.largest = std::max(demand.largest, numel_of(graph.type(var).shape));
+  };
+  const auto add_body = [&](const Graph& body, std::int64_t runs) {
+    const Demand inner = demand_of(body, Flags(body.inputs.size(), true));
+    demand.work += inner.work * static_cast<double>(runs);
+    demand.largest = std::max(demand.largest, inner.largest);
+  };
+  for (const Var input : flagged(graph.inputs, is_batched)) add(input);
+  for (const Node& node : graph.nodes) {
+    if (std::ranges::none_of(node.inputs, [&](Var input) -> bool { return varies[input]; })) continue;
+    for (Var i = 0; i < node.output_count; ++i) add(node.first_output + i);
+    constexpr std::int64_t guessed_steps = 8;
+    if (const auto* scan = std::get_if<Scan>(&node.primitive)) add_body(*scan->body, scan->length);
+    if (const auto* loop = std::get_if<While>(&node.primitive)) add_body(*loop->body, guessed_steps);
+    if (const auto* saved = std::get_if<Checkpoint>(&node.primitive)) add_body(*saved->body, 1);
+    if (const auto* cond = std::get_if<Cond>(&node.primitive))
+      add_body(*cond->if_true, 1), add_body(*cond->if_false, 1);
+  }
+  return demand;
+}
+
+// Whole vectors of examples, and enough of them to hide the cost of a call, unless that would not stay in cache.
+std::int64_t tile_for(const Demand& demand) {
+  constexpr std::int64_t lanes = 16;
+  constexpr std::int64_t cached_elements = 1 << 16;
+  constexpr double work_per_call = 1 << 15;
+  if (demand.largest * lanes > cached_elements) return std::max<std::int64_t>(1, cached_elements / demand.largest);
+  return lanes * std::clamp<std::int64_t>(static_cast<std::int64_t>(work_per_call / demand.work) / lanes, 1, 16);
+}
+
+GraphPtr vmap_over_tile(const Graph& graph, const Flags& is_batched, std::int64_t tile) {
+  TypeList types = graph.types(graph.inputs);
+  for (std::size_t i = 0; i < types.size(); ++i)
+    if (is_batched[i]) types[i].shape = inserted(types[i].shape, 0, tile);
+  const auto mapped = [&](const TensorList& x) {
+    BatchedList arguments;
+    for (std::size_t i = 0; i < x.size(); ++i) arguments.push_back(is_batched[i] ? Batched{x[i], 0} : Batched{x[i]});
+    TensorList results;
+    for (const Batched& result :
+         run_batched("compile_batched", tile, arguments, [&](const TensorList& one) { return run(graph, one); }))
+      results.push_back(batch_first(result, tile));
+    return results;
+  };
+  return record("compile_batched", types, mapped).graph;
+}
+
+}  // namespace
+
+Kernel flat_compile(FunctionOfLeaves f, const TensorList& examples) {
+  const ErrorContext context("compile");
+  const GraphPtr graph = record_closed("compile", f, examples);
+  return Kernel(
+      std::make_shared<const CompiledKernel>(graph, buffer_types(*graph, graph->inputs, Flags(graph->inputs.size())),
+                                             buffer_types(*graph, graph->outputs, Flags(graph->outputs.size()))));
+}
+
+Kernel flat_compile_batched(FunctionOfLeaves f, const TensorList& examples, const std::vector<bool>& is_batched) {
+  const ErrorContext context("compile_batched");
+  if (count_set(is_batched) == 0)
+    fail<ValueError>("there is nothing to map over: at least one tensor argument must not be shared");
+  const GraphPtr graph = record_closed("compile_batched", f, examples);
+  const Demand demand = demand_of(*graph, is_batched);
+  // The user's functions see each example once, in order, and on the caller's thread.
+  const std::int64_t tile = graph->effects.calls_user ? 1 : tile_for(demand);
+
+  // A tile of one is laid out as the example is, and takes only the branches that the example takes.
+  auto kernel = std::make_shared<CompiledKernel>(
+      tile == 1 ? graph : vmap_over_tile(*graph, is_batched, tile), buffer_types(*graph, graph->inputs, is_batched),
+      buffer_types(*graph, graph->outputs, Flags(graph->outputs.size(), true)));
+  kernel->is_batched = true;
+  kernel->tile = tile;
+  constexpr double work_for_threads = 1 << 18;
+  if (!graph->effects.calls_user)
+    kernel->parallel_from = 2 + static_cast<std::int64_t>(work_for_threads / demand.work) / tile;
+  return Kernel(std::move(kernel));
+}
+
+CSource flat_export_c(FunctionOfLeaves f, std::string_view name, const TensorList& examples) {
+  const ErrorContext context("export_c");
+  compiler::c::require_function_name(name);
+  const GraphPtr graph = record_closed("export_c", f, examples);
+  const compiler::Program program = compiler::compile_graph(*graph, compiler::Target{});
+  const compiler::c::Function function{name, graph->types(graph->inputs), graph->types(graph->outputs), program};
+  return {compiler::c::print_header(function), compiler::c::print_source(function)};
+}
+
+Profile flat_profile(FunctionOfLeaves f, const TensorList& arguments) {
+  const ErrorContext context("profile");
+  const GraphPtr graph = record_closed("profile", f, arguments);
+  if (!std::ranges::all_of(arguments, is_concrete))
+    fail<TransformError>("the arguments must be concrete tensors; profile the transformed function instead");
+  const Inputs inputs(arguments);
+  const Executable executable(graph, Executable::Purpose::Profile);
+  const ErrorContext users(nullptr);
+  return Profile(executable.report(&inputs));
+}
+
+}  // namespace detail
+
+std::ostream& operator<<(std::ostream& out, const Profile& profile) { return out << profile.text(); }
+
+}  // namespace lamina

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "lamina/transforms/compile.hpp"
+#include "src/dispatch/executable.hpp"
+
+namespace lamina::detail {
+
+// What the copies of a Kernel share. One that is not batched runs as a batch of one example, in a tile of one.
+struct CompiledKernel {
+  CompiledKernel(GraphPtr graph, std::vector<BufferType> its_inputs, std::vector<BufferType> its_outputs)
+      : executable(std::move(graph), Executable::Purpose::Buffers),
+        inputs(std::move(its_inputs)),
+        outputs(std::move(its_outputs)) {}
+
+  Executable executable;  // For one tile.
+  std::vector<BufferType> inputs, outputs;
+  bool is_batched = false;
+  std::int64_t tile = 1;
+  std::int64_t parallel_from = INT64_MAX;  // This many tiles pay for waking the threads.
+};
+
+}  // namespace lamina::detail

@@ -1,0 +1,85 @@
+// The members of Kernel and Workspace.
+#include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
+#include "src/cpu/parallel.hpp"
+#include "transforms/kernel/memory.hpp"
+
+namespace lamina {
+namespace {
+
+using namespace detail;
+
+bool run_in(KernelMemory* memory, const CompiledKernel& kernel, std::span<const InputBuffer> inputs,
+            std::span<const OutputBuffer> outputs, OnError on_error) {
+  if (memory == nullptr) return refuse<ValueError>(on_error, "the workspace has been moved from");
+  if (!memory->serves(kernel))
+    return refuse<ValueError>(on_error,
+                              "the workspace belongs to another kernel; make one with this one's workspace()");
+  return memory->run(inputs, outputs, on_error);
+}
+
+OutputBuffer elements_of(const Tensor& fresh) {
+  return with_element_type(fresh.dtype(), [&]<class T>() -> OutputBuffer {
+    return std::span(dense(fresh).elements<T>(), static_cast<std::size_t>(fresh.numel()));
+  });
+}
+
+}  // namespace
+
+Workspace::Workspace(std::unique_ptr<KernelMemory> memory) : memory_(std::move(memory)) {}
+Workspace::Workspace(Workspace&& other) noexcept = default;
+Workspace& Workspace::operator=(Workspace&& other) noexcept = default;
+Workspace::~Workspace() = default;
+
+const std::vector<BufferType>& Kernel::inputs() const { return compiled_->inputs; }
+const std::vector<BufferType>& Kernel::outputs() const { return compiled_->outputs; }
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): the answer is about this kernel.
+bool Kernel::is_native() const { return Executable::is_native(); }
+
+std::string Kernel::plan() const {
+  const std::string steps = compiled_->executable.report();
+  return compiled_->is_batched ? text("for each tile of {} examples:\n{}", compiled_->tile, steps) : steps;
+}
+
+Workspace Kernel::workspace(const WorkspaceOptions& options) const {
+  const ErrorContext context("Kernel::workspace");
+  const int threads = options.threads.value_or(num_threads());
+  if (threads < 1) fail<ValueError>("threads must be at least 1, got {}", threads);
+  auto memory = std::make_unique<KernelMemory>(compiled_, std::min(threads, num_threads()));
+  // Starting the threads allocates, so it is not left to the first run.
+  host::parallel_for(memory->threads(), host::parallel_threshold, [](std::int64_t, std::int64_t) {});
+  return Workspace(std::move(memory));
+}
+
+void Kernel::run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs, Workspace& work) const {
+  const ErrorContext context("Kernel::run");
+  run_in(work.memory_.get(), *compiled_, inputs.items, outputs.items, OnError::Throw);
+}
+
+bool Kernel::try_run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs, Workspace& work) const noexcept {
+  try {
+    return run_in(work.memory_.get(), *compiled_, inputs.items, outputs.items, OnError::ReturnFalse);
+  } catch (...) {
+    return false;
+  }
+}
+
+std::vector<Tensor> Kernel::call(const TensorList& leaves) const {
+  const ErrorContext context("Kernel");
+  const std::vector<InputBuffer> inputs(leaves.begin(), leaves.end());
+  Binding binding(*compiled_);
+  binding.bind_inputs(inputs, OnError::Throw);
+
+  std::vector<Tensor> results;
+  std::vector<OutputBuffer> outputs;
+  for (const BufferType& type : compiled_->outputs) {
+    results.push_back(
+        Dense::empty(type.is_batched ? inserted(type.shape, 0, binding.examples) : type.shape, type.dtype));
+    outputs.push_back(elements_of(results.back()));
+  }
+  KernelMemory(compiled_, num_threads()).run(inputs, outputs, OnError::Throw);
+  return results;
+}
+
+}  // namespace lamina

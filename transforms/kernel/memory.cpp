@@ -1,0 +1,143 @@
+#include "transforms/kernel/memory.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "src/core/buffer_pool.hpp"
+#include "src/cpu/parallel.hpp"
+
+namespace lamina::detail {
+namespace {
+
+std::size_t whole_cache_lines(std::size_t bytes) { return (bytes + 63) / 64 * 64; }
+
+std::size_t example_bytes(const BoundBuffer& buffer) { return buffer.numel * size_of(buffer.type->dtype); }
+
+// The executor throws where machine code returns false. Finding the first failing example takes more runs, which a
+// user's function must not see.
+bool passes_checks(const Executable& executable, void* const* inputs, void* const* outputs, std::byte* scratch,
+                   int threads) {
+  try {
+    return executable.run(inputs, outputs, scratch, threads);
+  } catch (const Error&) {
+    if (Executable::is_native() || executable.graph().effects.calls_user) throw;
+    return false;
+  }
+}
+
+}  // namespace
+
+KernelMemory::KernelMemory(std::shared_ptr<const CompiledKernel> kernel, int threads)
+    : kernel_(std::move(kernel)), threads_(threads), binding_(*kernel_) {
+  const Executable& executable = kernel_->executable;
+  const int workers = kernel_->parallel_from == INT64_MAX ? 1 : threads;
+  if (workers == 1 && !executable.is_parallel()) threads_ = 1;
+
+  // Each worker has its list of arrays, its staging and its scratch. The first also runs single tiles on all threads.
+  const std::size_t list_bytes = whole_cache_lines((binding_.inputs.size() + binding_.outputs.size()) * sizeof(void*));
+  std::size_t staging_bytes = 0;
+  for (const auto* buffers : {&binding_.inputs, &binding_.outputs}) {
+    for (const BoundBuffer& buffer : *buffers) {
+      staged_at_.push_back(staging_bytes);
+      staging_bytes += whole_cache_lines(example_bytes(buffer) * (buffer.type->is_batched ? kernel_->tile : 1));
+    }
+  }
+  const auto bytes_of = [&](int worker) {
+    return list_bytes + staging_bytes + whole_cache_lines(executable.workspace_bytes(worker == 0 ? threads_ : 1));
+  };
+  bytes_ = std::max<std::size_t>(64, bytes_of(0) + (workers - 1) * bytes_of(1));
+  workers_.reserve(workers);
+  memory_ = static_cast<std::byte*>(allocate_buffer(bytes_));
+  std::byte* next = memory_;
+  for (int worker = 0; worker < workers; next += bytes_of(worker++))
+    workers_.push_back({reinterpret_cast<void**>(next), next + list_bytes, next + list_bytes + staging_bytes});
+}
+
+KernelMemory::~KernelMemory() { free_buffer(memory_, bytes_); }
+
+bool KernelMemory::run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs, OnError on_error) {
+  if (is_running_.exchange(true, std::memory_order_acquire))
+    return refuse<ValueError>(on_error, "the workspace is in use by another run; give each thread its own");
+  const auto release = [](std::atomic<bool>* flag) { flag->store(false, std::memory_order_release); };
+  const std::unique_ptr<std::atomic<bool>, decltype(release)> running(&is_running_);
+
+  if (!binding_.bind(inputs, outputs, on_error)) return false;
+  const Worker& worker = run_batch();
+  if (worker.failed_at == binding_.examples) return true;
+  if (on_error == OnError::Throw) throw_first_failure(worker);
+  return false;
+}
+
+const KernelMemory::Worker& KernelMemory::run_batch() {
+  const ErrorContext context(nullptr);
+  for (const BoundBuffer& input : binding_.inputs) {
+    if (input.type->is_batched) continue;
+    std::byte* const array = input.is_staged ? workers_[0].staging + staged_at_[input.position] : input.view.data;
+    if (input.is_staged) read_elements(input.view, 0, input.numel, array);
+    for (const Worker& worker : workers_) worker.arrays[input.position] = array;
+  }
+
+  const std::int64_t tiles = kernel_->is_batched ? (binding_.examples + kernel_->tile - 1) / kernel_->tile : 1;
+  if (threads_ == 1 || tiles < kernel_->parallel_from) {
+    run_tiles(workers_[0], 0, tiles, threads_);
+    return workers_[0];
+  }
+  // All the threads or none: OpenMP allocates when the size of its team changes.
+  host::parallel_for(threads_, host::parallel_threshold, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i)
+      run_tiles(workers_[i], tiles * i / threads_, tiles * (i + 1) / threads_, 1);
+  });
+  return *std::ranges::min_element(workers_, {}, &Worker::failed_at);
+}
+
+void KernelMemory::run_tiles(Worker& worker, std::int64_t first_tile, std::int64_t last_tile, int threads) const {
+  worker.failed_at = binding_.examples;
+  for (std::int64_t first = first_tile * kernel_->tile; first < last_tile * kernel_->tile; first += kernel_->tile) {
+    if (run_tile(worker, first, std::min(kernel_->tile, binding_.examples - first), threads)) continue;
+    worker.failed_at = first;
+    return;
+  }
+}
+
+// A tile that is short is padded with copies of its first example, which can fail no check that the real ones pass.
+bool KernelMemory::run_tile(const Worker& worker, std::int64_t first, std::int64_t count, int threads) const {
+  const auto is_staged = [&](const BoundBuffer& buffer) { return buffer.is_staged || count < kernel_->tile; };
+  const auto place = [&](const BoundBuffer& buffer, std::size_t slot) {
+    std::byte* const array =
+        is_staged(buffer) ? worker.staging + staged_at_[slot] : buffer.view.data + first * example_bytes(buffer);
+    worker.arrays[slot] = array;
+    return array;
+  };
+  for (const BoundBuffer& input : binding_.inputs) {
+    if (!input.type->is_batched) continue;
+    std::byte* const array = place(input, input.position);
+    if (!is_staged(input)) continue;
+    read_elements(input.view, first * input.numel, count * input.numel, array);
+    const std::size_t bytes = example_bytes(input);
+    for (std::int64_t filled = count; filled < kernel_->tile; filled *= 2)
+      std::memcpy(array + filled * bytes, array, std::min(filled, kernel_->tile - filled) * bytes);
+  }
+  for (const BoundBuffer& output : binding_.outputs) place(output, binding_.inputs.size() + output.position);
+
+  void* const* const outputs = worker.arrays + binding_.inputs.size();
+  if (!passes_checks(kernel_->executable, worker.arrays, outputs, worker.scratch, threads)) return false;
+  for (const BoundBuffer& output : binding_.outputs)
+    if (is_staged(output))
+      write_elements(output.view, first * output.numel, count * output.numel,
+                     static_cast<const std::byte*>(outputs[output.position]));
+  return true;
+}
+
+void KernelMemory::throw_first_failure(const Worker& worker) const {
+  {
+    const ErrorContext context(nullptr);
+    // Each example of the tile runs alone, until the worker's arrays hold the first that fails.
+    const std::int64_t last = std::min(worker.failed_at + kernel_->tile, binding_.examples);
+    std::int64_t example = worker.failed_at;
+    while (kernel_->tile > 1 && example < last && run_tile(worker, example, 1, 1)) ++example;
+    kernel_->executable.run_on_executor(worker.arrays, worker.arrays + binding_.inputs.size());
+  }
+  fail<ValueError>("a check failed in the compiled code, though rounding lets it pass op by op");
+}
+
+}  // namespace lamina::detail
