@@ -100,8 +100,8 @@ class Lifetimes {
   std::map<Id, std::pair<std::size_t, std::size_t>> spans;
 
  private:
-  // A buffer from before a loop is needed until the loop ends. Workers are at different steps of their tiles, so what
-  // they share is needed throughout.
+  // A buffer from outside a loop is needed throughout it, even if the loop is the first to write it. So is what the
+  // workers share, since they are at different steps of their tiles.
   void visit(const Block& block) {
     for (const Step& step : block) {
       const std::size_t start = ++now_;
@@ -113,9 +113,12 @@ class Lifetimes {
       });
       for (const Block* inner : blocks_of(step)) visit(*inner);
       const bool is_tiled = std::holds_alternative<Tiles>(step.what);
+      const auto* loop = std::get_if<Loop>(&step.what);
       for (const Id place : touched_) {
         auto& [first, last] = spans[place];
-        if (is_tiled && !flow_.buffers[place].window) first = std::min(first, start);
+        const BufferFacts& facts = flow_.buffers[place];
+        if ((is_tiled && !facts.window) || (loop != nullptr && facts.scope < flow_.axes[loop->step].binder))
+          first = std::min(first, start);
         if (first <= start) last = now_;
       }
       outer.merge(touched_);

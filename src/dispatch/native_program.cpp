@@ -75,10 +75,12 @@ struct Executable::Native::Run : Frame {
     const std::int64_t grains = (extent + tiles->grain - 1) / tiles->grain;
     const std::int64_t parts = std::min<std::int64_t>(run.workers, grains);
     const auto start = [&](std::int64_t part) { return std::min(grains * part / parts * tiles->grain, extent); };
-    host::parallel_for(parts, host::parallel_threshold, [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t part = first; part < last; ++part)
-        work(frame, run.local(part), bound, start(part), start(part + 1));
-    });
+    // All the threads or none: OpenMP allocates when the size of its team changes.
+    host::parallel_for(parts > 1 ? run.workers : 1, host::parallel_threshold,
+                       [&](std::int64_t first, std::int64_t last) {
+                         for (std::int64_t part = first; part < std::min(last, parts); ++part)
+                           work(frame, run.local(part), bound, start(part), start(part + 1));
+                       });
     for (std::int64_t part = 0; part < parts; ++part) finish(frame, run.local(part), bound, 0, 0);
   }
 
