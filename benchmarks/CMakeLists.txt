@@ -8,3 +8,5 @@ foreach(target lamina-bench lamina-op-bench lamina-scaling)
   target_link_libraries(${target} PRIVATE lamina::lamina)
   lamina_enable_warnings(${target})
 endforeach()
+set_source_files_properties(workloads/on_eigen.cpp PROPERTIES COMPILE_OPTIONS -O0)  # It only runs to be recorded.
+target_link_libraries(lamina-bench PRIVATE Eigen3::Eigen)

@@ -30,6 +30,8 @@ struct Entry {
 constexpr std::array entries{
     Entry{"ba", ba},
     Entry{"arm", arm},
+    Entry{"ba_eigen", ba_eigen},
+    Entry{"arm_eigen", arm_eigen},
     Entry{"gmm", gmm},
     Entry{"mlp_jacobian", mlp_jacobian},
     Entry{"per_sample_grads", per_sample_grads},

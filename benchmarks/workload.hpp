@@ -42,6 +42,8 @@ Function spread(Tensors (*function)(Parameters...)) {
 
 Workload ba(const Folder& folder);
 Workload arm(const Folder& folder);
+Workload ba_eigen(const Folder& folder);
+Workload arm_eigen(const Folder& folder);
 Workload gmm(const Folder& folder);
 Workload mlp_jacobian(const Folder& folder);
 Workload per_sample_grads(const Folder& folder);
