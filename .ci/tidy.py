@@ -49,7 +49,7 @@ def plan(build, wanted):
     entries = {Path(entry["file"]).resolve(): entry for entry in database}
     groups = defaultdict(list)
     for source, entry in sorted(entries.items()):
-        if wanted and source not in wanted:
+        if source.suffix != ".cpp" or (wanted and source not in wanted):
             continue
         config = next(folder / ".clang-tidy" for folder in source.parents if (folder / ".clang-tidy").exists())
         program = source if re.search(r"^int main\(", source.read_text(), re.MULTILINE) else None

@@ -19,3 +19,27 @@ file(GLOB nist_files ${LAMINA_NIST_DIR}/*.dat)
 if(nist_files)
   add_test(NAME example-nist_fit-reference COMMAND example-nist_fit ${nist_files})
 endif()
+
+# One program writes the filter's model as C, and the example is linked with that.
+enable_language(C)
+add_executable(example-kalman_filter-export kalman_filter/export.cpp)
+target_link_libraries(example-kalman_filter-export PRIVATE lamina::lamina Eigen3::Eigen)
+lamina_enable_warnings(example-kalman_filter-export)
+add_custom_command(OUTPUT vehicle_step.c vehicle_step.h COMMAND example-kalman_filter-export
+                   DEPENDS example-kalman_filter-export)
+lamina_add_example(kalman_filter kalman_filter/main.cpp)
+target_sources(example-kalman_filter PRIVATE kalman_filter/run_exported.c vehicle_step.c)
+target_include_directories(example-kalman_filter PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(example-kalman_filter PRIVATE Eigen3::Eigen)
+set_source_files_properties(kalman_filter/export.cpp kalman_filter/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+find_package(Ceres 2.1 QUIET)
+if(Ceres_FOUND)
+  lamina_add_example(bundle_adjustment bundle_adjustment/main.cpp)
+  target_link_libraries(example-bundle_adjustment PRIVATE Ceres::ceres)
+  target_compile_options(example-bundle_adjustment PRIVATE $<$<CONFIG:Release>:-O3>)  # Jets need it to be at their best.
+  add_test(NAME example-bundle_adjustment-file
+           COMMAND example-bundle_adjustment ${CMAKE_CURRENT_SOURCE_DIR}/bundle_adjustment/made_up.txt)
+else()
+  message(STATUS "lamina: Ceres Solver 2.1 was not found, so its example and its tests are left out")
+endif()
