@@ -151,6 +151,20 @@ TEST_CASE("scan steps along a tree or counts, and stacks a tree") {
   CHECK(equal(std::get<0>(ys), lm::zeros({0, 2})));
 }
 
+TEST_CASE("what a scan stacks survives the inner loops of its later steps") {
+  const auto waves = [](const Tensor& x) { return cos(outer(tensor({1.0, 2.0}), x)); };
+  const auto inner = [](const Tensor& c, const Tensor& x) { return std::pair{sin(c * x), c * x}; };
+  const auto step = [&](const Tensor& c, const Tensor& x) {
+    const auto [last, ys] = lm::scan(inner, c, waves(x));
+    return std::pair{last + sum(ys * waves(x), 0), c * x};
+  };
+  const auto gradient = lm::grad([&](const Tensor& x) {
+    const auto [last, ys] = lm::scan(step, x, waves(x));
+    return sum(last + sum(ys * waves(x), 0));
+  });
+  CHECK(near(lm::jit(gradient)(tensor({0.3, -0.7})), gradient(tensor({0.3, -0.7}))));
+}
+
 TEST_CASE("a step whose result is not selected adds no NaN") {
   const Function f = maybe_jit(GENERATE(false, true), [](const Tensor& w) {
     const Tensor xs = tensor({4.0, -1.0, 9.0});
