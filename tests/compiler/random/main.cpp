@@ -7,6 +7,7 @@
 #include <cstring>
 #include <iostream>
 
+#include "src/compiler/compile.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
 #include "src/dispatch/executable.hpp"
@@ -35,9 +36,21 @@ struct Case {
   Tensors inputs;
 };
 
-// Nested transforms multiply the size of a program, so a draw that is too slow to compile is repeated.
+std::size_t instructions_in(const compiler::Block& block) {
+  std::size_t count = 0;
+  for (const compiler::Step& step : block) {
+    if (const auto* nest = std::get_if<compiler::Nest>(&step.what))
+      count += nest->code.size() * (nest->loops.empty() ? 1 : 2);
+    for (const compiler::Block* inner : blocks_of(step)) count += instructions_in(*inner);
+  }
+  return count;
+}
+
+// Nearly all the time goes into making machine code, so a draw with too many instructions is repeated.
 Case draw_case(std::uint64_t seed, bool is_exportable) {
   constexpr std::size_t max_nodes = 500;
+  std::size_t max_instructions = seed % 7 == 0 ? 1000 : 250;
+  if (seed % 101 == 0) max_instructions = 10'000;
   for (;; seed += std::uint64_t{1} << 40) {
     Generator g(seed, Generator::draw_style(seed, is_exportable));
     Tensors inputs(g.between(1, 3));
@@ -50,7 +63,9 @@ Case draw_case(std::uint64_t seed, bool is_exportable) {
       return TensorList(results.begin(), results.end());
     };
     const GraphPtr graph = record("random program", types_of(inputs), f).graph;
-    if (count_nodes(*graph) <= max_nodes) return {graph, inputs};
+    if (count_nodes(*graph) <= max_nodes &&
+        instructions_in(compiler::compile_graph(*graph, {.has_library = true}).steps) <= max_instructions)
+      return {graph, inputs};
   }
 }
 

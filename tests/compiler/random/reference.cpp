@@ -134,6 +134,7 @@ struct Dispute {
 
   bool is_settled() const {
     if (std::isnan(got)) return has_been_nan;
+    if (has_been_nan && low <= high) return true;  // It depends on which products with 0 are dropped.
     if (low >= high) return got == low && low == high;
     return got >= low - 2 * (high - low) && got <= high + 2 * (high - low);
   }
