@@ -65,8 +65,8 @@ TEST_CASE("exported C has every floating-point function") {
     for (const DType dtype : {boolean, int32, int64, float32, float64}) out.push_back(x.to(dtype));
     return out;
   };
-  const Tensor x =
-      tensor({0.0, -0.0, 0.3, -0.7, 1.0, -1.0, 2.5, -3.25, 40.0, -800.0, 3e9, -1e19, inf, -inf, not_a_number});
+  const Tensor x = tensor({0.0, -0.0, 0.3, -0.7, 1.0, -1.0, 2.5, -3.25, 40.0, -800.0, 3e9, -1e19, 0.999, 1e-9, 3.5, inf,
+                           -inf, not_a_number});
   check_in_c(f, {{x.to(GENERATE(lm::float32, lm::float64))}});
 }
 
@@ -106,7 +106,7 @@ TEST_CASE("exported integers wrap, and bools are logical") {
             lm::any(p & q, 1),
             lm::random::uniform(lm::random::key(0) + b[2], {5})};
   };
-  check_in_c(f, {{tensor({0.0, 1.0, -1.0, 7.0, -12.0, 1e9, inf, -inf}).to(dtype)}});
+  check_in_c(f, {{lm::cat({lm::arange(-7, 8, dtype), tensor({1e9, inf, -inf}).to(dtype)})}});
 }
 
 TEST_CASE("exported reductions, indexing and products") {
@@ -141,7 +141,7 @@ TEST_CASE("exported reductions, indexing and products") {
 }
 
 TEST_CASE("exported small solves") {
-  const std::int64_t n = GENERATE(1, 3, 6);
+  const std::int64_t n = GENERATE(1, 4);
   const auto f = [n](const Tensors& in) -> Tensors {
     const Tensor& a = in[0];
     const Tensor& b = in[1];

@@ -17,10 +17,12 @@ Style Generator::draw_style(std::uint64_t seed, bool is_exportable) {
   if (g.chance(0.3)) style.extents[0] = g.between(6, 16);
   if (g.chance(0.45)) style.extents[1] = g.between(17, 70);
   if (g.chance(0.1)) style.extents[0] = g.one_of({16, 32, 48, 64, 100, 128});
-  const bool is_large = g.chance(0.08);
+  style.is_dense = g.chance(0.15);
+  if (style.is_dense) style.extents = {g.between(8, 70), g.between(17, 130), g.between(17, 70)};
+  const bool is_large = g.chance(style.is_dense ? 0.5 : 0.08);
   if (is_large) style.extents[2] = g.one_of({g.between(100, 400), g.between(1000, 5000), g.between(1, 4) * 1024});
   if (g.chance(0.05)) style.extents[g.between(0, 2)] = 0;
-  style.max_numel = is_large ? 300'000 : 20'000;
+  style.max_numel = is_large || style.is_dense ? 300'000 : 20'000;
   style.real = g.chance(0.25) ? float32 : float64;
   style.is_wild = g.chance(0.1);
   style.may_fail = g.chance(0.1);

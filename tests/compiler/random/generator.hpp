@@ -20,6 +20,7 @@ struct Style {
   bool is_wild = false;                   // Values include extremes, and ops are not kept within their domains.
   bool may_fail = false;                  // Checks may fail.
   bool is_exportable = false;             // No op that only the library has.
+  bool is_dense = false;                  // No size is small, and many ops are products.
   bool is_differentiated = false;
   std::int64_t max_numel = 0;
   int steps = 0;

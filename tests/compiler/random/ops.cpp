@@ -170,7 +170,7 @@ Tensor indexing_op(Generator& g) {
 }
 
 Tensor product_op(Generator& g) {
-  const Tensor a = g.chance(0.9) ? g.real(1) : g.numeric(1);
+  const Tensor a = g.chance(0.9) ? g.real(g.style().is_dense ? 2 : 1) : g.numeric(1);
   const std::int64_t inner = a.size(-1);
   const std::int64_t rows = a.numel() / std::max<std::int64_t>(1, inner);
   const std::int64_t columns = std::min(g.extent(), 1 + g.style().max_numel / std::max({rows, inner, std::int64_t{1}}));
@@ -267,6 +267,7 @@ Tensor checked(Generator& g) {
 }  // namespace
 
 void apply_op(Generator& g) {
+  if (g.style().is_dense && g.chance(0.35)) return g.add(product_op(g));
   using Family = Tensor (*)(Generator&);
   const auto rare = [&] {
     return g.one_of<Family>({linalg_op, linalg_op, linalg_op, network_op, random_op, checked,

@@ -1,0 +1,24 @@
+// Faults that random programs have found in the compiler, cut down. Seeds change with the generator, and these do not.
+#include "tests/support/testing.hpp"
+
+namespace {
+
+template <std::invocable<const Tensor&> F>
+void check_compiled(const F& f, const Tensor& x) {
+  const std::vector<Tensor> want = lm::tree_leaves(f(x));
+  const std::vector<Tensor> got = lm::tree_leaves(lm::jit(f)(x));
+  for (std::size_t i = 0; i < want.size(); ++i) CHECK(near(got[i], want[i]));
+}
+
+Tensor noise(const lm::Shape& shape) { return lm::random::normal(lm::random::key(0), shape); }
+
+}  // namespace
+
+TEST_CASE("what a scan stacks shares no memory with the temporaries of its body") {
+  const auto step = [](const Tensor& carry, const Tensor&) {
+    const Tensor first = lm::softmax(lm::softmax(carry, 0) * 9, 0);
+    const Tensor next = lm::softmax(lm::sin(first / lm::sum(first * carry)), 0);
+    return std::pair(next, lm::sum(next * carry));
+  };
+  check_compiled([&](const Tensor& x) { return lm::sin(lm::scan(step, x, 20).second); }, noise({40}));
+}
