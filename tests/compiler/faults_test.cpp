@@ -16,9 +16,13 @@ Tensor noise(const lm::Shape& shape) { return lm::random::normal(lm::random::key
 
 TEST_CASE("what a scan stacks shares no memory with the temporaries of its body") {
   const auto step = [](const Tensor& carry, const Tensor&) {
-    const Tensor first = lm::softmax(lm::softmax(carry, 0) * 9, 0);
-    const Tensor next = lm::softmax(lm::sin(first / lm::sum(first * carry)), 0);
-    return std::pair(next, lm::sum(next * carry));
+    Tensor next = carry;
+    for (int i = 0; i < 4; ++i) next = lm::softmax(lm::sin(next), 0) * 40;
+    return std::pair(next, std::pair(next, lm::amax(next)));
   };
-  check_compiled([&](const Tensor& x) { return lm::sin(lm::scan(step, x, 20).second); }, noise({40}));
+  const auto f = [&](const Tensor& x) {
+    const auto [rows, peaks] = lm::scan(step, x, 2).second;
+    return std::pair(lm::sin(rows), lm::sin(peaks));
+  };
+  check_compiled(f, noise({40}));
 }
