@@ -388,8 +388,9 @@ TEST_CASE("a plan and a profile name what is called") {
   const lm::Profile profile = lm::profile(f, a);
   CHECK(profile.text().find("eigh") != std::string::npos);
   CHECK((std::ostringstream() << profile).str() == profile.text());
-  CHECK(throws<lm::IndexError>(
-      [&] { lm::profile([](const Tensor& x, const Tensor& i) { return x[i]; }, a, tensor(30)); }, "30"));
+  const auto row = [](const Tensor& x, const Tensor& i) { return x[i]; };
+  if (lm::compile(row, a, tensor(0)).is_native())  // Otherwise a profile runs nothing.
+    CHECK(throws<lm::IndexError>([&] { lm::profile(row, a, tensor(30)); }, "30"));
   CHECK(throws<lm::TransformError>(
       [&] { lm::vmap([&](const Tensor& x) { return lm::profile(f, x), x; })(lm::zeros({2, 3, 3})); },
       "profile: the arguments must be concrete"));

@@ -1,6 +1,7 @@
 #include "transforms/kernel/binding.hpp"
 
 #include <algorithm>
+#include <new>
 
 #include "src/core/dense.hpp"
 
@@ -61,7 +62,8 @@ bool Binding::bind_one(BoundBuffer& buffer, const RawBuffer& raw, OnError on_err
   if (raw.tensor != nullptr && !is_concrete(*raw.tensor))
     return refuse<TransformError>(
         on_error, "input {} belongs to a transform, and a kernel takes only concrete tensors; use jit", position);
-  buffer.view = view_of(raw);
+  ::new (&buffer.view)
+      BufferView(view_of(raw));  // In place: an assignment reads back what was just stored, and stalls.
   buffer.is_staged = !view.is_row_major;
   if (view.dtype != type->dtype)
     return refuse<DTypeError>(on_error, "{} {} must be {}, got {}", role, position, type->dtype, view.dtype);

@@ -128,10 +128,10 @@ void write_elements(const BufferView& view, std::int64_t first, std::int64_t cou
                  [](std::byte* place, const std::byte* item, std::size_t bytes) { std::memcpy(place, item, bytes); });
 }
 
-bool overlap(const BufferView& a, const BufferView& b) {
+bool strided_overlap(const BufferView& a, const BufferView& b) {
   const Interval first = bounds_of(a);
   const Interval second = bounds_of(b);
-  if (first.last <= second.first || second.last <= first.first || a.size == 0 || b.size == 0) return false;
+  if (first.last <= second.first || second.last <= first.first) return false;
   // Two blocks of one matrix interleave.
   const Lattice pieces(a);
   const Lattice others(b);
