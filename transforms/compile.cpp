@@ -8,6 +8,7 @@
 #include "src/compiler/compile.hpp"
 #include "src/core/dense.hpp"
 #include "src/dispatch/executor.hpp"
+#include "src/dispatch/gpu_program.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/kernel/compiled.hpp"
@@ -24,6 +25,7 @@ GraphPtr record_closed(const char* transform, FunctionOfLeaves f, const TensorLi
   if (!closure.captures.empty())
     fail<TransformError>("the function captures a tensor that belongs to {}; pass it as an argument, or use jit",
                          as_tracer(closure.captures[0])->transform);
+  if (device_of(*closure.graph) != cpu) fail<DeviceError>("all the tensors must be on the CPU; for a GPU, use jit");
   return closure.graph;
 }
 

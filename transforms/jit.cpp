@@ -8,6 +8,7 @@
 #include "src/core/dense.hpp"
 #include "src/dispatch/executable.hpp"
 #include "src/dispatch/executor.hpp"
+#include "src/dispatch/gpu_program.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/graph/text.hpp"
 #include "transforms/arguments.hpp"
@@ -19,11 +20,13 @@ namespace {
 // Compiles a graph when it first meets concrete tensors. Under a transform it binds its primitives instead.
 class Runner {
  public:
-  explicit Runner(GraphPtr graph) : graph_(std::move(graph)), executor_(*graph_) {}
+  explicit Runner(GraphPtr graph) : graph_(std::move(graph)), executor_(*graph_), device_(device_of(*graph_)) {}
 
   TensorList operator()(const TensorList& leaves) const {
     const bool is_recorded = capturing_layer != nullptr && graph_->effects.any();
-    if (is_recorded || !Executable::is_native() || !std::ranges::all_of(leaves, is_concrete)) return executor_(leaves);
+    if (is_recorded || !device_ || !std::ranges::all_of(leaves, is_concrete)) return executor_(leaves);
+    if (device_ != cpu) return run_fused_on_gpu(leaves);
+    if (!Executable::is_native()) return executor_(leaves);
     std::unique_lock lock(mutex_);
     if (!executable_) executable_.emplace(graph_, Executable::Purpose::Tensors);
     lock.unlock();
@@ -31,10 +34,20 @@ class Runner {
   }
 
  private:
+  TensorList run_fused_on_gpu(const TensorList& leaves) const {
+    std::unique_lock lock(mutex_);
+    if (!gpu_program_) gpu_program_ = std::make_unique<const GpuProgram>(*graph_, *device_);
+    lock.unlock();
+    std::optional<TensorList> results = (*gpu_program_)(leaves);
+    return results ? std::move(*results) : executor_(leaves);
+  }
+
   GraphPtr graph_;
   Executor executor_;
+  std::optional<Device> device_;  // A graph that spans devices is not fused.
   mutable std::mutex mutex_;
   mutable std::optional<Executable> executable_;
+  mutable std::unique_ptr<const GpuProgram> gpu_program_;
 };
 
 // One recording, and all that it saw.

@@ -1,14 +1,11 @@
-#include <fmt/format.h>
-
 #include <cstring>
 #include <optional>
 #include <string>
 
-#include "lamina/errors.hpp"
 #include "src/core/dense.hpp"
-#include "src/core/dtypes.hpp"
 #include "src/cpu/elementwise.hpp"
 #include "src/cpu/strided_loop.hpp"
+#include "src/primitives/failed_check.hpp"
 
 namespace lamina::detail::host {
 namespace {
@@ -30,21 +27,11 @@ std::optional<std::int64_t> first_false(const Dense& ok, const Shape& shape, Str
   return found;
 }
 
-std::string element_text(const Dense& x, const Shape& shape, std::int64_t number) {
+std::string value_text(const Dense& x, const Shape& shape, std::int64_t number) {
   std::int64_t offset = 0;
   for (std::size_t axis = shape.size(); axis-- > 0; number /= shape[axis])
     offset += number % shape[axis] * x.strides[axis];
-  return with_element_type(x.type.dtype, [&]<class T>() { return fmt::format("{}", x.elements<T>()[offset]); });
-}
-
-[[noreturn]] void raise(ErrorKind kind, const std::string& message) {
-  switch (kind) {
-    case ErrorKind::Shape: throw ShapeError(message);
-    case ErrorKind::Index: throw IndexError(message);
-    case ErrorKind::Linalg: throw LinalgError(message);
-    case ErrorKind::Value: break;
-  }
-  throw ValueError(message);
+  return element_text(x.data + offset * static_cast<std::int64_t>(size_of(x.type.dtype)), x.type.dtype);
 }
 
 }  // namespace
@@ -61,12 +48,9 @@ TensorList kernel(const Check& op, const Inputs& inputs) {
   if (!first_false(ok, shape, Order::ByFirstOperand)) return {};
   const std::int64_t number = *first_false(ok, shape, Order::RowMajor);
 
-  // Only as many {} as there are values are special, so a message without values may hold anything.
-  std::string message = op.message;
-  std::size_t position = 0;
-  for (std::size_t k = 1; k < inputs.size() && (position = message.find("{}", position)) != std::string::npos; ++k)
-    message.replace(position, 2, element_text(dense(inputs[k]), shape, number));
-  raise(op.kind, message);
+  std::vector<std::string> values;
+  for (std::size_t k = 1; k < inputs.size(); ++k) values.push_back(value_text(dense(inputs[k]), shape, number));
+  raise(op, values);
 }
 
 }  // namespace lamina::detail::host

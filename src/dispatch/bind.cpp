@@ -1,36 +1,28 @@
 #include "src/dispatch/bind.hpp"
 
 #include "src/cpu/kernels.hpp"
-#include "src/dispatch/control.hpp"
+#include "src/dispatch/devices.hpp"
+#include "src/dispatch/kernel_call.hpp"
 #include "src/dispatch/layer.hpp"
 
 namespace lamina::detail {
 namespace {
 
-TensorList as_list(TensorList results) { return results; }
-TensorList as_list(Tensor result) {
-  TensorList results;
-  results.push_back(std::move(result));
-  return results;
-}
-
-TensorList run_on_device(const Primitive& primitive, const Inputs& inputs) {
-  return std::visit(
-      [&]<class P>(const P& op) {
-        const auto kernel = [&](const auto&... operands) {
-          if constexpr (ControlPrimitive<P>) return run_control(op, operands...);
-          else return host::kernel(op, operands...);
-        };
-        return as_list(spread_operands<P>(kernel, inputs));
-      },
-      primitive);
+TensorList run_on_cpu(const Primitive& primitive, const Inputs& inputs) {
+  return call_kernel(primitive, inputs, []<class P>(const P& op, const auto&... operands) {
+    if constexpr (std::same_as<P, Convert>)
+      if (op.device) return transfer(operands..., *op.device);
+    return host::kernel(op, operands...);
+  });
 }
 
 }  // namespace
 
 TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
   Layer* layer = nullptr;
+  bool is_on_cpu = true;
   for (const Tensor& input : inputs) {
+    is_on_cpu &= input.device().kind == Device::Kind::Cpu;
     if (const Tracer* tracer = as_tracer(input)) {
       Layer& owner = layer_of(*tracer);
       if (layer == nullptr || owner.id() > layer->id()) layer = &owner;
@@ -41,7 +33,8 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
         layer != nullptr ? layer->id() < capturing_layer->id() : signature_of(primitive).effect != Effect::None;
     if (captured) layer = capturing_layer;
   }
-  return layer != nullptr ? layer->process(primitive, inputs) : run_on_device(primitive, inputs);
+  if (layer != nullptr) return layer->process(primitive, inputs);
+  return is_on_cpu ? run_on_cpu(primitive, inputs) : run_on_gpu(primitive, inputs);
 }
 
 }  // namespace lamina::detail

@@ -3,19 +3,20 @@
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
-#include "src/cpu/shape.hpp"
 #include "src/dispatch/bind.hpp"
+#include "src/dispatch/devices.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/primitives/user_functions.hpp"
+#include "src/primitives/views.hpp"
 
 namespace lamina::detail {
 namespace {
 
 Tensor row(const Tensor& x, std::int64_t position) {
-  return host::kernel(SliceAxis{0, {.start = position, .size = 1, .drops_axis = true}}, x);
+  return view_of(SliceAxis{0, {.start = position, .size = 1, .drops_axis = true}}, x);
 }
 
-bool is_true(const Tensor& flag) { return *dense(flag).elements<bool>(); }
+bool is_true(const Tensor& flag) { return *dense(transfer(flag, cpu)).elements<bool>(); }
 
 bool is_zero(const Tensor& x) {
   const Tensor nonzero = bind(Convert{boolean}, x);
@@ -24,7 +25,7 @@ bool is_zero(const Tensor& x) {
 
 TensorList empty_tensors(const TypeList& types) {
   TensorList tensors;
-  for (const TensorType& type : types) tensors.push_back(Dense::empty(type));
+  for (const TensorType& type : types) tensors.push_back(empty_on_device(type));
   return tensors;
 }
 
@@ -42,7 +43,9 @@ void call_examples(const ExternalFunction& function, const TensorList& inputs, c
   }
   const TensorList values = is_true(active) ? function.call(part_of(inputs, 1)) : TensorList();
   for (std::size_t i = 0; i < results.size(); ++i)
-    host::copy_into(results[i], is_true(active) ? values[i] : Dense::splat(results[i].shape(), results[i].dtype(), 0));
+    copy_on_device(results[i], is_true(active)
+                                   ? values[i]
+                                   : Dense::splat(results[i].shape(), results[i].dtype(), 0, results[i].device()));
 }
 
 }  // namespace
@@ -59,8 +62,7 @@ TensorList run_control(const Scan& op, const Inputs& inputs) {
     const std::int64_t position = op.reverse ? op.length - 1 - step : step;
     for (std::size_t i = op.carries; i < op.carries + op.sequences; ++i) arguments[i] = row(inputs[i], position);
     TensorList results = body(arguments);
-    for (std::size_t i = 0; i < stacked.size(); ++i)
-      host::copy_into(row(stacked[i], position), results[op.carries + i]);
+    for (std::size_t i = 0; i < stacked.size(); ++i) copy_on_device(row(stacked[i], position), results[op.carries + i]);
     std::move(results.begin(), results.begin() + op.carries, arguments.begin());
   }
   return chain(part_of(arguments, 0, op.carries), stacked);
@@ -84,7 +86,7 @@ TensorList run_control(const LinearCall& op, const Inputs& inputs) {
     return run(forward_graph(op), inputs);
   TensorList zeros;
   for (const TensorType& type : result_type(op, types_of(inputs)))
-    zeros.push_back(Dense::splat(type.shape, type.dtype, 0));
+    zeros.push_back(Dense::splat(type.shape, type.dtype, 0, type.device));
   return zeros;
 }
 

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "src/cuda/elementwise.hpp"
+
 namespace lamina::detail {
 namespace {
 
@@ -9,7 +11,8 @@ std::int64_t from_front(const Tensor& x, std::int64_t axis) { return axis < 0 ? 
 
 }  // namespace
 
-Tensor iota(const Shape& shape, std::int64_t axis, Device /*device*/) {
+Tensor iota(const Shape& shape, std::int64_t axis, Device device) {
+  if (device != cpu) return gpu::iota(shape, axis, device);
   Tensor counts = Dense::empty_strided(shape, int64, replaced(Strides(shape.size(), 0), axis, 1));
   auto* first = dense(counts).elements<std::int64_t>();
   if (counts.numel() > 0) std::iota(first, first + shape[axis], std::int64_t{0});

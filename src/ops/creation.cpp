@@ -83,16 +83,16 @@ Tensor copy_elements(const void* elements, std::size_t count, DType stored, cons
     with_element_type(stored, [&]<class T>() {
       for (const T value : std::span(static_cast<const T*>(elements), count)) require_representable(value, dtype);
     });
-  return convert(copy, dtype);
+  return move_to(convert(copy, dtype), device);
 }
 
 Tensor copy_numbers(const std::vector<Scalar>& numbers, const Shape* shape, DType dtype, Device device) {
   const OpScope op("tensor");
-  Tensor copy = empty_for(numbers.size(), shape, dtype, device);
+  const Tensor copy = empty_for(numbers.size(), shape, dtype, device);
   for (const Scalar& number : numbers) require_representable(number, dtype);
   with_element_type(dtype,
                     [&]<class T>() { std::ranges::transform(numbers, dense(copy).elements<T>(), scalar_as<T>); });
-  return copy;
+  return move_to(copy, device);
 }
 
 Tensor borrow_elements(const void* elements, DType dtype, const Shape& shape) {

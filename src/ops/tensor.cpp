@@ -3,6 +3,9 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/cpu/shape.hpp"
+#include "src/cuda/devices.hpp"
+#include "src/cuda/elementwise.hpp"
+#include "src/dispatch/devices.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina {
@@ -22,7 +25,7 @@ const Dense& kept_row_major(const Tensor& tensor) {
   if (source.is_row_major) return source;
   const Dense* kept = source.row_major_copy.load(std::memory_order_acquire);
   if (kept != nullptr) return *kept;
-  const Tensor copy = host::row_major_copy(tensor);
+  const Tensor copy = row_major_copy_on_device(tensor);
   if (!source.row_major_copy.compare_exchange_strong(kept, &dense(copy), std::memory_order_acq_rel)) return *kept;
   dense(copy).retain();
   return dense(copy);
@@ -30,9 +33,13 @@ const Dense& kept_row_major(const Tensor& tensor) {
 
 }  // namespace
 
-bool cuda_available() { return false; }
+bool cuda_available() { return gpu::device_count() > 0; }
 
-void synchronize() {}
+void synchronize() {
+  const ErrorContext context("synchronize");
+  gpu::synchronize_devices();
+  gpu::raise_failed_check();
+}
 
 Tensor& Tensor::operator+=(const Operand& other) & { return *this = add(*this, other); }
 Tensor& Tensor::operator-=(const Operand& other) & { return *this = sub(*this, other); }
@@ -57,7 +64,7 @@ Tensor Tensor::to(DType dtype) const {
 Tensor Tensor::to(Device device) const {
   const OpScope op("to", *this);
   require_device(device);
-  return *this;
+  return move_to(*this, device);
 }
 
 void Tensor::read(const char* caller, void* destination, std::size_t count, DType dtype) const {
@@ -65,7 +72,7 @@ void Tensor::read(const char* caller, void* destination, std::size_t count, DTyp
   if (static_cast<std::int64_t>(count) != numel())
     fail<ShapeError>("there is room for exactly {} element{}, but shape {} has {}", count, count == 1 ? "" : "s",
                      shape(), numel());
-  const Tensor value = convert(value_for_reading(*this), dtype);
+  const Tensor value = convert(move_to(value_for_reading(*this), cpu), dtype);
   if (count == 0) return;
   // The destination may be memory that the tensor borrows, so a strided one is gathered elsewhere first.
   std::memmove(destination, dense(host::row_major(value)).data, count * size_of(dtype));
@@ -86,6 +93,7 @@ const void* Tensor::row_major_data(DType dtype) const {
   const OpScope op("data", *this);
   if (dtype != this->dtype())
     fail<DTypeError>("asked for {} elements of a {} tensor; convert it with to(dtype)", dtype, this->dtype());
+  if (device() != cpu) fail<DeviceError>("the elements are on {}; move them with to(lm::cpu)", device());
   return kept_row_major(value_for_reading(*this)).data;
 }
 

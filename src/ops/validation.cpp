@@ -1,5 +1,7 @@
 #include "src/ops/validation.hpp"
 
+#include "src/cuda/devices.hpp"
+
 namespace lamina::detail {
 namespace {
 
@@ -23,7 +25,7 @@ void OpScope::fail_mixed_devices(Device other) const {
 }
 
 void require_device(Device device) {
-  if (device != cpu) fail<DeviceError>("{} is not available: this build of lamina has no CUDA back end", device);
+  if (device != cpu) gpu::driver_of(device);
 }
 
 std::int64_t checked_axis(std::int64_t dim, std::int64_t rank) {

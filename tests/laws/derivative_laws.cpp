@@ -207,7 +207,7 @@ void masked_examples_add_nothing(const Row& row, Transform inner, Rng& rng) {
   if (floats.empty() || !std::ranges::includes(subject.traceable, floats) || refusal_of(subject.f, poisoned)) return;
 
   const Tensors cotangents = random_like(subject.results, rng);
-  const Tensors masks(cotangents.size(), tensor({true, false}));
+  const Tensors masks(cotangents.size(), tensor({true, false}, boolean, drawing_device()));
   step("vjp through a mask and vmap" + in(floats, subject), [&] {
     const Tensors got =
         gradients(masked(batched(subject.f, in_dims, -1), masks), stacked({subject.arguments, poisoned}, in_dims),

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <numbers>
 #include <numeric>
+#include <string_view>
 #include <utility>
 
 namespace lamina::testing {
@@ -19,7 +21,7 @@ double random_sign(Rng& rng) { return rng() % 2 == 0 ? 1 : -1; }
 Tensor filled_by(const Shape& shape, DType dtype, const std::function<double()>& next) {
   std::vector<double> values(static_cast<std::size_t>(element_count(shape)));
   std::ranges::generate(values, next);
-  return tensor(values, shape, dtype);
+  return tensor(values, shape, dtype, drawing_device());
 }
 
 std::size_t position_of(const Shape& shape, std::int64_t dim) {
@@ -41,7 +43,7 @@ Tensor matrices_by(const Shape& shape, DType dtype, const std::function<void(con
   const std::int64_t columns = size_at(shape, -1);
   for (std::int64_t start = 0; start < std::ssize(values); start += rows * columns)
     fill({values.data() + start, rows, columns});
-  return tensor(values, shape, dtype);
+  return tensor(values, shape, dtype, drawing_device());
 }
 
 // A diagonal whose magnitudes start at 1 and lie at least 0.3 apart.
@@ -70,6 +72,11 @@ void rotate_both_sides(const Matrix& a, Rng& rng, bool equally) {
 }
 
 }  // namespace
+
+Device drawing_device() {
+  const char* name = std::getenv("LAMINA_TEST_DEVICE");
+  return name != nullptr && std::string_view(name) == "cuda" ? cuda() : cpu;
+}
 
 Draw::Draw(std::function<std::int64_t(std::int64_t)> choose, Rng& rng, Data data)
     : choose_(std::move(choose)),

@@ -13,6 +13,9 @@ namespace lamina::testing {
 
 using Rng = std::mt19937_64;
 
+// Where tensors are drawn: on the GPU if LAMINA_TEST_DEVICE is "cuda", and else on the CPU.
+Device drawing_device();
+
 // The values that a law is stated for.
 enum class Data : std::uint8_t {
   Smooth,  // Floats are float64, and almost surely away from kinks and ties.

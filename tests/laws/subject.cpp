@@ -13,7 +13,8 @@ namespace {
 // Fixes the free signs of qr, eigh and svd, and drops the columns that they leave open.
 Tensors canonical(const std::string& op, const Tensors& results) {
   Tensors references;
-  for (const Tensor& x : results) references.push_back(x.ndim() < 2 ? x : unsqueeze(cos(arange(x.size(-2))), -1));
+  for (const Tensor& x : results)
+    references.push_back(x.ndim() < 2 ? x : unsqueeze(cos(arange(x.size(-2), int64, x.device())), -1));
   return determined_part(op, with_signs_of(op, results, references));
 }
 
@@ -21,7 +22,7 @@ Tensors canonical(const std::string& op, const Tensors& results) {
 Tensors padded(const Call& call, const Tensors& tensors) {
   for (std::size_t i = 0; i < tensors.size(); ++i)
     if (!call.decides_shape(i)) return tensors;
-  return joined(tensors, {tensor(0)});
+  return joined(tensors, {tensor(0, int64, drawing_device())});
 }
 
 std::string listed(const Positions& positions) { return to_string(IntList(positions)); }
@@ -69,7 +70,8 @@ Subject subject_of(const Call& call) {
   const bool refused = refusal_of(call, call.tensors()).has_value();
   Subject subject{call.op(), to_string(call), {}, {}, padded(call, call.tensors()), {}, {}};
   subject.f = [=](const Tensors& x) {
-    const Tensors results = call(part(x, 0, count));
+    Tensors results = call(part(x, 0, count));
+    if (count == 0) results[0] = results[0].to(x[0].device());  // The op has no tensor to follow.
     return refused ? Tensors{} : canonical(call.op(), results);
   };
   subject.draw = [arguments = subject.arguments](Rng&) { return arguments; };
@@ -146,7 +148,8 @@ Subject under_vmap(const Subject& subject, const Batching& batching, Rng& rng) {
   result.draw = [draw = subject.draw, batch_with](Rng& source) { return batch_with(draw(source), source); };
   result.arguments = batch_with(subject.arguments, rng);
   for (Tensor& x : result.results)
-    x = zeros(with_size(unsqueeze(x, batching.out_dim).shape(), batching.out_dim, Dim(batching.size)), x.dtype());
+    x = zeros(with_size(unsqueeze(x, batching.out_dim).shape(), batching.out_dim, Dim(batching.size)), x.dtype(),
+              x.device());
   return result;
 }
 

@@ -21,7 +21,8 @@ TensorList flat_external(ListFunction code, const TensorList& result_like, const
     return results;
   };
   const External op{std::make_shared<const ExternalFunction>(ExternalFunction{call, types})};
-  return bind_all(op, chain(TensorList{filled({{}, boolean, cpu}, true)}, arguments));
+  const Device device = arguments.empty() ? cpu : arguments[0].device();
+  return bind_all(op, chain(TensorList{filled({{}, boolean, device}, true)}, arguments));
 }
 
 Duals jvp_rule(const External& op, const Duals& operands) {

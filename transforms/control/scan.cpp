@@ -26,6 +26,11 @@ TensorList checked_step(OnTwoLists body, const TensorList& carry, const TensorLi
   return results;
 }
 
+// On the device of the carry.
+Tensor step_number(std::int64_t step, const TensorList& carry) {
+  return filled({{}, int64, carry.empty() ? cpu : carry[0].device()}, step);
+}
+
 // With no sequences, x is the step number.
 TensorList run_plain_loop(OnTwoLists body, TensorList carry, const TensorList& sequences, std::int64_t length) {
   std::vector<TensorList> rows;
@@ -33,7 +38,7 @@ TensorList run_plain_loop(OnTwoLists body, TensorList carry, const TensorList& s
   for (std::int64_t step = 0; step < length; ++step) {
     TensorList x;
     for (const Tensor& sequence : sequences) x.push_back(take_at(sequence, 0, step));
-    if (sequences.empty()) x.push_back(filled({{}, int64, cpu}, step));
+    if (sequences.empty()) x.push_back(step_number(step, carry));
     const TensorList results = checked_step(body, carry, x);
     const TensorList y = part_of(results, carry.size());
     if (step == 0) row_types = types_of(y), rows.resize(y.size());
@@ -48,7 +53,7 @@ TensorList run_plain_loop(OnTwoLists body, TensorList carry, const TensorList& s
 // With no sequences, the step number is one more carry.
 TensorList bind_scan(OnTwoLists body, const TensorList& init, const TensorList& sequences, std::int64_t length) {
   const std::size_t counters = sequences.empty() ? 1 : 0;
-  const TensorList carries = chain(TensorList(counters, filled({{}, int64, cpu}, 0)), init);
+  const TensorList carries = chain(TensorList(counters, step_number(0, init)), init);
   TypeList types = types_of(carries);
   for (const Tensor& sequence : sequences) types.push_back(with_shape(type_of(sequence), erased(sequence.shape(), 0)));
   const Closure closure = record("scan", types, [&](const TensorList& x) {

@@ -1,0 +1,266 @@
+// A nest with no reduction is one kernel with a thread for each position. Reductions that keep the same axes share a
+// kernel, and the first such kernel does the nest's other writes too.
+#include "src/compiler/cuda/module.hpp"
+
+#include <map>
+#include <set>
+
+#include "src/compiler/bits.hpp"
+#include "src/compiler/c/expressions.hpp"
+#include "src/compiler/cuda/text.hpp"
+#include "src/core/fail.hpp"
+#include "src/core/lists.hpp"
+
+namespace lamina::detail::compiler::cuda_c {
+namespace {
+
+using Ids = std::vector<Id>;
+
+constexpr std::int64_t transaction_bytes = 128;
+
+// The body of one kernel, and the parameters that it turns out to need.
+class KernelWriter {
+ public:
+  explicit KernelWriter(const Nest& nest) : nest_(nest) {}
+
+  template <class... Args>
+  void line(FormatString<Args...> format, const Args&... args) {
+    body_.append(text<Args...>(format, args...)) += '\n';
+  }
+
+  void use_axis(Axis axis) {
+    if (!contains(nest_.loops, axis)) bound_ = united(bound_, {axis});
+  }
+
+  // A nest reads nothing that it writes, so with a pointer for each, all can be restricted.
+  std::string array(Storage storage, std::size_t slot, DType dtype, bool is_written) {
+    return text("p{}", arrays_.try_emplace({storage, slot, dtype, is_written}, arrays_.size()).first->second);
+  }
+
+  std::string element(const Location& location, const Instruction& access) {
+    for (const Axis axis : location.offset.axes()) use_axis(axis);
+    return text("{}[{}]", array(location.storage, location.slot, location.dtype, access.writes()),
+                c::element_index(location, access.operands));
+  }
+
+  std::pair<Launch, std::string> finish(Grid grid) const {
+    Launch launch{{}, grid, {}, bound_};
+    std::string parameters;
+    for (const auto& [array, number] : arrays_) {
+      const auto [storage, slot, dtype, is_written] = array;
+      launch.arrays.emplace_back(storage, slot);
+      parameters += text(", {}{}* __restrict__ p{}", is_written ? "" : "const ", c::type_name(dtype), number);
+    }
+    for (const Axis axis : bound_) parameters += ", int64_t " + c::axis_name(axis);
+    KernelText kernel = define_kernel("nest", parameters.substr(2), body_);
+    launch.kernel = std::move(kernel.name);
+    return {std::move(launch), std::move(kernel.definition)};
+  }
+
+ private:
+  const Nest& nest_;
+  std::string body_;
+  std::map<std::tuple<Storage, std::size_t, DType, bool>, std::size_t> arrays_;
+  Axes bound_;
+};
+
+class NestPrinter {
+ public:
+  NestPrinter(const Program& program, const Nest& nest) : program_(program), nest_(nest), order_(nest.loops) {
+    std::map<Axis, std::int64_t> traffic;  // Of a step along the axis. Neighbouring threads take the cheapest.
+    for (const Instruction& instruction : nest.code) {
+      if (!instruction.has_address()) continue;
+      const Location location = program.locate(instruction);
+      const auto bytes = static_cast<std::int64_t>(size_of(location.dtype));
+      for (const auto [axis, factor] : location.offset.terms)
+        traffic[axis] += std::min(std::abs(factor) * bytes, transaction_bytes);
+      if (instruction.writes()) ++writes_to_[buffer_of(instruction)];
+    }
+    std::ranges::stable_sort(order_, std::greater(), [&](Axis axis) { return traffic[axis]; });
+  }
+
+  void print() {
+    const std::vector<Axes> axes = axes_of_each(program_, nest_);
+    Ids direct;
+    std::map<std::vector<Axis>, Ids> reductions;
+    for (Id id = 0; id < nest_.code.size(); ++id) {
+      const Instruction& write = nest_.code[id];
+      if (!write.writes()) continue;
+      if (write.opcode == Opcode::Store || is_scattered(write) || axes[id].size() == order_.size())
+        direct.push_back(id);
+      else reductions[{axes[id].begin(), axes[id].end()}].push_back(id);
+    }
+    for (const auto& [kept, sums] : reductions) print_reduction(Axes(kept), sums, std::exchange(direct, {}));
+    if (direct.empty()) return;
+
+    KernelWriter out(nest_);
+    out.line("FOR_EACH(position, {}) {{", program_.size_of(order_));
+    print_axes(out, order_, "position");
+    print_position(out, {}, direct);
+    out.line("}}");
+    add(out, grid_for(program_.size_of(order_)));
+  }
+
+  std::vector<std::pair<Launch, std::string>> kernels;
+  std::size_t local_bytes = 0;
+
+ private:
+  Id buffer_of(const Instruction& access) const { return program_.addresses[access.payload].buffer; }
+  // The status is almost never changed, so it is not worth a reduction.
+  bool is_scattered(const Instruction& write) const {
+    return write.operands[0] != no_id || (program_.status && buffer_of(write) == program_.status->buffer);
+  }
+  bool overwrites(Id id) const { return std::ranges::count(nest_.overwriting, id) > 0; }
+  BinaryFn function_of(Id id) const { return BinaryFn{nest_.code[id].function}; }
+
+  void add(const KernelWriter& out, Grid grid) {
+    if (grid.blocks > 0) kernels.push_back(out.finish(grid));
+  }
+
+  // Splits a row-major number into positions. Dividing in 32 bits is much quicker.
+  void print_axes(KernelWriter& out, const Axes& axes, std::string_view number) const {
+    const std::string_view type = program_.size_of(axes) <= INT32_MAX ? "uint32_t" : "int64_t";
+    std::int64_t step = 1;
+    for (std::size_t i = axes.size(); i-- > 0;) {
+      const std::int64_t extent = std::max<std::int64_t>(program_.extents[axes[i]], 1);
+      out.line("const int64_t {} = {}({}) / {} % {};", c::axis_name(axes[i]), type, number, step, extent);
+      step *= extent;
+    }
+  }
+
+  // What happens at one position: the terms go into the variables of the sums, and the direct writes to memory.
+  void print_position(KernelWriter& out, const Ids& sums, const Ids& direct) const {
+    std::vector<bool> is_needed(nest_.code.size());
+    for (const Id id : chain(sums, direct)) is_needed[id] = true;
+    for (std::size_t id = nest_.code.size(); id-- > 0;)
+      for (const Id operand : nest_.code[id].operands)
+        if (is_needed[id] && operand != no_id) is_needed[operand] = true;
+
+    for (Id id = 0; id < nest_.code.size(); ++id) {
+      const Instruction& instruction = nest_.code[id];
+      if (!is_needed[id]) continue;
+      if (instruction.opcode == Opcode::Position) out.use_axis(static_cast<Axis>(instruction.payload));
+      if (!instruction.has_address()) out.line("{}", define_value(nest_.code, id));
+      else if (instruction.writes()) print_write(out, id, std::ranges::binary_search(sums, id));
+      else out.line("const {} {} = {};", c::type_name(instruction.dtype), c::value_name(id), element(out, id));
+    }
+  }
+
+  std::string element(KernelWriter& out, Id id) const {
+    return out.element(program_.locate(nest_.code[id]), nest_.code[id]);
+  }
+
+  void print_write(KernelWriter& out, Id id, bool is_sum) const {
+    const auto& [opcode, dtype, function, operands, address] = nest_.code[id];
+    std::string term = c::value_name(operands[2]);
+    if (opcode == Opcode::Store) return out.line("{} = {};", element(out, id), term);
+    if (operands[3] != no_id) {
+      out.line("const {} t{} = {};", c::type_name(dtype), id,
+               c::binary(BinaryFn::Mul, dtype, term, c::value_name(operands[3])));
+      term = text("t{}", id);
+    }
+    if (is_sum) print_combination(out, id, c::value_name(id), term);
+    else print_accumulation(out, id, term);
+  }
+
+  void print_combination(KernelWriter& out, Id id, std::string_view total, std::string_view term) const {
+    out.line("{} = {};", total, c::binary(function_of(id), nest_.code[id].dtype, total, term));
+  }
+
+  // Another write to the same buffer may reach the element from another thread.
+  void print_accumulation(KernelWriter& out, Id id, std::string_view term) const {
+    const Instruction& write = nest_.code[id];
+    if (overwrites(id)) out.line("{} = {};", element(out, id), term);
+    else if (!is_scattered(write) && writes_to_.at(buffer_of(write)) == 1)
+      print_combination(out, id, element(out, id), term);
+    else out.line("{}", accumulate_atomically(function_of(id), write.dtype, element(out, id), term));
+  }
+
+  void print_reduction(const Axes& kept_set, const Ids& sums, const Ids& direct) {
+    Axes kept;
+    Axes reduced;
+    for (const Axis axis : order_) (contains(kept_set, axis) ? kept : reduced).push_back(axis);
+    const Split split =
+        split_reduction(program_.size_of(kept), program_.size_of(reduced), reduced.back() == order_.back());
+    print_pass(split, kept, sums, [&](KernelWriter& out) {
+      print_axes(out, reduced, "term");
+      print_position(out, sums, direct);
+    });
+    if (split.parts == 1) return;
+
+    local_bytes = std::max(local_bytes, sums.size() * split.outputs * split.parts * sizeof(std::int64_t));
+    print_pass(split_of_parts(split), kept, sums, [&](KernelWriter& out) {
+      for (std::size_t i = 0; i < sums.size(); ++i) {
+        const std::string place = text("share.output() * {} + term", split.parts);
+        print_combination(out, sums[i], c::value_name(sums[i]), partial(out, split, sums, i, place, false));
+      }
+    });
+  }
+
+  // Each sum has a region of whole words.
+  std::string partial(KernelWriter& out, const Split& split, const Ids& sums, std::size_t i, std::string_view place,
+                      bool is_written) const {
+    const DType dtype = nest_.code[sums[i]].dtype;
+    return text("{}[{} + {}]", out.array(Storage::Local, 0, dtype, is_written),
+                i * split.outputs * split.parts * sizeof(std::int64_t) / size_of(dtype), place);
+  }
+
+  void print_pass(const Split& split, const Axes& kept, const Ids& sums, FunctionRef<void(KernelWriter&)> print_term) {
+    KernelWriter out(nest_);
+    out.line("for (Share share(Split{{{}, {}, {}, {}, {}}}); share.has_turn(); share.next_turn()) {{", split.outputs,
+             split.terms, split.lanes, split.parts, split.lanes_are_adjacent);
+    print_axes(out, kept, "share.output()");
+    for (const Id id : sums) {
+      const DType dtype = nest_.code[id].dtype;
+      // Unlike 0, -0 leaves even the sign of a zero in memory alone.
+      const bool keeps_sign = function_of(id) == BinaryFn::Add && is_floating(dtype) && !overwrites(id);
+      out.line("{} {} = {};", c::type_name(dtype), c::value_name(id),
+               c::literal(keeps_sign ? bits_of(-0.0, dtype) : identity_bits(function_of(id), dtype), dtype));
+    }
+    out.line("for (int64_t term = share.first_term(); term < {}; term += share.term_step()) {{", split.terms);
+    print_term(out);
+    out.line("}}");
+    for (const Id id : split.lanes > 1 ? sums : Ids())
+      out.line("{0} = share.combine({0}, {1});", c::value_name(id), lambda_of(function_of(id), nest_.code[id].dtype));
+    out.line("if (share.leads()) {{");
+    for (std::size_t i = 0; i < sums.size(); ++i) {
+      if (split.parts == 1) print_accumulation(out, sums[i], c::value_name(sums[i]));
+      else out.line("{} = {};", partial(out, split, sums, i, "share.place()", true), c::value_name(sums[i]));
+    }
+    out.line("}}\n}}");
+    add(out, split.grid());
+  }
+
+  const Program& program_;
+  const Nest& nest_;
+  Axes order_;  // The outermost first.
+  std::map<Id, int> writes_to_;
+};
+
+void print_block(const Program& program, const Block& block, Module& module, std::set<std::string>& defined) {
+  for (const Step& step : block) {
+    for (const Block* inner : blocks_of(step)) print_block(program, *inner, module, defined);
+    const auto* nest = std::get_if<Nest>(&step.what);
+    if (nest == nullptr) continue;
+    NestPrinter printer(program, *nest);
+    printer.print();
+    module.local_bytes = std::max(module.local_bytes, printer.local_bytes);
+    std::vector<Launch>& launches = module.launches[nest];
+    for (auto& [launch, definition] : printer.kernels) {
+      if (defined.insert(launch.kernel).second) module.source += definition;
+      launches.push_back(std::move(launch));
+    }
+  }
+}
+
+}  // namespace
+
+Module print_module(const Program& program) {
+  Module module;
+  std::set<std::string> defined;
+  print_block(program, program.steps, module, defined);
+  if (!defined.empty()) module.source = complete_source("", module.source);
+  return module;
+}
+
+}  // namespace lamina::detail::compiler::cuda_c

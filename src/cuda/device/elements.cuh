@@ -1,0 +1,19 @@
+// A tensor of any strides, as its elements in row-major order. With no data, they all are the constant.
+template <class T>
+struct Elements {
+  int64_t offset(int64_t number) const {
+    int64_t total = 0;
+#pragma unroll
+    for (int axis = 0; axis < 6; ++axis) {
+      if (axis + 1 == rank) return total + number * strides[axis];
+      total += number % sizes[axis] * strides[axis];
+      number /= sizes[axis];
+    }
+    return total;
+  }
+  T operator[](int64_t number) const { return data != nullptr ? data[offset(number)] : constant; }
+
+  T* data;
+  alignas(8) T constant;
+  int64_t rank, sizes[6], strides[6];  // The innermost first.
+};

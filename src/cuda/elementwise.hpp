@@ -1,0 +1,27 @@
+#pragma once
+
+#include "src/core/inputs.hpp"
+#include "src/primitives/elementwise.hpp"
+
+namespace lamina::detail::gpu {
+
+Tensor kernel(const Unary& op, const Tensor& x);
+Tensor kernel(const Binary& op, const Tensor& a, const Tensor& b);
+Tensor kernel(const Compare& op, const Tensor& a, const Tensor& b);
+Tensor kernel(const Select& op, const Tensor& condition, const Tensor& if_true, const Tensor& if_false);
+Tensor kernel(const Convert& op, const Tensor& x);
+inline Tensor kernel(const StopGradient&, const Tensor& x) { return x; }
+// It only notes a failure, in this thread's error slot.
+TensorList kernel(const Check& op, const Inputs& inputs);
+
+// Throws the error of the first check that this thread has queued and that failed, after waiting for them all.
+void raise_failed_check();
+
+// These write to device memory of any strides, from a tensor of the same shape. A copy converts the dtype.
+void copy_into(const Tensor& destination, const Tensor& source);
+void add_into(const Tensor& destination, const Tensor& source);
+
+// int64 of the given shape, counting along `axis`.
+Tensor iota(const Shape& shape, std::int64_t axis, Device device);
+
+}  // namespace lamina::detail::gpu

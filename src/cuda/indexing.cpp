@@ -1,0 +1,45 @@
+#include "src/cuda/indexing.hpp"
+
+#include "src/compiler/cuda/text.hpp"
+#include "src/core/fail.hpp"
+#include "src/cuda/launch.hpp"
+#include "src/cuda/shape.hpp"
+
+namespace lamina::detail::gpu {
+namespace {
+
+constexpr std::string_view library =
+#include "cuda/indexing.inc"
+    ;
+
+Argument gathering(const Shape& operand, const Shape& index, std::int64_t axis, std::int64_t batch_rank) {
+  return {"Gathering",
+          {numel_of(sublist(operand, batch_rank, axis)), operand[axis], numel_of(sublist(index, batch_rank)),
+           numel_of(sublist(operand, axis + 1))}};
+}
+
+}  // namespace
+
+Tensor kernel(const Gather& op, const Tensor& operand, const Tensor& index) {
+  const TensorType type = result_type(op, type_of(operand), type_of(index));
+  if (operand.numel() == 0) return filled_memory(type, 0);
+  Tensor out = empty(type);
+  launch(library, "gather", grid_for(out.numel()),
+         {Argument::pointer(out), out.numel(), operand, index,
+          gathering(operand.shape(), index.shape(), op.axis, op.batch_rank)});
+  return out;
+}
+
+Tensor kernel(const Scatter& op, const Tensor& operand, const Tensor& index, const Tensor& updates) {
+  if (operand.numel() == 0 || updates.numel() == 0) return operand;
+  const std::string statement = compiler::cuda_c::accumulate_atomically(
+      op.combiner == Combiner::Sum ? BinaryFn::Add : BinaryFn::Max, operand.dtype(), "place[0]", "term");
+  Tensor out = row_major_copy(operand);
+  launch(library, "scatter", grid_for(updates.numel()),
+         {Argument::pointer(out), updates.numel(), updates, index,
+          gathering(operand.shape(), index.shape(), op.axis, op.batch_rank),
+          Argument::compiled(text("[](auto* place, auto term) {{ {} }}", statement))});
+  return out;
+}
+
+}  // namespace lamina::detail::gpu

@@ -1,0 +1,110 @@
+#include "src/cuda/launch.hpp"
+
+#include <cstring>
+#include <mutex>
+#include <unordered_map>
+
+#include "src/compiler/c/expressions.hpp"
+#include "src/compiler/cuda/text.hpp"
+#include "src/core/fail.hpp"
+#include "src/cuda/devices.hpp"
+#include "src/cuda/kernel_cache.hpp"
+#include "src/cuda/shape.hpp"
+
+namespace lamina::detail::gpu {
+namespace {
+
+constexpr std::string_view elements_source =
+#include "cuda/elements.inc"
+    ;
+constexpr std::size_t max_rank = 6;  // As there.
+
+// The fewest axes that give the elements in row-major order, the innermost first.
+struct MergedAxes {
+  explicit MergedAxes(const Dense& x) {
+    for (std::size_t axis = x.numel > 0 ? x.strides.size() : 0; axis-- > 0;) {
+      const std::int64_t size = x.type.shape[axis];
+      if (size == 1) continue;
+      if (!sizes.empty() && x.strides[axis] == sizes.back() * strides.back()) {
+        sizes.back() *= size;
+      } else {
+        sizes.push_back(size);
+        strides.push_back(x.strides[axis]);
+      }
+    }
+  }
+
+  Shape sizes;
+  Strides strides;
+};
+
+class Kernels {
+ public:
+  const void* find(Device device, std::string_view library, std::string_view function, const std::string& parameters,
+                   const std::string& body) {
+    const std::string key = text("{} {}{}", device.index, parameters, body);
+    std::unique_lock lock(mutex_);
+    if (const auto found = loaded_.find(key); found != loaded_.end()) return found->second.kernel;
+    lock.unlock();  // Other threads go on while this one compiles.
+
+    const auto [name, definition] = compiler::cuda_c::define_kernel(function, parameters, body);
+    Loaded loaded{load_source(driver_of(device),
+                              compiler::cuda_c::complete_source(text("{}\n{}", elements_source, library), definition))};
+    loaded.kernel = loaded.library->kernel(name);
+    lock.lock();
+    return loaded_.try_emplace(key, std::move(loaded)).first->second.kernel;
+  }
+
+ private:
+  struct Loaded {
+    std::unique_ptr<const Library> library;
+    const void* kernel = nullptr;
+  };
+
+  std::mutex mutex_;
+  std::unordered_map<std::string, Loaded> loaded_;
+};
+
+}  // namespace
+
+bool is_too_tangled(const Tensor& x) {
+  return x.shape().size() > max_rank && MergedAxes(dense(x)).sizes.size() > max_rank;
+}
+
+Argument::Argument(const Tensor& x)
+    : code(text("Elements<{}>", compiler::c::type_name(x.dtype()))), tensor(is_too_tangled(x) ? row_major_copy(x) : x) {
+  const Dense& stored = dense(tensor);
+  MergedAxes axes(stored);
+  words = {0, 0, std::max<std::int64_t>(rank_of(axes.sizes), 1)};
+  if (stored.is_splat) std::memcpy(&words[1], stored.data, size_of(x.dtype()));
+  else if (stored.numel > 0) words[0] = reinterpret_cast<std::intptr_t>(stored.data);
+  axes.sizes.resize(max_rank, 1);
+  axes.strides.resize(max_rank, 0);
+  words = joined(words, axes.sizes, axes.strides);
+}
+
+Argument Argument::pointer(const Tensor& x) {
+  Argument argument(text("{}*", compiler::c::type_name(x.dtype())), {reinterpret_cast<std::intptr_t>(dense(x).data)});
+  argument.tensor = x;
+  return argument;
+}
+
+void launch(std::string_view library, std::string_view function, Grid grid, std::initializer_list<Argument> arguments) {
+  if (grid.blocks == 0) return;
+  std::string parameters;
+  std::string passed;
+  SmallVector<void*, 16> values;
+  for (const Argument& argument : arguments) {
+    const std::string name = text("a{}", values.size());
+    passed.append(passed.empty() ? "" : ", ").append(argument.words.empty() ? argument.code : name);
+    if (argument.words.empty()) continue;
+    parameters += text("{}{} {}", values.empty() ? "" : ", ", argument.code, name);
+    values.push_back(const_cast<std::int64_t*>(argument.words.data()));
+  }
+  static Kernels& kernels = *new Kernels();  // Never destroyed, since CUDA may end first.
+  const Device device = arguments.begin()->tensor.device();
+  const void* kernel = kernels.find(device, library, function, parameters, text("{}({});\n", function, passed));
+  driver_of(device).launch(kernel, grid.blocks, grid.threads, values.data());
+}
+
+}  // namespace lamina::detail::gpu

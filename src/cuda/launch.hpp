@@ -1,0 +1,40 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "src/compiler/cuda/grid.hpp"
+#include "src/core/dense.hpp"
+
+// Eager kernels are the function templates in device/. A launch generates the kernel that calls one, with parameters
+// that come from the same description as the bytes passed for them, so the compiler checks the call.
+namespace lamina::detail::gpu {
+
+using compiler::cuda_c::Grid;
+using compiler::cuda_c::grid_for;
+
+struct Argument {
+  // As Elements.
+  Argument(const Tensor& x);
+  Argument(std::int64_t number) : code("int64_t"), words{number} {}
+  // A struct of int64 fields.
+  Argument(std::string type, IntList fields) : code(std::move(type)), words(std::move(fields)) {}
+
+  // To the first element of a tensor in device memory.
+  static Argument pointer(const Tensor& x);
+  // An expression that is compiled into the kernel.
+  static Argument compiled(std::string expression) { return {std::move(expression), {}}; }
+
+  std::string code;  // The type, or with no words, the expression.
+  IntList words;
+  Tensor tensor;
+};
+
+// Whether a tensor has so many axes that cannot be merged that Elements needs a copy of it.
+bool is_too_tangled(const Tensor& x);
+
+// The first argument is a tensor, which gives the device. `library` is a constant that defines the function.
+void launch(std::string_view library, std::string_view function, Grid grid, std::initializer_list<Argument> arguments);
+
+}  // namespace lamina::detail::gpu

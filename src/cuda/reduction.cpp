@@ -1,0 +1,163 @@
+// Reductions and scans combine in an order that depends on shapes and strides alone, so they repeat bit for bit.
+#include "src/cuda/reduction.hpp"
+
+#include <bit>
+
+#include "src/compiler/bits.hpp"
+#include "src/compiler/c/expressions.hpp"
+#include "src/compiler/cuda/text.hpp"
+#include "src/compiler/lowering/lowering.hpp"
+#include "src/core/fail.hpp"
+#include "src/cuda/devices.hpp"
+#include "src/cuda/elementwise.hpp"
+#include "src/cuda/launch.hpp"
+#include "src/cuda/shape.hpp"
+
+namespace lamina::detail::gpu {
+namespace {
+
+using compiler::cuda_c::Split;
+
+constexpr std::string_view library =
+#include "cuda/reduction.inc"
+    ;
+
+constexpr std::int64_t scan_chunk = 64;
+constexpr std::int64_t min_unchunked_lines = 1 << 16;
+constexpr std::int64_t max_counted_sort = 128;
+
+DType total_dtype(Combiner combiner, DType dtype) {
+  return dtype == float32 && combiner == Combiner::Sum ? float64 : dtype;
+}
+
+Argument combining(Combiner combiner, DType dtype) {
+  if (combiner == Combiner::Norm)
+    return Argument::compiled("[](double a, double b) { return a != a || b != b ? a + b : hypot(a, b); }");
+  return Argument::compiled(
+      compiler::cuda_c::lambda_of(compiler::function_of(combiner, dtype), total_dtype(combiner, dtype)));
+}
+
+Argument identity_of(Combiner combiner, DType dtype) {
+  const BinaryFn function = combiner == Combiner::LogSumExp ? BinaryFn::Max : compiler::function_of(combiner, dtype);
+  const DType total = combiner == Combiner::Norm ? float64 : total_dtype(combiner, dtype);
+  return Argument::compiled(text("{}({})", compiler::c::type_name(total),
+                                 compiler::c::literal(compiler::identity_bits(function, total), total)));
+}
+
+// x has the terms of each output together.
+Tensor reduce_parts(Combiner combiner, const Tensor& x, const Split& split) {
+  Tensor out = empty({{split.outputs, split.parts}, x.dtype(), x.device()});
+  launch(library, "reduce", split.grid(),
+         {Argument::pointer(out),
+          x,
+          {"Split", {split.outputs, split.terms, split.lanes, split.parts, int{split.lanes_are_adjacent}}},
+          identity_of(combiner, x.dtype()),
+          combining(combiner, x.dtype())});
+  return split.parts == 1 ? out : reduce_parts(combiner, out, compiler::cuda_c::split_of_parts(split));
+}
+
+std::int64_t least_stride(const Tensor& x, const Axes& axes) {
+  std::int64_t least = INT64_MAX;
+  for (const std::int64_t axis : axes)
+    if (x.shape()[axis] > 1 && dense(x).strides[axis] != 0) least = std::min(least, std::abs(dense(x).strides[axis]));
+  return least;
+}
+
+Argument lines_along(const Shape& shape, std::int64_t axis, bool reverse) {
+  return {"Lines", {numel_of(erased(shape, axis)), shape[axis], numel_of(sublist(shape, axis + 1)), int{reverse}}};
+}
+
+// The values, in the stable order of the lowest bits of their keys. Both are row-major.
+Tensor sorted_by(const Tensor& keys, int bits, const Tensor& values) {
+  const Tensor sorted_keys = empty(type_of(keys));
+  Tensor sorted = empty(type_of(values));
+  driver_of(keys.device())
+      .sort_pairs(dense(keys).elements<std::uint64_t>(), dense(sorted_keys).elements<std::uint64_t>(),
+                  dense(values).elements<std::int64_t>(), dense(sorted).elements<std::int64_t>(), keys.numel(), bits);
+  return sorted;
+}
+
+// Along the last axis. All the rows are sorted as one, and then again by row, which keeps the GPU busy for any shape.
+Tensor sorting_order(const Tensor& x, bool descending) {
+  const std::int64_t count = x.numel();
+  const std::int64_t length = x.shape().back();
+  const std::int64_t flip = descending ? -1 : 0;
+  Tensor out = empty({x.shape(), int64, x.device()});
+  if (count == 0 || length <= max_counted_sort) {
+    launch(library, "sort_by_counting", grid_for(count), {Argument::pointer(out), count, x, length, flip});
+    return out;
+  }
+  launch(library, "make_sort_keys", grid_for(count), {Argument::pointer(out), count, x, flip});
+  Tensor order = sorted_by(out, 64, iota({count}, 0, x.device()));
+  if (count > length) {
+    const Tensor lengths = constant_like(order, length);
+    const auto row_bits = static_cast<int>(std::bit_width<std::uint64_t>(count / length - 1));
+    order = sorted_by(kernel(Binary{BinaryFn::Div}, order, lengths), row_bits, order);
+    order = kernel(Binary{BinaryFn::Fmod}, order, lengths);
+  }
+  return reshaped(order, x.shape());
+}
+
+}  // namespace
+
+Tensor kernel(const Reduce& op, const Tensor& x) {
+  const Axes kept = other_axes(op.axes, x.ndim());
+  const Shape shape = picked(x.shape(), kept);
+  const Split split = compiler::cuda_c::split_reduction(numel_of(shape), numel_of(picked(x.shape(), op.axes)),
+                                                        least_stride(x, op.axes) <= least_stride(x, kept));
+  return reshaped(reduce_parts(op.combiner, view_of(Permute{joined(kept, op.axes)}, x), split), shape);
+}
+
+// The lowest position of the extreme. If there is a NaN, the extreme is NaN.
+Tensor kernel(const ArgReduce& op, const Tensor& x) {
+  const Tensor extreme = reshaped(kernel(Reduce{op.combiner, {op.axis}}, x), replaced(x.shape(), op.axis, 1));
+  Tensor is_extreme = kernel(Compare{Comparison::Eq}, x, view_of(Broadcast{x.shape()}, extreme));
+  if (is_floating(x.dtype()))
+    is_extreme = kernel(Binary{BinaryFn::Or}, is_extreme, kernel(Compare{Comparison::Ne}, x, x));
+  const Tensor positions = iota(x.shape(), op.axis, x.device());
+  return kernel(Reduce{Combiner::Min, {op.axis}},
+                kernel(Select{}, is_extreme, positions, constant_like(positions, INT64_MAX)));
+}
+
+// A thread scans each chunk of a line, from the scan of the chunks' totals. A product is not cut up, since a chunk's
+// could overflow where the running one does not.
+Tensor kernel(const Cumulative& op, const Tensor& x) {
+  if (x.numel() == 0) return x;
+  const std::int64_t length = x.shape()[op.axis];
+  const std::int64_t count = x.numel() / length;
+  const std::int64_t chunk = op.combiner == Combiner::Prod || count >= min_unchunked_lines ? length : scan_chunk;
+  const std::int64_t chunks = (length + chunk - 1) / chunk;
+  const Argument lines = lines_along(x.shape(), op.axis, op.reverse);
+  const Argument combine = combining(op.combiner, x.dtype());
+
+  const Tensor totals = empty({{chunks - 1, count}, x.dtype(), x.device()});
+  launch(library, "total_chunks", grid_for(totals.numel()),
+         {Argument::pointer(totals), totals.numel(), x, lines, chunk, combine});
+  const Tensor before = kernel(Cumulative{op.combiner, 0, false}, totals);
+  Tensor out = empty(type_of(x));
+  launch(library, "scan_chunks", grid_for(chunks * count),
+         {Argument::pointer(out), chunks * count, x, lines, chunk, before, combine});
+  return out;
+}
+
+Tensor kernel(const Recurrence& op, const Tensor& a, const Tensor& b) {
+  Tensor out = empty(type_of(b));
+  launch(library, "recur", grid_for(b.numel() / b.shape()[op.axis]),
+         {Argument::pointer(out), a, b, lines_along(b.shape(), op.axis, op.reverse)});
+  return out;
+}
+
+Tensor kernel(const ArgSort& op, const Tensor& x) {
+  const Axes last = joined(other_axes({op.axis}, x.ndim()), Axes{op.axis});
+  const Tensor order = sorting_order(view_of(Permute{last}, x), op.descending);
+  return slice_of(view_of(Permute{inverse_permutation(last)}, order), op.axis, op.first, op.count);
+}
+
+Tensor kernel(const SearchSorted& op, const Tensor& sorted, const Tensor& values) {
+  Tensor out = empty({values.shape(), int64, values.device()});
+  launch(library, "search_sorted", grid_for(out.numel()),
+         {Argument::pointer(out), out.numel(), sorted, values, sorted.shape().back(), values.shape().back(), op.right});
+  return out;
+}
+
+}  // namespace lamina::detail::gpu

@@ -1,0 +1,171 @@
+// The driver's calls of cuBLAS and cuSOLVER.
+#include <climits>
+
+#include "src/cuda/toolkit/cuda_driver.hpp"
+
+namespace lamina::detail::gpu {
+namespace {
+
+cublasOperation_t operation_on(const BlasMatrix& matrix) { return matrix.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
+}  // namespace
+
+// What one call of cuSOLVER needs: the handle to itself, sizes that fit its ints, and work space.
+class CudaDriver::SolverCall {
+ public:
+  SolverCall(CudaDriver& driver, const PackedMatrix& a, const char* action)
+      : driver_(driver),
+        current_(driver.index_),
+        lock_(driver.handles_mutex_),
+        action_(action),
+        handle(driver.solver()),
+        m(static_cast<int>(a.rows)),
+        n(static_cast<int>(a.columns)) {
+    if (a.rows * a.columns > INT_MAX) driver.fail(action, "cuSOLVER takes matrices of fewer than 2^31 elements");
+  }
+
+  void require(cusolverStatus_t status) const { driver_.require(status, action_); }
+
+  // `asked` is the status of the routine that has set work_size, which counts elements.
+  template <class T>
+  T* work(cusolverStatus_t asked) {
+    require(asked);
+    work_ = driver_.scratch(sizeof(T) * static_cast<std::size_t>(work_size));
+    return static_cast<T*>(work_.get());
+  }
+
+  // For a routine whose info reports only bad arguments, which its status does too.
+  int* unread_info() {
+    info_ = driver_.scratch(sizeof(int));
+    return static_cast<int*>(info_.get());
+  }
+
+ private:
+  CudaDriver& driver_;
+  Current current_;
+  std::scoped_lock<std::mutex> lock_;
+  const char* action_;
+  Scratch work_{nullptr, {&driver_}}, info_{nullptr, {&driver_}};
+
+ public:
+  cusolverDnHandle_t handle;
+  int m, n;
+  int work_size = 0;
+};
+
+void CudaDriver::require(cublasStatus_t status, const char* action) const {
+  if (status != CUBLAS_STATUS_SUCCESS) fail(action, cublasGetStatusString(status));
+}
+
+void CudaDriver::require(cusolverStatus_t status, const char* action) const {
+  if (status == CUSOLVER_STATUS_ALLOC_FAILED) fail(action, "cuSOLVER is out of memory");
+  if (status != CUSOLVER_STATUS_SUCCESS) fail(action, "cuSOLVER gave status " + std::to_string(status));
+}
+
+cublasHandle_t CudaDriver::blas() {
+  if (blas_ != nullptr) return blas_;
+  cublasHandle_t made = nullptr;
+  require(cublasCreate(&made), "start cuBLAS");
+  require(cublasSetStream(made, stream_), "start cuBLAS");
+  return blas_ = made;
+}
+
+cusolverDnHandle_t CudaDriver::solver() {
+  if (solver_ != nullptr) return solver_;
+  cusolverDnHandle_t made = nullptr;
+  require(cusolverDnCreate(&made), "start cuSOLVER");
+  require(cusolverDnSetStream(made, stream_), "start cuSOLVER");
+  return solver_ = made;
+}
+
+void CudaDriver::gemm(const Gemm& gemm) {
+  const Current current(index_);
+  const std::scoped_lock lock(handles_mutex_);
+  const auto call = [&]<class T>(T one, auto single, auto batched) {
+    const T beta = gemm.accumulates ? 1 : 0;
+    const auto* a = static_cast<const T*>(gemm.a.data);
+    const auto* b = static_cast<const T*>(gemm.b.data);
+    auto* c = static_cast<T*>(gemm.c.data);
+    if (gemm.count == 1)
+      return single(blas(), operation_on(gemm.a), operation_on(gemm.b), gemm.m, gemm.n, gemm.k, &one, a, gemm.a.leading,
+                    b, gemm.b.leading, &beta, c, gemm.c.leading);
+    return batched(blas(), operation_on(gemm.a), operation_on(gemm.b), gemm.m, gemm.n, gemm.k, &one, a, gemm.a.leading,
+                   gemm.a.stride, b, gemm.b.leading, gemm.b.stride, &beta, c, gemm.c.leading, gemm.c.stride,
+                   gemm.count);
+  };
+  require(gemm.dtype == float32 ? call(1.0F, cublasSgemm_64, cublasSgemmStridedBatched_64)
+                                : call(1.0, cublasDgemm_64, cublasDgemmStridedBatched_64),
+          "multiply matrices");
+}
+
+void CudaDriver::trsm(const PackedMatrix& a, const PackedMatrix& b, bool upper, bool unit_diagonal) {
+  const Current current(index_);
+  const std::scoped_lock lock(handles_mutex_);
+  const auto call = [&]<class T>(T one, auto routine) {
+    return routine(blas(), CUBLAS_SIDE_LEFT, upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N,
+                   unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, b.rows, b.columns, &one,
+                   static_cast<const T*>(a.data), a.rows, static_cast<T*>(b.data), b.rows);
+  };
+  require(a.dtype == float32 ? call(1.0F, cublasStrsm_64) : call(1.0, cublasDtrsm_64), "solve a triangular system");
+}
+
+void CudaDriver::potrf(const PackedMatrix& a, int* info) {
+  SolverCall call(*this, a, "find a Cholesky factor");
+  const auto run = [&]<class T>(T* data, auto ask, auto routine) {
+    T* work = call.work<T>(ask(call.handle, CUBLAS_FILL_MODE_LOWER, call.n, data, call.n, &call.work_size));
+    call.require(routine(call.handle, CUBLAS_FILL_MODE_LOWER, call.n, data, call.n, work, call.work_size, info));
+  };
+  if (a.dtype == float32) run(static_cast<float*>(a.data), cusolverDnSpotrf_bufferSize, cusolverDnSpotrf);
+  else run(static_cast<double*>(a.data), cusolverDnDpotrf_bufferSize, cusolverDnDpotrf);
+}
+
+void CudaDriver::getrf(const PackedMatrix& a, int* pivots, int* info) {
+  SolverCall call(*this, a, "find LU factors");
+  const auto run = [&]<class T>(T* data, auto ask, auto routine) {
+    T* work = call.work<T>(ask(call.handle, call.m, call.n, data, call.m, &call.work_size));
+    call.require(routine(call.handle, call.m, call.n, data, call.m, work, pivots, info));
+  };
+  if (a.dtype == float32) run(static_cast<float*>(a.data), cusolverDnSgetrf_bufferSize, cusolverDnSgetrf);
+  else run(static_cast<double*>(a.data), cusolverDnDgetrf_bufferSize, cusolverDnDgetrf);
+}
+
+void CudaDriver::geqrf(const PackedMatrix& a, double* weights) {
+  SolverCall call(*this, a, "find QR factors");
+  auto* data = static_cast<double*>(a.data);
+  auto* work =
+      call.work<double>(cusolverDnDgeqrf_bufferSize(call.handle, call.m, call.n, data, call.m, &call.work_size));
+  call.require(
+      cusolverDnDgeqrf(call.handle, call.m, call.n, data, call.m, weights, work, call.work_size, call.unread_info()));
+}
+
+void CudaDriver::orgqr(const PackedMatrix& q, std::int64_t reflections, const double* weights) {
+  SolverCall call(*this, q, "find QR factors");
+  auto* data = static_cast<double*>(q.data);
+  const auto k = static_cast<int>(reflections);
+  auto* work = call.work<double>(
+      cusolverDnDorgqr_bufferSize(call.handle, call.m, call.n, k, data, call.m, weights, &call.work_size));
+  call.require(cusolverDnDorgqr(call.handle, call.m, call.n, k, data, call.m, weights, work, call.work_size,
+                                call.unread_info()));
+}
+
+void CudaDriver::syevd(const PackedMatrix& a, double* values, bool vectors, int* info) {
+  SolverCall call(*this, a, "find eigenvalues");
+  auto* data = static_cast<double*>(a.data);
+  const cusolverEigMode_t job = vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
+  auto* work = call.work<double>(cusolverDnDsyevd_bufferSize(call.handle, job, CUBLAS_FILL_MODE_LOWER, call.n, data,
+                                                             call.n, values, &call.work_size));
+  call.require(cusolverDnDsyevd(call.handle, job, CUBLAS_FILL_MODE_LOWER, call.n, data, call.n, values, work,
+                                call.work_size, info));
+}
+
+void CudaDriver::gesvd(const PackedMatrix& a, double* values, double* u, double* vt, int* info) {
+  SolverCall call(*this, a, "find singular values");
+  const signed char job = u != nullptr ? 'A' : 'N';
+  auto* work = call.work<double>(cusolverDnDgesvd_bufferSize(call.handle, call.n, call.n, &call.work_size));
+  const Scratch unconverged = scratch(sizeof(double) * a.rows);
+  call.require(cusolverDnDgesvd(call.handle, job, job, call.n, call.n, static_cast<double*>(a.data), call.n, values, u,
+                                call.n, vt, call.n, work, call.work_size, static_cast<double*>(unconverged.get()),
+                                info));
+}
+
+}  // namespace lamina::detail::gpu

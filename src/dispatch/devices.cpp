@@ -1,0 +1,83 @@
+#include "src/dispatch/devices.hpp"
+
+#include "src/core/dtypes.hpp"
+#include "src/cpu/shape.hpp"
+#include "src/cuda/devices.hpp"
+#include "src/cuda/kernels.hpp"
+#include "src/dispatch/bind.hpp"
+#include "src/dispatch/kernel_call.hpp"
+#include "src/graph/graph.hpp"
+
+namespace lamina::detail {
+namespace {
+
+std::size_t bytes_of(const Tensor& x) { return x.numel() * size_of(x.dtype()); }
+
+Tensor download(const Tensor& x) {
+  Tensor copy = Dense::empty(x.shape(), x.dtype());
+  if (x.numel() > 0) gpu::driver_of(x.device()).download(dense(copy).data, dense(gpu::row_major(x)).data, bytes_of(x));
+  return copy;
+}
+
+Tensor upload(const Tensor& x, Device device) {
+  Tensor copy = gpu::empty({x.shape(), x.dtype(), device});
+  if (x.numel() > 0) gpu::driver_of(device).upload(dense(copy).data, dense(host::row_major(x)).data, bytes_of(x));
+  return copy;
+}
+
+// Ops refuse mixed devices, but a batched cond or loop applies its mask to tensors wherever they are.
+TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inputs) {
+  Graph graph;
+  SmallVector<Var, 4> operands;
+  for (const Tensor& input : inputs) operands.push_back(graph.add_variable(type_of(input)));
+  const Node& node = graph.add_node(primitive, operands);
+  const Device device = node.output_count > 0 ? graph.type(node.first_output).device : inputs[0].device();
+  TensorList moved;
+  for (const Tensor& input : inputs) moved.push_back(transfer(input, device));
+  return bind_all(primitive, moved);
+}
+
+}  // namespace
+
+TensorList run_on_gpu(const Primitive& primitive, const Inputs& inputs) {
+  const Effect effect = signature_of(primitive).effect;
+  const auto is_elsewhere = [&](const Tensor& input) { return input.device() != inputs[0].device(); };
+  if ((effect == Effect::None || effect == Effect::Throws) && std::ranges::any_of(inputs, is_elsewhere))
+    return run_where_the_result_is(primitive, inputs);
+  return call_kernel(primitive, inputs, []<class P>(const P& op, const auto&... operands) {
+    if constexpr (std::same_as<P, Convert>)
+      if (op.device) return transfer(operands..., *op.device);
+    return gpu::kernel(op, operands...);
+  });
+}
+
+Tensor transfer(const Tensor& x, Device device) {
+  if (x.device() == device) return x;
+  if (x.device() != cpu) gpu::raise_failed_check();
+  const Dense& source = dense(x);
+  if (source.is_splat)
+    return with_element_type(
+        x.dtype(), [&]<class T>() { return Dense::splat(x.shape(), x.dtype(), *source.elements<T>(), device); });
+
+  // An axis that repeats is sent once.
+  Shape distinct = x.shape();
+  for (std::size_t axis = 0; axis < distinct.size(); ++axis)
+    if (source.strides[axis] == 0 && distinct[axis] > 1) distinct[axis] = 1;
+  Tensor moved = Dense::view(x, distinct, source.strides);
+  if (x.device() != cpu) moved = download(moved);
+  if (device != cpu) moved = upload(moved, device);
+  return distinct == x.shape() ? moved : view_of(Broadcast{x.shape()}, moved);
+}
+
+Tensor empty_on_device(const TensorType& type) { return type.device == cpu ? Dense::empty(type) : gpu::empty(type); }
+
+Tensor row_major_copy_on_device(const Tensor& x) {
+  return x.device() == cpu ? host::row_major_copy(x) : gpu::row_major_copy(x);
+}
+
+void copy_on_device(const Tensor& destination, const Tensor& source) {
+  if (destination.device() == cpu) host::copy_into(destination, source);
+  else gpu::copy_into(destination, source);
+}
+
+}  // namespace lamina::detail

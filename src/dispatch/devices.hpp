@@ -1,0 +1,22 @@
+#pragma once
+
+#include "src/core/inputs.hpp"
+#include "src/primitives/primitive.hpp"
+
+// Concrete tensors on whichever device they are.
+namespace lamina::detail {
+
+// For operands that are not all on the CPU.
+TensorList run_on_gpu(const Primitive& primitive, const Inputs& inputs);
+
+// Reading from a GPU waits for it, and throws if one of this thread's checks has failed there.
+Tensor transfer(const Tensor& x, Device device);
+
+// These two give fresh row-major memory, which the caller may write to.
+Tensor empty_on_device(const TensorType& type);
+Tensor row_major_copy_on_device(const Tensor& x);
+
+// Both are on one device.
+void copy_on_device(const Tensor& destination, const Tensor& source);
+
+}  // namespace lamina::detail

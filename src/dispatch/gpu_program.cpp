@@ -1,0 +1,198 @@
+#include "src/dispatch/gpu_program.hpp"
+
+#include "src/compiler/compile.hpp"
+#include "src/compiler/forms.hpp"
+#include "src/core/fail.hpp"
+#include "src/cuda/devices.hpp"
+#include "src/cuda/elementwise.hpp"
+#include "src/cuda/kernel_cache.hpp"
+#include "src/cuda/products.hpp"
+#include "src/cuda/shape.hpp"
+#include "src/dispatch/bind.hpp"
+#include "src/dispatch/devices.hpp"
+#include "src/dispatch/layer.hpp"
+
+namespace lamina::detail {
+namespace {
+
+using namespace compiler;
+
+bool is_all_on(const Graph& graph, Device device) {
+  const auto is_here = [&](const Variable& variable) { return variable.type.device == device; };
+  const auto has_bodies_here = [&](const Node& node) {
+    return std::ranges::all_of(bodies_of(node.primitive),
+                               [&](const Graph* body) { return body == nullptr || is_all_on(*body, device); });
+  };
+  return std::ranges::all_of(graph.variables, is_here) && std::ranges::all_of(graph.nodes, has_bodies_here);
+}
+
+// The compiler reads constants, to fold them and to lay them out.
+Tensor constant_on_cpu(const Tensor& constant) { return transfer(constant, cpu); }
+
+// The axes of a Product by their part in it, each list with the outermost in memory first.
+struct ProductAxes {
+  ProductAxes(const Axes& all, const Affine& a, const Affine& b, const Affine& c) {
+    Axes order = all;
+    std::ranges::sort(order, std::greater(),
+                      [&](Axis axis) { return std::pair(c.factor_of(axis), std::abs(a.factor_of(axis))); });
+    for (const Axis axis : order) {
+      if (c.factor_of(axis) == 0) depth.push_back(axis);
+      else if (b.factor_of(axis) == 0) rows.push_back(axis);
+      else (a.factor_of(axis) == 0 ? columns : batch).push_back(axis);
+    }
+  }
+
+  Axes batch, rows, columns, depth;
+};
+
+}  // namespace
+
+std::optional<Device> device_of(const Graph& graph) {
+  const Device first = graph.variables.empty() ? cpu : graph.type(0).device;
+  return is_all_on(graph, first) ? std::optional(first) : none;
+}
+
+class GpuProgram::Run {
+ public:
+  Run(const GpuProgram& owner, const Inputs& inputs)
+      : owner_(owner),
+        program_(owner.program_),
+        shared_(workspace(program_.shared_bytes)),
+        local_(workspace(owner.module_.local_bytes)) {
+    for (const Tensor& input : inputs) inputs_.push_back(gpu::row_major(input));
+    for (const Var output : owner.graph_.outputs) outputs.push_back(gpu::empty(owner.graph_.type(output)));
+  }
+
+  void run(const Block& block) {
+    for (const Step& step : block) std::visit([this](const auto& what) { run(what); }, step.what);
+  }
+
+  bool has_failed() const { return program_.status && read<std::int32_t>(*program_.status) != all_passed; }
+
+  TensorList outputs;
+
+ private:
+  Tensor workspace(std::size_t bytes) const { return gpu::empty({{bytes / sizeof(double)}, float64, owner_.device_}); }
+
+  std::byte* start_of(Storage storage, std::size_t slot) const {
+    switch (storage) {
+      case Storage::Input: return dense(inputs_[slot]).data;
+      case Storage::Output: return dense(outputs[slot]).data;
+      case Storage::Constant: return dense(owner_.constants_[slot]).data;
+      case Storage::Local: return dense(local_).data;
+      case Storage::Shared: break;
+    }
+    return dense(shared_).data;
+  }
+
+  // An axis that no loop has bound is at 0.
+  std::byte* start_of(const Location& location) const {
+    std::int64_t offset = location.offset.constant;
+    for (const auto [axis, factor] : location.offset.terms)
+      if (const auto bound = positions_.find(axis); bound != positions_.end()) offset += factor * bound->second;
+    return start_of(location.storage, location.slot) + offset * static_cast<std::int64_t>(size_of(location.dtype));
+  }
+
+  Tensor tensor_at(const Location& location, const Shape& shape) const {
+    return Dense::in_device_memory({shape, location.dtype, owner_.device_}, start_of(location), nullptr);
+  }
+
+  Tensor view_along(const Location& location, const Axes& axes) const {
+    Shape shape;
+    Strides strides;
+    for (const Axis axis : axes) {
+      shape.push_back(program_.extents[axis]);
+      strides.push_back(location.offset.factor_of(axis));
+    }
+    return Dense::view(tensor_at(location, {}), shape, strides);
+  }
+
+  template <Element T>
+  T read(const Address& address) const {
+    return *dense(transfer(tensor_at(program_.locate(address), {}), cpu)).elements<T>();
+  }
+
+  void run(const Nest& nest) {
+    for (const cuda_c::Launch& launch : owner_.module_.launches.at(&nest)) {
+      SmallVector<std::byte*, 32> arrays;
+      for (const auto& [storage, slot] : launch.arrays) arrays.push_back(start_of(storage, slot));
+      SmallVector<void*, 32> arguments;
+      for (std::byte*& array : arrays) arguments.push_back(static_cast<void*>(&array));
+      for (const Axis axis : launch.bound) arguments.push_back(&positions_.at(axis));
+      owner_.driver_.launch(owner_.kernels_.at(&launch), launch.grid.blocks, launch.grid.threads, arguments.data());
+    }
+  }
+
+  void run(const Product& product) {
+    if (program_.size_of(product.axes) == 0) return;
+    const Location a = program_.locate(product.a);
+    const Location b = program_.locate(product.b);
+    const Location c = program_.locate(product.c);
+    const auto [batch, rows, columns, depth] = ProductAxes(product.axes, a.offset, b.offset, c.offset);
+    gpu::multiply_into(
+        view_along(c, joined(batch, rows, columns)), view_along(a, joined(batch, rows, depth)),
+        view_along(b, joined(batch, depth, columns)),
+        {program_.size_of(batch), program_.size_of(rows), program_.size_of(columns), program_.size_of(depth)},
+        product.accumulates);
+  }
+
+  void run(const Call& call) {
+    const ScopedValue<Layer*> not_recording(capturing_layer, nullptr);
+    TensorList operands;
+    for (std::size_t i = 0; i < call.operands.size(); ++i) {
+      const Tensor operand = tensor_at(program_.locate(call.operands[i]), call.operand_types[i].shape);
+      // The user's function may keep what it is given.
+      operands.push_back(std::holds_alternative<External>(call.primitive) ? gpu::row_major_copy(operand) : operand);
+    }
+    const TensorList results = bind_all(call.primitive, operands);
+    for (std::size_t i = 0; i < results.size(); ++i)
+      gpu::copy_into(tensor_at(program_.locate(call.results[i]), results[i].shape()), results[i]);
+  }
+
+  void run(const Branch& branch) { run(read<bool>(branch.condition) ? branch.if_true : branch.if_false); }
+
+  // A loop of a fixed length ends by itself and is safe after a failed check, so it never waits for the GPU.
+  void run(const Loop& loop) {
+    std::int64_t step = 0;
+    for (; step < program_.extents[loop.step]; ++step) {
+      positions_[loop.step] = step;
+      positions_[loop.parity] = step % 2;
+      if (loop.condition && (!read<bool>(*loop.condition) || has_failed())) break;
+      run(loop.body);
+    }
+    if (!loop.final_parity) return;
+    const Tensor parity = tensor_at(program_.locate(*loop.final_parity), {});
+    gpu::copy_into(parity, gpu::constant_like(parity, step % 2));
+  }
+
+  static void run(const Tiles& /*tiles*/) { __builtin_unreachable(); }  // The target has none.
+
+  const GpuProgram& owner_;
+  const Program& program_;
+  Tensor shared_, local_;
+  TensorList inputs_;
+  std::unordered_map<Axis, std::int64_t> positions_;
+};
+
+GpuProgram::GpuProgram(const Graph& graph, Device device)
+    : graph_(graph),
+      device_(device),
+      driver_(gpu::driver_of(device)),
+      program_(compile_graph(graph, {.has_library = true, .download = constant_on_cpu})),
+      module_(cuda_c::print_module(program_)) {
+  for (const Tensor& constant : std::exchange(program_.constants, {}))
+    constants_.push_back(gpu::row_major(transfer(constant, device)));
+  if (module_.source.empty()) return;
+  library_ = gpu::load_source(driver_, std::exchange(module_.source, {}));
+  for (const auto& [nest, launches] : module_.launches)
+    for (const cuda_c::Launch& launch : launches) kernels_[&launch] = library_->kernel(launch.kernel);
+}
+
+std::optional<TensorList> GpuProgram::operator()(const Inputs& inputs) const {
+  Run run(*this, inputs);
+  run.run(program_.steps);
+  if (run.has_failed()) return none;
+  return std::move(run.outputs);
+}
+
+}  // namespace lamina::detail
