@@ -130,7 +130,11 @@ Tensor Generator::indices(const Shape& shape, std::int64_t size) {
 Tensor Generator::converted(const Tensor& x, DType dtype) const {
   if (x.dtype() == dtype) return x;
   // Rounding must seldom decide, so the steps are away from round numbers.
-  if (is_floating(x.dtype()) && !is_floating(dtype)) return dtype == boolean ? x > 0.137 : (x * 3 + 0.137).to(dtype);
+  if (is_floating(x.dtype()) && dtype == boolean) return x > 0.137;
+  if (is_floating(x.dtype()) && is_integer(dtype)) {
+    const Tensor scaled = x * 3 + 0.137;  // The last digits of a huge value would be mere noise.
+    return (style_.is_wild ? where(isinf(scaled), scaled, clamp(scaled, -999.5, 999.5)) : scaled).to(dtype);
+  }
   if (is_integer(x.dtype()) && is_floating(dtype) && !style_.is_wild) return (x % 11).to(dtype) * 0.3 - 1.37;
   return x.to(dtype);
 }
