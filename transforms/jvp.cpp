@@ -3,6 +3,7 @@
 
 #include "src/core/fail.hpp"
 #include "src/dispatch/recorder.hpp"
+#include "src/dispatch/seed.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 
@@ -110,7 +111,8 @@ ValuesAndTangents flat_jvp(const char* transform, FlatFunction f, const TensorLi
   require_differentiable(transform, primals);
   require_like(transform, "tangent", tangents, "primal", types_of(primals));
   Duals arguments;
-  for (std::size_t i = 0; i < primals.size(); ++i) arguments.push_back({primals[i], tangents[i]});
+  for (std::size_t i = 0; i < primals.size(); ++i)
+    arguments.push_back({primals[i], deferred_seed(tangents[i], primals)});
   return run_forward_with_aux(transform, arguments, f);
 }
 

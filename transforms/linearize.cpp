@@ -2,12 +2,21 @@
 #include "transforms/linearize.hpp"
 
 #include "src/dispatch/executor.hpp"
+#include "src/dispatch/seed.hpp"
 #include "src/graph/identity.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/jvp.hpp"
 #include "transforms/transpose.hpp"
 
 namespace lamina::detail {
+namespace {
+
+TensorList seeds_for(const LinearMap& map, TensorList seeds) {
+  for (Tensor& seed : seeds) seed = deferred_seed(seed, map.residuals);
+  return seeds;
+}
+
+}  // namespace
 
 TensorList TangentRecorder::process(const Primitive& primitive, const Inputs& inputs) {
   return std::visit(
@@ -44,7 +53,7 @@ TensorList push_forward(const char* transform, const LinearMap& map, const Tenso
   const TypeList types = graph.types(graph.inputs);
   require_like(transform, "tangent", tangents, "primal", types);
   require_like(transform, "residual", map.residuals, "one that was saved", part_of(types, tangents.size()));
-  return run(graph, chain(tangents, map.residuals));
+  return run(graph, chain(seeds_for(map, tangents), map.residuals));
 }
 
 TensorList pull_back(const char* transform, const LinearMap& map, const TensorList& cotangents) {
@@ -53,7 +62,7 @@ TensorList pull_back(const char* transform, const LinearMap& map, const TensorLi
   require_like(transform, "residual", map.residuals, "one that was saved",
                graph.types(part_of(graph.inputs, graph.inputs.size() - map.residuals.size())));
   const ErrorContext context(transform);
-  return run_backward_dense(graph, map.residuals, cotangents);
+  return run_backward_dense(graph, map.residuals, seeds_for(map, cotangents));
 }
 
 ValuesAndTangents flat_grad(const char* transform, FlatFunction f, const TensorList& primals) {

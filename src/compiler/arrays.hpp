@@ -67,6 +67,7 @@ class Arrays {
   // Writes `source`, gone through in `form`, to `destination` after its leading positions.
   void copy(const Array& source, const Form& form, const Array& destination, const Positions& leading = {});
 
+  Id renamed(Id item, Axis from, Axis to) { return substitute(item, {{from, {Affine::of(to)}}}); }
   // The item as a load with no dynamic terms.
   Id in_memory(Id item);
   // Where the array lies in row-major order, if it does.

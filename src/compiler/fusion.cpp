@@ -53,7 +53,9 @@ class Fuser {
     for (auto id = members.rbegin(); id != members.rend(); ++id) {
       if (!flow_.items[*id].is_value()) continue;
       const Id user = std::ranges::min(dependencies_.users[*id], {}, [&](Id each) { return group_of_[each]; });
-      if (!could_join(*id, user) || sizes[group_of_[user]] >= 2 * max_group_items) continue;
+      if (!could_join(*id, user) || sizes[group_of_[user]] >= 2 * max_group_items ||
+          groups[group_of_[user]].holds_calls != groups[group_of_[*id]].holds_calls)
+        continue;
       --sizes[group_of_[*id]];
       ++sizes[group_of_[*id] = group_of_[user]];
     }

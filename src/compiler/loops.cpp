@@ -1,15 +1,17 @@
 // A buffer with an initial value is filled just before its first use, unless that use can as well overwrite it.
 #include <map>
+#include <set>
 
 #include "src/compiler/loop_order.hpp"
 #include "src/compiler/passes.hpp"
+#include "src/compiler/sparse_seeds.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
 
 // Outputs of this size leave the cache before anyone reads them.
 constexpr std::int64_t min_streamed_bytes = 12 << 20;
-constexpr std::int64_t max_streams = 4;
+constexpr std::size_t max_streams = 4;
 
 class Arranger {
  public:
@@ -86,14 +88,14 @@ class Arranger {
 
   void arrange_nest(Nest& nest, const Tiles* tiles, bool may_overwrite) {
     choose_loop_order(nest, tiles, flow_, target_);
-    std::int64_t streams = 0;
+    std::set<Id> streams;
     bool is_read_again = false;
     for (Id i = 0; i < nest.code.size(); ++i) {
       const Instruction& instruction = nest.code[i];
       if (!instruction.writes()) continue;
       const Address& address = flow_.address_of(instruction);
       if (program_.buffers[address.buffer].storage == Storage::Output) {
-        ++streams;
+        streams.insert(address.buffer);
         is_read_again |= census_[address.buffer].reads > 0;
       }
       if (instruction.opcode != Opcode::Accumulate || !may_overwrite || !writes_all(address, nest.loops, tiles) ||
@@ -104,8 +106,14 @@ class Arranger {
       nest.overwriting.push_back(i);
       flow_.buffers[address.buffer].initial = none;
     }
-    nest.streams = target_.outputs_are_aligned && output_bytes_ >= min_streamed_bytes && streams > 0 &&
-                   streams <= max_streams && !is_read_again && nest.lanes && nest.lanes == nest.loops.back();
+    // A sum that overwrites in the innermost loop could not be skipped there.
+    const auto keeps_last_loop = [&](Id i) {
+      return dim_along(flow_.address_of(nest.code[i]), nest.loops.back()).has_value();
+    };
+    if (!nest.loops.empty() && std::ranges::none_of(nest.overwriting, keeps_last_loop))
+      nest.seeds = sparse_seeds(nest, program_);
+    nest.streams = target_.outputs_are_aligned && output_bytes_ >= min_streamed_bytes && !streams.empty() &&
+                   streams.size() <= max_streams && !is_read_again && nest.lanes && nest.lanes == nest.loops.back();
   }
 
   // Moves the steps to `done`. In the body of tiles, `before` is the block that gets those tiles.

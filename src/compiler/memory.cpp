@@ -1,54 +1,12 @@
-#include <cstring>
 #include <map>
 #include <set>
 
-#include "src/compiler/elements.hpp"
 #include "src/compiler/passes.hpp"
-#include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
 
-constexpr std::int64_t line_bytes = 64;
-// Strides that are multiples of this would crowd into a few sets of the cache.
-constexpr std::int64_t crowding_bytes = 1024;
-
 std::int64_t rounded_up(std::int64_t value, std::int64_t unit) { return (value + unit - 1) / unit * unit; }
-std::int64_t element_bytes(const Buffer& buffer) { return static_cast<std::int64_t>(size_of(buffer.dtype)); }
-
-Tensor packed(const Tensor& constant, const Axes& order) {
-  Tensor view = Dense::view(constant, picked(constant.shape(), order), picked(dense(constant).strides, order));
-  if (dense(view).is_row_major) return view;
-  Tensor copy = Dense::empty(type_of(view));
-  const std::size_t bytes = size_of(view.dtype());
-  std::byte* next = dense(copy).data;
-  all_elements(dense(view), [&](const std::byte* element) {
-    return std::memcpy(std::exchange(next, next + bytes), element, bytes) != nullptr;
-  });
-  return copy;
-}
-
-void lay_out(Flow& flow, Id id) {
-  Buffer& buffer = flow.program.buffers[id];
-  Axes order = axis_range(0, rank_of(buffer.axes));
-  std::ranges::stable_sort(order, {}, [&](std::int64_t dim) { return -flow.axes[buffer.axes[dim]].depth; });
-  buffer.strides.resize(order.size());
-  std::int64_t stride = 1;
-  for (std::size_t i = order.size(); i-- > 0;) {
-    if (buffer.storage != Storage::Constant && i + 2 == order.size() &&
-        stride * element_bytes(buffer) % crowding_bytes == 0)
-      stride += line_bytes / element_bytes(buffer);
-    buffer.strides[order[i]] = stride;
-    if (__builtin_mul_overflow(stride, flow.extent(buffer.axes[order[i]]), &stride) || stride > max_numel)
-      fail<DeviceError>("out of memory: an intermediate result has more than {} elements", max_numel);
-  }
-  if (const auto& window = flow.buffers[id].window)
-    buffer.start.add(Affine::of(window->second), -buffer.strides[window->first]);
-  if (buffer.storage == Storage::Constant) {
-    buffer.slot = flow.program.constants.size();
-    flow.program.constants.push_back(packed(flow.buffers[id].constant, order));
-  }
-}
 
 // Hands out parts of one workspace, taking the smallest gap that is large enough.
 class Arena {
@@ -141,14 +99,6 @@ std::int64_t bytes_of(const Flow& flow, const Buffer& buffer) {
 }
 
 }  // namespace
-
-void lay_out_buffers(Flow& flow) {
-  for_each_access(flow.program, flow.program.steps, [&](const Address& address, Use) {
-    const Id place = flow.buffers[address.buffer].place;
-    if (flow.program.buffers[place].strides.size() != address.index.size()) lay_out(flow, place);
-    if (place != address.buffer) flow.program.buffers[address.buffer].strides = flow.program.buffers[place].strides;
-  });
-}
 
 void plan_memory(Flow& flow) {
   std::vector<Buffer>& buffers = flow.program.buffers;

@@ -11,7 +11,7 @@ namespace lamina::detail::compiler {
 // Which items an output or an effect needs.
 std::vector<bool> find_live_items(const Flow& flow);
 
-// Merges each product that has one use, in a sum, into that sum.
+// Rewrites each sum of products as a chain of multiply-adds.
 void fuse_multiply_adds(Flow& flow, std::vector<bool>& live);
 
 // Makes the steps: items with the same axes share a nest, and neighbours that share a long axis go in Tiles.
@@ -28,6 +28,18 @@ void arrange_loops(Flow& flow, const Target& target);
 
 // Places the buffers in the workspace, reusing the memory of those that are done with.
 void plan_memory(Flow& flow);
+
+inline constexpr std::int64_t line_bytes = 64;
+// Strides that are multiples of this would crowd into a few sets of the cache.
+inline constexpr std::int64_t crowding_bytes = 1024;
+
+inline std::int64_t element_bytes(const Buffer& buffer) { return static_cast<std::int64_t>(size_of(buffer.dtype)); }
+
+inline Axes axes_in(const Address& address) {
+  Axes axes;
+  for (const Affine& index : address.index) axes = united(axes, index.axes());
+  return axes;
+}
 
 // Roughly the cycles that one position of an instruction takes, times the lanes of a vector.
 double cost_of(const Instruction& instruction);

@@ -102,6 +102,8 @@ struct Nest {
   // The Accumulate instructions that start from their identity instead of what is in memory. Each has all the loops
   // that its address does not depend on inside all the others.
   std::vector<Id> overwriting{};
+  // Loads of sparse constants, such as a Jacobian's basis. Where they are all 0, the nest only adds zeros.
+  std::vector<Id> seeds{};
   bool streams = false;  // Its aligned stores to outputs should bypass the cache.
 };
 

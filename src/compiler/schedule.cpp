@@ -9,11 +9,16 @@ namespace {
 // Less work than this stays in cache, and is not worth a thread.
 constexpr double min_tiled_work = 30000;
 
+// A processor cannot overlap the turns of a longer loop than this, and would wait out each maths function in it. Such
+// calls get short loops of their own.
+constexpr std::size_t min_staged_items = 150;
+
 // The small goes first, so that by the time the large runs, most of it is ready and shares one nest.
 class Scheduler {
  public:
   Scheduler(const Flow& flow, Dependencies& dependencies, Id scope)
       : flow_(flow), dependencies_(dependencies), scores_(tiling_scores(flow, dependencies, scope)) {
+    for (const Id id : dependencies.members[scope]) ++sizes_[flow.items[id].axes];
     for (const Id id : dependencies.members[scope])
       if (dependencies.predecessors[id] == 0) make_ready(id);
   }
@@ -49,12 +54,13 @@ class Scheduler {
     std::int64_t size;
     std::optional<Axis> best_axis;
     Axes axes;
+    bool is_call = false;
 
     // Compounds go before all loops, whose items they may make ready.
-    std::pair<bool, std::int64_t> urgency() const { return {is_nest, size}; }
+    std::tuple<bool, std::int64_t, bool> urgency() const { return {is_nest, size, is_call}; }
     bool operator<(const Kind& other) const {
       const auto order = [](const Kind& kind) {
-        return std::tuple(kind.score, !kind.axes.empty() && kind.is_nest, !kind.is_nest, kind.size);
+        return std::tuple(kind.score, !kind.axes.empty() && kind.is_nest, !kind.is_nest, kind.size, kind.is_call);
       };
       if (order(*this) != order(other)) return order(*this) < order(other);
       return std::ranges::lexicographical_compare(axes, other.axes);
@@ -68,6 +74,7 @@ class Scheduler {
     for (const Axis axis : item.axes)
       if (const double score = scores_.at(axis); flow_.may_tile && score > std::max(kind.score, min_tiled_work))
         kind.score = score, kind.best_axis = axis;
+    kind.is_call = kind.best_axis && is_library_function(item.instruction) && sizes_[item.axes] >= min_staged_items;
     ready_[kind].push(id);
   }
   void release(Id id) {
@@ -76,6 +83,7 @@ class Scheduler {
 
   void take_group(Ready::iterator kind) {
     Group& group = groups_.emplace_back();
+    group.holds_calls = kind->first.is_call;
     if (tiled_) group.pass = passes_, group.tiled = *tiled_;
     auto& queue = kind->second;
     while (!queue.empty() && group.items.size() < (kind->first.is_nest ? max_group_items : 1)) {
@@ -107,6 +115,7 @@ class Scheduler {
   Dependencies& dependencies_;
   std::unordered_map<Axis, double> scores_;
   std::unordered_map<Id, std::size_t> writes_done_;
+  std::map<std::vector<Axis>, std::size_t> sizes_;  // How many items have each set of axes.
   Ready ready_;
   std::optional<Axis> tiled_;
   Id passes_ = 0;

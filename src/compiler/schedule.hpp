@@ -15,6 +15,7 @@ struct Group {
   // Neighbours with the same pass go through the tiles of one axis together.
   Id pass = no_id;
   Axis tiled = 0;
+  bool holds_calls = false;  // Of maths functions, and nothing else.
 };
 
 // The items of a scope in an order that can run, in as few groups as a greedy choice gives.

@@ -45,7 +45,11 @@ class TileShaper {
     const bool fills_lanes = lanes > 0 && bytes * lanes <= second_level_bytes && !runs_along_other_axes();
 
     double size = static_cast<double>(extent);
-    if (bytes > 0) size = (first_level_bytes / bytes >= 64 ? first_level_bytes : second_level_bytes) / bytes;
+    if (bytes > 0)
+      size = (first_level_bytes / bytes >= 64 ? first_level_bytes
+              : getenv("L2")                  ? atof(getenv("L2"))
+                                              : second_level_bytes) /
+             bytes;
     size = std::clamp(std::max(size, size_that_repays_packing()), 1.0, static_cast<double>(extent));
     tiles_.grain = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(size)));
     tiles_.grain = std::clamp<std::int64_t>(
@@ -101,8 +105,7 @@ class TileShaper {
       const auto* nest = std::get_if<Nest>(&step.what);
       if (nest == nullptr) continue;
       for_each_own_access(program_, step, [&](const Address& address, Use) {
-        Axes axes;
-        for (const Affine& index : address.index) axes = united(axes, index.axes());
+        const Axes axes = axes_in(address);
         const bool follows_tiles = contains(axes, tiles_.axis) || address.dynamic[0].factor != 0;
         if (!follows_tiles) return;
         all += size_of(nest->loops);
@@ -128,8 +131,7 @@ class TileShaper {
       if (product == nullptr) continue;
       terms += per_position(product->axes);
       for (const Address* address : {&product->a, &product->b, &product->c}) {
-        Axes axes;
-        for (const Affine& index : address->index) axes = united(axes, index.axes());
+        const Axes axes = axes_in(*address);
         if (contains(axes, tiles_.axis)) continue;
         const double elements = size_of(without(axes, without(axes, product->axes)));
         shared += elements * (elements > 16384 ? 256 : 32);

@@ -63,8 +63,8 @@ Value Emitter::call(Value callee, Type result, Values arguments) const {
 
 Value Emitter::intrinsic(std::string_view name, std::vector<Type> overloads, Values arguments) const {
   const unsigned id = LLVMLookupIntrinsicID(name.data(), name.size());
-  return call(LLVMGetIntrinsicDeclaration(module, id, overloads.data(), overloads.size()), overloads[0],
-              std::move(arguments));
+  Value callee = LLVMGetIntrinsicDeclaration(module, id, overloads.data(), overloads.size());
+  return call(callee, LLVMGetReturnType(LLVMGlobalGetValueType(callee)), std::move(arguments));
 }
 
 void Emitter::when(Value condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false) const {

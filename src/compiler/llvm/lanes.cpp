@@ -1,6 +1,7 @@
 #include "src/compiler/llvm/lanes.hpp"
 
 #include <bit>
+#include <numeric>
 
 namespace lamina::detail::compiler {
 
@@ -46,6 +47,14 @@ void LaneMemory::find_groups() {
     else records[{instruction.opcode, record_of(i)}].emplace(locations_[i].offset.constant, i);
   }
   for (const auto& [record, fields] : records) {
+    if (const Id first = fields.begin()->second; record.first == Opcode::Store && stride(first) == std::ssize(fields) &&
+                                                 fields.rbegin()->first - fields.begin()->first + 1 == stride(first) &&
+                                                 can_bypass_cache(first)) {
+      std::vector<Id> all;
+      for (const auto& [offset, field] : fields) all.push_back(field);
+      add_group(std::move(all));
+      continue;
+    }
     for (auto field = fields.begin(); field != fields.end();) {
       const auto most = std::min<std::size_t>(16 / size_of(nest_.code[field->second].dtype), width_);
       std::vector<Id> run;
@@ -113,14 +122,18 @@ Values LaneMemory::load(Id position, const Dynamic& dynamic) {
   return vectors;
 }
 
-void LaneMemory::bypass_cache(Id position, Value store) const {
+// The first lane's address must be aligned to the vectors.
+bool LaneMemory::can_bypass_cache(Id position) const {
   const Location& location = locations_[position];
-  const std::int64_t bytes = width_ * static_cast<std::int64_t>(size_of(location.dtype));
+  const auto bytes = static_cast<std::uint64_t>(width_) * size_of(location.dtype);
   const auto keeps_alignment = [&](const Term& term) { return term.axis == nest_.lanes || term.factor % width_ == 0; };
-  if (location.storage != Storage::Output || stride(position) != 1 || width_ != nest_.width || bytes < 16 ||
-      !std::has_single_bit(static_cast<std::uint64_t>(bytes)) || location.offset.constant % width_ != 0 ||
-      !std::ranges::all_of(location.offset.terms, keeps_alignment))
-    return;
+  return nest_.streams && nest_.code[position].opcode == Opcode::Store && location.storage == Storage::Output &&
+         location.dtype != boolean && width_ == nest_.width && bytes >= 16 && std::has_single_bit(bytes) &&
+         location.offset.constant % width_ == 0 && std::ranges::all_of(location.offset.terms, keeps_alignment);
+}
+
+void LaneMemory::bypass_cache(Value store) const {
+  const auto bytes = Emitter::width_of(LLVMGetOperand(store, 0)) * LLVMGetAlignment(store);
   const std::string_view kind = "nontemporal";
   LLVMMetadataRef yes = LLVMValueAsMetadata(e_.constant(1, int32));
   LLVMSetMetadata(store, LLVMGetMDKindIDInContext(e_.context, kind.data(), kind.size()),
@@ -128,14 +141,39 @@ void LaneMemory::bypass_cache(Id position, Value store) const {
   LLVMSetAlignment(store, std::min<std::int64_t>(bytes, 64));
 }
 
+// Records that leave no gaps are put together in registers, and written in order as whole vectors.
+void LaneMemory::store_whole_records(Id position, const Values& fields) {
+  const DType dtype = nest_.code[position].dtype;
+  const std::int64_t count = std::ssize(fields);
+  const std::int64_t piece = std::gcd(count, 16 / static_cast<std::int64_t>(size_of(dtype)));
+  Values transposed;
+  for (auto first = fields.begin(); first != fields.end(); first += piece) {
+    Values block(first, first + piece);
+    transpose(block);
+    transposed.insert(transposed.end(), block.begin(), block.end());
+  }
+  for (std::int64_t start = 0; start < count * width_; start += width_) {
+    Values pieces;
+    for (std::int64_t element = start; element < start + width_; element += piece) {
+      const std::int64_t lane = element / count;
+      Value source = transposed[element % count + lane % piece];
+      pieces.push_back(e_.shuffle(source, source, piece, [&](std::int64_t i) { return lane / piece * piece + i; }));
+    }
+    Value place = e_.advanced(pointer(position, {}, 0), dtype, e_.integer(start));
+    bypass_cache(e_.store(place, dtype, piece == 1 ? e_.from_lanes(pieces) : e_.joined(pieces)));
+  }
+}
+
 void LaneMemory::store(Id position, const Dynamic& dynamic, Values values) {
   const DType dtype = nest_.code[position].dtype;
   if (is_adjacent(position)) {
     Value instruction = e_.store(pointer(position, dynamic, stride(position) > 0 ? 0 : width_ - 1), dtype,
                                  in_memory_order(position, values[0]));
-    if (nest_.streams && nest_.code[position].opcode == Opcode::Store) bypass_cache(position, instruction);
+    if (stride(position) == 1 && can_bypass_cache(position)) bypass_cache(instruction);
     return;
   }
+  if (stride(position) == std::ssize(values) && can_bypass_cache(position))
+    return store_whole_records(position, values);
   transpose(values);
   const std::int64_t fields = std::ssize(values);
   for (std::int64_t lane = 0; lane < Emitter::width_of(values[0]); ++lane) {

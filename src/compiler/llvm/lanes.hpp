@@ -40,8 +40,10 @@ class LaneMemory {
   Value pointer(Id position, const Dynamic& dynamic, std::int64_t lane);
   Value in_memory_order(Id position, Value vector) const;
   void transpose(Values& vectors) const;
-  void bypass_cache(Id position, Value store) const;
+  void bypass_cache(Value store) const;
   void find_groups();
+  void store_whole_records(Id position, const Values& fields);
+  bool can_bypass_cache(Id position) const;
 
   Emitter& e_;
   const Nest& nest_;

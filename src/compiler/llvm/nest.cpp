@@ -8,6 +8,17 @@ namespace {
 // With more loads from outside the innermost loop than this, registers would spill, so they are repeated in it.
 constexpr std::size_t max_hoisted_loads = 10;
 
+// A longer nest is not worth printing twice.
+constexpr std::size_t max_repeated_instructions = 120;
+
+// Whether the last vector of lanes moves back to end with the loop, and stores some elements again.
+bool overlaps(const Program& program, const Nest& nest, const TileRange& tile) {
+  const auto accumulates = [](const Instruction& instruction) { return instruction.opcode == Opcode::Accumulate; };
+  return program.extents[*nest.lanes] % nest.width != 0 && nest.code.size() > max_repeated_instructions &&
+         !nest.streams && (tile.tiles == nullptr || tile.tiles->axis != nest.lanes) &&
+         std::ranges::none_of(nest.code, accumulates);
+}
+
 class NestPrinter {
  public:
   // The lanes go from `first` to `last`.
@@ -34,6 +45,21 @@ class NestPrinter {
   }
 
   void emit(std::size_t level) {
+    if (level < nest_.loops.size() || nest_.seeds.empty()) emit_instructions(level);
+    else e_.when(any_seed(), [&] { emit_instructions(level); });
+  }
+
+ private:
+  Value any_seed() {
+    const DType bits = nest_.code[nest_.seeds[0]].dtype == float32 ? int32 : int64;
+    Value any = LLVMConstNull(e_.type(bits, width_));
+    for (const Id seed : nest_.seeds)
+      any = e_.binary(BinaryFn::Or, bits, LLVMBuildBitCast(e_.builder, vector(seed), LLVMTypeOf(any), ""), any);
+    if (width_ > 1) any = e_.intrinsic("llvm.vector.reduce.or", {LLVMTypeOf(any)}, {any});
+    return LLVMBuildIsNotNull(e_.builder, any, "");
+  }
+
+  void emit_instructions(std::size_t level) {
     const bool is_innermost = level == nest_.loops.size();
     std::vector<Id> sums;
     for (Id i = 0; i < nest_.code.size(); ++i) {
@@ -65,11 +91,12 @@ class NestPrinter {
     for (const Id i : sums) memory_.combine_into(i, dynamic_terms(i), sum_so_far(i), overwrites(i));
   }
 
- private:
   void emit_loop(std::size_t level) {
     const Axis axis = nest_.loops[level];
     const LaneMemory::Pointers outside = memory_.pointers;
     const auto body = [&](Value position) {
+      if (axis == nest_.lanes && overlaps(e_.program, nest_, tile_))
+        position = e_.binary(BinaryFn::Min, int64, position, e_.integer(e_.program.extents[axis] - width_));
       e_.positions[axis] = position;
       emit(level + 1);
     };
@@ -196,7 +223,7 @@ class NestPrinter {
 void emit_nest(Emitter& emitter, const Nest& nest, const TileRange& tile) {
   if (!nest.lanes) return NestPrinter(emitter, nest, tile, 1, nullptr, nullptr).emit(0);
   const std::int64_t extent = emitter.program.extents[*nest.lanes];
-  const std::int64_t left_over = extent % nest.width;
+  const std::int64_t left_over = overlaps(emitter.program, nest, tile) ? 0 : extent % nest.width;
   const bool is_tiled = tile.tiles != nullptr && tile.tiles->axis == nest.lanes;
   Value last = is_tiled ? tile.last : emitter.integer(extent);
   Value middle = emitter.integer(extent - left_over);

@@ -81,6 +81,7 @@ class Lowering {
 
   // products.cpp
   ArrayList lower(const MatMul& op, const Operation& at);
+  std::optional<Id> special_product(Id left, Id right, const Axes& summed);
   std::optional<Id> library_product(Id left, Id right, const Axes& summed);
 
   // linalg.cpp

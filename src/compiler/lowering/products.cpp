@@ -1,3 +1,5 @@
+#include "src/compiler/bits.hpp"
+#include "src/compiler/elements.hpp"
 #include "src/compiler/lowering/lowering.hpp"
 
 namespace lamina::detail::compiler {
@@ -7,9 +9,30 @@ namespace {
 constexpr std::int64_t min_library_side = 8;
 constexpr std::int64_t min_library_work = 4096;
 
+// Whether the item is a constant matrix with ones where its two axes are equal, and zeros elsewhere.
+bool is_identity(const Flow& flow, const Item& item) {
+  if (item.instruction.opcode != Opcode::Load || !item.is_leaf() || item.axes.size() != 2) return false;
+  const Tensor& matrix = flow.buffers[flow.address_of(item.instruction).buffer].constant;
+  if (!matrix.defined() || matrix.ndim() != 2 || matrix.shape()[0] != matrix.shape()[1]) return false;
+  const std::array<std::uint64_t, 2> bits{0, bits_of(1, matrix.dtype())};
+  std::int64_t number = 0;
+  return all_elements(dense(matrix), [&](const std::byte* element) {
+    return std::memcmp(element, &bits[number++ % (matrix.shape()[0] + 1) == 0 ? 1 : 0], size_of(matrix.dtype())) == 0;
+  });
+}
+
 }  // namespace
 
-// The sum of left * right along the axes.
+// The sum of left * right along the axes, if there is a better way than a loop.
+std::optional<Id> Lowering::special_product(Id left, Id right, const Axes& summed) {
+  for (const auto& [basis, other] : {std::pair(left, right), std::pair(right, left)}) {
+    const Axes kept = without(b[basis].axes, summed);
+    if (summed.size() == 1 && kept.size() == 1 && !contains(b[other].axes, kept[0]) && is_identity(flow, b[basis]))
+      return arrays.renamed(other, summed[0], kept[0]);
+  }
+  return library_product(left, right, summed);
+}
+
 std::optional<Id> Lowering::library_product(Id left, Id right, const Axes& summed) {
   const Axes left_axes = b[left].axes;
   const Axes right_axes = b[right].axes;

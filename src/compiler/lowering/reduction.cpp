@@ -40,12 +40,14 @@ Id Lowering::accumulate(BinaryFn fn, Id term, const Axes& axes) {
   if (axes.empty()) return term;
 
   const Instruction instruction = b[term].instruction;
+  if (fn == BinaryFn::Add && instruction.opcode == Opcode::Unary && UnaryFn{instruction.function} == UnaryFn::Neg)
+    return b.subtract(b.constant(0, instruction.dtype), accumulate(fn, instruction.operands[0], axes));
   const Id home = b.home_of(std::array{term});
   const IntList key = joined(IntList{static_cast<int>(fn), term, home}, axes);
   if (const auto found = accumulated_.find(key); found != accumulated_.end()) return found->second;
   if (fn == BinaryFn::Add && instruction.opcode == Opcode::Binary &&
       static_cast<BinaryFn>(instruction.function) == BinaryFn::Mul)
-    if (const std::optional<Id> product = library_product(instruction.operands[0], instruction.operands[1], axes))
+    if (const std::optional<Id> product = special_product(instruction.operands[0], instruction.operands[1], axes))
       return accumulated_[key] = *product;
 
   const Axes kept = without(b[term].axes, axes);

@@ -214,6 +214,50 @@ V logaddexp(V a, V b) {
   return max(a, b) + log1p(exp(gap));
 }
 
+#if defined(__FMA__) || defined(__aarch64__)
+// sin(x + quarter_turns pi / 2) for a moderate x. With pi / 2 in three parts, x = n pi / 2 + r + rest.
+template <Vector V>
+V turned_sine(V x, int quarter_turns) {
+  constexpr Lane<V> shift = Lane<V>{1.5} * first_without_fraction<V>;
+  const V shifted = x * (2 * std::numbers::inv_pi_v<Lane<V>>)+shift;
+  const V minus_n = shift - shifted;
+  const V second = broadcast<V>(per_type<V>(0x1.1a62633145c07p-54, -0x1.777a5cp-25));
+  const V rough = fused_multiply_add(minus_n, broadcast<V>(std::numbers::pi / 2), x);
+  const V r = fused_multiply_add(minus_n, second, rough);
+  const V rest =
+      minus_n * per_type<V>(-0x1.f1976b7ed8fbcp-110, -0x1.ee59dap-50) + fused_multiply_add(minus_n, second, rough - r);
+
+  const V z = r * r;
+  const V sine = r + (r * z * polynomial(z, coefficients::sin_double, coefficients::sin_float) + rest);
+  const V cosine = 1 - (z / 2 + r * rest - z * z * polynomial(z, coefficients::cos_double, coefficients::cos_float));
+  const Bits<V> quadrant = bits_of(shifted) + quarter_turns;
+  const V size = (quadrant & 1) == 0 ? sine : cosine;
+  return (quadrant & 2) == 0 ? size : -size;
+}
+
+template <Vector V>
+constexpr Lane<V> max_turned = per_type<V>(0x1p30, 0x1p12);
+
+template <Vector V>
+V sin(V x) {
+  const V y = x == 0 ? x : turned_sine(x, 0);
+  if (!any_lane(abs(x) > max_turned<V>)) [[likely]]
+    return y;
+  return abs(x) > max_turned<V> ? sleef::sin(x) : y;
+}
+
+template <Vector V>
+V cos(V x) {
+  const V y = turned_sine(x, 1);
+  if (!any_lane(abs(x) > max_turned<V>)) [[likely]]
+    return y;
+  return abs(x) > max_turned<V> ? sleef::cos(x) : y;
+}
+#else
+using sleef::cos;
+using sleef::sin;
+#endif
+
 // For |x| <= 1.
 template <Vector V>
 V erf_near_zero(V x) {

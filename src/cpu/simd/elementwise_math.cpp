@@ -147,8 +147,8 @@ void add_unary(ElementKernels& kernels) {
   set<V>(kernels[Log2], 6, [](V x) { return sleef::log2(x); });
   set<V>(kernels[Log10], 6, [](V x) { return sleef::log10(x); });
   set<V>(kernels[Log1p], 3, [](V x) { return log1p(x); });
-  set<V>(kernels[Sin], 6, [](V x) { return sleef::sin(x); });
-  set<V>(kernels[Cos], 6, [](V x) { return sleef::cos(x); });
+  set<V>(kernels[Sin], 3, [](V x) { return sin(x); });
+  set<V>(kernels[Cos], 3, [](V x) { return cos(x); });
   set<V>(kernels[Tan], 8, [](V x) { return sleef::tan(x); });
   set<V>(kernels[Asin], 8, [](V x) { return sleef::asin(x); });
   set<V>(kernels[Acos], 8, [](V x) { return sleef::acos(x); });

@@ -102,6 +102,16 @@ V sqrt(V x) {
   return x;
 }
 
+// a b + c, rounded once.
+template <Vector V>
+V fused_multiply_add(V a, V b, V c) {
+  for (int i = 0; i < lanes<V>; ++i) {
+    if constexpr (std::is_same_v<V, Doubles>) c[i] = __builtin_fma(a[i], b[i], c[i]);
+    else c[i] = __builtin_fmaf(a[i], b[i], c[i]);
+  }
+  return c;
+}
+
 template <class Mask>
 bool any_lane(Mask mask) {
 #if defined(__AVX512F__)
