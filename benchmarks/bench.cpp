@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdlib>
+#include <deque>
 #include <iostream>
+#include <optional>
 #include <stdexcept>
 #include <string_view>
 
@@ -21,25 +23,28 @@ namespace {
 
 constexpr int not_implemented = 3;
 
+// How a user would call it. A control loop keeps its own buffers.
+enum class Mode : std::uint8_t { Eager, Jit, OnBuffers };
+
 struct Entry {
   std::string_view name;
   Workload (*load)(const Folder&);
-  bool may_compile = true;
+  Mode mode = Mode::Jit;
 };
 
 constexpr std::array entries{
     Entry{"ba", ba},
-    Entry{"arm", arm},
+    Entry{"arm", arm, Mode::OnBuffers},
     Entry{"ba_eigen", ba_eigen},
-    Entry{"arm_eigen", arm_eigen},
+    Entry{"arm_eigen", arm_eigen, Mode::OnBuffers},
     Entry{"gmm", gmm},
     Entry{"mlp_jacobian", mlp_jacobian},
     Entry{"per_sample_grads", per_sample_grads},
     Entry{"lj_hessian", lj_hessian},
     Entry{"pinn", pinn},
     Entry{"ode", ode},
-    Entry{"eager", eager, false},
-    Entry{"eager_jacobian", eager_jacobian, false},
+    Entry{"eager", eager, Mode::Eager},
+    Entry{"eager_jacobian", eager_jacobian, Mode::Eager},
 };
 
 struct Options {
@@ -73,6 +78,33 @@ Options parse(const std::vector<std::string>& arguments) {
   return options;
 }
 
+// A function with float64 results, compiled, and the memory that it runs on.
+class BoundKernel {
+ public:
+  explicit BoundKernel(const Workload& workload)
+      : kernel_(lm::compile(workload.function, workload.inputs)),
+        workspace_(kernel_.workspace()),
+        inputs_(workload.inputs.begin(), workload.inputs.end()) {
+    for (const lm::BufferType& type : kernel_.outputs())
+      outputs_.emplace_back(memory_.emplace_back(lm::zeros(type.shape).to_vector<double>()));
+  }
+
+  void run() { kernel_.run(inputs_, outputs_, workspace_); }
+  Tensors results() const {
+    Tensors tensors;
+    for (const std::vector<double>& values : memory_)
+      tensors.push_back(lm::tensor(values, kernel_.outputs()[tensors.size()].shape));
+    return tensors;
+  }
+
+ private:
+  lm::Kernel kernel_;
+  lm::Workspace workspace_;
+  std::vector<lm::InputBuffer> inputs_;
+  std::deque<std::vector<double>> memory_;
+  std::vector<lm::OutputBuffer> outputs_;
+};
+
 int run(const Options& options) {
   const auto* entry = std::ranges::find(entries, options.workload, &Entry::name);
   if (entry == entries.end() || (options.folder.device != lm::cpu && !lm::cuda_available())) {
@@ -81,11 +113,15 @@ int run(const Options& options) {
   }
   lm::set_num_threads(options.threads);
   const Workload workload = entry->load(options.folder);
-  const Function function =
-      options.jit && entry->may_compile ? Function(lm::jit(workload.function)) : workload.function;
+  if (options.profiles) std::cout << lm::profile(workload.function, workload.inputs);
+  const Mode mode = options.jit ? entry->mode : Mode::Eager;
+  const Function function = mode == Mode::Eager ? workload.function : Function(lm::jit(workload.function));
 
   Tensors outputs;
+  std::optional<BoundKernel> kernel;
   const auto call = [&] {
+    if (mode == Mode::OnBuffers && options.folder.device == lm::cpu)
+      return (kernel ? *kernel : kernel.emplace(workload)).run();
     outputs.clear();
     outputs = function(workload.inputs);
     for (Tensor& output : outputs) output = output.contiguous();
@@ -93,6 +129,7 @@ int run(const Options& options) {
   };
   const double first_seconds = seconds_for(1, call);
   const double seconds = median_seconds(1.0, call);
+  if (kernel) outputs = kernel->results();
 
   const std::filesystem::path out = options.folder.path / "out";
   std::filesystem::create_directories(out);
