@@ -5,8 +5,7 @@ add_executable(lamina-scaling scaling.cpp)
 
 foreach(target lamina-bench lamina-op-bench lamina-scaling)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${target} PRIVATE lamina::lamina)
+  target_link_libraries(${target} PRIVATE lamina::lamina Eigen3::Eigen)
   lamina_enable_warnings(${target})
 endforeach()
 set_source_files_properties(workloads/on_eigen.cpp PROPERTIES COMPILE_OPTIONS -O0)  # It only runs to be recorded.
-target_link_libraries(lamina-bench PRIVATE Eigen3::Eigen)

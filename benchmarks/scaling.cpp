@@ -1,9 +1,12 @@
-// How the cost of recording grows with a program, and what checkpoint saves.
+// How the costs of recording and of sparse derivatives grow with a program, and what checkpoint saves.
 #include "benchmarks/scaling.hpp"
 
 #include <algorithm>
 #include <cstdio>
+#include <lamina/eigen.hpp>
+#include <optional>
 
+#include "benchmarks/brusselator.hpp"
 #include "benchmarks/timing.hpp"
 
 namespace bench {
@@ -17,6 +20,30 @@ void report_recording(std::int64_t count, const std::function<Tensor(const Tenso
   for (int run = 0; run < 20; ++run)
     seconds = std::min(seconds, seconds_for(1, [&] { nodes = lm::graph_of(f, x).size(); }));
   std::printf("%12lld %12zu %12.3f\n", static_cast<long long>(count), nodes, seconds * 1e3);
+}
+
+// The shortest of a few times to make a sparse derivative: its pattern, its colours and the program for its entries.
+template <std::invocable Make>
+void report_sparsity(const char* name, const Make& make) {
+  std::optional<decltype(make())> made;
+  double seconds = 1e9;
+  for (int run = 0; run < 3; ++run) {
+    made.reset();
+    seconds = std::min(seconds, seconds_for(1, [&] { made = make(); }));
+  }
+  std::printf("%12s %12lld %12lld %12lld %12.1f %12.1f\n", name, static_cast<long long>(made->shape()[1]),
+              static_cast<long long>(made->nnz()), static_cast<long long>(made->colors()), seconds * 1e3,
+              seconds * 1e9 / static_cast<double>(made->nnz()));
+}
+
+void report_sparsity(std::int64_t side) {
+  const Tensor y = lm::zeros({2, side, side});
+  report_sparsity("grid", [&] { return lm::sparse_jacobian(brusselator, y, lm::zeros({3})); });
+  // It has one dense row and one dense column.
+  const auto arrowhead = [](const Tensor& x) { return lm::cat({unsqueeze(sum(sin(x)), 0), x[0] * diff(x)}); };
+  report_sparsity("arrowhead", [&] { return lm::sparse_jacobian(arrowhead, flatten(y)); });
+  const auto energy = [](const Tensor& x) { return sum(cos(x[0] * diff(x))); };
+  report_sparsity("Hessian", [&] { return lm::sparse_hessian(energy, flatten(y)); });
 }
 
 void run() {
@@ -34,6 +61,10 @@ void run() {
   std::printf("\nrecording and simplifying a chain\n%12s %12s %12s\n", "recorded", "kept", "ms");
   for (const std::int64_t nodes : {10'000, 100'000, 1'000'000})
     report_recording(nodes, [=](const Tensor& x) { return chain(x, nodes); });
+
+  std::printf("\nfinding and colouring a pattern\n%12s %12s %12s %12s %12s %12s\n", "", "n", "entries", "colours", "ms",
+              "ns/entry");
+  for (const std::int64_t side : {100, 1000}) report_sparsity(side);
 }
 
 }  // namespace

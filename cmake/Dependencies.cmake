@@ -3,3 +3,8 @@ find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
+
+# Only the example and the test of <lamina/ipopt.hpp> need it.
+if(LAMINA_BUILD_EXAMPLES OR LAMINA_BUILD_TESTS)
+  pkg_check_modules(ipopt QUIET IMPORTED_TARGET ipopt)
+endif()

@@ -43,3 +43,13 @@ if(Ceres_FOUND)
 else()
   message(STATUS "lamina: Ceres Solver 2.1 was not found, so its example and its tests are left out")
 endif()
+
+if(ipopt_FOUND)
+  lamina_add_example(cart_pole cart_pole/main.cpp)
+  target_link_libraries(example-cart_pole PRIVATE PkgConfig::ipopt)
+  # Ipopt only prints the verdict of its derivative test.
+  set_tests_properties(example-cart_pole PROPERTIES PASS_REGULAR_EXPRESSION
+                                                    "No errors detected by derivative checker.*both swing-ups work")
+else()
+  message(STATUS "lamina: Ipopt was not found, so its example and its tests are left out")
+endif()

@@ -3,5 +3,6 @@
 // Interop with Eigen. It is compiled with the user's own Eigen and flags: no Eigen type reaches the library.
 #include "lamina/eigen/dense.hpp"
 #include "lamina/eigen/real.hpp"
+#include "lamina/eigen/sparse.hpp"
 #include "lamina/lamina.hpp"
 #include "lamina/transforms/branches.hpp"

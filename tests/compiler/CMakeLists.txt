@@ -6,9 +6,12 @@ target_compile_definitions(lamina_test_compiler PRIVATE LAMINA_C_COMPILER="${LAM
 target_link_libraries(lamina_test_compiler PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(test-compiler-export_c PRIVATE lamina_test_compiler)
 
-add_executable(lamina-random-programs random/generator.cpp random/main.cpp random/ops.cpp random/reference.cpp
-                                      random/transforms.cpp)
+add_library(lamina_test_programs STATIC random/generator.cpp random/ops.cpp random/transforms.cpp)
+lamina_configure_test(lamina_test_programs)
+target_link_libraries(lamina_test_programs PRIVATE fmt::fmt)
+
+add_executable(lamina-random-programs random/main.cpp random/reference.cpp)
 lamina_configure_test(lamina-random-programs)
-target_link_libraries(lamina-random-programs PRIVATE lamina_test_compiler fmt::fmt)
+target_link_libraries(lamina-random-programs PRIVATE lamina_test_compiler lamina_test_programs fmt::fmt)
 add_test(NAME compiler-random-programs COMMAND lamina-random-programs --count 400)
 add_test(NAME compiler-random-programs-in-c COMMAND lamina-random-programs --seed 1000 --count 60 --export-c)

@@ -1,0 +1,10 @@
+target_link_libraries(test-sparse-derivatives PRIVATE lamina_test_compiler)
+target_link_libraries(test-sparse-ops PRIVATE lamina_laws)
+target_link_libraries(test-sparse-programs PRIVATE lamina_test_calls lamina_test_programs)
+
+if(ipopt_FOUND)
+  add_executable(test-sparse-ipopt ipopt.cpp)
+  lamina_configure_test(test-sparse-ipopt)
+  target_link_libraries(test-sparse-ipopt PRIVATE lamina_test_main PkgConfig::ipopt)
+  add_test(NAME sparse-ipopt COMMAND test-sparse-ipopt)
+endif()

@@ -1,0 +1,179 @@
+// sparse_jacobian and sparse_hessian, and the members of their results.
+#include <atomic>
+#include <mutex>
+
+#include "lamina/detail/sparse_derivative.hpp"
+#include "lamina/tree.hpp"
+#include "src/core/dense.hpp"
+#include "src/dispatch/executor.hpp"
+#include "src/dispatch/recorder.hpp"
+#include "src/ops/building_blocks.hpp"
+#include "transforms/arguments.hpp"
+#include "transforms/sparse/jacobian.hpp"
+#include "transforms/sparse/svg.hpp"
+
+namespace lamina::detail {
+
+using namespace sparse;
+
+// What the copies of a sparse derivative share.
+struct SparseState {
+  SparseState(Jacobian its_jacobian, Pattern its_pattern, Compression its_compression)
+      : jacobian(std::move(its_jacobian)),
+        pattern(std::move(its_pattern)),
+        compression(std::move(its_compression)),
+        entries(jacobian.record_entries(pattern, compression)),
+        columns(pattern.columns.begin(), pattern.columns.end()),
+        row_starts(pattern.starts.begin(), pattern.starts.end()) {
+    rows.reserve(columns.size());
+    for (Line i = 0; i < pattern.height(); ++i) rows.insert(rows.end(), pattern.length(i), i);
+  }
+
+  // Calls compile or export_c on the program that gives the entries.
+  template <std::invocable<FunctionOfLeaves, const TensorList&> Compile>
+  auto compiled_by(const Compile& compile) const {
+    TensorList examples;
+    for (const TensorType& type : jacobian.argument_types()) examples.push_back(filled(type, 0));
+    // Every node is recorded as it is. Binding would widen the constants that are stored narrow.
+    const auto append = [](const Primitive& primitive, const Inputs& inputs) {
+      return capturing_layer->process(primitive, inputs);
+    };
+    return compile([&](const TensorList& arguments) { return Executor(*entries)(arguments, append); }, examples);
+  }
+
+  // It is compiled at its first use, which a Hessian that only gives its lower triangle never has.
+  const Kernel& kernel() const {
+    if (!is_compiled_.load(std::memory_order_acquire)) {
+      const std::scoped_lock lock(compiling_);
+      if (!kernel_) kernel_.emplace(compiled_by(flat_compile));
+      is_compiled_.store(true, std::memory_order_release);
+    }
+    return *kernel_;
+  }
+
+  Jacobian jacobian;
+  Pattern pattern;
+  Compression compression;
+  GraphPtr entries;
+  std::vector<std::int64_t> rows, columns, row_starts;
+
+ private:
+  mutable std::mutex compiling_;
+  mutable std::atomic<bool> is_compiled_ = false;
+  mutable std::optional<Kernel> kernel_;
+};
+
+namespace {
+
+// Records f, with its results as one vector, to be differentiated once more.
+Jacobian record_jacobian(const char* transform, FunctionOfLeaves f, const TensorList& examples,
+                         std::size_t differentiated) {
+  require_usable(transform, examples);
+  for (const Tensor& example : examples)
+    if (example.device() != cpu)
+      fail<DeviceError>("the arguments must be on the CPU, got {}; move them with to(lm::cpu)", example.device());
+  if (differentiated == 0) fail<ValueError>("the first argument holds no tensor to differentiate by");
+  for (const Tensor& x : part_of(examples, 0, differentiated))
+    if (!is_floating(x.dtype()))
+      fail<DTypeError>(
+          "the first argument must be float32 or float64, got {}; convert it with to(lm::float64), or pass it as a "
+          "parameter",
+          x.dtype());
+  const ScopedValue one_more(pending_derivatives.count, pending_derivatives.count + 1);
+  const Closure closure = record(transform, types_of(examples), [&](const TensorList& arguments) {
+    const Tensor y = move_to(flat_ravel(f(arguments)), cpu);
+    return TensorList{is_floating(y.dtype()) ? y : convert(y, float64)};
+  });
+  if (!closure.captures.empty())
+    fail<TransformError>("the function captures a tensor that belongs to {}; pass it as a parameter",
+                         as_tracer(closure.captures[0])->transform);
+  return {transform, closure.graph, differentiated};
+}
+
+// Forward mode, unless a custom_vjp refuses it.
+std::pair<Pattern, Mode> pattern_and_mode(const Jacobian& jacobian) {
+  try {
+    return {jacobian.find_pattern(Mode::Forward), Mode::Forward};
+  } catch (const TransformError&) {
+    return {jacobian.find_pattern(Mode::Reverse), Mode::Reverse};
+  }
+}
+
+SparseDerivative make_derivative(const Jacobian& jacobian, Pattern pattern, Compression compression) {
+  return SparseDerivative(std::make_shared<const SparseState>(jacobian, std::move(pattern), std::move(compression)));
+}
+
+}  // namespace
+
+SparseDerivative flat_sparse_jacobian(FunctionOfLeaves f, const TensorList& examples, std::size_t differentiated) {
+  constexpr const char* name = "sparse_jacobian";
+  const ErrorContext context(name);
+  const Jacobian jacobian =
+      record_jacobian(name, [&](const TensorList& x) { return call_user(name, f, x); }, examples, differentiated);
+  const auto [pattern, mode] = pattern_and_mode(jacobian);
+  if (mode == Mode::Reverse) return make_derivative(jacobian, pattern, compress(pattern, AllowedModes::Reverse));
+  try {
+    return make_derivative(jacobian, pattern, compress(pattern, AllowedModes::Both));
+  } catch (const TransformError&) {  // Reverse mode was refused, as by a loop with no bound.
+    return make_derivative(jacobian, pattern, compress(pattern, AllowedModes::Forward));
+  }
+}
+
+SparseDerivative flat_sparse_hessian(FunctionOfLeaves f, const TensorList& examples, std::size_t differentiated) {
+  constexpr const char* name = "sparse_hessian";
+  const ErrorContext context(name);
+  const auto gradient = [&](const TensorList& arguments) {
+    const auto of_x = [&](const TensorList& x) {
+      const TensorList values = call_user(name, f, chain(x, part_of(arguments, differentiated)));
+      const ErrorContext own(name);
+      const Tensor value = flat_ravel(values);
+      if (value.numel() != 1)
+        fail<ShapeError>("the function must return one element, got {}; sum them, or use sparse_jacobian",
+                         value.numel());
+      return FlatResult{{value}};
+    };
+    return flat_grad(name, of_x, part_of(arguments, 0, differentiated)).tangents;
+  };
+  const Jacobian jacobian = record_jacobian(name, gradient, examples, differentiated);
+  const auto [found, mode] = pattern_and_mode(jacobian);
+  Pattern pattern = symmetrized(found);
+  Compression compression = compress_symmetric(pattern, mode);
+  return make_derivative(jacobian, std::move(pattern), std::move(compression));
+}
+
+SparseDerivative lower_triangle_of(const SparseDerivative& hessian) {
+  const SparseState& state = *hessian.state_;
+  const ErrorContext context(state.jacobian.transform());
+  return make_derivative(state.jacobian, lower_triangle(state.pattern), state.compression);
+}
+
+Shape SparseDerivative::shape() const { return {state_->pattern.height(), state_->pattern.width}; }
+std::int64_t SparseDerivative::nnz() const { return state_->pattern.entries(); }
+const std::vector<std::int64_t>& SparseDerivative::rows() const { return state_->rows; }
+const std::vector<std::int64_t>& SparseDerivative::cols() const { return state_->columns; }
+const std::vector<std::int64_t>& SparseDerivative::row_starts() const { return state_->row_starts; }
+std::int64_t SparseDerivative::colors() const { return state_->compression.colours(); }
+std::string SparseDerivative::svg() const { return to_svg(state_->pattern); }
+
+const Kernel& SparseDerivative::kernel() const { return state_->kernel(); }
+
+CSource SparseDerivative::export_c(std::string_view name) const {
+  return state_->compiled_by(
+      [&](FunctionOfLeaves f, const TensorList& examples) { return flat_export_c(f, name, examples); });
+}
+
+Tensor SparseDerivative::values_at(const TensorList& leaves) const {
+  const char* const transform = state_->jacobian.transform();
+  const Graph& graph = *state_->entries;
+  if (leaves.size() != graph.inputs.size()) {
+    const ErrorContext context(transform);
+    fail<ValueError>("the arguments hold {} tensors, but those that it was made from held {}", leaves.size(),
+                     graph.inputs.size());
+  }
+  require_like(transform, "input", leaves, "one that it was made from", graph.types(graph.inputs));
+  const bool is_recorded = capturing_layer != nullptr && graph.effects.any();
+  if (is_recorded || !std::ranges::all_of(leaves, is_concrete)) return detail::run(graph, leaves)[0];
+  return kernel()(std::vector<Tensor>(leaves.begin(), leaves.end()))[0];
+}
+
+}  // namespace lamina::detail

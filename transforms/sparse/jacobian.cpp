@@ -1,0 +1,91 @@
+// The pattern is followed through the recorded jvp or vjp, so it agrees with every derivative rule, custom ones too.
+// The entries come from vmap of those over the seeds.
+#include "transforms/sparse/jacobian.hpp"
+
+#include "lamina/tree.hpp"
+#include "src/cpu/shape.hpp"
+#include "src/dispatch/executor.hpp"
+#include "src/dispatch/recorder.hpp"
+#include "transforms/arguments.hpp"
+#include "transforms/sparse/dependence.hpp"
+#include "transforms/sparse/picking.hpp"
+#include "transforms/vmap.hpp"
+
+namespace lamina::detail::sparse {
+
+Jacobian::Jacobian(const char* transform, GraphPtr function, std::size_t differentiated)
+    : transform_(transform),
+      function_(std::move(function)),
+      differentiated_(part_of(argument_types(), 0, differentiated)),
+      input_{{0}, float32, cpu},
+      output_(function_->type(function_->outputs[0])) {
+  for (const TensorType& type : differentiated_) {
+    input_.shape[0] += numel_of(type.shape);
+    if (type.dtype == float64) input_.dtype = float64;
+  }
+  if (std::max(input_.shape[0], output_.shape[0]) > max_entries)
+    fail<ShapeError>("the matrix would be {} by {}, but neither side may exceed {}", output_.shape[0], input_.shape[0],
+                     max_entries);
+}
+
+Tensor Jacobian::multiply(Mode mode, const TensorList& arguments, const Tensor& seed) const {
+  const TensorList x = part_of(arguments, 0, differentiated_.size());
+  const auto of_x = [&](const TensorList& point) {
+    return FlatResult{run(*function_, chain(point, part_of(arguments, x.size())))};
+  };
+  const TensorList product = mode == Mode::Forward
+                                 ? flat_jvp(transform_, of_x, x, flat_unravel(seed, differentiated_)).tangents
+                                 : pull_back(transform_, flat_linearize(transform_, of_x, x).map, {seed});
+  return convert(flat_ravel(product), input_.dtype);
+}
+
+// Gives [colours, lines].
+Tensor Jacobian::multiply_by_seeds(Mode mode, const TensorList& arguments, const Colouring& colouring) const {
+  const std::int64_t size = std::ssize(colouring.of_line);
+  const Tensor seeds = host::row_major_copy(Dense::splat({colouring.count, size}, boolean, false));
+  for (std::int64_t line = 0; line < size; ++line)
+    if (const Line colour = colouring.of_line[line]; colour != no_colour)
+      dense(seeds).elements<bool>()[colour * size + line] = true;
+  const auto by_one = [&](const TensorList& seed) { return TensorList{multiply(mode, arguments, seed[0])}; };
+  const BatchedList all{Batched{convert(seeds, seed_type(mode).dtype), 0}};
+  return batch_first(run_batched(transform_, colouring.count, all, by_one)[0], colouring.count);
+}
+
+Pattern Jacobian::find_pattern(Mode mode) const {
+  const auto product = [&](const TensorList& x) {
+    return TensorList{multiply(mode, part_of(x, 0, x.size() - 1), x.back())};
+  };
+  const GraphPtr graph = record(transform_, chain(argument_types(), TypeList{seed_type(mode)}), product).graph;
+  return mode == Mode::Forward ? find_dependence(*graph) : transposed(find_dependence(*graph));
+}
+
+GraphPtr Jacobian::record_entries(const Pattern& pattern, const Compression& compression) const {
+  const auto products_in_a_row = [&](const TensorList& arguments) {
+    TensorList products;
+    if (compression.columns.count > 0)
+      products.push_back(multiply_by_seeds(Mode::Forward, arguments, compression.columns));
+    if (compression.rows.count > 0) products.push_back(multiply_by_seeds(Mode::Reverse, arguments, compression.rows));
+    if (products.empty()) run(*function_, arguments);  // For its checks.
+    return TensorList{convert(flat_ravel(products), input_.dtype)};
+  };
+  const GraphPtr products = record(transform_, argument_types(), products_in_a_row).graph;
+
+  const std::int64_t height = output_.shape[0];
+  const std::int64_t forward_elements = compression.columns.count * height;
+  const Tensor positions = Dense::empty({pattern.entries()}, int64);
+  auto* next = dense(positions).elements<std::int64_t>();
+  for (Line i = 0; i < pattern.height(); ++i) {
+    for (const Line j : pattern.row(i)) {
+      const auto [mode, colour, line] = compression.source_of(i, j);
+      *next++ = line + (mode == Mode::Forward ? colour * height : forward_elements + colour * input_.shape[0]);
+    }
+  }
+  const bool rows_are_lines = compression.rule != Compression::Rule::Symmetric && compression.rows.count == 0;
+  const auto entries = [&](const TensorList& arguments) {
+    return TensorList{
+        record_elements(*products, arguments, positions, rows_are_lines ? pattern.starts : std::span<const Line>())};
+  };
+  return record(transform_, argument_types(), entries).graph;
+}
+
+}  // namespace lamina::detail::sparse

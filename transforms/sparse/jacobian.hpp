@@ -1,0 +1,32 @@
+#pragma once
+
+#include "src/graph/graph.hpp"
+#include "transforms/sparse/colouring.hpp"
+
+namespace lamina::detail::sparse {
+
+// The Jacobian of a recorded function: its one output, a vector, by all the elements of its first inputs.
+class Jacobian {
+ public:
+  Jacobian(const char* transform, GraphPtr function, std::size_t differentiated);
+
+  const char* transform() const { return transform_; }
+  TypeList argument_types() const { return function_->types(function_->inputs); }
+
+  // These two throw a TransformError if the function refuses a mode that they need.
+  Pattern find_pattern(Mode mode) const;
+  // From the function's arguments to the entries of the pattern, in order.
+  GraphPtr record_entries(const Pattern& pattern, const Compression& compression) const;
+
+ private:
+  const TensorType& seed_type(Mode mode) const { return mode == Mode::Forward ? input_ : output_; }
+  Tensor multiply(Mode mode, const TensorList& arguments, const Tensor& seed) const;
+  Tensor multiply_by_seeds(Mode mode, const TensorList& arguments, const Colouring& colouring) const;
+
+  const char* transform_;
+  GraphPtr function_;
+  TypeList differentiated_;
+  TensorType input_, output_;  // As vectors.
+};
+
+}  // namespace lamina::detail::sparse
