@@ -67,6 +67,7 @@ class CeresBatch final : public ceres::EvaluationCallback {
     ~Cost() override { blocks_->remove(block_); }
 
     bool Evaluate(const double* const* parameters, double* residuals, double** jacobians) const override {
+      blocks_->look_ahead({block_, this}, jacobians != nullptr);
       return blocks_->evaluate(block_, parameters, residuals, jacobians);
     }
 

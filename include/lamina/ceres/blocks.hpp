@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "lamina/ceres/residual.hpp"
+#include "lamina/ceres/visit_order.hpp"
 #include "lamina/transforms/compile.hpp"
 
 namespace lamina::detail {
@@ -45,6 +46,7 @@ class CeresBlocks {
     observations_.insert(observations_.end(), observation.begin(), observation.end());
     sources_.push_back(parameters);
     all_.resize(sources_.size());
+    order_.resize(sources_.size());
     ready_ = Ready::Nothing;
     return sources_.size() - 1;
   }
@@ -58,18 +60,25 @@ class CeresBlocks {
       for (std::size_t block = 0; block < sources_.size(); ++block)
         if (sources_[block][0] != nullptr) all_.set_parameters(block, sources_[block].data());
     }
+    order_.start_pass();
     ready_ = Ready::Nothing;
     if (run(all_, observations_, with_jacobians)) ready_ = with_jacobians ? Ready::Jacobians : Ready::Values;
+  }
+
+  // Prefetches for a block that Ceres will soon ask for.
+  void look_ahead(const VisitOrder::Visit& now, bool with_jacobians) {
+    const VisitOrder::Visit* soon = order_.note(now);
+    if (soon == nullptr) return;
+    // Ceres's own records of a block are allocated just after its cost function.
+    prefetch(soon->cost_function, 192);
+    all_.prefetch_row(soon->block, with_jacobians);
   }
 
   // CostFunction::Evaluate, from any thread. If the batch was last run at another point, or not at all, or stopped at a
   // failed check, the block is evaluated by itself.
   bool evaluate(std::size_t block, const double* const* parameters, double* residuals, double** jacobians) {
-    if (ready_ >= (jacobians != nullptr ? Ready::Jacobians : Ready::Values)) {
-      // Ceres has its own order of blocks. With the copy before the test, all their cache misses overlap.
-      const bool has_succeeded = all_.copy_results(block, residuals, jacobians);
-      if (all_.has_parameters(block, parameters)) return has_succeeded;
-    }
+    if (ready_ >= (jacobians != nullptr ? Ready::Jacobians : Ready::Values) && all_.has_parameters(block, parameters))
+      return all_.copy_results(block, residuals, jacobians);
     const std::scoped_lock lock(one_is_in_use_);
     one_.resize(1);
     one_.set_parameters(0, parameters);
@@ -105,6 +114,15 @@ class CeresBlocks {
       }
       residuals.resize(rows * Residuals);
       has_succeeded.resize(rows);
+    }
+
+    void prefetch_row(std::size_t row, bool with_jacobians) const {
+      prefetch(&residuals[row * Residuals], Residuals * sizeof(double));
+      prefetch(&has_succeeded[row], 1);
+      for_each_size([&](std::size_t k, auto size) {
+        prefetch(&parameters[k][row * size], size * sizeof(double));
+        if (with_jacobians) prefetch(&jacobians[k][row * Residuals * size], Residuals * size * sizeof(double));
+      });
     }
 
     void set_parameters(std::size_t row, const double* const* values) {
@@ -161,6 +179,7 @@ class CeresBlocks {
   Rows all_, one_;
   Ready ready_ = Ready::Nothing;
   std::mutex one_is_in_use_;
+  VisitOrder order_;
 };
 
 }  // namespace lamina::detail
