@@ -33,7 +33,7 @@ TEST_CASE("the functions of Real are those of <cmath>, and none branches") {
         cbrt(b), pow(a, 3), pow(2, a), pow(a * a, b), hypot(a, b), hypot(a, b, T(2)), exp(a), exp2(a), expm1(a),
         log(a + 1), log2(a + 1), log10(a + 1), log1p(a), sin(a), cos(a), tan(a), asin(a), acos(a), atan(a), atan2(a, b),
         sinh(a), cosh(a), tanh(a), asinh(a), acosh(a + 3), atanh(a), erf(a), erfc(a), lgamma(a + 2),
-        T(a < b), T(a <= 0), T(1 > b), T(a >= b), T(a == a + 0), T(a != b), sin(T(2)) / T(3)};
+        T(a < b), T(a <= 0), T(1 > b), T(a >= b), T(a == b), T(a != b), sin(T(2)) / T(3)};
     // clang-format on
   };
   check_like_doubles(all, {{0.3, 1.7}, {-0.6, -2.2}, {0.7, 0.2}});
