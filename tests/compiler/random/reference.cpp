@@ -94,11 +94,12 @@ class Disturbance {
     return results;
   }
 
-  // Compiled code may drop a product with a constant zero, whatever the other factor is.
+  // Compiled code may drop a product with a constant zero, whatever the other factor is, or what divides it.
   static TensorList bind_with_strong_zeros(const Primitive& primitive, const TensorList& operands) {
     if (!is_floating(operands[0].dtype())) return bind_all(primitive, operands);
     if (is_binary(primitive, {BinaryFn::Mul}))
       return {where((operands[0] == 0) | (operands[1] == 0), 0, operands[0] * operands[1])};
+    if (is_binary(primitive, {BinaryFn::Div})) return {where(operands[0] == 0, 0, operands[0] / operands[1])};
     if (!is_one_of<MatMul, TriangularSolve, Solve, Recurrence>(primitive)) return bind_all(primitive, operands);
     TensorList finite = operands;
     for (Tensor& x : finite)
