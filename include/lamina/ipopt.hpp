@@ -49,7 +49,7 @@ class IpoptProblem : public Ipopt::TNLP {
   using Index = Ipopt::Index;
 
   IpoptProblem(const detail::NonlinearProgram& program, const Tensor& x0, const IpoptBounds& bounds,
-               const detail::TensorList& params)
+               detail::TensorList params)
       : cost_(program.cost),
         gradient_(program.gradient),
         constraints_(program.constraints),
@@ -59,7 +59,7 @@ class IpoptProblem : public Ipopt::TNLP {
         hessian_pattern_(program.hessian),
         x_shape_(x0.shape()),
         g_shape_(program.constraints.outputs()[0].shape),
-        params_(params) {
+        params_(std::move(params)) {
     set_start(x0);
     set_bounds(bounds);
   }

@@ -27,12 +27,13 @@ inline Tensor entries_of(const SparseDerivative& sparse, const Tensor& x, const 
 // It returns the dense matrix, or nothing if that is not finite, or is a Hessian that a wrong custom rule has made
 // asymmetric.
 inline std::optional<Tensor> expect_dense_values(const SparseDerivative& sparse, const Program& f, const Tensor& x,
-                                                 const Tensors& params, bool is_hessian, bool compiles) {
-  const Tensor dense = is_hessian ? lm::hessian(f)(x, params) : lm::jacfwd(f)(x, params);
+                                                 const Tensors& params, bool is_hessian, bool compiles,
+                                                 double precision = 1e-8) {
+  Tensor dense = is_hessian ? lm::hessian(f)(x, params) : lm::jacfwd(f)(x, params);
   if (!all(isfinite(dense)) || (!is_hessian && !all(isfinite(lm::jacrev(f)(x, params))))) return lm::none;
-  if (is_hessian && !allclose(dense, transpose(dense, 0, 1), 1e-8, 1e-8)) return lm::none;
+  if (is_hessian && !allclose(dense, transpose(dense, 0, 1), precision, precision)) return lm::none;
   const auto largest = amax(pad(flatten(abs(dense)), {1, 0}, 1)).item<double>();
-  expect_close(spread_out(sparse, entries_of(sparse, x, params, compiles)), dense, {0, 1e-8 * largest});
+  expect_close(spread_out(sparse, entries_of(sparse, x, params, compiles)), dense, {0, precision * largest});
   return dense;
 }
 

@@ -151,6 +151,7 @@ TEST_CASE("custom rules give the pattern, and a refused mode is avoided") {
     return sum(lm::while_loop([](const Tensor& y) { return y[0] > 0.1; }, [](const Tensor& y) { return y / 2; }, x));
   };
   CHECK(has_exact_jacobian(halved, {9}));
+  CHECK(throws<lm::ValueError>([&] { lm::sparse_jacobian(halved, lm::zeros({30'000})); }, "a max_steps"));
 
   const auto roots = [](const Tensor& p) {
     const auto residual = [](const Tensor& x, const Tensor& q) { return square(x) - q; };
@@ -212,7 +213,7 @@ TEST_CASE("stencils have the right values, whether or not their rows are alike")
   const auto summed = [&](const Tensor& y) { return sum(inside(y), 0); };
   for (const Function& f : std::vector<Function>{periodic, walled, inside, interleaved, padded, summed}) {
     CHECK(has_exact_jacobian(f, {2, 5, 5}));
-    CHECK(multiplies_like(lm::sparse_jacobian(f, lm::zeros({2, 37, 37})), f, generic({2, 37, 37})));
+    CHECK(multiplies_like(lm::sparse_jacobian(f, lm::zeros({2, 67, 67})), f, generic({2, 67, 67})));
   }
 }
 

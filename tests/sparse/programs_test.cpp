@@ -90,6 +90,7 @@ TEST_CASE("the pattern is exact for elementwise, shape and constant-index ops") 
 }
 
 TEST_CASE("the sparse derivatives of random programs equal the dense ones, wherever they are evaluated") {
+  constexpr double precision = 1e-5;  // Some of their steps are in float32.
   int compared = 0;
   check_seeds(300, [&](std::uint64_t seed) {
     const bool is_hessian = seed % 3 == 0;
@@ -98,7 +99,7 @@ TEST_CASE("the sparse derivatives of random programs equal the dense ones, where
     for (const int point : {1, 2}) {
       const Tensor x = 4 * (generic({16}, point) - 1);
       const Tensors params{4 * (generic({3}, point + 2) - 1)};
-      compared += expect_dense_values(sparse, f, x, params, is_hessian, seed % 20 == 1) ? 1 : 0;
+      compared += expect_dense_values(sparse, f, x, params, is_hessian, seed % 20 == 1, precision) ? 1 : 0;
     }
   });
   CHECK(compared > 500);

@@ -1,6 +1,7 @@
 // Moves a gather from a graph's output towards its inputs, until it meets constants, where it costs nothing.
 #include "transforms/sparse/picking.hpp"
 
+#include <cstdlib>
 #include <numeric>
 #include <optional>
 #include <unordered_map>
@@ -8,6 +9,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
 #include "src/core/lists.hpp"
+#include "src/cpu/shape.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/layer.hpp"
 #include "transforms/sparse/dependence.hpp"
@@ -63,15 +65,30 @@ Tensor pick_constant(const Tensor& constant, const Tensor& positions) {
   return matrix_transpose(capturing_layer->process(Convert{float64}, Inputs::of(narrow))[0]);
 }
 
+// All but the constants that only lead to other constants. Those are large, and are freed as the graph runs.
+Vars reachable_variables(const Graph& graph) {
+  Flags varies(graph.variables.size());
+  for (const Var input : graph.inputs) varies[input] = true;
+  Vars kept = graph.outputs;
+  for (const Node& node : graph.nodes) {
+    const auto is_varying = [&](Var input) -> bool { return varies[input]; };
+    if (signature_of(node.primitive).effect == Effect::None && std::ranges::none_of(node.inputs, is_varying)) continue;
+    kept.append(node.inputs);
+    std::fill_n(varies.begin() + node.first_output, node.output_count, true);
+  }
+  return kept;
+}
+
 class Picker {
  public:
-  Picker(Graph graph, const TensorList& arguments) : graph_(std::move(graph)), producers_(graph_.variables.size()) {
-    graph_.outputs.resize(graph_.variables.size());
-    std::iota(graph_.outputs.begin(), graph_.outputs.end(), Var{0});
-    values_ = run(graph_, arguments);
+  Picker(Graph graph, const TensorList& arguments)
+      : graph_(std::move(graph)), producers_(graph_.variables.size()), values_(graph_.variables.size()) {
+    graph_.outputs = reachable_variables(graph_);
+    const TensorList values = run(graph_, arguments);
+    for (std::size_t i = 0; i < values.size(); ++i) values_[graph_.outputs[i]] = values[i];
     for (const Node& node : graph_.nodes) {
       std::fill_n(producers_.begin() + node.first_output, node.output_count, &node);
-      if (node.output_count > 0) allowance_ += values_[node.first_output].numel();
+      if (node.output_count > 0) allowance_ += numel_of(graph_.type(node.first_output).shape);
     }
   }
 
@@ -132,6 +149,7 @@ class Picker {
     };
     for (const Var part : node.inputs) {
       if (is_zeros(values_[part])) continue;
+      if (is_concrete(values_[part])) return none;
       const Var whole = slice_for(part) == nullptr ? part : producers_[part]->inputs[0];
       if (whole != source.value_or(whole)) return none;
       source = whole;
@@ -157,20 +175,24 @@ class Picker {
 
   // The lines must go through the parts in order.
   std::optional<Tensor> pick_parts(const Node& node, const Tensor& positions, int depth) {
-    TensorList numbers;
-    TensorList origins;
-    for (const Var input : node.inputs) {
-      numbers.push_back(Dense::splat(values_[input].shape(), int32, std::ssize(numbers)));
-      origins.push_back(flat_positions(values_[input].shape()));
+    // The parts take turns: in each round, part i has the elements from starts[i] on.
+    const std::int64_t axis = std::get<Concat>(node.primitive).axis;
+    std::vector<std::int64_t> starts{0};
+    for (const Var input : node.inputs)
+      starts.push_back(starts.back() + numel_of(sublist(values_[input].shape(), axis)));
+    const Tensor within = host::row_major_copy(positions);
+    Lines part_of_each;
+    for (std::int64_t& position : std::span(dense(within).elements<std::int64_t>(), within.numel())) {
+      const auto [round, offset] = std::div(position, starts.back());
+      const auto next = std::ranges::upper_bound(starts, offset);
+      part_of_each.push_back(static_cast<Line>(next - 1 - starts.begin()));
+      position = round * (next[0] - next[-1]) + offset - next[-1];
     }
-    const Tensor parts = elements_at(bind_all(node.primitive, numbers)[0], positions);
-    const std::span part_of_each(parts.data<std::int32_t>(), parts.numel());
     if (!std::ranges::is_sorted(part_of_each)) return none;
-    const Tensor within = elements_at(bind_all(node.primitive, origins)[0], positions);
 
     const std::int64_t slots = positions.shape()[1];
     TensorList pieces;
-    for (std::int64_t first = 0, last = 0; first < parts.numel(); first = last) {
+    for (std::int64_t first = 0, last = 0; first < within.numel(); first = last) {
       last = std::ranges::upper_bound(part_of_each, part_of_each[first]) - part_of_each.begin();
       if (last % slots != 0) return none;
       Picks own(slice_axis(within, 0, {first / slots, (last - first) / slots}));

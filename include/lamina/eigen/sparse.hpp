@@ -28,12 +28,12 @@ class EigenSparseDerivative : public SparseDerivative {
 
 class SparseJacobian : public detail::EigenSparseDerivative {
  public:
-  using EigenSparseDerivative::EigenSparseDerivative;
+  explicit SparseJacobian(const SparseDerivative& derivative) : EigenSparseDerivative(derivative) {}
 };
 
 class SparseHessian : public detail::EigenSparseDerivative {
  public:
-  using EigenSparseDerivative::EigenSparseDerivative;
+  explicit SparseHessian(const SparseDerivative& derivative) : EigenSparseDerivative(derivative) {}
 
   // The same with only the entries on and below the diagonal.
   SparseHessian lower() const { return SparseHessian(lower_triangle_of(*this)); }
