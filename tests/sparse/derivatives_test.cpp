@@ -259,8 +259,8 @@ TEST_CASE("arguments and results may be trees, and values works under transforms
   const Tensor ys = generic({3, 4});
   std::array<Tensor, 3> results;
   {
-    std::vector<std::jthread> threads;
-    for (int i = 0; i < 3; ++i) threads.emplace_back([&, i] { results[i] = values(ys[i]); });
+    std::array<std::jthread, 3> threads;
+    for (int i = 0; i < 3; ++i) threads[i] = std::jthread([&, i] { results[i] = values(ys[i]); });
   }
   CHECK(near(lm::stack({results.begin(), results.end()}), 3 * square(ys)));
   CHECK(near(lm::jit(lm::vmap(values))(ys), 3 * square(ys)));

@@ -47,7 +47,8 @@ TEST_CASE("the sparse derivatives of every op equal the dense ones") {
         Rng rng(choose_seed());
         sparse_equals_dense(row, inner, is_hessian, rng);
       });
-      CHECK(report.value_or("") == "");
+      INFO(report.value_or(""));
+      CHECK_FALSE(report.has_value());
     }
   }
 }
