@@ -36,6 +36,8 @@ class Devices {
   }
 
   Driver& open(Device device) {
+    if (device.kind != Device::Kind::Cuda)
+      fail<DeviceError>("there is one CPU, and its index is 0, not {}", device.index);
     if (device.index < 0 || device.index >= std::ssize(drivers))
       fail<DeviceError>("{} is not available: {}", device, reason_);
     std::atomic<Driver*>& driver = drivers[device.index];

@@ -1,6 +1,8 @@
+#include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 #include <vector>
 
@@ -8,6 +10,21 @@
 
 namespace lamina::detail::gpu {
 namespace {
+
+std::string nvrtc_version() {
+  int major = 0;
+  int minor = 0;
+  nvrtcVersion(&major, &minor);
+  return std::to_string(major) + "." + std::to_string(minor);
+}
+
+// NVRTC opens this library by name alone, which fails if the toolkit is outside the loader's search path.
+bool load_builtins() {
+  Dl_info nvrtc{};
+  if (dladdr(reinterpret_cast<const void*>(&nvrtcVersion), &nvrtc) == 0) return false;
+  const auto path = std::filesystem::path(nvrtc.dli_fname).replace_filename("libnvrtc-builtins.so." + nvrtc_version());
+  return dlopen(path.c_str(), RTLD_LAZY) != nullptr;
+}
 
 // A cubin loads on drivers that would refuse this toolkit's PTX. A GPU that NVRTC does not know gets the PTX of the
 // newest one before it.
@@ -37,15 +54,13 @@ std::string fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, st
 }  // namespace
 
 std::string describe_compiler(int architecture) {
-  int major = 0;
-  int minor = 0;
-  nvrtcVersion(&major, &minor);
-  std::string description = "NVRTC " + std::to_string(major) + "." + std::to_string(minor);
+  std::string description = "NVRTC " + nvrtc_version();
   for (const std::string& option : options_for(architecture)) description += " " + option;
   return description;
 }
 
 Compilation compile_for(int architecture, const std::string& source) {
+  [[maybe_unused]] static const bool has_builtins = load_builtins();
   nvrtcProgram program = nullptr;
   nvrtcResult result = nvrtcCreateProgram(&program, source.c_str(), "lamina.cu", 0, nullptr, nullptr);
   if (result != NVRTC_SUCCESS) return {"", nvrtcGetErrorString(result)};
