@@ -10,7 +10,7 @@ add_library(lamina_test_programs STATIC random/generator.cpp random/ops.cpp rand
 lamina_configure_test(lamina_test_programs)
 target_link_libraries(lamina_test_programs PRIVATE fmt::fmt)
 
-add_executable(lamina-random-programs random/main.cpp random/reference.cpp)
+add_executable(lamina-random-programs random/gpu.cpp random/main.cpp random/reference.cpp)
 lamina_configure_test(lamina-random-programs)
 target_link_libraries(lamina-random-programs PRIVATE lamina_test_compiler lamina_test_programs fmt::fmt)
 add_test(NAME compiler-random-programs COMMAND lamina-random-programs --count 400)

@@ -17,6 +17,7 @@
 #include "tests/compiler/c_module.hpp"
 #include "tests/compiler/guarded_memory.hpp"
 #include "tests/compiler/random/generator.hpp"
+#include "tests/compiler/random/gpu.hpp"
 #include "tests/compiler/random/reference.hpp"
 
 namespace lamina::testing {
@@ -28,6 +29,7 @@ struct Options {
   std::uint64_t seed = 0;
   std::uint64_t count = 100;
   bool exports_c = false;
+  bool uses_gpu = false;
   bool shows = false;
 };
 
@@ -114,6 +116,7 @@ Comparison test(std::uint64_t seed, const Options& options) {
     set_num_threads(1 + static_cast<int>(seed % 3));
     Outcome outcome;
     if (options.exports_c) outcome = run_as_c(program, options.shows, seed % 4 == 0);
+    else if (options.uses_gpu) outcome = run_on_gpu(*program.graph, program.inputs, seed % 4 != 0);
     else
       outcome = seed % 2 == 0 || !Executable::is_native() ? run_on_tensors(program, options.shows)
                                                           : run_on_buffers(program, options.shows);
@@ -160,8 +163,10 @@ std::optional<Options> parse(std::span<char* const> words) {
   Options options;
   for (std::size_t i = 1; i < words.size(); ++i) {
     const std::string_view word = words[i];
-    if (word == "--export-c" || word == "--show") {
-      (word == "--show" ? options.shows : options.exports_c) = true;
+    if (word == "--export-c" || word == "--cuda" || word == "--show") {
+      options.exports_c |= word == "--export-c";
+      options.uses_gpu |= word == "--cuda";
+      options.shows |= word == "--show";
       continue;
     }
     if ((word != "--seed" && word != "--count") || ++i == words.size()) return none;
@@ -178,6 +183,6 @@ std::optional<Options> parse(std::span<char* const> words) {
 
 int main(int argc, char** argv) {
   if (const auto options = lamina::testing::parse(std::span(argv, argc))) return lamina::testing::test_all(*options);
-  std::cerr << "usage: lamina-random-programs [--seed S] [--count N] [--export-c] [--show]\n";
+  std::cerr << "usage: lamina-random-programs [--seed S] [--count N] [--export-c | --cuda] [--show]\n";
   return 2;
 }
