@@ -78,3 +78,25 @@ TEST_CASE("combiners and orders", "[functions]") {
     check_primitive(SearchSorted{true}, {x[argsort(x)], x});
   }
 }
+
+TEST_CASE("primitives that move elements", "[functions]") {
+  const Tensor index = tensor({2, 0, 2, -5, 99, 1, 4, 4});  // Those out of range are harmless.
+  for (const lm::DType dtype : dtypes) {
+    CAPTURE(dtype);
+    const Tensor x = (noise({8, 8}) * 9).to(lm::int64).to(dtype);
+    check_primitive(Gather{1, 0}, {x, index});
+    if (dtype != lm::boolean) check_primitive(Scatter{Combiner::Sum, 0, 0}, {x, index, x});
+    if (!is_floating(dtype)) check_primitive(Scatter{Combiner::Max, 0, 0}, {x, index, x});
+    if (dtype != lm::boolean) check_primitive(MatMul{}, {x, x});
+    if (is_floating(dtype)) check_primitive(Recurrence{0, true}, {narrow(x, 0, 1, 7), x});
+    check_primitive(SwapRows{true}, {index.to(lm::int32), x});
+    check_primitive(ArgSort{0, false, 0, 192}, {tile(flatten(x), {3})});
+    check_primitive(Cumulative{Combiner::Max, 0, false}, {tile(flatten(x), {3})});
+    check_primitive(Assemble{{9}, {{Span{0, 8}}, {Span{8, 8, -1}}}}, {x[0], x[1]});
+
+    const Check check{ErrorKind::Index, "got {}"};
+    const Tensors operands{index < 99, x[0]};
+    CHECK(message_of<lm::IndexError>([&] { bind_all(check, moved(operands, gpu)), lm::synchronize(); }) ==
+          message_of<lm::IndexError>([&] { bind_all(check, operands); }));
+  }
+}
