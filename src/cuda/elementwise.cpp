@@ -14,7 +14,7 @@ namespace {
 using compiler::Builder;
 using compiler::Opcode;
 
-constexpr std::string_view library =
+constexpr std::string_view elementwise_code =
 #include "cuda/elementwise.inc"
     ;
 
@@ -38,7 +38,7 @@ Argument lambda_for(Opcode opcode, Function function, std::initializer_list<DTyp
 template <std::same_as<Tensor>... Tensors>
 void map_into(const Tensor& out, const Argument& function, const Tensors&... operands) {
   if (!(is_too_tangled(out) || ... || is_too_tangled(operands)))
-    return launch(library, "map", grid_for(out.numel()), {out, out.numel(), function, operands...});
+    return launch(elementwise_code, "map", grid_for(out.numel()), {out, out.numel(), function, operands...});
   const std::int64_t axis = std::ranges::min_element(out.shape()) - out.shape().begin();
   for (std::int64_t i = 0; i < out.shape()[axis]; ++i)
     map_into(slice_at(out, axis, i), function, slice_at(operands, axis, i)...);
@@ -91,7 +91,7 @@ void add_into(const Tensor& destination, const Tensor& source) {
 
 Tensor iota(const Shape& shape, std::int64_t axis, Device device) {
   const Tensor counts = empty({{numel_of(shape) == 0 ? 0 : shape[axis]}, int64, device});
-  launch(library, "count_up", grid_for(counts.numel()), {Argument::pointer(counts), counts.numel()});
+  launch(elementwise_code, "count_up", grid_for(counts.numel()), {Argument::pointer(counts), counts.numel()});
   return Dense::view(counts, shape, replaced(Strides(shape.size(), 0), axis, 1));
 }
 

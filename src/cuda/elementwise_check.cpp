@@ -11,7 +11,7 @@
 namespace lamina::detail::gpu {
 namespace {
 
-constexpr std::string_view library =
+constexpr std::string_view check_code =
 #include "cuda/elementwise_check.inc"
     ;
 
@@ -33,9 +33,9 @@ class ErrorSlot {
     for (std::size_t i = 1; i < inputs.size(); ++i) dtypes.push_back(inputs[i].dtype());
 
     const Argument slot = Argument::pointer(words_);
-    launch(library, "find_failure", grid_for(inputs[0].numel()), {slot, number, inputs[0], inputs[0].numel()});
+    launch(check_code, "find_failure", grid_for(inputs[0].numel()), {slot, number, inputs[0], inputs[0].numel()});
     for (std::int64_t i = 1; i < std::ssize(inputs); ++i)
-      launch(library, "keep_failing_value", grid_for(1), {slot, number, i, inputs[i]});
+      launch(check_code, "keep_failing_value", grid_for(1), {slot, number, i, inputs[i]});
   }
 
   void raise_failure() {

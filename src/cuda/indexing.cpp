@@ -8,7 +8,7 @@
 namespace lamina::detail::gpu {
 namespace {
 
-constexpr std::string_view library =
+constexpr std::string_view indexing_code =
 #include "cuda/indexing.inc"
     ;
 
@@ -24,7 +24,7 @@ Tensor kernel(const Gather& op, const Tensor& operand, const Tensor& index) {
   const TensorType type = result_type(op, type_of(operand), type_of(index));
   if (operand.numel() == 0) return filled_memory(type, 0);
   Tensor out = empty(type);
-  launch(library, "gather", grid_for(out.numel()),
+  launch(indexing_code, "gather", grid_for(out.numel()),
          {Argument::pointer(out), out.numel(), operand, index,
           gathering(operand.shape(), index.shape(), op.axis, op.batch_rank)});
   return out;
@@ -35,7 +35,7 @@ Tensor kernel(const Scatter& op, const Tensor& operand, const Tensor& index, con
   const std::string statement = compiler::cuda_c::accumulate_atomically(
       op.combiner == Combiner::Sum ? BinaryFn::Add : BinaryFn::Max, operand.dtype(), "place[0]", "term");
   Tensor out = row_major_copy(operand);
-  launch(library, "scatter", grid_for(updates.numel()),
+  launch(indexing_code, "scatter", grid_for(updates.numel()),
          {Argument::pointer(out), updates.numel(), updates, index,
           gathering(operand.shape(), index.shape(), op.axis, op.batch_rank),
           Argument::compiled(text("[](auto* place, auto term) {{ {} }}", statement))});

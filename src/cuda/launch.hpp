@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -17,7 +18,8 @@ using compiler::cuda_c::grid_for;
 struct Argument {
   // As Elements.
   Argument(const Tensor& x);
-  Argument(std::int64_t number) : code("int64_t"), words{number} {}
+  template <std::integral T>
+  Argument(T number) : code("int64_t"), words{static_cast<std::int64_t>(number)} {}
   // A struct of int64 fields.
   Argument(std::string type, IntList fields) : code(std::move(type)), words(std::move(fields)) {}
 

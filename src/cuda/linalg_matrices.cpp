@@ -9,7 +9,7 @@
 namespace lamina::detail::gpu {
 namespace {
 
-constexpr std::string_view library =
+constexpr std::string_view matrix_code =
 #include "cuda/linalg.inc"
     ;
 
@@ -31,7 +31,7 @@ Matrices Matrices::copy_of(const Tensor& x, DType dtype) {
 
 Matrices Matrices::symmetric_part_of(const Tensor& a, DType dtype) {
   Matrices part({a.shape(), dtype, a.device()});
-  launch(library, "symmetrise", grid_for(a.numel()), {part.data(), a.numel(), a, part.rows});
+  launch(matrix_code, "symmetrise", grid_for(a.numel()), {part.data(), a.numel(), a, part.rows});
   return part;
 }
 
@@ -56,6 +56,6 @@ Tensor Matrices::empty_for_each(const Shape& core, DType dtype) const {
   return empty({joined(batch_shape(tensor.shape()), core), dtype, tensor.device()});
 }
 
-std::string_view linalg_library(std::string_view own) { return *new std::string(text("{}\n{}", library, own)); }
+std::string_view linalg_library(std::string_view own) { return *new std::string(text("{}\n{}", matrix_code, own)); }
 
 }  // namespace lamina::detail::gpu

@@ -8,7 +8,7 @@
 namespace lamina::detail::gpu {
 namespace {
 
-constexpr std::string_view library =
+constexpr std::string_view product_code =
 #include "cuda/products.inc"
     ;
 
@@ -75,7 +75,7 @@ Tensor kernel(const MatMul& op, const Tensor& a, const Tensor& b) {
   if (!is_large) {
     const char* zero = type.dtype == float32 ? "0.0f" : "0.0";
     launch(
-        library, "multiply", grid_for(c.numel()),
+        product_code, "multiply", grid_for(c.numel()),
         {Argument::pointer(c), c.numel(), a, b, m, n, k, Argument::compiled(is_floating(type.dtype) ? zero : "0ULL")});
   } else if (const Tensor shared = shared_matrix(b); shared.defined()) {
     multiply_into(c, a, shared, {1, count * m, n, k}, false);

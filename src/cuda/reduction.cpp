@@ -18,7 +18,7 @@ namespace {
 
 using compiler::cuda_c::Split;
 
-constexpr std::string_view library =
+constexpr std::string_view reduction_code =
 #include "cuda/reduction.inc"
     ;
 
@@ -47,7 +47,7 @@ Argument identity_of(Combiner combiner, DType dtype) {
 // x has the terms of each output together.
 Tensor reduce_parts(Combiner combiner, const Tensor& x, const Split& split) {
   Tensor out = empty({{split.outputs, split.parts}, x.dtype(), x.device()});
-  launch(library, "reduce", split.grid(),
+  launch(reduction_code, "reduce", split.grid(),
          {Argument::pointer(out),
           x,
           {"Split", {split.outputs, split.terms, split.lanes, split.parts, int{split.lanes_are_adjacent}}},
@@ -84,10 +84,10 @@ Tensor sorting_order(const Tensor& x, bool descending) {
   const std::int64_t flip = descending ? -1 : 0;
   Tensor out = empty({x.shape(), int64, x.device()});
   if (count == 0 || length <= max_counted_sort) {
-    launch(library, "sort_by_counting", grid_for(count), {Argument::pointer(out), count, x, length, flip});
+    launch(reduction_code, "sort_by_counting", grid_for(count), {Argument::pointer(out), count, x, length, flip});
     return out;
   }
-  launch(library, "make_sort_keys", grid_for(count), {Argument::pointer(out), count, x, flip});
+  launch(reduction_code, "make_sort_keys", grid_for(count), {Argument::pointer(out), count, x, flip});
   Tensor order = sorted_by(out, 64, iota({count}, 0, x.device()));
   if (count > length) {
     const Tensor lengths = constant_like(order, length);
@@ -131,18 +131,18 @@ Tensor kernel(const Cumulative& op, const Tensor& x) {
   const Argument combine = combining(op.combiner, x.dtype());
 
   const Tensor totals = empty({{chunks - 1, count}, x.dtype(), x.device()});
-  launch(library, "total_chunks", grid_for(totals.numel()),
+  launch(reduction_code, "total_chunks", grid_for(totals.numel()),
          {Argument::pointer(totals), totals.numel(), x, lines, chunk, combine});
   const Tensor before = kernel(Cumulative{op.combiner, 0, false}, totals);
   Tensor out = empty(type_of(x));
-  launch(library, "scan_chunks", grid_for(chunks * count),
+  launch(reduction_code, "scan_chunks", grid_for(chunks * count),
          {Argument::pointer(out), chunks * count, x, lines, chunk, before, combine});
   return out;
 }
 
 Tensor kernel(const Recurrence& op, const Tensor& a, const Tensor& b) {
   Tensor out = empty(type_of(b));
-  launch(library, "recur", grid_for(b.numel() / b.shape()[op.axis]),
+  launch(reduction_code, "recur", grid_for(b.numel() / b.shape()[op.axis]),
          {Argument::pointer(out), a, b, lines_along(b.shape(), op.axis, op.reverse)});
   return out;
 }
@@ -155,7 +155,7 @@ Tensor kernel(const ArgSort& op, const Tensor& x) {
 
 Tensor kernel(const SearchSorted& op, const Tensor& sorted, const Tensor& values) {
   Tensor out = empty({values.shape(), int64, values.device()});
-  launch(library, "search_sorted", grid_for(out.numel()),
+  launch(reduction_code, "search_sorted", grid_for(out.numel()),
          {Argument::pointer(out), out.numel(), sorted, values, sorted.shape().back(), values.shape().back(), op.right});
   return out;
 }

@@ -76,7 +76,7 @@ class NestPrinter {
         traffic[axis] += std::min(std::abs(factor) * bytes, transaction_bytes);
       if (instruction.writes()) ++writes_to_[buffer_of(instruction)];
     }
-    std::ranges::stable_sort(order_, std::greater(), [&](Axis axis) { return traffic[axis]; });
+    std::ranges::sort(order_, {}, [&](Axis axis) { return std::pair(-traffic[axis], axis); });
   }
 
   void print() {

@@ -173,7 +173,7 @@ cudaError_t lamina::detail::gpu::radix_sort_pairs(void* scratch, std::size_t& sc
     const std::uint64_t* key = resolve_array(keys, count);
     std::vector<std::int64_t> order(count);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, {}, [&](std::int64_t i) { return key[i] << (64 - bits); });
+    std::ranges::sort(order, {}, [&](std::int64_t i) { return std::pair(key[i] << (64 - bits), i); });
     for (std::int64_t i = 0; i < count; ++i) {
       *resolve_array(sorted_keys + i, 1) = key[order[i]];
       *resolve_array(sorted_values + i, 1) = *resolve_array(values + order[i], 1);
