@@ -28,7 +28,7 @@ constexpr std::uintptr_t device_tag = std::uintptr_t{0xD0DA} << 48;
 struct Machine {
   std::mutex mutex;
   std::vector<std::function<void()>> queue;
-  std::map<std::uintptr_t, std::vector<std::uint8_t>> allocations;
+  std::map<std::uintptr_t, std::vector<std::uint8_t>, std::greater<>> allocations;
   long launches = 0;
 };
 Machine& machine = *new Machine();
@@ -55,8 +55,8 @@ void enqueue(cudaStream_t stream, std::function<void()> work) { push(stream, std
 
 void* resolve(const void* device_pointer, std::size_t bytes) {
   const auto address = reinterpret_cast<std::uintptr_t>(device_pointer);
-  auto found = machine.allocations.upper_bound(address);
-  if (found == machine.allocations.begin() || address + bytes > (--found)->first + found->second.size())
+  const auto found = machine.allocations.lower_bound(address);
+  if (found == machine.allocations.end() || address + bytes > found->first + found->second.size())
     require(false, "a pointer is to live device memory, with room for all that is asked of it");
   return found->second.data() + (address - found->first);
 }
