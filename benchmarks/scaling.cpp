@@ -1,4 +1,4 @@
-// How the costs of recording and of sparse derivatives grow with a program, and what checkpoint saves.
+// How the costs of recording, compiling and sparse derivatives grow with a program, and what checkpoint saves.
 #include "benchmarks/scaling.hpp"
 
 #include <algorithm>
@@ -20,6 +20,23 @@ void report_recording(std::int64_t count, const std::function<Tensor(const Tenso
   for (int run = 0; run < 20; ++run)
     seconds = std::min(seconds, seconds_for(1, [&] { nodes = lm::graph_of(f, x).size(); }));
   std::printf("%12lld %12zu %12.3f\n", static_cast<long long>(count), nodes, seconds * 1e3);
+}
+
+// Scalar code with no pattern to it: each op takes the last result and an earlier one.
+Tensor scalar_ops(const Tensor& x, std::int64_t count) {
+  std::vector<Tensor> values = unbind(x);
+  for (std::int64_t i = 0; i < count; ++i) {
+    const Tensor last = values.back();
+    const Tensor earlier = values[values.size() - 2 - i * 7919 % 61];
+    if (i % 16 == 15) values.push_back(sin(last));
+    else values.push_back(i % 2 == 0 ? last * earlier : last - earlier);
+  }
+  return values.back();
+}
+
+void report_compiling(std::int64_t count) {
+  const auto f = lm::jit([=](const Tensor& x) { return scalar_ops(x, count); });
+  std::printf("%12lld %12.2f\n", static_cast<long long>(count), seconds_for(1, [&] { f(lm::zeros({64})); }));
 }
 
 // The shortest of a few times to make a sparse derivative: its pattern, its colours and the program for its entries.
@@ -61,6 +78,9 @@ void run() {
   std::printf("\nrecording and simplifying a chain\n%12s %12s %12s\n", "recorded", "kept", "ms");
   for (const std::int64_t nodes : {10'000, 100'000, 1'000'000})
     report_recording(nodes, [=](const Tensor& x) { return chain(x, nodes); });
+
+  std::printf("\nthe first call of a jit function of scalars\n%12s %12s\n", "ops", "seconds");
+  for (const std::int64_t count : {1'000, 10'000, 100'000}) report_compiling(count);
 
   std::printf("\nfinding and colouring a pattern\n%12s %12s %12s %12s %12s %12s\n", "", "n", "entries", "colours", "ms",
               "ns/entry");

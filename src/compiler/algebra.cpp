@@ -1,5 +1,6 @@
 // The builder's arithmetic. Apart from products with a constant 0, each rewrite keeps every bit of the result.
 #include <cmath>
+#include <limits>
 
 #include "src/compiler/bits.hpp"
 #include "src/compiler/builder.hpp"
@@ -204,11 +205,29 @@ std::optional<Id> Builder::expand(BinaryFn fn, Id a, Id b) {
   return none;
 }
 
+// Also prepares a / b = a (1 / (b s)) s, where the power of two s keeps the reciprocal of a subnormal b finite.
+Id Builder::divide_floats(Id a, Id b) {
+  const DType type = dtype(a);
+  const auto plainly = [&](Id x, Id y) {
+    return compute(Opcode::Binary, type, code_of(BinaryFn::Div), {x, y, no_id, no_id});
+  };
+  if (known(a) || known(b) || (flow.items[a].axes.empty() && flow.items[b].axes.empty())) return plainly(a, b);
+  const double smallest = type == float64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
+  const Id scale =
+      select(less(unary(UnaryFn::Abs, b), constant(smallest, type)), constant(0x1p60, type), constant(1, type));
+  const Id product = multiply(a, plainly(constant(1, type), multiply(b, scale)));
+  const std::size_t count = flow.items.size();
+  const Id division = plainly(a, b);
+  if (division == count) flow.quotients.push_back({division, product, scale});
+  return division;
+}
+
 Id Builder::binary(BinaryFn fn, Id a, Id b) {
   if (commutes(fn) && std::pair(known(a).has_value(), a) > std::pair(known(b).has_value(), b)) std::swap(a, b);
   if (const std::optional<Id> expanded = expand(fn, a, b)) return *expanded;
   if (const std::optional<Id> simpler = simplify(fn, a, b)) return *simpler;
   if (const std::optional<Id> folded = fold(fn, a, b)) return *folded;
+  if (fn == BinaryFn::Div) return divide_floats(a, b);
   return compute(Opcode::Binary, dtype(a), code_of(fn), {a, b, no_id, no_id});
 }
 

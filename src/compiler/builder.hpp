@@ -25,7 +25,7 @@ class Builder {
 
   Id constant(const Scalar& value, DType type);
   Id constant_like(const Scalar& value, Id like) { return constant(value, dtype(like)); }
-  // An empty sum, or a product with a constant 0. Its sign means nothing, so it drops out of any sum or quotient.
+  // A product with a constant 0. Its sign means nothing, so it drops out of any sum or quotient.
   Id nothing(DType type);
   Id position(const Affine& affine);
   Id load(Access access);
@@ -79,6 +79,7 @@ class Builder {
   std::optional<Id> fold(BinaryFn fn, Id a, Id b);
   std::optional<Id> simplify(BinaryFn fn, Id a, Id b);
   std::optional<Id> expand(BinaryFn fn, Id a, Id b);
+  Id divide_floats(Id a, Id b);
   bool is_nothing(Id id) const;
   std::optional<Id> argument_of(UnaryFn fn, Id id) const;
 

@@ -9,6 +9,7 @@ Program compile_graph(const Graph& graph, const Target& target) {
   Flow flow;
   flow.may_tile = !target.is_gpu();
   Lowering(flow, target, graph.effects.calls_user).program(graph, choose_forms(graph, flow));
+  share_reciprocals(flow);
   std::vector<bool> live = find_live_items(flow);
   fuse_multiply_adds(flow, live);
   fuse(flow, live);

@@ -145,6 +145,9 @@ class FormChooser {
   static double smoothness(const Class& each) {
     return static_cast<double>(each.tensors.size()) / static_cast<double>(each.tensors.size() + 8 * each.cuts);
   }
+  static bool is_cut_up(const Class& each) {
+    return smoothness(each) < 0.3 && std::cmp_greater_equal(2 * each.cuts, each.extent);
+  }
   double fibres(const Ids& list) const {
     double count = 1;
     for (const Id id : list) count *= classes_[id].is_looped ? 1 : static_cast<double>(classes_[id].extent);
@@ -155,7 +158,7 @@ class FormChooser {
   // lanes, as the directions of one small Jacobian do.
   void choose_loops() {
     for (Class& each : classes_)
-      each.is_looped = each.extent > (smoothness(each) < 0.3 ? max_unrolled_if_cut_up : max_unrolled);
+      each.is_looped = each.extent > (is_cut_up(each) ? max_unrolled_if_cut_up : max_unrolled);
     const auto has_loop = [&](Id tensor) {
       return std::ranges::any_of(tensor_classes_[tensor], [&](Id id) { return classes_[id].is_looped; });
     };

@@ -29,7 +29,11 @@ class Fuser {
     for (const Group& group : groups) {
       if (group.items.empty()) continue;
       if (group.pass != no_id && group.pass != pass)
-        block.push_back({Tiles{group.tiled, flow_.add_axis(flow_.extent(group.tiled), 0)}});
+        block.push_back({Tiles{.axis = group.tiled,
+                               .origin = flow_.add_axis(flow_.extent(group.tiled), 0),
+                               .start = {},
+                               .body = {},
+                               .finish = {}}});
       pass = group.pass;
       Step step = step_of(group);
       (pass == no_id ? block : std::get<Tiles>(block.back().what).body).push_back(std::move(step));

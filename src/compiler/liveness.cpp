@@ -2,7 +2,7 @@
 
 namespace lamina::detail::compiler {
 
-std::vector<bool> find_live_items(const Flow& flow) {
+std::vector<bool> find_needed_items(const Flow& flow, std::vector<Id> items, const std::vector<Id>& buffers) {
   const auto place_of = [&](std::uint64_t address) {
     return flow.buffers[flow.program.addresses[address].buffer].place;
   };
@@ -14,10 +14,9 @@ std::vector<bool> find_live_items(const Flow& flow) {
     else if (item.instruction.writes()) writers[place_of(item.instruction.payload)].push_back(id);
   }
 
-  std::vector<Id> needed = flow.effects;
+  std::vector<Id> needed = std::move(items);
   const auto read = [&](Id place) { std::ranges::copy(std::exchange(writers[place], {}), std::back_inserter(needed)); };
-  for (Id buffer = 0; buffer < flow.buffers.size(); ++buffer)
-    if (flow.program.buffers[buffer].storage == Storage::Output) read(buffer);
+  for (const Id buffer : buffers) read(buffer);
 
   std::vector<bool> live(flow.items.size());
   while (!needed.empty()) {
@@ -33,6 +32,13 @@ std::vector<bool> find_live_items(const Flow& flow) {
     else if (item.instruction.opcode == Opcode::Load) read(place_of(item.instruction.payload));
   }
   return live;
+}
+
+std::vector<bool> find_live_items(const Flow& flow) {
+  std::vector<Id> outputs;
+  for (Id buffer = 0; buffer < flow.buffers.size(); ++buffer)
+    if (flow.program.buffers[buffer].storage == Storage::Output) outputs.push_back(buffer);
+  return find_needed_items(flow, flow.effects, outputs);
 }
 
 }  // namespace lamina::detail::compiler

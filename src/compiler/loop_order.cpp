@@ -111,7 +111,6 @@ class LoopChooser {
     while (2 * width <= std::min(4 * native_, max_width) && 2 * width / native_ * instructions <= 80 &&
            2 * width / native_ * sums <= 8)
       width *= 2;
-    if (getenv("WIDE") && instructions > 20) width *= atoi(getenv("WIDE"));
     if (is_tiled(axis)) return std::min(width, tiles_->grain);
     const std::int64_t count = extent(axis);
     if (count < 2 * width && count <= max_width) return count;

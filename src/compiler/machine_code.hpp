@@ -26,6 +26,7 @@ struct Runtime {
   std::int64_t vector_bytes;
   // For a library function: one that takes and gives whole vectors of that size.
   std::function<const void*(const Instruction&)> vector_function;
+  const void* (*vector_sine_and_cosine)(DType dtype);  // Returns the one, and stores the other at its second argument.
   // Gives the `plan` for multiply, whose a, b and c are at the start of the product's axes, or of the tile.
   std::function<const void*(const Product&, const Tiles*)> plan_product;
   void (*multiply)(const void* plan, const void* a, const void* b, void* c, std::int64_t tile_size, std::byte* local);

@@ -8,8 +8,14 @@
 // From a flow to a program, in the order that they run.
 namespace lamina::detail::compiler {
 
+// Multiplies by a reciprocal where one serves many divisions.
+void share_reciprocals(Flow& flow);
+
 // Which items an output or an effect needs.
 std::vector<bool> find_live_items(const Flow& flow);
+
+// The same, given the items and the buffers that are needed to begin with.
+std::vector<bool> find_needed_items(const Flow& flow, std::vector<Id> items, const std::vector<Id>& buffers);
 
 // Rewrites each sum of products as a chain of multiply-adds.
 void fuse_multiply_adds(Flow& flow, std::vector<bool>& live);

@@ -136,7 +136,7 @@ struct Loop {
   std::optional<Address> condition{};     // It depends on the parity.
   std::optional<Address> final_parity{};  // Where to store the int64 count of steps taken, modulo 2.
   bool stops_on_failure = false;          // Once the status shows a failed check.
-  Block body{};
+  Block body;
 };
 
 // Cuts an axis into tiles of at most `size`. A worker runs `start`, then `body` for each of its tiles, then `finish`;
@@ -146,7 +146,7 @@ struct Tiles {
   Axis axis, origin;
   std::int64_t size = 1, grain = 1;
   bool is_parallel = false;
-  Block start{}, body{}, finish{};
+  Block start, body, finish;
 };
 
 struct Step {

@@ -45,11 +45,7 @@ class TileShaper {
     const bool fills_lanes = lanes > 0 && bytes * lanes <= second_level_bytes && !runs_along_other_axes();
 
     double size = static_cast<double>(extent);
-    if (bytes > 0)
-      size = (first_level_bytes / bytes >= 64 ? first_level_bytes
-              : getenv("L2")                  ? atof(getenv("L2"))
-                                              : second_level_bytes) /
-             bytes;
+    if (bytes > 0) size = (first_level_bytes / bytes >= 64 ? first_level_bytes : second_level_bytes) / bytes;
     size = std::clamp(std::max(size, size_that_repays_packing()), 1.0, static_cast<double>(extent));
     tiles_.grain = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(size)));
     tiles_.grain = std::clamp<std::int64_t>(

@@ -50,6 +50,7 @@ template <std::same_as<Dense>... Operands>
 std::int64_t vector_bytes() { return 16 << static_cast<int>(best_isa()); }
 const void* vector_function(UnaryFn fn, DType dtype) { return kernels()[fn][dtype].vector_function; }
 const void* vector_function(BinaryFn fn, DType dtype) { return kernels()[fn][dtype].vector_function; }
+const void* vector_sine_and_cosine(DType dtype) { return kernels().sine_and_cosine()[dtype].vector_function; }
 
 Tensor kernel(const Unary& op, const Tensor& x) { return map(kernels()[op.fn][x.dtype()], x.dtype(), dense(x)); }
 

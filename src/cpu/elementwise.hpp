@@ -17,5 +17,7 @@ TensorList kernel(const Check& op, const Inputs& inputs);
 std::int64_t vector_bytes();
 const void* vector_function(UnaryFn fn, DType dtype);
 const void* vector_function(BinaryFn fn, DType dtype);
+// It returns the sine of its first argument, and stores the cosine where its second points.
+const void* vector_sine_and_cosine(DType dtype);
 
 }  // namespace lamina::detail::host

@@ -105,6 +105,7 @@ Executable::Native::Native(const Graph& graph, Purpose purpose)
   const Runtime runtime{
       .vector_bytes = host::vector_bytes(),
       .vector_function = vector_function,
+      .vector_sine_and_cosine = host::vector_sine_and_cosine,
       .plan_product =
           [&](const Product& product, const Tiles* tiles) {
             scratch_bytes = std::max(scratch_bytes, products_.emplace_back(program, product, tiles).scratch_bytes());

@@ -64,24 +64,41 @@ Value Emitter::convert(DType from, DType to, Value x) const {
   return from == boolean ? LLVMBuildUIToFP(builder, x, result, "") : LLVMBuildSIToFP(builder, x, result, "");
 }
 
-// The eager kernels' own functions, a whole vector at a time. Spare lanes repeat the last one.
-Value Emitter::call_library(const Instruction& instruction, const Values& operands) const {
-  const std::int64_t native = runtime.vector_bytes / static_cast<std::int64_t>(size_of(instruction.dtype));
+// Spare lanes repeat the last one.
+Values Emitter::by_whole_vectors(DType dtype, const Values& operands, FunctionRef<Values(const Values&)> f) const {
+  const std::int64_t native = runtime.vector_bytes / static_cast<std::int64_t>(size_of(dtype));
   const std::int64_t width = width_of(operands[0]);
-  Values parts;
+  std::vector<Values> parts;  // Of each result.
   for (std::int64_t first = 0; first < width; first += native) {
     const auto source = [&](std::int64_t i) { return std::min(first + i, width - 1); };
     Values arguments;
     for (Value x : operands) arguments.push_back(width == 1 ? broadcast(x, native) : shuffle(x, x, native, source));
-    parts.push_back(call(pointer(runtime.vector_function(instruction)), type(instruction.dtype, native), arguments));
+    const Values results = f(arguments);
+    parts.resize(results.size());
+    for (std::size_t i = 0; i < results.size(); ++i) parts[i].push_back(results[i]);
   }
-  parts.resize(std::bit_ceil(parts.size()), parts[0]);
-  Value all = joined(parts);
-  return shuffle(all, all, width, [](std::int64_t i) { return i; });
+  Values results;
+  for (Values& each : parts) {
+    each.resize(std::bit_ceil(each.size()), each[0]);
+    Value all = joined(each);
+    results.push_back(shuffle(all, all, width, [](std::int64_t i) { return i; }));
+  }
+  return results;
+}
+
+Values Emitter::sine_and_cosine(DType dtype, Value x) const {
+  return by_whole_vectors(dtype, {x}, [&](const Values& part) {
+    Value cosine = variable(LLVMTypeOf(part[0]));
+    Value sine = call(pointer(runtime.vector_sine_and_cosine(dtype)), LLVMTypeOf(part[0]), {part[0], cosine});
+    return Values{sine, LLVMBuildLoad2(builder, LLVMTypeOf(sine), cosine, "")};
+  });
 }
 
 Value Emitter::compute(const Instruction& instruction, DType source, const Values& operands) const {
-  if (is_library_function(instruction)) return call_library(instruction, operands);
+  if (is_library_function(instruction))
+    return by_whole_vectors(instruction.dtype, operands, [&](const Values& part) {
+      return Values{call(pointer(runtime.vector_function(instruction)), LLVMTypeOf(part[0]), part)};
+    })[0];
   const auto negated_if = [&](std::uint8_t flag, Value x) {
     return (instruction.function & flag) != 0 ? LLVMBuildFNeg(builder, x, "") : x;
   };

@@ -64,6 +64,7 @@ class Emitter {
 
   // An instruction that touches no memory, on operands of one width. `source` is the dtype of the first.
   Value compute(const Instruction& instruction, DType source, const Values& operands) const;
+  Values sine_and_cosine(DType dtype, Value x) const;
   Value binary(BinaryFn fn, DType dtype, Value a, Value b) const;
 
   const Program& program;
@@ -77,7 +78,8 @@ class Emitter {
  private:
   Value unary(UnaryFn fn, DType dtype, Value x) const;
   Value convert(DType from, DType to, Value x) const;
-  Value call_library(const Instruction& instruction, const Values& operands) const;
+  // Applies a function of the eager kernels' own vectors to operands of any width.
+  Values by_whole_vectors(DType dtype, const Values& operands, FunctionRef<Values(const Values&)> f) const;
   Value start_of(Storage storage, std::size_t slot);
 
   LLVMBuilderRef entry_;  // At the end of the function's first block.

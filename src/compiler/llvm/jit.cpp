@@ -59,8 +59,6 @@ class Linker {
         target, triple, "", features_.c_str(), LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall));
   }
 
-  const std::string processor = owned<LLVMDisposeMessage>(LLVMGetHostCPUName()).get();
-
  private:
   Linker() {
     LLVMInitializeNativeTarget();
@@ -86,7 +84,7 @@ void set_attributes(LLVMModuleRef module, const Runtime& runtime) {
     if (LLVMIsDeclaration(function) != 0) continue;
     LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", bits.c_str());
     LLVMAddTargetDependentFunctionAttr(function, "min-legal-vector-width", bits.c_str());
-    LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", getenv("TUNE") ? getenv("TUNE") : "generic");
+    LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", "generic");
     const unsigned kind = LLVMGetEnumAttributeKindForName(no_unwinding.data(), no_unwinding.size());
     LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, LLVMCreateEnumAttribute(context, kind, 0));
   }
@@ -108,16 +106,10 @@ MachineCode generate_machine_code(const Program& program, const Runtime& runtime
 
   const auto options = owned<LLVMDisposePassBuilderOptions>(LLVMCreatePassBuilderOptions());
   require_success(LLVMRunPasses(module.get(), "mem2reg", machine.get(), options.get()));
-  if (getenv("DUMPIR")) LLVMDumpModule(module.get());
   char* message = nullptr;
   LLVMMemoryBufferRef object = nullptr;
   if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module.get(), LLVMObjectFile, &message, &object) != 0)
     fail<DeviceError>("LLVM cannot make machine code: {}", owned<LLVMDisposeMessage>(message).get());
-  if (const char* path = getenv("DUMPOBJ")) {
-    FILE* f = fopen(path, "wb");
-    fwrite(LLVMGetBufferStart(object), 1, LLVMGetBufferSize(object), f);
-    fclose(f);
-  }
   return Linker::instance().link(object, name);
 }
 

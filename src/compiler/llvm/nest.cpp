@@ -127,8 +127,8 @@ class NestPrinter {
       const std::vector<Id>& fields = memory_.fields_with(i);
       const Values loaded = memory_.load(fields[0], dynamic_terms(i));
       for (std::size_t field = 0; field < fields.size(); ++field) values_[fields[field]] = loaded[field];
-    } else if (is_library_function(instruction) && !memory_.varies(i)) {
-      call_for_several(i);
+    } else if (is_library_function(instruction)) {
+      call_library(i);
     } else {
       Values operands;
       for (const Id operand : instruction.operands)
@@ -151,14 +151,24 @@ class NestPrinter {
     return LLVMBuildAdd(e_.builder, e_.broadcast(first, width_), e_.from_lanes(offsets), "");
   }
 
+  // The cosine that goes with a sine, or the sine with a cosine, if the nest has it.
+  Id partner_of(Id i) const {
+    Instruction other = nest_.code[i];
+    const UnaryFn fn{other.function};
+    if (other.opcode != Opcode::Unary || (fn != UnaryFn::Sin && fn != UnaryFn::Cos)) return no_id;
+    other.function = static_cast<std::uint8_t>(fn == UnaryFn::Sin ? UnaryFn::Cos : UnaryFn::Sin);
+    const auto found = std::ranges::find(nest_.code, other);
+    return found == nest_.code.end() ? no_id : static_cast<Id>(found - nest_.code.begin());
+  }
+
   // A library function takes a whole vector, so later scalar calls whose operands are at hand fill its other lanes.
-  void call_for_several(Id first) {
+  std::vector<Id> calls_to_join(Id first) const {
     const Instruction& instruction = nest_.code[first];
     const auto is_at_hand = [&](Id operand) {
       return operand == no_id || values_[operand] != nullptr || nest_.code[operand].operands[0] == no_id;
     };
     std::vector<Id> calls{first};
-    const std::size_t most = e_.runtime.vector_bytes / size_of(instruction.dtype);
+    const std::size_t most = memory_.varies(first) ? 1 : e_.runtime.vector_bytes / size_of(instruction.dtype);
     for (Id i = first + 1; i < nest_.code.size() && calls.size() < most; ++i) {
       const Instruction& other = nest_.code[i];
       if (other.opcode == instruction.opcode && other.function == instruction.function &&
@@ -166,14 +176,29 @@ class NestPrinter {
           values_[i] == nullptr && std::ranges::all_of(other.operands, is_at_hand))
         calls.push_back(i);
     }
+    return calls;
+  }
+
+  void call_library(Id first) {
+    const Instruction& instruction = nest_.code[first];
+    const std::vector<Id> calls = calls_to_join(first);
     Values operands;
     for (std::size_t k = 0; instruction.operands[k] != no_id; ++k) {
       Values lanes;
-      for (const Id i : calls) lanes.push_back(value(nest_.code[i].operands[k]));
+      for (const Id i : calls)
+        lanes.push_back(memory_.varies(i) ? vector(nest_.code[i].operands[k]) : value(nest_.code[i].operands[k]));
       operands.push_back(e_.from_lanes(lanes));
     }
-    Value results = e_.compute(instruction, instruction.dtype, operands);
-    for (std::int64_t lane = 0; lane < std::ssize(calls); ++lane) values_[calls[lane]] = e_.lane(results, lane);
+    const bool is_paired = partner_of(first) != no_id;
+    Values results = is_paired ? e_.sine_and_cosine(instruction.dtype, operands[0])
+                               : Values{e_.compute(instruction, instruction.dtype, operands)};
+    if (is_paired && UnaryFn{instruction.function} == UnaryFn::Cos) std::swap(results[0], results[1]);
+    for (std::int64_t lane = 0; lane < std::ssize(calls); ++lane) {
+      const std::array<Id, 2> takers{calls[lane], partner_of(calls[lane])};
+      for (std::size_t k = 0; k < results.size(); ++k)
+        if (takers[k] != no_id && values_[takers[k]] == nullptr)
+          values_[takers[k]] = calls.size() == 1 ? results[k] : e_.lane(results[k], lane);
+    }
   }
 
   void store(Id i) {

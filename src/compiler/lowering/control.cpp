@@ -29,7 +29,7 @@ Id Lowering::add_scope(bool is_branch) {
 }
 
 Loop Lowering::new_loop(std::int64_t steps, Id body) {
-  Loop loop{flow.add_axis(steps, outermost), flow.add_axis(2, outermost)};
+  Loop loop{.step = flow.add_axis(steps, outermost), .parity = flow.add_axis(2, outermost), .body = {}};
   flow.axes[loop.step].binder = flow.axes[loop.parity].binder = body;
   return loop;
 }

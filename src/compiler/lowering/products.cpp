@@ -64,7 +64,7 @@ ArrayList Lowering::lower(const MatMul&, const Operation& at) {
   return {arrays.generate(at.form(), at.dtype(), [&](const Positions& positions) {
     Positions left = positions;
     Positions right = positions;
-    Id sum = b.nothing(at.dtype());
+    Id sum = extent_of(depth[0]) == 0 ? b.constant(0, at.dtype()) : b.nothing(at.dtype());
     for_each_fibre(depth, [&](const Positions& term) {
       left[rows + 1] = right[rows] = term[0];
       const Id product = b.multiply(arrays.read(at.inputs[0], left), arrays.read(at.inputs[1], right));

@@ -93,7 +93,7 @@ ArrayList Lowering::lower(const Assemble& op, const Operation& at) {
         sum = sum ? b.add(*sum, term) : term;
       }
     }
-    return sum.value_or(b.nothing(at.dtype()));
+    return sum.value_or(b.constant(0, at.dtype()));
   })};
 }
 

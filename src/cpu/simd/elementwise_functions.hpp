@@ -235,28 +235,26 @@ V turned_sine(V x, int quarter_turns) {
   return (quadrant & 2) == 0 ? size : -size;
 }
 
-template <Vector V>
-constexpr Lane<V> max_turned = per_type<V>(0x1p30, 0x1p12);
-
-template <Vector V>
-V sin(V x) {
-  const V y = x == 0 ? x : turned_sine(x, 0);
-  if (!any_lane(abs(x) > max_turned<V>)) [[likely]]
-    return y;
-  return abs(x) > max_turned<V> ? sleef::sin(x) : y;
-}
-
-template <Vector V>
-V cos(V x) {
-  const V y = turned_sine(x, 1);
-  if (!any_lane(abs(x) > max_turned<V>)) [[likely]]
-    return y;
-  return abs(x) > max_turned<V> ? sleef::cos(x) : y;
-}
-#else
-using sleef::cos;
-using sleef::sin;
 #endif
+
+template <Vector V>
+struct SineAndCosine {
+  V sine, cosine;
+};
+
+// Where only one is used, the compiler drops most of the other.
+template <Vector V>
+SineAndCosine<V> sin_and_cos(V x) {
+#if defined(__FMA__) || defined(__aarch64__)
+  const SineAndCosine<V> near{x == 0 ? x : turned_sine(x, 0), turned_sine(x, 1)};
+  const Bits<V> is_far = abs(x) > per_type<V>(0x1p30, 0x1p12);
+  if (!any_lane(is_far)) [[likely]]
+    return near;
+  return {is_far ? sleef::sin(x) : near.sine, is_far ? sleef::cos(x) : near.cosine};
+#else
+  return {sleef::sin(x), sleef::cos(x)};
+#endif
+}
 
 // For |x| <= 1.
 template <Vector V>

@@ -114,6 +114,13 @@ template <Vector V, class F>
   else return F{}(a, b);
 }
 
+template <Vector V>
+[[gnu::flatten]] V sine_and_cosine(V x, V* cosine) {
+  const auto [first, second] = sin_and_cos(x);
+  *cosine = second;
+  return first;
+}
+
 template <Vector V, auto f>
 V on_each_lane(V a, [[maybe_unused]] V b) {
   if constexpr (std::is_invocable_v<decltype(f), double>) return recompute_lanes<f>(a, ~Bits<V>{}, a);
@@ -147,8 +154,9 @@ void add_unary(ElementKernels& kernels) {
   set<V>(kernels[Log2], 6, [](V x) { return sleef::log2(x); });
   set<V>(kernels[Log10], 6, [](V x) { return sleef::log10(x); });
   set<V>(kernels[Log1p], 3, [](V x) { return log1p(x); });
-  set<V>(kernels[Sin], 3, [](V x) { return sin(x); });
-  set<V>(kernels[Cos], 3, [](V x) { return cos(x); });
+  set<V>(kernels[Sin], 3, [](V x) { return sin_and_cos(x).sine; });
+  set<V>(kernels[Cos], 3, [](V x) { return sin_and_cos(x).cosine; });
+  kernels.sine_and_cosine()[dtype_of<Lane<V>>].vector_function = reinterpret_cast<const void*>(sine_and_cosine<V>);
   set<V>(kernels[Tan], 8, [](V x) { return sleef::tan(x); });
   set<V>(kernels[Asin], 8, [](V x) { return sleef::asin(x); });
   set<V>(kernels[Acos], 8, [](V x) { return sleef::acos(x); });

@@ -1,0 +1,129 @@
+// What the compiler makes of each regime, and that its rewrites keep to what the manual allows.
+#include <limits>
+#include <string>
+
+#include "tests/support/testing.hpp"
+
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Tensor noise(const lm::Shape& shape, int seed = 0) { return lm::random::normal(lm::random::key(seed), shape); }
+
+int occurrences(const std::string& text, const std::string& word) {
+  int count = 0;
+  for (std::size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) ++count;
+  return count;
+}
+
+// Checks jit(f) against f, and gives the plan; there is none without LLVM.
+template <std::invocable<const Tensor&> F>
+std::optional<std::string> checked_plan(const F& f, const Tensor& x) {
+  const std::vector<Tensor> want = lm::tree_leaves(f(x));
+  const std::vector<Tensor> got = lm::tree_leaves(lm::jit(f)(x));
+  for (std::size_t i = 0; i < want.size(); ++i) CHECK(lm::allclose(got[i], want[i], 1e-9, 1e-9));
+  const lm::Kernel kernel = lm::compile(f, x);
+  return kernel.is_native() ? std::optional(kernel.plan()) : std::nullopt;
+}
+
+Tensor twist(const Tensor& x) { return lm::linalg::cross(x, x * x) / lm::sum(x * x); }
+
+}  // namespace
+
+TEST_CASE("a small Jacobian under vmap is one loop over the examples") {
+  const auto plan = checked_plan(lm::vmap(lm::jacfwd(twist)), noise({1003, 3}));
+  if (!plan) return;
+  CHECK(occurrences(*plan, "loops") == 1);
+  CHECK(occurrences(*plan, "lanes") == 1);
+  CHECK(occurrences(*plan, "9 store") == 1);
+}
+
+TEST_CASE("the directions of one small Jacobian are its lanes") {
+  const auto f = [](const Tensor& x) {
+    Tensor y = x[lm::slice(0, 3)];
+    for (int i = 1; i < 4; ++i) y = twist(y + x[lm::slice(3 * i, 3 * i + 3)]);
+    return y;
+  };
+  if (const auto plan = checked_plan(lm::jacfwd(f), noise({13}))) CHECK(occurrences(*plan, "loops 13 (") == 1);
+}
+
+TEST_CASE("a batched network runs tile by tile, with its products, on any number of threads") {
+  const Tensor points = noise({5003, 24}, 1);
+  const auto loss = [&](const Tensor& w) {
+    return lm::sum(lm::logsumexp(lm::matmul(lm::tanh(lm::matmul(points, w)), w), 1));
+  };
+  const int threads = lm::num_threads();
+  for (const int count : {1, 2, 5}) {
+    lm::set_num_threads(count);
+    if (const auto plan = checked_plan(lm::value_and_grad(loss), noise({24, 24}) / 5)) {
+      CHECK(occurrences(*plan, "5003 in tiles of") == 1);
+      CHECK(occurrences(*plan, "  matrix product") == 5);
+    }
+  }
+  lm::set_num_threads(threads);
+}
+
+TEST_CASE("the ops on a large basis are recorded, and skipped where it is zero") {
+  const auto energy = [](const Tensor& x) { return lm::sum(1 / (1 + lm::square(lm::unsqueeze(x, 1) - x))); };
+  const Tensor x = noise({150});
+  checked_plan(lm::hessian(energy), x);
+  CHECK(occurrences(lm::graph_of(lm::hessian(energy), x).text(), "<constant float64[150, 150, 150]>") == 0);
+}
+
+TEST_CASE("a product with a basis is no product") {
+  const auto f = [](const Tensor& w) {
+    return lm::jacfwd([&](const Tensor& x) { return lm::tanh(lm::matmul(w, x)); })(w[0]);
+  };
+  if (const auto plan = checked_plan(f, noise({70, 70}) / 8)) CHECK(occurrences(*plan, "matrix product") == 0);
+}
+
+TEST_CASE("large outputs that bypass the cache are whole, for any size of record") {
+  const lm::DType dtype = GENERATE(lm::float32, lm::float64);
+  const int fields = GENERATE(1, 3, 6, 8);
+  const Tensor x = lm::arange(3'300'003 / fields, dtype);
+  const auto f = [&](const Tensor& column) {
+    std::vector<Tensor> columns(fields);
+    for (int i = 0; i < fields; ++i) columns[i] = column + i;
+    return lm::stack(columns, 1);
+  };
+  CHECK(lm::allclose(lm::jit(f)(x), f(x), 0, 0));
+}
+
+TEST_CASE("a shared reciprocal is as good as a division at any magnitude") {
+  const auto normalised = lm::vmap([](const Tensor& x) { return x / x[0]; });
+  const Tensor x = lm::tensor(
+      {{4e-320, 0.0, 8e-320, 1e-20}, {1e308, 5e307, 1.0, 0.0}, {infinity, 1.0, 0.0, 2.0}, {0.0, 1.0, -1.0, 0.0}});
+  const Tensor rows = lm::cat({x, x, x, x, x, x});
+  const auto finite = [](const Tensor& y) { return lm::nan_to_num(y, -7, 7, -8); };
+  CHECK(lm::allclose(finite(lm::jit(normalised)(rows)), finite(normalised(rows)), 1e-14, 1e-320));
+}
+
+TEST_CASE("a quotient that is rounded or compared is exact") {
+  const auto f = [](const Tensor& x) { return lm::floor(x / x[1]); };
+  CHECK(lm::allclose(lm::jit(f)(49.0 * lm::arange(100.0)), lm::arange(100.0), 0, 0));
+}
+
+TEST_CASE("a value is the same in the loop that finds its maximum and in the loop that compares it") {
+  const Tensor scale = noise({300, 40}, 1) * 1e20;
+  const auto peaks = [&](const Tensor& x) { return lm::sum(lm::amax(x * scale + x, 1)); };
+  checked_plan(lm::grad(peaks), noise({300, 40}));
+  checked_plan([&](const Tensor& x) { return lm::softmax(x * scale, 1); }, noise({300, 40}));
+}
+
+TEST_CASE("only a product with a constant zero loses a NaN") {
+  const Tensor zero = lm::zeros({3});
+  CHECK(lm::all(lm::isnan(lm::jit([](const Tensor& x) { return 0 / x; })(zero))).item<bool>());
+  CHECK(lm::all(lm::isnan(lm::jit([](const Tensor& x) { return lm::diag_embed(x) / x; })(zero))).item<bool>());
+  CHECK(lm::all(lm::isnan(lm::jit([](const Tensor& x) { return x - x; })(zero + infinity)))
+            .item<bool>());  // NOLINT(misc-redundant-expression)
+  CHECK(lm::all(lm::jit([](const Tensor& x) { return 1 / (x + 0.0); })(-zero) == infinity).item<bool>());
+}
+
+TEST_CASE("a long scalar program is cut into pieces that give the same result") {
+  const auto f = [](const Tensor& x) {
+    std::vector<Tensor> values = lm::unbind(x);
+    for (std::size_t i = 0; i < 4000; ++i) values.push_back(lm::sin(values[i + 7]) * values[i / 2] + 0.25);
+    return values.back();
+  };
+  if (const auto plan = checked_plan(f, noise({8}) / 4)) CHECK(occurrences(*plan, "scalars") > 1);
+}
