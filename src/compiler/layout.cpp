@@ -26,8 +26,9 @@ bool is_laid_out(const Buffer& buffer) { return buffer.strides.size() == buffer.
 void lay_out(Flow& flow, Id id, FunctionRef<double(std::int64_t dim)> group_depth) {
   Buffer& buffer = flow.program.buffers[id];
   Axes order = axis_range(0, rank_of(buffer.axes));
-  std::ranges::stable_sort(
-      order, {}, [&](std::int64_t dim) { return std::pair(-group_depth(dim), -flow.axes[buffer.axes[dim]].depth); });
+  std::ranges::sort(order, {}, [&](std::int64_t dim) {
+    return std::tuple(-group_depth(dim), -flow.axes[buffer.axes[dim]].depth, dim);
+  });
   buffer.strides.resize(order.size());
   std::int64_t stride = 1;
   for (std::size_t i = order.size(); i-- > 0;) {

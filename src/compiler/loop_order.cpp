@@ -25,7 +25,7 @@ class LoopChooser {
 
   void choose() {
     Axes order = nest_.loops;
-    std::ranges::stable_sort(order, {}, [&](Axis axis) { return -flow_.axes[axis].depth; });
+    std::ranges::sort(order, {}, [&](Axis axis) { return std::pair(-flow_.axes[axis].depth, axis); });
     const Axes natural = order;
     const auto comes_first = [&](Axis a, Axis b) {
       return std::ranges::find(natural, a) < std::ranges::find(natural, b);

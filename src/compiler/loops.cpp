@@ -11,6 +11,8 @@ namespace {
 
 // Outputs of this size leave the cache before anyone reads them.
 constexpr std::int64_t min_streamed_bytes = 12 << 20;
+// A small tensor lies inside its header, where it is not aligned for such stores.
+constexpr std::int64_t min_streamed_elements = 4096;
 constexpr std::size_t max_streams = 4;
 
 class Arranger {
@@ -89,14 +91,15 @@ class Arranger {
   void arrange_nest(Nest& nest, const Tiles* tiles, bool may_overwrite) {
     choose_loop_order(nest, tiles, flow_, target_);
     std::set<Id> streams;
-    bool is_read_again = false;
+    bool needs_cache = false;
     for (Id i = 0; i < nest.code.size(); ++i) {
       const Instruction& instruction = nest.code[i];
       if (!instruction.writes()) continue;
       const Address& address = flow_.address_of(instruction);
       if (program_.buffers[address.buffer].storage == Storage::Output) {
         streams.insert(address.buffer);
-        is_read_again |= census_[address.buffer].reads > 0;
+        needs_cache |= census_[address.buffer].reads > 0 ||
+                       program_.size_of(program_.buffers[address.buffer].axes) < min_streamed_elements;
       }
       if (instruction.opcode != Opcode::Accumulate || !may_overwrite || !writes_all(address, nest.loops, tiles) ||
           flow_.buffers[address.buffer].initial != identity_bits(BinaryFn{instruction.function}, instruction.dtype))
@@ -113,7 +116,7 @@ class Arranger {
     if (!nest.loops.empty() && std::ranges::none_of(nest.overwriting, keeps_last_loop))
       nest.seeds = sparse_seeds(nest, program_);
     nest.streams = target_.outputs_are_aligned && output_bytes_ >= min_streamed_bytes && !streams.empty() &&
-                   streams.size() <= max_streams && !is_read_again && nest.lanes && nest.lanes == nest.loops.back();
+                   streams.size() <= max_streams && !needs_cache && nest.lanes && nest.lanes == nest.loops.back();
   }
 
   // Moves the steps to `done`. In the body of tiles, `before` is the block that gets those tiles.

@@ -11,6 +11,8 @@ namespace {
 constexpr double first_level_bytes = 20e3;
 constexpr double second_level_bytes = 256e3;
 constexpr std::int64_t max_grain = 32;
+// Each tile is summed apart, which keeps the rounding error of a long sum small.
+constexpr double max_float32_terms = 8192;
 // About what it costs to wake the threads, in the units of cost_of.
 constexpr double min_parallel_work = 150e3;
 
@@ -44,16 +46,12 @@ class TileShaper {
     const auto lanes = static_cast<double>(target_.vector_bytes) / 4;
     const bool fills_lanes = lanes > 0 && bytes * lanes <= second_level_bytes && !runs_along_other_axes();
 
-    double size = static_cast<double>(extent);
-    if (bytes > 0) size = (first_level_bytes / bytes >= 64 ? first_level_bytes : second_level_bytes) / bytes;
-    size = std::clamp(std::max(size, size_that_repays_packing()), 1.0, static_cast<double>(extent));
-    tiles_.grain = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(size)));
-    tiles_.grain = std::clamp<std::int64_t>(
-        std::min(tiles_.grain, max_grain), 1,
-        std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(extent / (fills_lanes ? 2 : 8), 1))));
-    tiles_.size = static_cast<std::int64_t>(size) == extent
-                      ? (extent + tiles_.grain - 1) / tiles_.grain * tiles_.grain
-                      : static_cast<std::int64_t>(size) / tiles_.grain * tiles_.grain;
+    // The grain must leave enough parts for the threads to share evenly.
+    const std::int64_t size = best_size(bytes);
+    const std::int64_t part = std::max<std::int64_t>(extent / (fills_lanes ? 2 : 8), 1);
+    tiles_.grain =
+        static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::min({size, part, max_grain}))));
+    tiles_.size = (size == extent ? size + tiles_.grain - 1 : size) / tiles_.grain * tiles_.grain;
     tiles_.is_parallel = target_.has_library && work() >= std::max(min_parallel_work, 64 * summed_elements());
 
     if (!tiles_.is_parallel && tiles_.size >= extent) return false;
@@ -80,6 +78,16 @@ class TileShaper {
   static bool is_summed_across(const Usage& usage) { return usage.is_accumulated && !usage.dim; }
   double size_of(const Axes& axes) const { return static_cast<double>(program_.size_of(axes)); }
   double per_position(const Axes& axes) const { return size_of(axes) / size_of({tiles_.axis}); }
+
+  std::int64_t best_size(double bytes) const {
+    const double extent = size_of({tiles_.axis});
+    double size = extent;
+    if (bytes > 0) size = (first_level_bytes / bytes >= 64 ? first_level_bytes : second_level_bytes) / bytes;
+    for (const auto& [buffer, usage] : usages_)
+      if (is_summed_across(usage) && program_.buffers[buffer].dtype == float32)
+        size = std::min(size, max_float32_terms);
+    return static_cast<std::int64_t>(std::clamp(std::max(size, size_that_repays_packing()), 1.0, extent));
+  }
 
   // The most that is waiting for a later step at any time.
   double bytes_per_position() const {

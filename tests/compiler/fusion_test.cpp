@@ -1,4 +1,5 @@
 // What the compiler makes of each regime, and that its rewrites keep to what the manual allows.
+#include <cmath>
 #include <limits>
 #include <string>
 
@@ -87,6 +88,16 @@ TEST_CASE("large outputs that bypass the cache are whole, for any size of record
     return lm::stack(columns, 1);
   };
   CHECK(lm::allclose(lm::jit(f)(x), f(x), 0, 0));
+}
+
+TEST_CASE("a small output beside a large one is whole") {
+  const auto f = [](const Tensor& x) { return std::tuple(x + 1, x[lm::slice(0, 64)] * 2, x[lm::slice(0, 32)] * 3); };
+  checked_plan(f, lm::arange(2e6));
+}
+
+TEST_CASE("a long float32 sum stays accurate") {
+  const auto total = lm::jit([](const Tensor& x) { return lm::sum(x); });
+  CHECK(std::abs(total(lm::full({20'000'000}, 0.1, lm::float32)).item<double>() / 2e6 - 1) < 1e-4);
 }
 
 TEST_CASE("a shared reciprocal is as good as a division at any magnitude") {
