@@ -7,7 +7,7 @@ namespace lamina::detail::compiler {
 
 Axes united(const Axes& a, const Axes& b) {
   Axes all;
-  std::set_union(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(all));
+  std::ranges::set_union(a, b, std::back_inserter(all));
   return all;
 }
 

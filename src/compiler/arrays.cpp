@@ -75,7 +75,7 @@ void for_each_fibre(const Form& form, PositionsVisitor visit) {
   while (std::ranges::any_of(counters, advance));
 }
 
-Array Arrays::generate(const Form& form, DType dtype, FunctionRef<Id(const Positions&)> element) const {
+Array generate(const Form& form, DType dtype, FunctionRef<Id(const Positions&)> element) {
   std::vector<Id> fibres;
   for_each_fibre(form, [&](const Positions& positions) { fibres.push_back(element(positions)); });
   return std::make_shared<ArrayData>(ArrayData{form, dtype, std::move(fibres)});

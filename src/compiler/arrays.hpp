@@ -37,13 +37,13 @@ inline bool is_unrolled(const Factors& factors) { return axes_of({factors}).empt
 Affine row_major_index(const Form& form, const Positions& positions);
 // Visits the positions of each fibre, in order.
 void for_each_fibre(const Form& form, PositionsVisitor visit);
+Array generate(const Form& form, DType dtype, FunctionRef<Id(const Positions&)> element);
 
 // Reads and writes arrays at any positions. What cannot be done by renaming goes through a buffer.
 class Arrays {
  public:
   explicit Arrays(Builder& builder) : b_(builder) {}
 
-  Array generate(const Form& form, DType dtype, FunctionRef<Id(const Positions&)> element) const;
   Array constant(const Tensor& tensor);
   // The row-major contents of a buffer with one dim.
   Array view(Id buffer, const Shape& shape, std::int64_t offset = 0);

@@ -108,6 +108,7 @@ std::unordered_map<Axis, double> tiling_scores(const Flow& flow, const Dependenc
   for (const Id id : dependencies.members[scope])
     for (const Axis axis : flow.items[id].axes) scores[axis] += work_of(flow, flow.items[id]);
   std::vector<std::pair<double, Axis>> ranking;
+  ranking.reserve(scores.size());
   for (const auto& [axis, work] : scores) ranking.emplace_back(-work, axis);
   std::ranges::sort(ranking);
 

@@ -1,4 +1,6 @@
 // Turns scheduled groups into steps. A value that another group needs is stored, or computed again if that is cheaper.
+#include <ranges>
+
 #include "src/compiler/passes.hpp"
 #include "src/compiler/schedule.hpp"
 
@@ -54,14 +56,14 @@ class Fuser {
       sizes.push_back(std::exchange(group.items, {}).size());
     }
     const std::vector<Id>& members = dependencies_.members[scope];
-    for (auto id = members.rbegin(); id != members.rend(); ++id) {
-      if (!flow_.items[*id].is_value()) continue;
-      const Id user = std::ranges::min(dependencies_.users[*id], {}, [&](Id each) { return group_of_[each]; });
-      if (!could_join(*id, user) || sizes[group_of_[user]] >= 2 * max_group_items ||
-          groups[group_of_[user]].holds_calls != groups[group_of_[*id]].holds_calls)
+    for (const Id id : std::views::reverse(members)) {
+      if (!flow_.items[id].is_value()) continue;
+      const Id user = std::ranges::min(dependencies_.users[id], {}, [&](Id each) { return group_of_[each]; });
+      if (!could_join(id, user) || sizes[group_of_[user]] >= 2 * max_group_items ||
+          groups[group_of_[user]].holds_calls != groups[group_of_[id]].holds_calls)
         continue;
-      --sizes[group_of_[*id]];
-      ++sizes[group_of_[*id] = group_of_[user]];
+      --sizes[group_of_[id]];
+      ++sizes[group_of_[id] = group_of_[user]];
     }
     for (const Id id : members) groups[group_of_[id]].items.push_back(id);
   }

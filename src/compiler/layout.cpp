@@ -68,7 +68,7 @@ void lay_out_matrices(Flow& flow, const Product& product, const Tiles* tiles) {
       const Axes own = matrix->index[dim].axes();
       for (const Axis axis : product.axes)
         if (!own.empty() && side_of(axis) == side_of(own[0]))
-          depth = std::min(depth, is_total && is_contiguous(axis) ? -INFINITY : flow.axes[axis].depth);
+          depth = std::min(depth, is_total && is_contiguous(axis) ? -HUGE_VAL : flow.axes[axis].depth);
       return depth;
     };
     if (!is_laid_out(flow.program.buffers[place])) lay_out(flow, place, side_depth);

@@ -57,7 +57,7 @@ class LoopChooser {
     std::vector<double> trips{1};
     for (const Axis axis : order) {
       const std::int64_t step = axis == lanes ? lanes_along(axis) : 1;
-      trips.push_back(trips.back() * static_cast<double>((extent(axis) + step - 1) / step));
+      trips.push_back(trips.back() * std::ceil(static_cast<double>(extent(axis)) / static_cast<double>(step)));
     }
     double total = 0;
     for (const double count : trips) total += count;

@@ -2,9 +2,9 @@
 #include <map>
 #include <set>
 
+#include "src/compiler/constant_zeros.hpp"
 #include "src/compiler/loop_order.hpp"
 #include "src/compiler/passes.hpp"
-#include "src/compiler/sparse_seeds.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -149,7 +149,11 @@ class Arranger {
           *inner = std::move(arranged);
         }
       }
-      done.push_back(tiles == nullptr ? std::move(step) : step);
+      std::vector<Nest> parts;
+      if (const auto* nest = std::get_if<Nest>(&step.what); nest != nullptr && tiles == nullptr)
+        parts = specialised_by_lanes(*nest, flow_, target_.vector_bytes);
+      for (Nest& part : parts) done.push_back({std::move(part)});
+      if (parts.empty()) done.push_back(tiles == nullptr ? std::move(step) : step);
     }
   }
 

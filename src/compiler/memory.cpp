@@ -25,8 +25,10 @@ class Arena {
   }
   void release(std::int64_t start, std::int64_t bytes) {
     if (gaps_.contains(start + bytes)) bytes += remove(start + bytes);
-    if (auto before = gaps_.lower_bound(start); before != gaps_.begin() && (--before)->first + before->second == start)
-      bytes += remove(start = before->first);
+    if (const auto next = gaps_.lower_bound(start); next != gaps_.begin()) {
+      const auto [before, size] = *std::prev(next);
+      if (before + size == start) bytes += remove(start = before);
+    }
     add(start, bytes);
   }
   std::int64_t size() const { return rounded_up(end_, line_bytes); }

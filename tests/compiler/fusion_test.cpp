@@ -45,7 +45,11 @@ TEST_CASE("the directions of one small Jacobian are its lanes") {
     for (int i = 1; i < 4; ++i) y = twist(y + x[lm::slice(3 * i, 3 * i + 3)]);
     return y;
   };
-  if (const auto plan = checked_plan(lm::jacfwd(f), noise({13}))) CHECK(occurrences(*plan, "loops 13 (") == 1);
+  const auto plan = checked_plan(lm::jacfwd(f), noise({13}));
+  if (!plan) return;
+  CHECK(occurrences(*plan, "scalars") == 1);
+  CHECK(occurrences(*plan, "lanes") >= 1);
+  CHECK(occurrences(*plan, "lanes): ") == occurrences(*plan, " 3 store"));
 }
 
 TEST_CASE("a batched network runs tile by tile, with its products, on any number of threads") {
@@ -128,6 +132,15 @@ TEST_CASE("only a product with a constant zero loses a NaN") {
   CHECK(lm::all(lm::isnan(lm::jit([](const Tensor& x) { return x - x; })(zero + infinity)))
             .item<bool>());  // NOLINT(misc-redundant-expression)
   CHECK(lm::all(lm::jit([](const Tensor& x) { return 1 / (x + 0.0); })(-zero) == infinity).item<bool>());
+}
+
+TEST_CASE("the zeros of a sparse constant are skipped only in products") {
+  const Tensor sparse = lm::index_put(lm::zeros({400}), {399}, lm::tensor(1.0));
+  const auto busy = [](const Tensor& y, const Tensor& x) { return ((y * x + y) * x + y) * x - y * x * x * x * x; };
+  const auto total = [&](const Tensor& x) { return lm::sum(busy(sparse / x, x)); };
+  CHECK(std::isnan(lm::jit(total)(lm::arange(400.0)).item<double>()));
+  const auto each = [&](const Tensor& x) { return busy(sparse[lm::slice(-12, lm::none)] / x, x); };
+  CHECK(std::isnan(lm::jit(each)(lm::arange(12.0))[0].item<double>()));
 }
 
 TEST_CASE("a long scalar program is cut into pieces that give the same result") {

@@ -33,8 +33,10 @@ class StepPrinter {
     }
     while (!steps.empty()) {
       std::size_t count = 1;
-      for (std::size_t size = size_of(steps.first(1)); count < steps.size(); ++count)
-        if ((size += size_of(steps.subspan(count, 1))) > max_function_size) break;
+      for (std::size_t size = size_of(steps.first(1)); count < steps.size(); ++count) {
+        size += size_of(steps.subspan(count, 1));
+        if (size > max_function_size) break;
+      }
       Value part = outline([&](StepPrinter& inner) { inner.emit(steps.first(count)); });
       const bool is_tiled = tile_.tiles != nullptr;
       stop_if(e_.call(part, e_.type(int32),

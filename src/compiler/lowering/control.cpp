@@ -45,8 +45,8 @@ void Lowering::finish(Compound compound, const Effects& effects) {
 }
 
 Array Lowering::row(const Array& array, const Position& position, const Form& form) {
-  return arrays.generate(form, array->dtype,
-                         [&](const Positions& rest) { return arrays.read(array, chain(Positions{position}, rest)); });
+  return generate(form, array->dtype,
+                  [&](const Positions& rest) { return arrays.read(array, chain(Positions{position}, rest)); });
 }
 
 // The node's bodies are the branches, of which there may be just the first.

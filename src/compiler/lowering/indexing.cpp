@@ -39,7 +39,7 @@ Id Lowering::pick(const Array& table, Positions positions, std::int64_t dim, Id 
 ArrayList Lowering::lower(const Gather& op, const Operation& at) {
   const std::int64_t size = at.input_shape(0)[op.axis];
   const std::int64_t end = op.axis + rank_of(at.input_shape(1)) - op.batch_rank;
-  return {arrays.generate(at.form(), at.dtype(), [&](const Positions& positions) {
+  return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     if (size == 0) return b.constant(0, at.dtype());
     const Id index = arrays.read(at.inputs[1], index_positions(positions, op.batch_rank, op.axis, end));
     return pick(at.inputs[0], spliced(positions, op.axis, end, {{}}), op.axis, clamped(index, size));
@@ -64,7 +64,7 @@ ArrayList Lowering::lower(const Scatter& op, const Operation& at) {
   if (is_short(at.form()[op.axis]) || numel_of(shape_of(listed)) == 1) {
     // Each element takes the updates whose index is its own.
     const Id neutral = b.constant(is_floating(at.dtype()) ? Scalar(-0.0) : value_of(identity, at.dtype()), at.dtype());
-    return {arrays.generate(at.form(), at.dtype(), [&](const Positions& positions) {
+    return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
       std::vector<Id> terms;
       for_each_fibre(listed, [&](const Positions& entry) {
         const Positions update = spliced(positions, op.axis, op.axis + 1, entry);

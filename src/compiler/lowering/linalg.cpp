@@ -63,7 +63,7 @@ ArrayList for_each_column(Arrays& arrays, const Operation& at, FunctionRef<void(
   Form form = at.form();
   if (!form[rows].empty()) form[rows] = {{extent_of(form[rows])}};
   std::map<std::vector<std::int64_t>, Vector> columns;
-  return {arrays.generate(form, at.dtype(), [&](const Positions& positions) {
+  return {generate(form, at.dtype(), [&](const Positions& positions) {
     std::vector<std::int64_t> key;
     for (const Position& position : spliced(positions, rows, rows + 1, {})) key.push_back(position.affine.constant);
     Vector& column = columns[key];
@@ -242,7 +242,7 @@ ArrayList Lowering::lower(const Determinant& op, const Operation& at) {
 }
 
 ArrayList Lowering::lower(const DiagonalSylvester&, const Operation& at) {
-  return {arrays.generate(at.form(), at.dtype(), [&](const Positions& positions) {
+  return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     return b.divide(arrays.read(at.inputs[3], positions), arrays.read(at.inputs[2], positions));
   })};
 }

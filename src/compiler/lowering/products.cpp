@@ -61,7 +61,7 @@ ArrayList Lowering::lower(const MatMul&, const Operation& at) {
   const Form depth{
       arrays.apart_from(is_constant ? at.input_form(1)[rows] : at.input_form(0).back(), axes_of(at.form()))};
   const Axes summed = axes_of(depth);
-  return {arrays.generate(at.form(), at.dtype(), [&](const Positions& positions) {
+  return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     Positions left = positions;
     Positions right = positions;
     Id sum = extent_of(depth[0]) == 0 ? b.constant(0, at.dtype()) : b.nothing(at.dtype());

@@ -67,8 +67,8 @@ Id Lowering::combine(BinaryFn fn, const std::vector<Id>& terms, const Axes& axes
 Id Lowering::combine(Combiner combiner, std::vector<Id> terms, const Axes& axes, DType dtype) {
   const auto number = [&](double value) { return b.constant(value, dtype); };
   const auto over = [&](BinaryFn fn, const auto& f) {
-    std::vector<Id> mapped;
-    for (const Id term : terms) mapped.push_back(f(term));
+    std::vector<Id> mapped = terms;
+    for (Id& term : mapped) term = f(term);
     return combine(fn, mapped, axes, dtype);
   };
   if (combiner == Combiner::LogSumExp) {
@@ -98,7 +98,7 @@ ArrayList Lowering::lower(const Reduce& op, const Operation& at) {
   Form reduced;
   for (const std::int64_t dim : others) kept.push_back(form[dim]);
   for (const std::int64_t dim : op.axes) reduced.push_back(form[dim]);
-  return {arrays.generate(kept, at.dtype(), [&](const Positions& outer) {
+  return {generate(kept, at.dtype(), [&](const Positions& outer) {
     Positions positions(form.size());
     for (std::size_t i = 0; i < outer.size(); ++i) positions[others[i]] = outer[i];
     std::vector<Id> terms;
@@ -114,7 +114,7 @@ ArrayList Lowering::lower(const Reduce& op, const Operation& at) {
 ArrayList Lowering::lower(const ArgReduce& op, const Operation& at) {
   const Form& form = at.input_form(0);
   const Form line{form[op.axis]};
-  return {arrays.generate(spliced(form, op.axis, op.axis + 1, {}), int64, [&](const Positions& outer) {
+  return {generate(spliced(form, op.axis, op.axis + 1, {}), int64, [&](const Positions& outer) {
     std::vector<Id> terms;
     std::vector<Id> places;
     for_each_fibre(line, [&](const Positions& inner) {
@@ -143,7 +143,7 @@ ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, S
 
   if (is_unrolled(form[dim])) {
     std::map<std::vector<std::int64_t>, std::vector<Id>> lines;
-    return {arrays.generate(form, at.dtype(), [&](const Positions& positions) {
+    return {generate(form, at.dtype(), [&](const Positions& positions) {
       const Positions outer = spliced(positions, dim, dim + 1, {});
       std::vector<std::int64_t> key;
       for (const Position& position : outer) key.push_back(position.affine.constant);
@@ -193,7 +193,7 @@ ArrayList Lowering::lower(const Recurrence& op, const Operation& at) {
 ArrayList Lowering::lower(const ArgSort& op, const Operation& at) {
   const std::int64_t length = at.input_shape(0)[op.axis];
   if (length > max_counted_sort) return call(at);
-  return {arrays.generate(at.form(), int64, [&](const Positions& positions) {
+  return {generate(at.form(), int64, [&](const Positions& positions) {
     const auto element = [&](std::int64_t i) {
       return arrays.read(at.inputs[0], spliced(positions, op.axis, op.axis + 1, {fixed(i)}));
     };
@@ -216,7 +216,7 @@ ArrayList Lowering::lower(const ArgSort& op, const Operation& at) {
 // A binary search with no branches: the answer is from `low` to `low + span`.
 ArrayList Lowering::lower(const SearchSorted& op, const Operation& at) {
   const std::int64_t dim = std::ssize(at.form()) - 1;
-  return {arrays.generate(at.form(), int64, [&](const Positions& positions) {
+  return {generate(at.form(), int64, [&](const Positions& positions) {
     const Id value = arrays.read(at.inputs[1], positions);
     Id low = b.constant(0, int64);
     for (std::int64_t span = at.input_shape(0).back(); span > 0; span /= 2) {

@@ -51,13 +51,13 @@ std::optional<Positions> within(const Region& region, const Shape& shape, const 
 }  // namespace
 
 ArrayList Lowering::lower(const Reshape&, const Operation& at) {
-  return {arrays.generate(at.form(), at.dtype(), [&](const Positions& positions) {
+  return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     return arrays.read_flat(at.inputs[0], row_major_index(at.form(), positions));
   })};
 }
 
 ArrayList Lowering::lower(const Permute& op, const Operation& at) {
-  return {arrays.generate(at.form(), at.dtype(), [&](const Positions& positions) {
+  return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     Positions source(positions.size());
     for (std::size_t dim = 0; dim < positions.size(); ++dim) source[op.axes[dim]] = positions[dim];
     return arrays.read(at.inputs[0], source);
@@ -66,13 +66,13 @@ ArrayList Lowering::lower(const Permute& op, const Operation& at) {
 
 // Reading ignores the position in a dim of size 1.
 ArrayList Lowering::lower(const Broadcast&, const Operation& at) {
-  return {arrays.generate(at.form(), at.dtype(), [&](const Positions& positions) {
+  return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     return arrays.read(at.inputs[0], {positions.end() - rank_of(at.input_shape(0)), positions.end()});
   })};
 }
 
 ArrayList Lowering::lower(const SliceAxis& op, const Operation& at) {
-  return {arrays.generate(at.form(), at.dtype(), [&](Positions positions) {
+  return {generate(at.form(), at.dtype(), [&](Positions positions) {
     if (op.span.drops_axis) positions.emplace(positions.begin() + op.axis);
     positions[op.axis] = position_in(op.span, positions[op.axis]);
     return arrays.read(at.inputs[0], positions);
@@ -85,7 +85,7 @@ ArrayList Lowering::lower(const Assemble& op, const Operation& at) {
       if (!is_whole(region[dim], op.shape[dim]) && !is_unrolled(at.form()[dim]))
         return {assemble_in_memory(at, op.regions, false)};
 
-  return {arrays.generate(at.form(), at.dtype(), [&](const Positions& positions) {
+  return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     std::optional<Id> sum;
     for (std::size_t i = 0; i < op.regions.size(); ++i) {
       if (const std::optional<Positions> inside = within(op.regions[i], op.shape, positions)) {
@@ -114,7 +114,7 @@ ArrayList Lowering::lower(const Concat& op, const Operation& at) {
     for (std::size_t i = 0; i < regions.size(); ++i) regions[i][op.axis] = {starts[i], starts[i + 1] - starts[i]};
     return {assemble_in_memory(at, regions, true)};
   }
-  return {arrays.generate(at.form(), at.dtype(), [&](Positions positions) {
+  return {generate(at.form(), at.dtype(), [&](Positions positions) {
     std::int64_t& index = positions[op.axis].affine.constant;
     const std::ptrdiff_t part = part_at(index);
     index -= starts[part];
