@@ -89,7 +89,9 @@ class Disturbance {
       if (is_one_of<MatMul>(primitive)) length = inputs[0].size(-1);
       if (is_one_of<Cumulative, Recurrence>(primitive)) length = std::ranges::max(y.shape());
       y *= 1 + noise(y, 1 + static_cast<double>(length) / 64);
-      if (is_factorisation(primitive)) y += noise(y, 1) * amax(abs(nan_to_num(y, 0, 0, 0)));
+      if (!is_factorisation(primitive)) continue;
+      const Tensor moved = y + noise(y, 1) * amax(abs(nan_to_num(y, 0, 0, 0)));
+      y = zeros_absorb_ ? where(y == 0, y, moved) : moved;  // A factor's other triangle is constant zeros.
     }
     return results;
   }
@@ -97,10 +99,11 @@ class Disturbance {
   // Compiled code may drop a product with a constant zero, whatever the other factor is, or what divides it.
   static TensorList bind_with_strong_zeros(const Primitive& primitive, const TensorList& operands) {
     if (!is_floating(operands[0].dtype())) return bind_all(primitive, operands);
-    if (is_binary(primitive, {BinaryFn::Mul}))
-      return {where((operands[0] == 0) | (operands[1] == 0), 0, operands[0] * operands[1])};
+    const auto product = [](const Tensor& a, const Tensor& b) { return where((a == 0) | (b == 0), 0, a * b); };
+    if (is_binary(primitive, {BinaryFn::Mul})) return {product(operands[0], operands[1])};
+    if (is_one_of<MatMul>(primitive)) return {sum(product(unsqueeze(operands[0], -1), unsqueeze(operands[1], -3)), -2)};
     if (is_binary(primitive, {BinaryFn::Div})) return {where(operands[0] == 0, 0, operands[0] / operands[1])};
-    if (!is_one_of<MatMul, TriangularSolve, Solve, Recurrence>(primitive)) return bind_all(primitive, operands);
+    if (!is_one_of<TriangularSolve, Solve, Recurrence>(primitive)) return bind_all(primitive, operands);
     TensorList finite = operands;
     for (Tensor& x : finite)
       if (is_floating(x.dtype())) x = where(isfinite(x), x, 0);
