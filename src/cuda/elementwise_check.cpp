@@ -47,6 +47,7 @@ class ErrorSlot {
     words_ = Tensor();
     const Queued& failed = queued[words[0] >> element_bits];
     std::vector<std::string> values;
+    values.reserve(failed.dtypes.size());
     for (const DType dtype : failed.dtypes) values.push_back(element_text(&words[1 + values.size()], dtype));
     raise(failed.op, values);
   }
