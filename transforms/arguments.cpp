@@ -48,7 +48,7 @@ FlatResult call_user(const char* transform, FlatFunction f, const TensorList& ar
   return result;
 }
 
-TensorList call_user(const char* transform, FunctionRef<TensorList(const TensorList&)> f, const TensorList& arguments) {
+TensorList call_user(const char* transform, ListFunctionRef f, const TensorList& arguments) {
   const ErrorContext context(nullptr);
   TensorList results = f(arguments);
   require_usable(transform, results);

@@ -24,6 +24,6 @@ void require_chunk_size(const char* transform, const std::optional<std::int64_t>
 
 // Calls the user's function, so that its errors name its own ops, and checks its results.
 FlatResult call_user(const char* transform, FlatFunction f, const TensorList& arguments);
-TensorList call_user(const char* transform, FunctionRef<TensorList(const TensorList&)> f, const TensorList& arguments);
+TensorList call_user(const char* transform, ListFunctionRef f, const TensorList& arguments);
 
 }  // namespace lamina::detail

@@ -18,7 +18,7 @@ namespace lamina {
 namespace detail {
 namespace {
 
-GraphPtr record_closed(const char* transform, FunctionOfLeaves f, const TensorList& examples) {
+GraphPtr record_closed(const char* transform, ListFunctionRef f, const TensorList& examples) {
   require_usable(transform, examples);
   const Closure closure =
       record(transform, types_of(examples), [&](const TensorList& x) { return call_user(transform, f, x); });
@@ -95,7 +95,7 @@ GraphPtr vmap_over_tile(const Graph& graph, const Flags& is_batched, std::int64_
 
 }  // namespace
 
-Kernel flat_compile(FunctionOfLeaves f, const TensorList& examples) {
+Kernel flat_compile(ListFunctionRef f, const TensorList& examples) {
   const ErrorContext context("compile");
   const GraphPtr graph = record_closed("compile", f, examples);
   return Kernel(
@@ -103,7 +103,7 @@ Kernel flat_compile(FunctionOfLeaves f, const TensorList& examples) {
                                              buffer_types(*graph, graph->outputs, Flags(graph->outputs.size()))));
 }
 
-Kernel flat_compile_batched(FunctionOfLeaves f, const TensorList& examples, const std::vector<bool>& is_batched) {
+Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const std::vector<bool>& is_batched) {
   const ErrorContext context("compile_batched");
   if (count_set(is_batched) == 0)
     fail<ValueError>("there is nothing to map over: at least one tensor argument must not be shared");
@@ -124,7 +124,7 @@ Kernel flat_compile_batched(FunctionOfLeaves f, const TensorList& examples, cons
   return Kernel(std::move(kernel));
 }
 
-CSource flat_export_c(FunctionOfLeaves f, std::string_view name, const TensorList& examples) {
+CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList& examples) {
   const ErrorContext context("export_c");
   compiler::c::require_function_name(name);
   const GraphPtr graph = record_closed("export_c", f, examples);
@@ -133,7 +133,7 @@ CSource flat_export_c(FunctionOfLeaves f, std::string_view name, const TensorLis
   return {compiler::c::print_header(function), compiler::c::print_source(function)};
 }
 
-Profile flat_profile(FunctionOfLeaves f, const TensorList& arguments) {
+Profile flat_profile(ListFunctionRef f, const TensorList& arguments) {
   const ErrorContext context("profile");
   const GraphPtr graph = record_closed("profile", f, arguments);
   if (!std::ranges::all_of(arguments, is_concrete))

@@ -27,8 +27,7 @@ std::int64_t basis_size(const Tensor& part) { return is_floating(part.dtype()) ?
 
 // Applies a linear function to every basis vector of `space`.
 struct OverBasis {
-  OverBasis(const char* transform, const TensorList& its_space, const JacobianOptions& options,
-            FunctionRef<TensorList(const TensorList&)> f)
+  OverBasis(const char* transform, const TensorList& its_space, const JacobianOptions& options, ListFunctionRef f)
       : space(its_space) {
     require_chunk_size(transform, options.chunk_size);
     for (const Tensor& part : space) starts.push_back(starts.back() + basis_size(part));

@@ -146,8 +146,7 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
   return {entry->result, (*entry->runner)(leaves)};
 }
 
-std::shared_ptr<const Graph> record_function(const char* transform, FunctionRef<TensorList(const TensorList&)> f,
-                                             const TensorList& leaves) {
+std::shared_ptr<const Graph> record_function(const char* transform, ListFunctionRef f, const TensorList& leaves) {
   require_usable(transform, leaves);
   return record(transform, types_of(leaves), [&](const TensorList& x) { return call_user(transform, f, x); }).graph;
 }

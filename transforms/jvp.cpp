@@ -81,7 +81,7 @@ TensorList ForwardLayer::process(const Primitive& primitive, const Inputs& input
 
 }  // namespace
 
-Duals run_forward(const char* transform, const Duals& arguments, FunctionRef<TensorList(const TensorList&)> f) {
+Duals run_forward(const char* transform, const Duals& arguments, ListFunctionRef f) {
   const ForwardLayer layer(transform);
   TensorList tracers;
   for (const Dual& argument : arguments) tracers.push_back(layer.wrap(Dual(argument)));

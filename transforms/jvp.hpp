@@ -6,7 +6,7 @@
 namespace lamina::detail {
 
 // Runs f on dual numbers under a fresh forward layer. Integer and bool tensors carry no tangent.
-Duals run_forward(const char* transform, const Duals& arguments, FunctionRef<TensorList(const TensorList&)> f);
+Duals run_forward(const char* transform, const Duals& arguments, ListFunctionRef f);
 
 // The same for the user's function, with zero tangents written out.
 ValuesAndTangents run_forward_with_aux(const char* transform, const Duals& arguments, FlatFunction f);

@@ -123,8 +123,7 @@ Tensor place_examples(const Batched& result, std::int64_t size, const std::optio
 
 }  // namespace
 
-BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments,
-                        FunctionRef<TensorList(const TensorList&)> f) {
+BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments, ListFunctionRef f) {
   const BatchLayer layer(transform, size);
   TensorList tracers;
   for (const Batched& argument : arguments) tracers.push_back(layer.wrap(Batched(argument)));

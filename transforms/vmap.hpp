@@ -1,13 +1,12 @@
 #pragma once
 
 #include "batching_rules/batched.hpp"
-#include "lamina/detail/function_ref.hpp"
+#include "lamina/detail/list_function.hpp"
 
 namespace lamina::detail {
 
 // Runs f once, on `size` examples at a time, under a fresh batch layer.
-BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments,
-                        FunctionRef<TensorList(const TensorList&)> f);
+BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments, ListFunctionRef f);
 
 // Calls run_chunk(first, count) over `size` examples, at least once, and joins the results along their examples. A
 // result that is shared in every chunk stays shared if `stays_shared` says so for its position.

@@ -3,12 +3,11 @@
 #include <memory>
 #include <unordered_map>
 
+#include "lamina/detail/list_function.hpp"
 #include "src/dispatch/layer.hpp"
 #include "src/graph/graph.hpp"
 
 namespace lamina::detail {
-
-using ListFunctionRef = FunctionRef<TensorList(const TensorList&)>;
 
 // A graph whose last inputs are the tensors that it captured.
 struct Closure {

@@ -6,7 +6,7 @@
 
 namespace lamina::detail {
 
-TensorList flat_checkpoint(OnLeaves f, const TensorList& arguments) {
+TensorList flat_checkpoint(ListFunctionRef f, const TensorList& arguments) {
   require_usable("checkpoint", arguments);
   const auto call = [&](const TensorList& x) { return call_user("checkpoint", f, x); };
   if (ask_pending_derivatives() == 0) return call(arguments);

@@ -24,7 +24,8 @@ void require_no_fixed_tangent(const TensorList& tangents) {
 
 }  // namespace
 
-TensorList bind_custom(const char* transform, ListFunctionRef value, CustomRule rule, const TensorList& arguments) {
+TensorList bind_custom(const char* transform, ListFunctionRef value, TwoListFunctionRef rule,
+                       const TensorList& arguments) {
   require_usable(transform, arguments);
   std::optional<TypeList> types;  // Known once the function has run; a recording runs its rule too.
   const auto checked_value = [&](const TensorList& x) {
@@ -42,7 +43,7 @@ TensorList bind_custom(const char* transform, ListFunctionRef value, CustomRule 
       arguments);
 }
 
-TensorList flat_custom_jvp(OnLeaves value, OnTwoLists rule, const TensorList& arguments) {
+TensorList flat_custom_jvp(ListFunctionRef value, TwoListFunctionRef rule, const TensorList& arguments) {
   constexpr const char* name = "custom_jvp";
   const auto with_zeros = [&](const TensorList& primals, TensorList tangents) {
     const bool are_unknown =

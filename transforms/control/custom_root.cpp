@@ -23,7 +23,7 @@ TensorList constants(const TensorList& tensors) {
 // The unknowns as one tensor: the root itself, or all its leaves as a vector.
 class System {
  public:
-  System(OnTwoLists residual, const TensorList& guess, const RootOptions& options)
+  System(TwoListFunctionRef residual, const TensorList& guess, const RootOptions& options)
       : residual_(residual), types_(types_of(guess)), options_(options) {}
 
   static Tensor joined_up(const TensorList& leaves) { return leaves.size() == 1 ? leaves[0] : flat_ravel(leaves); }
@@ -75,15 +75,15 @@ class System {
     return bind_list(LinearCall{forward.graph, backward.graph}, chain(TensorList{b}, captures));
   }
 
-  OnTwoLists residual_;
+  TwoListFunctionRef residual_;
   TypeList types_;
   const RootOptions& options_;
 };
 
 }  // namespace
 
-TensorList flat_custom_root(OnTwoLists residual, OnTwoLists solve, const TensorList& guess, const TensorList& params,
-                            const RootOptions& options) {
+TensorList flat_custom_root(TwoListFunctionRef residual, TwoListFunctionRef solve, const TensorList& guess,
+                            const TensorList& params, const RootOptions& options) {
   require_usable(name, guess);
   require_usable(name, params);
   const ErrorContext context(name);

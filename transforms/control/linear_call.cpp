@@ -34,7 +34,8 @@ GraphPtr try_transpose(const Closure& backward) {
 
 }  // namespace
 
-TensorList flat_custom_vjp(OnLeaves value, OnLeaves forward, OnLeaves backward, const TensorList& arguments) {
+TensorList flat_custom_vjp(ListFunctionRef value, ListFunctionRef forward, ListFunctionRef backward,
+                           const TensorList& arguments) {
   constexpr const char* name = "custom_vjp";
   const auto rule = [&](const TensorList& primals, const TensorList& tangents) {
     const TensorList values = call_user(name, forward, primals);

@@ -20,7 +20,7 @@ std::int64_t common_length(const TensorList& sequences) {
 }
 
 // One step, which gives the new carry and then y.
-TensorList checked_step(OnTwoLists body, const TensorList& carry, const TensorList& x) {
+TensorList checked_step(TwoListFunctionRef body, const TensorList& carry, const TensorList& x) {
   TensorList results = call_user("scan", [&](const TensorList& state) { return body(state, x); }, carry);
   require_like("scan", "new carry", part_of(results, 0, carry.size()), "initial one", types_of(carry));
   return results;
@@ -32,7 +32,7 @@ Tensor step_number(std::int64_t step, const TensorList& carry) {
 }
 
 // With no sequences, x is the step number.
-TensorList run_plain_loop(OnTwoLists body, TensorList carry, const TensorList& sequences, std::int64_t length) {
+TensorList run_plain_loop(TwoListFunctionRef body, TensorList carry, const TensorList& sequences, std::int64_t length) {
   std::vector<TensorList> rows;
   TypeList row_types;
   for (std::int64_t step = 0; step < length; ++step) {
@@ -51,7 +51,8 @@ TensorList run_plain_loop(OnTwoLists body, TensorList carry, const TensorList& s
 }
 
 // With no sequences, the step number is one more carry.
-TensorList bind_scan(OnTwoLists body, const TensorList& init, const TensorList& sequences, std::int64_t length) {
+TensorList bind_scan(TwoListFunctionRef body, const TensorList& init, const TensorList& sequences,
+                     std::int64_t length) {
   const std::size_t counters = sequences.empty() ? 1 : 0;
   const TensorList carries = chain(TensorList(counters, step_number(0, init)), init);
   TypeList types = types_of(carries);
@@ -67,7 +68,7 @@ TensorList bind_scan(OnTwoLists body, const TensorList& init, const TensorList& 
 
 }  // namespace
 
-TensorList flat_scan(OnTwoLists body, const TensorList& init, const TensorList& sequences,
+TensorList flat_scan(TwoListFunctionRef body, const TensorList& init, const TensorList& sequences,
                      std::optional<std::int64_t> length) {
   require_usable("scan", init);
   require_usable("scan", sequences);

@@ -34,7 +34,7 @@ Scan as_scan(const While& op) {
 
 }  // namespace
 
-TensorList flat_while_loop(FunctionRef<Tensor(const TensorList&)> test, OnLeaves body, const TensorList& init,
+TensorList flat_while_loop(FunctionRef<Tensor(const TensorList&)> test, ListFunctionRef body, const TensorList& init,
                            const WhileOptions& options) {
   require_usable(name, init);
   const ErrorContext context(name);

@@ -30,7 +30,7 @@ struct SparseState {
   }
 
   // Calls compile or export_c on the program that gives the entries.
-  template <std::invocable<FunctionOfLeaves, const TensorList&> Compile>
+  template <std::invocable<ListFunctionRef, const TensorList&> Compile>
   auto compiled_by(const Compile& compile) const {
     TensorList examples;
     for (const TensorType& type : jacobian.argument_types()) examples.push_back(filled(type, 0));
@@ -66,7 +66,7 @@ struct SparseState {
 namespace {
 
 // Records f, with its results as one vector, to be differentiated once more.
-Jacobian record_jacobian(const char* transform, FunctionOfLeaves f, const TensorList& examples,
+Jacobian record_jacobian(const char* transform, ListFunctionRef f, const TensorList& examples,
                          std::size_t differentiated) {
   require_usable(transform, examples);
   for (const Tensor& example : examples)
@@ -105,7 +105,7 @@ SparseDerivative make_derivative(const Jacobian& jacobian, Pattern pattern, Comp
 
 }  // namespace
 
-SparseDerivative flat_sparse_jacobian(FunctionOfLeaves f, const TensorList& examples, std::size_t differentiated) {
+SparseDerivative flat_sparse_jacobian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
   constexpr const char* name = "sparse_jacobian";
   const ErrorContext context(name);
   const Jacobian jacobian =
@@ -119,7 +119,7 @@ SparseDerivative flat_sparse_jacobian(FunctionOfLeaves f, const TensorList& exam
   }
 }
 
-SparseDerivative flat_sparse_hessian(FunctionOfLeaves f, const TensorList& examples, std::size_t differentiated) {
+SparseDerivative flat_sparse_hessian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
   constexpr const char* name = "sparse_hessian";
   const ErrorContext context(name);
   const auto gradient = [&](const TensorList& arguments) {
@@ -159,7 +159,7 @@ const Kernel& SparseDerivative::kernel() const { return state_->kernel(); }
 
 CSource SparseDerivative::export_c(std::string_view name) const {
   return state_->compiled_by(
-      [&](FunctionOfLeaves f, const TensorList& examples) { return flat_export_c(f, name, examples); });
+      [&](ListFunctionRef f, const TensorList& examples) { return flat_export_c(f, name, examples); });
 }
 
 Tensor SparseDerivative::values_at(const TensorList& leaves) const {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "lamina/detail/function_ref.hpp"
+#include "lamina/detail/list_function.hpp"
 #include "lamina/fields.hpp"
 #include "lamina/tensor.hpp"
 #include "lamina/transforms/options.hpp"

@@ -66,8 +66,8 @@ class SparseDerivative {
 SparseDerivative lower_triangle_of(const SparseDerivative& hessian);
 
 // The first `differentiated` of the examples are the leaves of x.
-SparseDerivative flat_sparse_jacobian(FunctionOfLeaves f, const TensorList& examples, std::size_t differentiated);
-SparseDerivative flat_sparse_hessian(FunctionOfLeaves f, const TensorList& examples, std::size_t differentiated);
+SparseDerivative flat_sparse_jacobian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated);
+SparseDerivative flat_sparse_hessian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated);
 
 // `make` is one of those two.
 template <class F, class X, class... Params>

@@ -113,12 +113,10 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
 namespace detail {
 
-using FunctionOfLeaves = FunctionRef<TensorList(const TensorList&)>;
-
-Kernel flat_compile(FunctionOfLeaves f, const TensorList& examples);
-Kernel flat_compile_batched(FunctionOfLeaves f, const TensorList& examples, const std::vector<bool>& is_batched);
-CSource flat_export_c(FunctionOfLeaves f, std::string_view name, const TensorList& examples);
-Profile flat_profile(FunctionOfLeaves f, const TensorList& arguments);
+Kernel flat_compile(ListFunctionRef f, const TensorList& examples);
+Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const std::vector<bool>& is_batched);
+CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList& examples);
+Profile flat_profile(ListFunctionRef f, const TensorList& arguments);
 
 template <class T>
 inline constexpr bool is_shared = false;

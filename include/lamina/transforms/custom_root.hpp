@@ -18,8 +18,8 @@ struct RootOptions {
 
 namespace detail {
 
-TensorList flat_custom_root(OnTwoLists residual, OnTwoLists solve, const TensorList& guess, const TensorList& params,
-                            const RootOptions& options);
+TensorList flat_custom_root(TwoListFunctionRef residual, TwoListFunctionRef solve, const TensorList& guess,
+                            const TensorList& params, const RootOptions& options);
 
 }  // namespace detail
 

@@ -69,8 +69,7 @@ std::shared_ptr<JitCache> make_jit_cache(const JitOptions& options);
 std::int64_t compilations_of(const JitCache& cache);
 JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& leaves);
 
-std::shared_ptr<const Graph> record_function(const char* transform, FunctionRef<TensorList(const TensorList&)> f,
-                                             const TensorList& leaves);
+std::shared_ptr<const Graph> record_function(const char* transform, ListFunctionRef f, const TensorList& leaves);
 
 template <class... Args>
 inline char signature_tag = 0;
