@@ -15,6 +15,8 @@
 namespace lamina {
 namespace detail {
 
+struct BufferAccess;
+
 struct RawBuffer {
   const void* data = nullptr;
   std::int64_t size = 0;
@@ -86,9 +88,9 @@ class InputBuffer {
   InputBuffer(const T& object) noexcept : raw_(detail::raw_buffer(object)) {}
   InputBuffer(const Tensor& tensor) noexcept : raw_{.tensor = &tensor} {}
 
-  friend const detail::RawBuffer& raw_of(const InputBuffer& buffer) { return buffer.raw_; }
-
  private:
+  friend struct detail::BufferAccess;
+
   detail::RawBuffer raw_;
 };
 
@@ -99,9 +101,9 @@ class OutputBuffer {
   OutputBuffer(T&& object) noexcept  // NOLINT(bugprone-forwarding-reference-overload): the concept rules out a copy.
       : raw_(detail::raw_buffer(object)) {}
 
-  friend const detail::RawBuffer& raw_of(const OutputBuffer& buffer) { return buffer.raw_; }
-
  private:
+  friend struct detail::BufferAccess;
+
   detail::RawBuffer raw_;
 };
 

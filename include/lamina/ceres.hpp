@@ -11,8 +11,8 @@
 #include <span>
 #include <utility>
 
-#include "lamina/ceres/blocks.hpp"
-#include "lamina/ceres/residual.hpp"
+#include "lamina/detail/ceres/blocks.hpp"
+#include "lamina/detail/ceres/residual.hpp"
 #include "lamina/eigen.hpp"
 
 namespace lamina {

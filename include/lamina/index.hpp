@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <utility>
-#include <variant>
 
 #include "lamina/tensor.hpp"
 
@@ -24,22 +23,40 @@ inline Slice slice(std::optional<std::int64_t> start = none, std::optional<std::
 struct Ellipsis {};
 inline constexpr Ellipsis ellipsis{};
 
+namespace detail {
+
+// What an Index holds. The kind says which of the other fields counts.
+struct IndexEntry {
+  enum class Kind : std::uint8_t { Position, Range, NewAxis, Rest, Indices };
+
+  Kind kind;
+  std::int64_t position = 0;
+  Slice range{};
+  Tensor indices{};
+};
+
+inline const IndexEntry& entry_of(const Index& index);
+
+}  // namespace detail
+
 // One entry of `x(...)`: an integer, a slice, `none` for a new axis, `ellipsis`, or an integer or bool tensor.
 class Index {
+  using Kind = detail::IndexEntry::Kind;
+
  public:
-  using Value = std::variant<std::int64_t, Slice, std::nullopt_t, Ellipsis, Tensor>;
-
   template <detail::Integer T>
-  Index(T position) : value_(static_cast<std::int64_t>(Dim(position))) {}
-  Index(Slice range) : value_(range) {}
-  Index(std::nullopt_t new_axis) : value_(new_axis) {}
-  Index(Ellipsis rest) : value_(rest) {}
-  Index(Tensor indices) : value_(std::move(indices)) {}
-
-  const Value& value() const { return value_; }
+  Index(T position) : entry_{.kind = Kind::Position, .position = Dim(position)} {}
+  Index(Slice range) : entry_{.kind = Kind::Range, .range = range} {}
+  Index(std::nullopt_t /*none*/) : entry_{.kind = Kind::NewAxis} {}
+  Index(Ellipsis /*rest*/) : entry_{.kind = Kind::Rest} {}
+  Index(Tensor indices) : entry_{.kind = Kind::Indices, .indices = std::move(indices)} {}
 
  private:
-  Value value_;
+  friend const detail::IndexEntry& detail::entry_of(const Index& index);
+
+  detail::IndexEntry entry_;
 };
+
+inline const detail::IndexEntry& detail::entry_of(const Index& index) { return index.entry_; }
 
 }  // namespace lamina

@@ -12,6 +12,8 @@ using namespace detail;
 
 namespace {
 
+using Kind = IndexEntry::Kind;
+
 // A tensor in a list of indices.
 struct Term {
   Tensor index;
@@ -30,14 +32,13 @@ struct Subscript {
 };
 
 // How many axes of the input an index stands for, with none for an ellipsis.
-std::int64_t axes_taken(const Index& index) {
-  const Index::Value& value = index.value();
-  if (const auto* tensor = std::get_if<Tensor>(&value)) {
-    if (is_floating(tensor->dtype()))
-      fail<DTypeError>("a tensor index must be int32, int64 or bool, got {}", tensor->dtype());
-    return tensor->dtype() == boolean ? tensor->ndim() : 1;
+std::int64_t axes_taken(const IndexEntry& entry) {
+  if (entry.kind == Kind::Indices) {
+    const DType dtype = entry.indices.dtype();
+    if (is_floating(dtype)) fail<DTypeError>("a tensor index must be int32, int64 or bool, got {}", dtype);
+    return dtype == boolean ? entry.indices.ndim() : 1;
   }
-  return std::holds_alternative<std::int64_t>(value) || std::holds_alternative<Slice>(value) ? 1 : 0;
+  return entry.kind == Kind::Position || entry.kind == Kind::Range ? 1 : 0;
 }
 
 Subscript parse(const Tensor& input, std::span<const Index> indices) {
@@ -46,10 +47,11 @@ Subscript parse(const Tensor& input, std::span<const Index> indices) {
   std::int64_t taken = 0;
   int ellipses = 0;
   for (const Index& index : indices) {
-    if (const auto* tensor = std::get_if<Tensor>(&index.value())) op.admit(*tensor);
-    if (std::holds_alternative<Ellipsis>(index.value()) && ++ellipses > 1)
+    const IndexEntry& entry = entry_of(index);
+    if (entry.kind == Kind::Indices) op.admit(entry.indices);
+    if (entry.kind == Kind::Rest && ++ellipses > 1)
       fail<ValueError>("there may be only one ellipsis among the indices");
-    taken += axes_taken(index);
+    taken += axes_taken(entry);
   }
   if (taken > input.ndim()) fail<ShapeError>("the indices cover {} dims, too many for shape {}", taken, shape);
 
@@ -64,18 +66,19 @@ Subscript parse(const Tensor& input, std::span<const Index> indices) {
     while (count-- > 0) take({.size = shape[axis]});
   };
   for (const Index& index : indices) {
-    const Index::Value& value = index.value();
-    if (const auto* position = std::get_if<std::int64_t>(&value)) {
-      take(checked_position(*position, axis, shape[axis]));
-    } else if (const auto* range = std::get_if<Slice>(&value)) {
-      take(checked_slice(*range, shape[axis]));
-    } else if (const auto* tensor = std::get_if<Tensor>(&value)) {
-      const std::int64_t rank = axes_taken(index);
-      if (tensor->dtype() == boolean && tensor->shape() != sublist(shape, axis, axis + rank))
-        fail<ShapeError>("a mask of shape {} does not match shape {} from dim {}", tensor->shape(), shape, axis);
-      parsed.terms.push_back({*tensor, axis, rank_of(parsed.view), rank});
+    const IndexEntry& entry = entry_of(index);
+    if (entry.kind == Kind::Position) {
+      take(checked_position(entry.position, axis, shape[axis]));
+    } else if (entry.kind == Kind::Range) {
+      take(checked_slice(entry.range, shape[axis]));
+    } else if (entry.kind == Kind::Indices) {
+      const Tensor& tensor = entry.indices;
+      const std::int64_t rank = axes_taken(entry);
+      if (tensor.dtype() == boolean && tensor.shape() != sublist(shape, axis, axis + rank))
+        fail<ShapeError>("a mask of shape {} does not match shape {} from dim {}", tensor.shape(), shape, axis);
+      parsed.terms.push_back({tensor, axis, rank_of(parsed.view), rank});
       take_whole(rank);
-    } else if (std::holds_alternative<Ellipsis>(value)) {
+    } else if (entry.kind == Kind::Rest) {
       take_whole(input.ndim() - taken);
     } else {
       parsed.view.push_back(1);
@@ -210,10 +213,10 @@ Tensor write_view(const Tensor& view, const Subscript& subscript, const Tensor& 
 }  // namespace
 
 Tensor Tensor::operator[](const Index& index) const {
-  const auto* position = std::get_if<std::int64_t>(&index.value());
-  if (position == nullptr || ndim() == 0) return read_indexed(*this, {&index, 1});
+  const IndexEntry& entry = entry_of(index);
+  if (entry.kind != Kind::Position || ndim() == 0) return read_indexed(*this, {&index, 1});
   const OpScope op("index", *this);
-  return bind(SliceAxis{0, checked_position(*position, 0, shape()[0])}, *this);
+  return bind(SliceAxis{0, checked_position(entry.position, 0, shape()[0])}, *this);
 }
 
 Tensor Tensor::subscript(std::initializer_list<Index> indices) const { return read_indexed(*this, indices); }

@@ -1,5 +1,4 @@
-#include "lamina/detail/matrix.hpp"
-
+#include "lamina/detail/eigen/matrix_shape.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina::detail {

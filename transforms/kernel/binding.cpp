@@ -6,6 +6,12 @@
 #include "src/core/dense.hpp"
 
 namespace lamina::detail {
+
+struct BufferAccess {
+  static const RawBuffer& raw(const InputBuffer& buffer) { return buffer.raw_; }
+  static const RawBuffer& raw(const OutputBuffer& buffer) { return buffer.raw_; }
+};
+
 namespace {
 
 std::vector<BoundBuffer> unbound(const std::vector<BufferType>& types, const char* role) {
@@ -41,7 +47,7 @@ bool Binding::bind_inputs(std::span<const InputBuffer> given, OnError on_error) 
   counted_ = nullptr;
   examples = is_batched_ ? 0 : 1;
   return std::ranges::all_of(
-      inputs, [&](BoundBuffer& input) { return bind_one(input, raw_of(given[input.position]), on_error); });
+      inputs, [&](BoundBuffer& input) { return bind_one(input, BufferAccess::raw(given[input.position]), on_error); });
 }
 
 bool Binding::bind(std::span<const InputBuffer> given_inputs, std::span<const OutputBuffer> given_outputs,
@@ -51,7 +57,7 @@ bool Binding::bind(std::span<const InputBuffer> given_inputs, std::span<const Ou
     return refuse<ValueError>(on_error, "the number of outputs must be {}, got {}", outputs.size(),
                               given_outputs.size());
   for (BoundBuffer& output : outputs)
-    if (!bind_one(output, raw_of(given_outputs[output.position]), on_error)) return false;
+    if (!bind_one(output, BufferAccess::raw(given_outputs[output.position]), on_error)) return false;
   return check_overlaps(on_error);
 }
 

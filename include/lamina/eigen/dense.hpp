@@ -6,7 +6,7 @@
 #include <span>
 
 #include "lamina/creation.hpp"
-#include "lamina/detail/matrix.hpp"
+#include "lamina/detail/eigen/matrix_shape.hpp"
 #include "lamina/ops/shape.hpp"
 
 namespace lamina {

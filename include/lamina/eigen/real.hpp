@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "lamina/detail/matrix.hpp"
-#include "lamina/eigen/real_cholesky.hpp"
-#include "lamina/eigen/real_traits.hpp"
+#include "lamina/detail/eigen/matrix_shape.hpp"
+#include "lamina/detail/eigen/real_cholesky.hpp"
+#include "lamina/detail/eigen/real_traits.hpp"
 #include "lamina/ops/shape.hpp"
 
 namespace lamina {

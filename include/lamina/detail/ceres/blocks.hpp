@@ -14,8 +14,8 @@
 #include <utility>
 #include <vector>
 
-#include "lamina/ceres/residual.hpp"
-#include "lamina/ceres/visit_order.hpp"
+#include "lamina/detail/ceres/residual.hpp"
+#include "lamina/detail/ceres/visit_order.hpp"
 #include "lamina/transforms/compile.hpp"
 
 namespace lamina::detail {

@@ -2,7 +2,7 @@
 
 #include <Eigen/Cholesky>
 
-#include "lamina/eigen/real_traits.hpp"
+#include "lamina/detail/eigen/real_traits.hpp"
 
 // Eigen's own factorisation branches on each pivot and on each column's norm, which makes (n + 1) 2^n paths. This one
 // does not branch until info() is asked. All else is inherited from Eigen's class for the same matrix without
