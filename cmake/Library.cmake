@@ -10,6 +10,8 @@ target_compile_features(lamina PUBLIC cxx_std_20)
 target_include_directories(lamina PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(lamina PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
+# The library's own calls of operator new go through src/core/memory.cpp.
+target_link_options(lamina PRIVATE LINKER:--wrap=_Znwm LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/hide_std.map)
 
 # Gives a target the settings of the library's own sources.
 function(lamina_configure_sources target)

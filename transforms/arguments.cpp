@@ -41,7 +41,7 @@ void require_chunk_size(const char* transform, const std::optional<std::int64_t>
 }
 
 FlatResult call_user(const char* transform, FlatFunction f, const TensorList& arguments) {
-  const ErrorContext context(nullptr);
+  const UserCall call(transform);
   FlatResult result = f(arguments);
   require_usable(transform, result.values);
   require_usable(transform, result.aux);
@@ -49,7 +49,7 @@ FlatResult call_user(const char* transform, FlatFunction f, const TensorList& ar
 }
 
 TensorList call_user(const char* transform, ListFunctionRef f, const TensorList& arguments) {
-  const ErrorContext context(nullptr);
+  const UserCall call(transform);
   TensorList results = f(arguments);
   require_usable(transform, results);
   return results;

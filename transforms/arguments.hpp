@@ -5,6 +5,7 @@
 #include "lamina/detail/flat_transforms.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
+#include "src/core/nesting.hpp"
 #include "src/primitives/signature.hpp"
 
 // Checks of what the user gives to a transform, and of what the user's function gives back.
@@ -22,7 +23,18 @@ void require_like(const char* transform, std::string_view noun, const TensorList
 
 void require_chunk_size(const char* transform, const std::optional<std::int64_t>& chunk_size);
 
-// Calls the user's function, so that its errors name its own ops, and checks its results.
+// The scope of a call of the user's function: it is one level of nesting, and its errors name its own ops.
+class UserCall {
+ public:
+  explicit UserCall(const char* transform) : transform_(transform) {}
+
+ private:
+  ErrorContext transform_;  // Names the error if the level is one too many.
+  NestingLevel level_;
+  ErrorContext own_ops_{nullptr};
+};
+
+// Calls the user's function, and checks its results.
 FlatResult call_user(const char* transform, FlatFunction f, const TensorList& arguments);
 TensorList call_user(const char* transform, ListFunctionRef f, const TensorList& arguments);
 

@@ -32,7 +32,7 @@ struct OverBasis {
     require_chunk_size(transform, options.chunk_size);
     for (const Tensor& part : space) starts.push_back(starts.back() + basis_size(part));
     const auto run_chunk = [&](std::int64_t first, std::int64_t count) {
-      return run_batched(transform, count, basis_rows(space, first, count), f);
+      return run_batched(transform, count, basis_rows(space, first, count), f, BatchOf::Directions);
     };
     results = run_in_chunks(starts.back(), options.chunk_size, run_chunk, [](std::size_t) { return true; });
   }
@@ -41,6 +41,7 @@ struct OverBasis {
   Tensor block(std::size_t result, std::size_t part, bool part_first) const {
     const Shape own = results[result].example_shape();
     const Shape shape = part_first ? joined(space[part].shape(), own) : joined(own, space[part].shape());
+    require_valid_rank(rank_of(shape));
     require_valid_shape(shape);
     if (basis_size(space[part]) == 0) return filled(with_shape(type_of(results[result].value), shape), 0);
     const std::int64_t axis = part_first ? 0 : rank_of(own);

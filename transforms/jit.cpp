@@ -122,6 +122,7 @@ std::int64_t compilations_of(const JitCache& cache) { return cache.compilations;
 
 JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& leaves) {
   require_usable("jit", leaves);
+  const ErrorContext context("jit");
   EntryPtr entry = cache.find(call, leaves);
   if (!entry) {
     std::shared_ptr<const void> result;
@@ -148,6 +149,7 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
 
 std::shared_ptr<const Graph> record_function(const char* transform, ListFunctionRef f, const TensorList& leaves) {
   require_usable(transform, leaves);
+  const ErrorContext context(transform);
   return record(transform, types_of(leaves), [&](const TensorList& x) { return call_user(transform, f, x); }).graph;
 }
 

@@ -44,6 +44,11 @@ class ForwardLayer final : public Layer {
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override;
 
+  Tensor defer(const Tensor& tensor) override {
+    const Dual& dual = own<DualTracer>(tensor)->dual;
+    return wrap({deferred(dual.primal), deferred(*dual.tangent)});
+  }
+
  private:
   template <PrimitiveStruct P>
   auto apply_rule(const P& op, const Inputs& inputs) const {
@@ -109,6 +114,7 @@ ValuesAndTangents run_forward_with_aux(const char* transform, const Duals& argum
 ValuesAndTangents flat_jvp(const char* transform, FlatFunction f, const TensorList& primals,
                            const TensorList& tangents) {
   require_differentiable(transform, primals);
+  const ErrorContext context(transform);
   require_like(transform, "tangent", tangents, "primal", types_of(primals));
   Duals arguments;
   for (std::size_t i = 0; i < primals.size(); ++i)

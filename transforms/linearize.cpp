@@ -36,6 +36,7 @@ Flags TangentRecorder::which_are_tangents(const Inputs& inputs) const {
 
 Linearized flat_linearize(const char* transform, FlatFunction f, const TensorList& primals) {
   require_differentiable(transform, primals);
+  const ErrorContext context(transform);
   TangentRecorder recorder(transform);
   Duals arguments;
   for (const Tensor& primal : primals) arguments.push_back({primal, recorder.argument(type_of(primal))});
@@ -49,6 +50,7 @@ bool LinearProgram::operator==(const LinearProgram& other) const {
 }
 
 TensorList push_forward(const char* transform, const LinearMap& map, const TensorList& tangents) {
+  const ErrorContext context(transform);
   const Graph& graph = *map.program.graph;
   const TypeList types = graph.types(graph.inputs);
   require_like(transform, "tangent", tangents, "primal", types);
@@ -57,11 +59,11 @@ TensorList push_forward(const char* transform, const LinearMap& map, const Tenso
 }
 
 TensorList pull_back(const char* transform, const LinearMap& map, const TensorList& cotangents) {
+  const ErrorContext context(transform);
   const Graph& graph = *map.program.graph;
   require_like(transform, "cotangent", cotangents, "result", graph.types(graph.outputs));
   require_like(transform, "residual", map.residuals, "one that was saved",
                graph.types(part_of(graph.inputs, graph.inputs.size() - map.residuals.size())));
-  const ErrorContext context(transform);
   return run_backward_dense(graph, map.residuals, seeds_for(map, cotangents));
 }
 

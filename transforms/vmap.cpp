@@ -3,6 +3,7 @@
 
 #include "batching_rules/rules.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/dispatch/seed.hpp"
 #include "transforms/arguments.hpp"
 
 namespace lamina::detail {
@@ -22,11 +23,10 @@ struct BatchTracer final : TracerOf<BatchTracer> {
 
 class BatchLayer final : public Layer {
  public:
-  BatchLayer(const char* transform, std::int64_t size) : Layer(transform), size_(size) {}
+  BatchLayer(const char* transform, std::int64_t size, BatchOf what) : Layer(transform), size_(size), what_(what) {}
 
   Tensor wrap(Batched&& batched) const {
     if (!batched.axis) return std::move(batched.value);
-    require_valid_shape(batched.value.shape());
     return BatchTracer::make(*this, std::move(batched));
   }
 
@@ -52,6 +52,13 @@ class BatchLayer final : public Layer {
     return tensors;
   }
 
+  Tensor defer(const Tensor& tensor) override {
+    const Batched batched = unwrap(tensor);
+    return wrap({deferred(batched.value), batched.axis});
+  }
+
+  bool hides_values() const override { return what_ == BatchOf::Examples; }
+
  private:
   static BatchedList as_list(BatchedList results) { return results; }
   static BatchedList as_list(Batched result) {
@@ -61,6 +68,7 @@ class BatchLayer final : public Layer {
   }
 
   std::int64_t size_;
+  BatchOf what_;
 };
 
 // One dim for each tensor, from one for each part or one for all.
@@ -117,14 +125,16 @@ Tensor place_examples(const Batched& result, std::int64_t size, const std::optio
   if (*dim < -rank || *dim >= rank)
     fail<ShapeError>("result {} has shape {}, so its out_dim must be from {} to {}, got {}", position, shape, -rank,
                      rank - 1, *dim);
+  require_valid_rank(rank);
   require_valid_shape(inserted(shape, 0, size));
   return batch_at(result, size, *dim < 0 ? *dim + rank : *dim);
 }
 
 }  // namespace
 
-BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments, ListFunctionRef f) {
-  const BatchLayer layer(transform, size);
+BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments, ListFunctionRef f,
+                        BatchOf what) {
+  const BatchLayer layer(transform, size, what);
   TensorList tracers;
   for (const Batched& argument : arguments) tracers.push_back(layer.wrap(Batched(argument)));
   BatchedList results;

@@ -5,8 +5,12 @@
 
 namespace lamina::detail {
 
+// The directions of a Jacobian batch tangents or cotangents, and no value.
+enum class BatchOf : std::uint8_t { Examples, Directions };
+
 // Runs f once, on `size` examples at a time, under a fresh batch layer.
-BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments, ListFunctionRef f);
+BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments, ListFunctionRef f,
+                        BatchOf what = BatchOf::Examples);
 
 // Calls run_chunk(first, count) over `size` examples, at least once, and joins the results along their examples. A
 // result that is shared in every chunk stays shared if `stays_shared` says so for its position.

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "lamina/detail/allocation.hpp"
 #include "lamina/detail/small_vector.hpp"
 #include "lamina/detail/tensor_impl.hpp"
 #include "lamina/scalar.hpp"
@@ -79,15 +80,18 @@ class Tensor {
   }
   template <detail::Element T>
   std::vector<T> to_vector() const {
+    const auto count = static_cast<std::size_t>(numel());
+    std::vector<T> values;
+    detail::allocate_for("to_vector", count * sizeof(T), [&] { values.resize(count); });
     if constexpr (std::same_as<T, bool>) {
-      std::vector<unsigned char> bytes(static_cast<std::size_t>(numel()));
-      read("to_vector", bytes.data(), bytes.size(), boolean);
-      return {bytes.begin(), bytes.end()};
+      std::vector<unsigned char> bytes;
+      detail::allocate_for("to_vector", count, [&] { bytes.resize(count); });
+      read("to_vector", bytes.data(), count, boolean);
+      values.assign(bytes.begin(), bytes.end());
     } else {
-      std::vector<T> values(static_cast<std::size_t>(numel()));
-      read("to_vector", values.data(), values.size(), detail::dtype_of<T>);
-      return values;
+      read("to_vector", values.data(), count, detail::dtype_of<T>);
     }
+    return values;
   }
   // Writes the elements, row-major, to a span, vector or array of exactly numel() elements.
   template <class Range>

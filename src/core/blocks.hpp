@@ -45,4 +45,16 @@ inline void free_block(const void* memory, std::size_t size_class) noexcept {
   --list.room;
 }
 
+// `::new (InBlock{size_class}) T(...)` takes a block, and frees it if the constructor throws.
+struct InBlock {
+  std::size_t size_class;
+};
+
 }  // namespace lamina::detail
+
+inline void* operator new(std::size_t /*bytes*/, lamina::detail::InBlock where) {
+  return lamina::detail::allocate_block(where.size_class);
+}
+inline void operator delete(void* block, lamina::detail::InBlock where) noexcept {
+  lamina::detail::free_block(block, where.size_class);
+}

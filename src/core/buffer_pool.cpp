@@ -3,12 +3,14 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
-#include <vector>
+#include <ranges>
 
-#include "src/core/fail.hpp"
+#include "lamina/detail/small_vector.hpp"
+#include "src/core/memory.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -35,18 +37,12 @@ void* system_allocate(std::size_t bytes) {
 
 class Pool {
  public:
-  Pool() { idle_.reserve(max_idle_buffers + 1); }
-
   void* take(std::size_t bytes) {
     const std::scoped_lock lock(mutex_);
     void* buffer = reuse(bytes);
     if (buffer == nullptr) {
       // What is in use and what is idle together stay within twice the most that was ever in use.
       trim(2 * std::max(peak_bytes_, used_bytes_ + bytes) - used_bytes_ - bytes);
-      buffer = system_allocate(bytes);
-    }
-    if (buffer == nullptr) {
-      trim(0);
       buffer = system_allocate(bytes);
     }
     if (buffer != nullptr) peak_bytes_ = std::max(peak_bytes_, used_bytes_ += bytes);
@@ -61,6 +57,13 @@ class Pool {
     trim(max_idle_bytes);
   }
 
+  bool free_idle() {
+    const std::scoped_lock lock(mutex_);
+    const bool had_any = !idle_.empty();
+    trim(0);
+    return had_any;
+  }
+
  private:
   struct Idle {
     void* buffer;
@@ -69,8 +72,9 @@ class Pool {
 
   // The most recently freed buffer is the likeliest to be in cache.
   void* reuse(std::size_t bytes) {
-    const auto match = std::ranges::find(idle_.rbegin(), idle_.rend(), bytes, &Idle::bytes);
-    if (match == idle_.rend()) return nullptr;
+    const auto newest_first = std::views::reverse(idle_);
+    const auto match = std::ranges::find(newest_first, bytes, &Idle::bytes);
+    if (match == newest_first.end()) return nullptr;
     void* buffer = match->buffer;
     idle_.erase(std::next(match).base());
     idle_bytes_ -= bytes;
@@ -86,22 +90,29 @@ class Pool {
   }
 
   std::mutex mutex_;
-  std::vector<Idle> idle_;  // Oldest first.
+  SmallVector<Idle, max_idle_buffers + 1> idle_;  // Oldest first. It never allocates.
   std::size_t used_bytes_ = 0, idle_bytes_ = 0, peak_bytes_ = 0;
 };
 
 Pool& pool() {
-  static Pool& instance = *new Pool;  // Never destroyed: static tensors may outlive it.
+  // Never destroyed, since static tensors may outlive it, and not on the heap, which may be full when it is first used.
+  alignas(Pool) static std::array<std::byte, sizeof(Pool)> storage;
+  static Pool& instance = *::new (storage.data()) Pool;
   return instance;
 }
 
 }  // namespace
 
 void* allocate_buffer(std::size_t bytes) {
-  void* buffer = bytes < min_pooled_bytes ? system_allocate(bytes) : pool().take(pooled_size(bytes));
-  if (buffer == nullptr) fail<DeviceError>("the cpu is out of memory: cannot allocate {} bytes", bytes);
-  return buffer;
+  require_within_machine(bytes);
+  do {
+    void* buffer = bytes < min_pooled_bytes ? system_allocate(bytes) : pool().take(pooled_size(bytes));
+    if (buffer != nullptr) return buffer;
+  } while (free_idle_buffers());
+  fail_out_of_memory(bytes);
 }
+
+bool free_idle_buffers() { return pool().free_idle(); }
 
 void free_buffer(void* buffer, std::size_t bytes) noexcept {
   if (bytes < min_pooled_bytes) std::free(buffer);

@@ -9,4 +9,7 @@ namespace lamina::detail {
 void* allocate_buffer(std::size_t bytes);
 void free_buffer(void* buffer, std::size_t bytes) noexcept;
 
+// Gives the buffers that are kept back to the system. False if there were none.
+bool free_idle_buffers();
+
 }  // namespace lamina::detail

@@ -22,7 +22,7 @@ Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_cl
 Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class, const Strides& layout)
     : TensorImpl(shape, dtype, device, false),
       strides(layout),
-      numel(numel_of(shape)),
+      numel(checked_numel(shape)),
       is_splat(numel > 0),
       size_class_(static_cast<std::uint8_t>(size_class)) {
   if (numel == 0) return;
@@ -53,11 +53,10 @@ Tensor Dense::allocate(const Shape& shape, DType dtype, Device device, std::int6
   const std::size_t bytes = static_cast<std::size_t>(stored) * size_of(dtype);
   const bool is_small = header_bytes + bytes <= max_block_bytes;
   const std::size_t size_class = is_small ? block_class(header_bytes + bytes) : header_class;
-  auto* block = static_cast<std::byte*>(allocate_block(size_class));
-  auto* impl = ::new (block) Dense(shape, dtype, device, size_class, layout...);
+  auto* impl = ::new (InBlock{size_class}) Dense(shape, dtype, device, size_class, layout...);
   Tensor tensor = TensorAccess::adopt(impl);
   if (is_small) {
-    impl->data = block + header_bytes;
+    impl->data = reinterpret_cast<std::byte*>(impl) + header_bytes;
   } else {
     impl->data = static_cast<std::byte*>(allocate_buffer(bytes));
     impl->buffer_bytes_ = bytes;
@@ -65,15 +64,13 @@ Tensor Dense::allocate(const Shape& shape, DType dtype, Device device, std::int6
   return tensor;
 }
 
-Tensor Dense::empty(const Shape& shape, DType dtype) {
-  if (shape.size() > 1) require_valid_shape(shape);
-  return allocate(shape, dtype, cpu, numel_of(shape));
-}
+Tensor Dense::empty(const Shape& shape, DType dtype) { return allocate(shape, dtype, cpu, checked_numel(shape)); }
 
 Tensor Dense::empty_strided(const Shape& shape, DType dtype, const Strides& strides) {
+  if (checked_numel(shape) == 0) return allocate(shape, dtype, cpu, 0, strides);
   std::int64_t stored = 1;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) stored += (shape[axis] - 1) * strides[axis];
-  return allocate(shape, dtype, cpu, numel_of(shape) == 0 ? 0 : stored, strides);
+  return allocate(shape, dtype, cpu, stored, strides);
 }
 
 Tensor Dense::splat(const Shape& shape, DType dtype, const Scalar& value, Device device) {
@@ -84,8 +81,7 @@ Tensor Dense::splat(const Shape& shape, DType dtype, const Scalar& value, Device
 
 Tensor Dense::view(const Tensor& base, const Shape& shape, const Strides& strides, std::int64_t offset) {
   const Dense& source = dense(base);
-  auto* impl =
-      ::new (allocate_block(header_class)) Dense(shape, source.type.dtype, source.type.device, header_class, strides);
+  auto* impl = ::new (InBlock{header_class}) Dense(shape, source.type.dtype, source.type.device, header_class, strides);
   if (source.type.device.kind != Device::Kind::Cpu) impl->is_splat = impl->is_splat && source.is_splat;
   impl->data = source.data + (impl->numel == 0 ? 0 : offset * static_cast<std::int64_t>(size_of(source.type.dtype)));
   impl->owner_ = source.owner_.defined() ? source.owner_ : base;  // Never a chain, so freeing does not recurse.
@@ -93,13 +89,13 @@ Tensor Dense::view(const Tensor& base, const Shape& shape, const Strides& stride
 }
 
 Tensor Dense::borrowed(const Shape& shape, DType dtype, const void* elements) {
-  auto* impl = ::new (allocate_block(header_class)) Dense(shape, dtype, cpu, header_class);
+  auto* impl = ::new (InBlock{header_class}) Dense(shape, dtype, cpu, header_class);
   impl->data = static_cast<std::byte*>(const_cast<void*>(elements));
   return TensorAccess::adopt(impl);
 }
 
 Tensor Dense::in_device_memory(const TensorType& type, void* elements, Release release) {
-  auto* impl = ::new (allocate_block(header_class)) Dense(type.shape, type.dtype, type.device, header_class);
+  auto* impl = ::new (InBlock{header_class}) Dense(type.shape, type.dtype, type.device, header_class);
   impl->data = static_cast<std::byte*>(elements);
   impl->is_splat = false;
   impl->release_ = release;

@@ -2,8 +2,8 @@
 
 namespace lamina::detail {
 
-std::string error_message(std::string_view text) {
-  return current_op == nullptr ? std::string(text) : fmt::format("{}: {}", current_op, text);
+std::string error_message(std::string_view problem) {
+  return current_op == nullptr ? std::string(problem) : text("{}: {}", current_op, problem);
 }
 
 void fail_undefined_tensor() {

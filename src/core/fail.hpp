@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <concepts>
+#include <iterator>
 #include <string>
 #include <utility>
 
@@ -17,7 +18,7 @@ inline constinit thread_local const char* current_op = nullptr;
 // "float64[2, 3]"
 std::string to_string(const TensorType& type);
 // Puts the current op's name in front.
-std::string error_message(std::string_view text);
+std::string error_message(std::string_view problem);
 
 template <class T>
 concept PrintedByLamina =
@@ -34,10 +35,13 @@ decltype(auto) printable(const T& value) {
 template <class... Args>
 using FormatString = fmt::format_string<decltype(printable(std::declval<const Args&>()))...>;
 
-// fmt::format that also takes shapes, dims, dtypes, devices and tensor types.
+// fmt::format that also takes shapes, dims, dtypes, devices and tensor types. The string grows here and not
+// inside fmt, so that running out of memory is a DeviceError.
 template <class... Args>
 std::string text(FormatString<Args...> format, const Args&... args) {
-  return fmt::format(format, printable(args)...);
+  std::string out;
+  fmt::format_to(std::back_inserter(out), format, printable(args)...);
+  return out;
 }
 
 // Throws E with "<current op>: <text>".

@@ -13,11 +13,11 @@ std::string to_string(DType dtype) {
     case DType::Float32: return "float32";
     case DType::Float64: return "float64";
   }
-  return fmt::format("dtype {}", static_cast<int>(dtype));
+  return detail::text("dtype {}", static_cast<int>(dtype));
 }
 
 std::string to_string(Device device) {
-  return device.kind == Device::Kind::Cpu ? "cpu" : fmt::format("cuda:{}", device.index);
+  return device.kind == Device::Kind::Cpu ? "cpu" : detail::text("cuda:{}", device.index);
 }
 
 std::string to_string(const IntList& list) {

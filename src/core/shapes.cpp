@@ -16,13 +16,13 @@ std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b) {
   return shape;
 }
 
-void require_valid_shape(const Shape& shape) {
-  std::int64_t count = 1;
-  for (const std::int64_t extent : shape) {
-    if (extent < 0) fail<ShapeError>("a size cannot be negative, got shape {}", shape);
-    if (__builtin_mul_overflow(count, std::max<std::int64_t>(extent, 1), &count) || count > max_numel)
-      fail<ShapeError>("shape {} is too large; a tensor has at most 2^48 elements", shape);
-  }
+void fail_invalid_shape(const Shape& shape) {
+  if (std::ranges::min(shape) < 0) fail<ShapeError>("a size cannot be negative, got shape {}", shape);
+  fail<ShapeError>("shape {} is too large; a tensor has at most 2^48 elements", shape);
+}
+
+void fail_too_many_dims(std::int64_t rank) {
+  fail<ShapeError>("the result would have {} dims; a tensor has at most {}", rank, max_dims);
 }
 
 }  // namespace lamina::detail

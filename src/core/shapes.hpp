@@ -98,7 +98,27 @@ std::optional<Shape> broadcast_shapes(const Shape& a, const Shape& b);
 // The product of a shape's non-zero sizes stays within this, so no index arithmetic overflows.
 inline constexpr std::int64_t max_numel = std::int64_t{1} << 48;
 
+// For the shapes that the user sees. Hidden batch axes and the insides of an op may add to it.
+inline constexpr std::int64_t max_dims = 64;
+
+[[noreturn]] void fail_invalid_shape(const Shape& shape);
+[[noreturn]] void fail_too_many_dims(std::int64_t rank);
+
 // Throws a ShapeError for a negative size or more than max_numel elements.
-void require_valid_shape(const Shape& shape);
+inline std::int64_t checked_numel(const Shape& shape) {
+  std::int64_t count = 1;
+  bool is_empty = false;
+  for (const std::int64_t extent : shape) {
+    if (extent == 0) is_empty = true;
+    else if (extent < 0 || __builtin_mul_overflow(count, extent, &count) || count > max_numel)
+      fail_invalid_shape(shape);
+  }
+  return is_empty ? 0 : count;
+}
+inline void require_valid_shape(const Shape& shape) { checked_numel(shape); }
+
+inline void require_valid_rank(std::int64_t rank) {
+  if (rank > max_dims) fail_too_many_dims(rank);
+}
 
 }  // namespace lamina::detail

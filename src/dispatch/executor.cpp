@@ -1,5 +1,6 @@
 #include "src/dispatch/executor.hpp"
 
+#include "src/core/nesting.hpp"
 #include "src/dispatch/bind.hpp"
 
 namespace lamina::detail {
@@ -19,6 +20,7 @@ TensorList Executor::operator()(const Inputs& inputs) const {
 }
 
 TensorList Executor::operator()(const Inputs& inputs, Step step) const {
+  require_stack_room();
   SmallVector<Tensor, 64> values(graph_.variables.size());
   const auto value = [&](Var var) -> const Tensor& {
     return values[var].defined() ? values[var] : graph_.variables[var].constant;

@@ -12,6 +12,12 @@ namespace lamina::detail {
 
 class Layer;
 
+inline constinit thread_local Layer* innermost_layer = nullptr;
+
+// The innermost layer that records a body or a jit. It takes every primitive that has an effect, and every one on the
+// tracers of layers outside it.
+inline constinit thread_local Layer* capturing_layer = nullptr;
+
 // A tensor that belongs to one interpreter layer.
 class Tracer : public TensorImpl {
  public:
@@ -34,8 +40,7 @@ class TracerOf : public Tracer {
  public:
   template <class... Args>
   static Tensor make(Args&&... args) {
-    return TensorAccess::adopt(::new (allocate_block(block_class(sizeof(Derived))))
-                                   Derived(std::forward<Args>(args)...));
+    return TensorAccess::adopt(::new (InBlock{block_class(sizeof(Derived))}) Derived(std::forward<Args>(args)...));
   }
 
  private:
@@ -58,6 +63,10 @@ class Layer {
 
   // Applies a primitive. Inputs that are not this layer's tracers are constants to it.
   virtual TensorList process(const Primitive& primitive, const Inputs& inputs) = 0;
+  // This layer's part in `deferred`; see seed.hpp.
+  virtual Tensor defer(const Tensor& tensor) { return tensor; }
+  // Whether the arguments that it gives the user's function have no single value, for C++ to branch on.
+  virtual bool hides_values() const { return this == capturing_layer; }
 
   std::uint64_t id() const { return id_; }
   const char* transform() const { return transform_; }
@@ -83,12 +92,6 @@ class Layer {
   const char* transform_;
   Layer* outer_;
 };
-
-inline constinit thread_local Layer* innermost_layer = nullptr;
-
-// The innermost layer that records a body or a jit. It takes every primitive that has an effect, and every one on the
-// tracers of layers outside it.
-inline constinit thread_local Layer* capturing_layer = nullptr;
 
 inline Tracer::Tracer(const Layer& layer, const Shape& shape, DType dtype, Device device)
     : TensorImpl(shape, dtype, device, true), layer_id(layer.id()), transform(layer.transform()) {}

@@ -46,6 +46,13 @@ class BodyRecorder final : public Recorder {
     return append(primitive, inputs);
   }
 
+  // A small or uniform constant is left as it is, since little can grow from it.
+  Tensor defer(const Tensor& tensor) override {
+    constexpr std::int64_t min_elements = 64;
+    if (is_concrete(tensor) && (dense(tensor).numel < min_elements || dense(tensor).is_splat)) return tensor;
+    return tracer_for(variable_for(tensor));
+  }
+
  private:
   ScopedValue<Layer*> capturing_;
 };

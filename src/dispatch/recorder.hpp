@@ -31,10 +31,10 @@ class Recorder : public Layer {
   Recorder(const char* transform, Product product);
   ~Recorder() = default;
 
- private:
   Var variable_for(const Tensor& tensor);
   Tensor tracer_for(Var var) const;
 
+ private:
   Product product_;
   std::shared_ptr<Graph> graph_;
   TensorList captures_;

@@ -8,4 +8,7 @@ namespace lamina::detail {
 // at once, the linear ops on a Jacobian's basis would store tensors far larger than any that compiled code needs.
 Tensor deferred_seed(const Tensor& seed, const TensorList& point);
 
+// The same value, as a variable of the capturing layer's graph. The layers inside that one stay wrapped around it.
+Tensor deferred(const Tensor& tensor);
+
 }  // namespace lamina::detail

@@ -1,5 +1,6 @@
 #include "src/graph/graph.hpp"
 
+#include "src/core/nesting.hpp"
 #include "src/primitives/user_functions.hpp"
 
 namespace lamina::detail {
@@ -32,9 +33,22 @@ Effects effects_of_struct(const P& op) {
   return effects;
 }
 
-void add_results(Graph& graph, TensorType&& type) { graph.add_variable(std::move(type)); }
+// Calling a jit function adds its depth without any nested call. A rule may turn one level into two, as that of a loop.
+template <PrimitiveStruct P>
+int checked_depth(const P& op) {
+  int depth = 0;
+  for_each_graph(op, [&](const GraphPtr& graph) { depth = std::max(depth, graph->depth + 1); });
+  if constexpr (std::same_as<P, CustomCall>) depth = op.function->recorded_value->depth + 1;
+  if (depth > 2 * max_nesting) fail_nested_too_deeply();
+  return depth;
+}
+
+void add_results(Graph& graph, TensorType&& type) {
+  require_valid_shape(type.shape);
+  graph.add_variable(std::move(type));
+}
 void add_results(Graph& graph, TypeList&& types) {
-  for (TensorType& type : types) graph.add_variable(std::move(type));
+  for (TensorType& type : types) add_results(graph, std::move(type));
 }
 
 }  // namespace
@@ -55,6 +69,7 @@ const Node& Graph::add_node(const Primitive& primitive, SmallVector<Var, 4> oper
         else
           add_results(*this, spread_operands<P>([&](auto... vars) { return result_type(op, variables[vars].type...); },
                                                 operands));
+        if constexpr (P::signature.effect == Effect::OfItsGraphs) depth = std::max(depth, checked_depth(op));
         if constexpr (P::signature.effect != Effect::None) merge(effects, effects_of_struct(op));
       },
       primitive);

@@ -43,6 +43,7 @@ struct Graph {
   std::vector<Node> nodes;
   Vars outputs;
   Effects effects;
+  int depth = 0;  // How deeply the graphs in its nodes nest.
 
   const TensorType& type(Var var) const { return variables[var].type; }
   TypeList types(const Vars& vars) const;

@@ -22,6 +22,7 @@ void require_representable(const Scalar& value, DType dtype) {
 
 Tensor checked_fill(const char* name, const Shape& shape, const Scalar& value, DType dtype, Device device) {
   const OpScope op(name);
+  op.limit_rank(rank_of(shape));
   require_valid_shape(shape);
   require_device(device);
   require_representable(value, dtype);
@@ -37,6 +38,7 @@ Tensor checked_fill_like(const char* name, const Tensor& input, const Scalar& va
 Tensor empty_for(std::size_t count, const Shape* shape, DType dtype, Device device) {
   require_device(device);
   if (shape == nullptr) return Dense::empty({count}, dtype);
+  require_valid_rank(rank_of(*shape));
   require_valid_shape(*shape);
   if (numel_of(*shape) != static_cast<std::int64_t>(count))
     fail<ShapeError>("shape {} has {} elements, but there are {} values", *shape, numel_of(*shape), count);
@@ -97,6 +99,7 @@ Tensor copy_numbers(const std::vector<Scalar>& numbers, const Shape* shape, DTyp
 
 Tensor borrow_elements(const void* elements, DType dtype, const Shape& shape) {
   const OpScope op("borrow");
+  op.limit_rank(rank_of(shape));
   require_valid_shape(shape);
   if (numel_of(shape) == 0) return Dense::empty(shape, dtype);
   if (elements == nullptr) fail<ValueError>("the pointer is null, but shape {} has elements", shape);

@@ -106,6 +106,7 @@ Tensor nonzero_static(const Tensor& input, std::int64_t size, std::int64_t fill_
 
 Tensor one_hot(const Tensor& input, std::int64_t num_classes) {
   const OpScope op("one_hot", input);
+  op.limit_rank(input.ndim() + 1);
   require_integer("input", input);
   if (num_classes < 1 && num_classes != -1)
     fail<ValueError>("num_classes must be positive, or -1 to count them, got {}", num_classes);

@@ -29,6 +29,17 @@ struct Subscript {
   Region region;
   Shape view;
   SmallVector<Term, 2> terms;
+
+  // The tensors broadcast together, and a mask counts as a vector.
+  std::int64_t result_rank() const {
+    std::int64_t kept = rank_of(view);
+    std::int64_t widest = 0;
+    for (const Term& term : terms) {
+      kept -= term.rank;
+      widest = std::max(widest, term.is_mask() ? 1 : term.index.ndim());
+    }
+    return kept + widest;
+  }
 };
 
 // How many axes of the input an index stands for, with none for an ellipsis.
@@ -165,6 +176,7 @@ Tensor table_positions(const Subscript& subscript) {
 Tensor read_indexed(const Tensor& input, std::span<const Index> indices) {
   const OpScope op("index", input);
   const Subscript subscript = parse(input, indices);
+  op.limit_rank(subscript.result_rank());
   Tensor view = view_of(input, subscript);
   if (subscript.terms.empty()) return view;
   const Table table(subscript);

@@ -14,7 +14,6 @@ constexpr std::int64_t edge = 3;  // An elided axis shows this many positions at
 
 // Eliding does nothing for a tensor with very many short axes, so past these only the type is printed.
 constexpr std::int64_t max_shown = std::int64_t{1} << 20;
-constexpr std::int64_t max_shown_rank = 64;
 
 Shape shown_shape(Shape shape) {
   if (numel_of(shape) > max_unelided)
@@ -86,7 +85,7 @@ std::string print_concrete(const Tensor& x) {
   if (x.ndim() == 0) return print_scalar(x);
   if (x.numel() == 0) return "[]";
   const Shape shown = shown_shape(x.shape());
-  if (numel_of(shown) > max_shown || x.ndim() > max_shown_rank) return text("<{}>", type_of(x));
+  if (numel_of(shown) > max_shown) return text("<{}>", type_of(x));
   TensorList pieces;
   collect_shown(x, shown, pieces);
   return Layout(x.shape(), shown, print_aligned(concat(pieces, 0))).write();

@@ -116,6 +116,7 @@ Tensor tensordot(const Tensor& input, const Tensor& other, const Dims& dims_inpu
   Labels other_labels = axis_range(input.ndim(), input.ndim() + other.ndim());
   Labels output = detail::other_axes(input_axes, input.ndim());
   output.append(picked(other_labels, detail::other_axes(other_axes, other.ndim())));
+  op.limit_rank(rank_of(output));
   for (std::size_t i = 0; i < input_axes.size(); ++i) {
     const std::int64_t size = input.shape()[input_axes[i]];
     const std::int64_t other_size = other.shape()[other_axes[i]];

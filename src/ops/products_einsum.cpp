@@ -139,6 +139,7 @@ Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   }
   require_matching_sizes(factors, first_ellipsis_label + widest_ellipsis);
   const Labels output = parsed.output.with_ellipsis_of(widest_ellipsis);
+  op.limit_rank(rank_of(output));
 
   const DType dtype = operands[0].dtype();
   if (operands.size() > 1 && dtype == boolean)

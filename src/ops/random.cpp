@@ -104,6 +104,7 @@ Tensor fold_in(const Tensor& key, const Operand& data) {
 
 Tensor uniform(const Tensor& key, const Shape& shape, DType dtype) {
   const OpScope op("random::uniform", key);
+  op.limit_rank(rank_of(shape));
   require_key(key);
   require_floating_dtype(dtype);
   return fraction(random_bits(key, Stream::Uniform, shape), dtype);
@@ -112,6 +113,7 @@ Tensor uniform(const Tensor& key, const Shape& shape, DType dtype) {
 // Box and Muller: sqrt(-2 log u) cos(2 pi v).
 Tensor normal(const Tensor& key, const Shape& shape, DType dtype) {
   const OpScope op("random::normal", key);
+  op.limit_rank(rank_of(shape));
   require_key(key);
   require_floating_dtype(dtype);
   // u is in (0, 1], and is rounded from 63 bits so that even float32 has tails out to 9 deviations.
@@ -123,6 +125,7 @@ Tensor normal(const Tensor& key, const Shape& shape, DType dtype) {
 // low + floor(r (high - low)), where the fraction r is long enough that no value is favoured by over 1 part in 2^32.
 Tensor randint(const Tensor& key, const Operand& low, const Operand& high, const Shape& shape) {
   const OpScope op("random::randint", key, low, high);
+  op.limit_rank(rank_of(shape));
   require_key(key);
   require_valid_shape(shape);
   const Tensor first = as_int64("low", low, op.device());
@@ -149,6 +152,7 @@ Tensor bernoulli(const Tensor& key, const Operand& p) {
 
 Tensor bernoulli(const Tensor& key, const Operand& p, const Shape& shape) {
   const OpScope op("random::bernoulli", key, p);
+  op.limit_rank(rank_of(shape));
   require_key(key);
   require_valid_shape(shape);
   const Tensor given = p.is_tensor() ? stop_gradient(p.tensor()) : filled({{}, float64, op.device()}, p.scalar());

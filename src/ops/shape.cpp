@@ -33,6 +33,7 @@ using namespace detail;
 
 Tensor reshape(const Tensor& input, const Shape& shape) {
   const OpScope op("reshape", input);
+  op.limit_rank(rank_of(shape));
   if (std::ranges::count(shape, -1) > 1) fail<ShapeError>("only one size may be -1, got shape {}", shape);
   if (std::ranges::any_of(shape, [](std::int64_t size) { return size < -1; }))
     fail<ShapeError>("a size cannot be below -1, got shape {}", shape);
@@ -69,6 +70,7 @@ Tensor squeeze(const Tensor& input, const Dims& dim) {
 
 Tensor unsqueeze(const Tensor& input, Dim dim) {
   const OpScope op("unsqueeze", input);
+  op.limit_rank(input.ndim() + 1);
   return insert_axis(input, checked_axis(dim, input.ndim() + 1));
 }
 
@@ -101,6 +103,7 @@ Tensor movedim(const Tensor& input, const Dims& source, const Dims& destination)
 
 Tensor expand(const Tensor& input, const Shape& size) {
   const OpScope op("expand", input);
+  op.limit_rank(rank_of(size));
   const std::int64_t added = rank_of(size) - input.ndim();
   Shape shape = size;
   for (std::int64_t axis = 0; added >= 0 && axis < input.ndim(); ++axis)
@@ -111,6 +114,7 @@ Tensor expand(const Tensor& input, const Shape& size) {
 
 Tensor broadcast_to(const Tensor& input, const Shape& size) {
   const OpScope op("broadcast_to", input);
+  op.limit_rank(rank_of(size));
   return expand(input, size);
 }
 
@@ -145,6 +149,7 @@ Tensor flip(const Tensor& input, const Dims& dims) {
 
 std::vector<Tensor> meshgrid(const std::vector<Tensor>& tensors, std::string_view indexing) {
   const OpScope op("meshgrid", tensors);
+  op.limit_rank(std::ssize(tensors));
   if (tensors.empty()) fail<ValueError>("the list of tensors is empty");
   if (indexing != "ij" && indexing != "xy") fail<ValueError>(R"(indexing must be "ij" or "xy", got "{}")", indexing);
   Shape sizes;

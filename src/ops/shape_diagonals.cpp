@@ -63,6 +63,7 @@ Tensor diagonal(const Tensor& input, std::int64_t offset, Dim dim1, Dim dim2) {
 
 Tensor diag_embed(const Tensor& input, std::int64_t offset, Dim dim1, Dim dim2) {
   const OpScope op("diag_embed", input);
+  op.limit_rank(input.ndim() + 1);
   const std::int64_t last = existing_axis(input, -1);
   const Plane plane(input.ndim() + 1, offset, dim1, dim2);
   const std::int64_t side = input.shape()[last] + std::abs(plane.offset);

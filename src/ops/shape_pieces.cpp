@@ -89,6 +89,7 @@ Tensor stack(const std::vector<Tensor>& tensors, Dim dim) {
   const OpScope op("stack", tensors);
   const DType dtype = highest_dtype(tensors);
   const Shape& each = tensors[0].shape();
+  op.limit_rank(rank_of(each) + 1);
   const std::int64_t axis = checked_axis(dim, rank_of(each) + 1);
   for (const Tensor& tensor : tensors)
     if (tensor.shape() != each) fail<ShapeError>("shapes must be equal, got {} and {}", each, tensor.shape());
@@ -175,6 +176,7 @@ Tensor roll(const Tensor& input, const IntList& shifts, const Dims& dims) {
 
 Tensor tile(const Tensor& input, const IntList& dims) {
   const OpScope op("tile", input);
+  op.limit_rank(rank_of(dims));
   const std::size_t rank = std::max(dims.size(), input.shape().size());
   const IntList counts = with_leading_ones(dims, rank);
   const Shape sizes = with_leading_ones(input.shape(), rank);

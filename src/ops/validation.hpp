@@ -20,7 +20,7 @@ class OpScope {
  public:
   template <class... Arguments>
   explicit OpScope(const char* name, const Arguments&... arguments)
-      : context_(current_op != nullptr ? current_op : name) {
+      : is_outermost_(current_op == nullptr), context_(is_outermost_ ? name : current_op) {
     (admit(arguments), ...);
   }
 
@@ -41,12 +41,19 @@ class OpScope {
     for (const Tensor& tensor : tensors) admit(tensor);
   }
 
+  // For an op whose result may have more dims than its arguments. Only the one that the user called is held to
+  // max_dims.
+  void limit_rank(std::int64_t rank) const {
+    if (is_outermost_) require_valid_rank(rank);
+  }
+
   // The device of the tensors; the CPU if there were none.
   Device device() const { return device_; }
 
  private:
   [[noreturn]] void fail_mixed_devices(Device other) const;
 
+  bool is_outermost_;
   ErrorContext context_;
   Device device_;
   bool has_device_ = false;

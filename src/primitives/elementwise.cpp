@@ -22,7 +22,7 @@ std::string_view name_of(Comparison fn) {
 }
 
 std::string_view name_of(ErrorKind kind) {
-  static constexpr std::array names{"ShapeError", "IndexError", "ValueError", "LinalgError"};
+  static constexpr std::array names{"ShapeError", "IndexError", "ValueError", "LinalgError", "TransformError"};
   return names[static_cast<std::size_t>(kind)];
 }
 

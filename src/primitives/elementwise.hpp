@@ -82,7 +82,7 @@ struct StopGradient {
   static auto parameters() { return std::tie(); }
 };
 
-enum class ErrorKind : std::uint8_t { Shape, Index, Value, Linalg };
+enum class ErrorKind : std::uint8_t { Shape, Index, Value, Linalg, Transform };
 std::string_view name_of(ErrorKind kind);
 
 // (ok, values...) with no results. At the first false element of `ok`, in row-major order, it throws `message` with

@@ -27,6 +27,7 @@ void raise(const Check& op, const std::vector<std::string>& values) {
     case ErrorKind::Shape: throw ShapeError(message);
     case ErrorKind::Index: throw IndexError(message);
     case ErrorKind::Linalg: throw LinalgError(message);
+    case ErrorKind::Transform: throw TransformError(message);
     case ErrorKind::Value: break;
   }
   throw ValueError(message);

@@ -8,6 +8,7 @@ namespace lamina::detail {
 
 TensorList flat_checkpoint(ListFunctionRef f, const TensorList& arguments) {
   require_usable("checkpoint", arguments);
+  const ErrorContext context("checkpoint");
   const auto call = [&](const TensorList& x) { return call_user("checkpoint", f, x); };
   if (ask_pending_derivatives() == 0) return call(arguments);
   const Closure closure = record("checkpoint", types_of(arguments), call);

@@ -59,6 +59,7 @@ class BranchResiduals {
 }  // namespace
 
 TensorList flat_cond(const Tensor& predicate, FunctionRef<TensorList(bool)> branch) {
+  const ErrorContext context("cond");
   const Tensor condition = checked_condition("cond", "the predicate", predicate);
   const auto call = [&](bool which) {
     return call_user("cond", [&](const TensorList&) { return branch(which); }, TensorList());

@@ -27,6 +27,7 @@ void require_no_fixed_tangent(const TensorList& tangents) {
 TensorList bind_custom(const char* transform, ListFunctionRef value, TwoListFunctionRef rule,
                        const TensorList& arguments) {
   require_usable(transform, arguments);
+  const ErrorContext context(transform);
   std::optional<TypeList> types;  // Known once the function has run; a recording runs its rule too.
   const auto checked_value = [&](const TensorList& x) {
     TensorList values = call_user(transform, value, x);

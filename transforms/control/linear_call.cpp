@@ -50,7 +50,7 @@ TensorList flat_custom_vjp(ListFunctionRef value, ListFunctionRef forward, ListF
 
     // It is recorded now, while what it captures is alive.
     const Closure recorded = record(name, types_of(flagged(values, floating)), [&](const TensorList& cotangents) {
-      const ErrorContext users_code(nullptr);
+      const UserCall call(name);
       TensorList results = backward(interleave(floating, cotangents, zeros));
       const ErrorContext context(name);
       if (results.size() != primals.size())

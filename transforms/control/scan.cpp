@@ -23,6 +23,7 @@ std::int64_t common_length(const TensorList& sequences) {
 TensorList checked_step(TwoListFunctionRef body, const TensorList& carry, const TensorList& x) {
   TensorList results = call_user("scan", [&](const TensorList& state) { return body(state, x); }, carry);
   require_like("scan", "new carry", part_of(results, 0, carry.size()), "initial one", types_of(carry));
+  for (const Tensor& y : part_of(results, carry.size())) require_valid_rank(y.ndim() + 1);
   return results;
 }
 

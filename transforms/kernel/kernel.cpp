@@ -74,6 +74,7 @@ std::vector<Tensor> Kernel::call(const TensorList& leaves) const {
   std::vector<Tensor> results;
   std::vector<OutputBuffer> outputs;
   for (const BufferType& type : compiled_->outputs) {
+    require_valid_rank(rank_of(type.shape) + (type.is_batched ? 1 : 0));
     results.push_back(
         Dense::empty(type.is_batched ? inserted(type.shape, 0, binding.examples) : type.shape, type.dtype));
     outputs.push_back(elements_of(results.back()));

@@ -235,7 +235,7 @@ class Replay {
 // Under derivatives alone, each condition has a value.
 bool may_hide_values() {
   for (const Layer* layer = innermost_layer; layer != nullptr; layer = layer->outer())
-    if (layer == capturing_layer || std::string_view(layer->transform()) == "vmap") return true;
+    if (layer->hides_values()) return true;
   return false;
 }
 

@@ -28,14 +28,15 @@ class SmallVector {
   using const_iterator = const T*;
 
   SmallVector() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would zero the buffer.
-  explicit SmallVector(std::size_t count, const T& value = T()) { resize(count, value); }
-  SmallVector(std::initializer_list<T> values) { append(values); }
+  // These delegate, so that the destructor runs if memory runs out halfway.
+  explicit SmallVector(std::size_t count, const T& value = T()) : SmallVector() { resize(count, value); }
+  SmallVector(std::initializer_list<T> values) : SmallVector() { append(values); }
   template <std::input_iterator Iterator>
-  SmallVector(Iterator first, Iterator last) {
+  SmallVector(Iterator first, Iterator last) : SmallVector() {
     for (; first != last; ++first) emplace_back(*first);
   }
+  SmallVector(const SmallVector& other) : SmallVector() { copy(other); }
 
-  SmallVector(const SmallVector& other) { copy(other); }
   SmallVector(SmallVector&& other) noexcept { take(other); }
   SmallVector& operator=(const SmallVector& other) {
     if (this != &other) *this = SmallVector(other);

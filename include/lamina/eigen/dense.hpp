@@ -27,7 +27,8 @@ template <detail::Element T, int Rows = Eigen::Dynamic, int Cols = Eigen::Dynami
 Eigen::Matrix<T, Rows, Cols> to_eigen(const Tensor& input) {
   const Tensor values = detail::read_matrix(input, Rows, Cols);
   Eigen::Matrix<T, Rows, Cols> matrix;
-  matrix.resize(values.size(0), values.size(1));
+  detail::allocate_for("to_eigen", static_cast<std::size_t>(values.numel()) * sizeof(T),
+                       [&] { matrix.resize(values.size(0), values.size(1)); });
   const Tensor stored = Eigen::Matrix<T, Rows, Cols>::IsRowMajor ? values : transpose(values, 0, 1);
   stored.copy_to(std::span<T>(matrix.data(), static_cast<std::size_t>(matrix.size())));
   return matrix;

@@ -1,0 +1,78 @@
+#include "src/core/memory.hpp"
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include <array>
+#include <new>
+
+#include "lamina/detail/allocation.hpp"
+#include "src/core/buffer_pool.hpp"
+#include "src/core/fail.hpp"
+
+namespace lamina::detail {
+namespace {
+
+// Copying an exception shares its text, so this is made while there is still memory. It outlives static tensors.
+const DeviceError* const plain_error = new DeviceError("the cpu is out of memory");
+
+class OutOfMemory final : public DeviceError {
+ public:
+  explicit OutOfMemory(std::size_t bytes) : DeviceError(*plain_error) {
+    fmt::format_to_n(message_.data(), message_.size() - 1, "{}: {}: cannot allocate {} bytes",
+                     current_op != nullptr ? current_op : "lamina", plain_error->what(), bytes);
+  }
+
+  const char* what() const noexcept override { return message_.data(); }
+
+ private:
+  std::array<char, 128> message_{};
+};
+
+// Idle buffers are given back before an allocation counts as failed.
+template <std::invocable Allocate>
+auto allocate_or_fail(std::size_t bytes, const Allocate& allocate) {
+  require_within_machine(bytes);
+  do {
+    try {
+      return allocate();
+    } catch (const std::bad_alloc&) {
+      continue;
+    }
+  } while (free_idle_buffers());
+  fail_out_of_memory(bytes);
+}
+
+}  // namespace
+
+void fail_out_of_memory(std::size_t bytes) { throw OutOfMemory(bytes); }
+
+void require_within_machine(std::size_t bytes) {
+  if (bytes < std::size_t{1} << 30) return;
+  struct sysinfo machine = {};
+  if (sysinfo(&machine) == 0 && bytes / machine.mem_unit > machine.totalram + machine.totalswap)
+    fail_out_of_memory(bytes);
+}
+
+bool has_room_for(std::size_t bytes) {
+  do {
+    void* probe = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (probe != MAP_FAILED) return munmap(probe, bytes) == 0;
+  } while (free_idle_buffers());
+  return false;
+}
+
+void allocate_for(const char* caller, std::size_t bytes, FunctionRef<void()> allocate) {
+  const ErrorContext context(caller);
+  allocate_or_fail(bytes, allocate);
+}
+
+// The linker's --wrap sends the library's own calls of operator new to the first, and the second to the program's.
+[[gnu::visibility("hidden")]] void* library_new(std::size_t bytes) asm("__wrap__Znwm");
+void* program_new(std::size_t bytes) asm("__real__Znwm");
+
+void* library_new(std::size_t bytes) {
+  return allocate_or_fail(bytes, [bytes] { return program_new(bytes); });
+}
+
+}  // namespace lamina::detail

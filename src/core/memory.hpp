@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+
+// What happens when memory runs out. Every `new` in the library comes through memory.cpp, and throws as these do.
+namespace lamina::detail {
+
+// Throws a DeviceError that names the current op. It needs no memory itself.
+[[noreturn]] void fail_out_of_memory(std::size_t bytes);
+
+// Refuses a request for more than the machine has, which a system that overcommits would grant, and kill for later.
+void require_within_machine(std::size_t bytes);
+
+// Whether the process could take this much more now. Ask before calling code that aborts when it cannot allocate.
+bool has_room_for(std::size_t bytes);
+
+}  // namespace lamina::detail
