@@ -6,6 +6,7 @@ option(LAMINA_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LAMINA_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 set(LAMINA_LLVM AUTO CACHE STRING "Whether jit makes machine code with LLVM: ON, OFF, or AUTO for whenever it is found")
 set(LAMINA_CUDA AUTO CACHE STRING "Whether tensors can be on NVIDIA GPUs: ON, OFF, or AUTO for whenever CUDA is found")
+option(LAMINA_JOIN_SOURCES "Compile several sources as one, which makes a full build far quicker" ON)
 option(LAMINA_WERROR "Treat warnings in lamina's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -8,8 +8,6 @@ foreach(path IN LISTS device_code)
   file(READ ${path} code)
   file(CONFIGURE OUTPUT generated/cuda/${stem}.inc CONTENT "R\"cuda(@code@)cuda\"\n" @ONLY)
 endforeach()
-file(GLOB embedding_sources CONFIGURE_DEPENDS src/compiler/cuda/*.cpp src/cuda/*.cpp)
-set_source_files_properties(${embedding_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(lamina PRIVATE ${CMAKE_DL_LIBS})
 
 set(lamina_has_cuda false)

@@ -24,11 +24,26 @@ function(lamina_configure_sources target)
 endfunction()
 lamina_configure_sources(lamina)
 
+# Most of a source's compile time goes into headers and templates that its neighbours share, so the sources of a folder
+# are compiled ten at a time. File-local names must therefore be unique within a folder.
+set_target_properties(lamina PROPERTIES UNITY_BUILD ${LAMINA_JOIN_SOURCES} UNITY_BUILD_MODE GROUP)
+# GCC takes a joined source for a header, and would warn of its anonymous namespace.
+target_compile_options(lamina PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+foreach(source IN LISTS lamina_sources)
+  cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE path)
+  cmake_path(GET path PARENT_PATH folder)
+  string(MAKE_C_IDENTIFIER ${folder} folder)
+  list(LENGTH sources_in_${folder} position)
+  list(APPEND sources_in_${folder} ${source})
+  math(EXPR group "${position} / 10")
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${group})
+endforeach()
+
 # The C printer holds the text of the special functions, which the library also compiles.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/compiler/c/special_functions.h)
 file(READ ${PROJECT_SOURCE_DIR}/src/compiler/c/special_functions.h lamina_special_functions)
 file(CONFIGURE OUTPUT generated/special_functions.inc CONTENT "R\"c99(@lamina_special_functions@)c99\"\n" @ONLY)
-set_source_files_properties(src/compiler/c/definitions.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(lamina PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 # Builds src/cpu/simd for one instruction set. Eigen is renamed in each, or their weak symbols would be shared.
 function(lamina_add_isa isa)

@@ -11,7 +11,7 @@ namespace lamina {
 namespace detail {
 namespace {
 
-constexpr const char* name = "gradcheck";
+constexpr const char* gradcheck_name = "gradcheck";
 
 using Numbers = std::vector<double>;
 
@@ -52,8 +52,8 @@ std::vector<std::vector<Estimate>> differences(FlatFunction f, const TensorList&
     point[element] = centre + offset;
     TensorList moved = x;
     moved[argument] = tensor(point, varied.shape(), varied.dtype(), varied.device());
-    samples.push_back(call_user(name, f, moved).values);
-    require_like(name, "result at a nearby point", samples.back(), "result", types_of(samples.front()));
+    samples.push_back(call_user(gradcheck_name, f, moved).values);
+    require_like(gradcheck_name, "result at a nearby point", samples.back(), "result", types_of(samples.front()));
   }
 
   std::vector<std::vector<Estimate>> estimates(samples[0].size());
@@ -77,7 +77,7 @@ std::vector<std::vector<Estimate>> differences(FlatFunction f, const TensorList&
 // Compares the Jacobian of f, in both modes, with finite differences. Returns the first mismatch, or nothing.
 std::string first_mismatch(FlatFunction f, const TensorList& x, std::string_view subject) {
   const std::array<std::pair<const char*, FlatJacobian>, 2> modes{
-      {{"forward", flat_jacfwd(name, f, x, {})}, {"reverse", flat_jacrev(name, f, x, {})}}};
+      {{"forward", flat_jacfwd(gradcheck_name, f, x, {})}, {"reverse", flat_jacrev(name, f, x, {})}}};
   for (std::size_t argument = 0; argument < x.size(); ++argument) {
     const std::int64_t columns = is_floating(x[argument].dtype()) ? x[argument].numel() : 0;
     for (std::int64_t column = 0; column < columns; ++column) {
@@ -107,11 +107,11 @@ std::string first_mismatch(FlatFunction f, const TensorList& x, std::string_view
 
 GradcheckResult flat_gradcheck(FlatFunction f, const TensorList& x) {
   const auto along_weights = [&](const TensorList& at) {
-    return FlatResult{flat_jvp(name, f, at, weights_like(at)).tangents};
+    return FlatResult{flat_jvp(gradcheck_name, f, at, weights_like(at)).tangents};
   };
   const auto weighted_gradient = [&](const TensorList& at) {
-    const Linearized linear = flat_linearize(name, f, at);
-    return FlatResult{pull_back(name, linear.map, weights_like(linear.result.values))};
+    const Linearized linear = flat_linearize(gradcheck_name, f, at);
+    return FlatResult{pull_back(gradcheck_name, linear.map, weights_like(linear.result.values))};
   };
   std::string problem = first_mismatch(f, x, "result");
   if (problem.empty()) problem = first_mismatch(along_weights, x, "the jvp of result");

@@ -64,7 +64,7 @@ class GpuProgram::Run {
   }
 
   void run(const Block& block) {
-    for (const Step& step : block) std::visit([this](const auto& what) { run(what); }, step.what);
+    for (const Step& step : block) std::visit([this](const auto& what) { this->run(what); }, step.what);
   }
 
   bool has_failed() const { return program_.status && read<std::int32_t>(*program_.status) != all_passed; }

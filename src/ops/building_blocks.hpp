@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 #include "src/core/dense.hpp"
 #include "src/dispatch/bind.hpp"
 
 // The primitives as functions, for ops and rules. They validate nothing, and skip a primitive that would do nothing.
 namespace lamina::detail {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // A concrete constant, which stores one element whatever its shape.
 inline Tensor filled(const TensorType& type, const Scalar& value) {

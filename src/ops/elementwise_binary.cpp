@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/ops/elementwise.hpp"
@@ -9,8 +8,6 @@ namespace lamina {
 using namespace detail;
 
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 // How an op turns the promoted dtype into the one that it computes in.
 enum class Domain : std::uint8_t { Any, Numbers, Floating, Bits, Truth, Comparable };

@@ -10,8 +10,6 @@ using namespace detail;
 
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 Tensor floating_function(const char* name, UnaryFn fn, const Tensor& input) {
   const OpScope op(name, input);
   return is_floating(input.dtype()) ? unary(fn, input) : unary(fn, to_floating(input));

@@ -4,6 +4,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "src/cpu/indexing_range.hpp"
 #include "src/ops/indexing.hpp"
+#include "src/ops/reduction.hpp"
 
 namespace lamina {
 namespace detail {
@@ -87,10 +88,6 @@ Region covered_region(std::string_view parameter, const Tensor& x, const Shape& 
 
 // With the indexed axis last, all the others are batch axes.
 Gather along_last_axis(const Tensor& x) { return {x.ndim() - 1, x.ndim() - 1}; }
-
-Tensor gather_along(const Tensor& table, std::int64_t axis, const Tensor& positions) {
-  return move_axis(bind(along_last_axis(table), move_axis(table, axis, -1), move_axis(positions, axis, -1)), -1, axis);
-}
 
 Tensor scatter_along(const Tensor& input, Dim dim, const Tensor& index, const Operand& src, bool accumulate) {
   const std::int64_t axis = checked_axis(dim, input.ndim());

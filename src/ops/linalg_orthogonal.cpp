@@ -1,7 +1,5 @@
 // The orthogonal factorisations, and the ops that rest on the singular value decomposition.
 
-#include <limits>
-
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/linalg.hpp"
 #include "lamina/ops/products.hpp"
@@ -39,7 +37,7 @@ Tensor apply_pseudo_inverse(const Tensor& a, double cutoff, const Tensor& b) {
   const auto [s, u, v] = decompose({SingularVectors::Reduced, cutoff}, a);
   const Tensor values = stop_gradient(s);
   const Tensor largest = slice_axis(values, s.ndim() - 1, {.size = std::min<std::int64_t>(s.shape().back(), 1)});
-  const Tensor divisors = where(values <= cutoff * largest, std::numeric_limits<double>::infinity(), values);
+  const Tensor divisors = where(values <= cutoff * largest, infinity, values);
   const Tensor block = matrix_product(matrix_transpose(u), matrix_product(a, v));
   // Dividing last keeps the tangents in range where a and b are both huge or both tiny.
   const Tensor c = b.defined() ? matmul(matrix_transpose(u), b) : matrix_transpose(u);

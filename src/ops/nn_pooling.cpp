@@ -1,4 +1,3 @@
-#include <limits>
 
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/nn.hpp"
@@ -38,7 +37,7 @@ Tensor max_pool2d(const Tensor& input, const IntList& kernel_size, const IntList
                   const IntList& dilation, bool ceil_mode) {
   const OpScope op("nn::max_pool2d", input);
   const Windows2d windows = pooling_windows(input, kernel_size, stride, padding, dilation, ceil_mode);
-  const Tensor padded = pad_for_windows(input, windows, -std::numeric_limits<double>::infinity());
+  const Tensor padded = pad_for_windows(input, windows, -infinity);
   // One reduction over the whole window, so that tied elements share the derivative equally.
   const Tensor taps = unfold(unfold(padded, input.ndim() - 1, windows[1], 0), input.ndim() - 1, windows[0], 0);
   return reduce(Combiner::Max, taps, {0, 1});

@@ -1,8 +1,8 @@
-#include <limits>
 
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
 #include "src/ops/reduction.hpp"
+#include "src/ops/shape.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina {
@@ -18,8 +18,6 @@ namespace {
 
 // A 0-d tensor sorts as a vector of one element.
 Tensor with_an_axis(const Tensor& x) { return x.ndim() == 0 ? insert_axis(x, 0) : x; }
-
-Tensor flattened(const Tensor& x) { return reshape_to(x, {x.numel()}); }
 
 ValuesAndIndices reshaped(const ValuesAndIndices& sorted, const Shape& shape) {
   return {reshape_to(sorted.values, shape), reshape_to(sorted.indices, shape)};
@@ -102,7 +100,7 @@ Tensor median(const Tensor& input) {
   Tensor middle = median(as_constant(x), 0).values;
   if (!is_floating(x.dtype())) return middle;
   // The maximum of the elements that equal the median is the median, and shares its derivative among them.
-  return amax(where((x == middle) | isnan(x), x, -std::numeric_limits<double>::infinity()));
+  return amax(where((x == middle) | isnan(x), x, -infinity));
 }
 
 Tensor searchsorted(const Tensor& sorted_sequence, const Tensor& input, bool right) {

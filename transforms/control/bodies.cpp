@@ -7,11 +7,11 @@
 namespace lamina::detail {
 namespace {
 
-constexpr const char* name = "control flow";
+constexpr const char* control_name = "control flow";
 
 }  // namespace
 
-GraphPtr make_graph(const TypeList& inputs, ListFunctionRef f) { return record(name, inputs, f).graph; }
+GraphPtr make_graph(const TypeList& inputs, ListFunctionRef f) { return record(control_name, inputs, f).graph; }
 
 TensorList share_captures(Closure& a, Closure& b) {
   TensorList all;
@@ -61,7 +61,7 @@ Derived jvp_graph(const Graph& graph, const Flags& perturbed, const Flags& force
   Derived derived;
   derived.graph = make_graph(types, [&](const TensorList& inputs) {
     const Duals results =
-        run_forward(name, as_duals(inputs, perturbed), [&](const TensorList& x) { return run(graph, x); });
+        run_forward(control_name, as_duals(inputs, perturbed), [&](const TensorList& x) { return run(graph, x); });
     derived.outputs = either(perturbed_flags(results), forced);
     return with_tangents(results, derived.outputs);
   });
@@ -106,7 +106,7 @@ Split split_graph(const Graph& graph, const Flags& linear, const Flags& forced) 
   const TypeList types = input_types(graph);
   Split split;
   split.graph = make_graph(flagged(types, linear, false), [&](const TensorList& known) {
-    TangentRecorder recorder(name, TangentRecorder::Product::Program);
+    TangentRecorder recorder(control_name, TangentRecorder::Product::Program);
     TensorList tangents;
     for (const TensorType& type : flagged(types, linear)) tangents.push_back(recorder.argument(type));
     const TensorList results = run(graph, interleave(linear, tangents, known));

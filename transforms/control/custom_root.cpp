@@ -12,7 +12,7 @@
 namespace lamina::detail {
 namespace {
 
-constexpr const char* name = "custom_root";
+constexpr const char* custom_root_name = "custom_root";
 
 TensorList constants(const TensorList& tensors) {
   TensorList stopped;
@@ -30,9 +30,9 @@ class System {
   TensorList leaves(const Tensor& x) const { return types_.size() == 1 ? TensorList{x} : flat_unravel(x, types_); }
 
   Tensor residual(const Tensor& x, const TensorList& params) const {
-    const Tensor r =
-        joined_up(call_user(name, [&](const TensorList& root) { return residual_(root, params); }, leaves(x)));
-    const ErrorContext context(name);
+    const Tensor r = joined_up(
+        call_user(custom_root_name, [&](const TensorList& root) { return residual_(root, params); }, leaves(x)));
+    const ErrorContext context(custom_root_name);
     if (r.numel() != x.numel())
       fail<ShapeError>("the residual has {} elements but the root has {}; there must be one equation for each unknown",
                        r.numel(), x.numel());
@@ -46,26 +46,28 @@ class System {
     const auto rule = [&](const TensorList& x, const TensorList& tangents) {
       return chain(correction(x), TensorList{solve(x[1], part_of(x, 2), tangents[0])});
     };
-    return bind_custom(name, value, rule, arguments);
+    return bind_custom(custom_root_name, value, rule, arguments);
   }
 
  private:
   Tensor solve(const Tensor& root, const TensorList& params, const Tensor& b) const {
-    const ErrorContext context(name);
+    const ErrorContext context(custom_root_name);
     const auto at_params = [&](const TensorList& x) { return FlatResult{{residual(x[0], params)}}; };
     if (!options_.linear_solve) {
-      const Tensor jacobian = reshape_to(flat_jacfwd(name, at_params, {root}, {}).blocks[0], {b.numel(), b.numel()});
+      const Tensor jacobian =
+          reshape_to(flat_jacfwd(custom_root_name, at_params, {root}, {}).blocks[0], {b.numel(), b.numel()});
       return reshape_to(linalg::solve(jacobian, reshape_to(b, {b.numel()})), b.shape());
     }
 
     // The user's solver need not be linear in b as code, so it is never differentiated: J^T gives the transpose.
-    const LinearMap map = flat_linearize(name, at_params, {root}).map;
+    const LinearMap map = flat_linearize(custom_root_name, at_params, {root}).map;
     const auto solver = [&](auto* apply) {
-      return record(name, {type_of(b)}, [&](const TensorList& rhs) {
-        const MatVec matvec = [&](const Tensor& v) { return apply(name, map, {v})[0]; };
-        const TensorList x =
-            call_user(name, [&](const TensorList& y) { return TensorList{options_.linear_solve(matvec, y[0])}; }, rhs);
-        require_like(name, "result of linear_solve", x, "right-hand side", {type_of(b)});
+      return record(custom_root_name, {type_of(b)}, [&](const TensorList& rhs) {
+        const MatVec matvec = [&](const Tensor& v) { return apply(custom_root_name, map, {v})[0]; };
+        const TensorList x = call_user(
+            custom_root_name, [&](const TensorList& y) { return TensorList{options_.linear_solve(matvec, y[0])}; },
+            rhs);
+        require_like(custom_root_name, "result of linear_solve", x, "right-hand side", {type_of(b)});
         return TensorList{where(any(rhs[0]), x[0], 0)};  // Iterative solvers divide 0 by 0 there.
       });
     };
@@ -84,14 +86,15 @@ class System {
 
 TensorList flat_custom_root(TwoListFunctionRef residual, TwoListFunctionRef solve, const TensorList& guess,
                             const TensorList& params, const RootOptions& options) {
-  require_usable(name, guess);
-  require_usable(name, params);
-  const ErrorContext context(name);
+  require_usable(custom_root_name, guess);
+  require_usable(custom_root_name, params);
+  const ErrorContext context(custom_root_name);
   for (const Tensor& leaf : guess)
     if (!is_floating(leaf.dtype())) fail<DTypeError>("the guess must be float32 or float64, got {}", leaf.dtype());
   const TensorList fixed = constants(params);
-  const TensorList found = call_user(name, [&](const TensorList& x) { return solve(x, fixed); }, constants(guess));
-  require_like(name, "result of solve", found, "guess", types_of(guess));
+  const TensorList found =
+      call_user(custom_root_name, [&](const TensorList& x) { return solve(x, fixed); }, constants(guess));
+  require_like(custom_root_name, "result of solve", found, "guess", types_of(guess));
 
   // At least one step, so that a residual of the wrong size is refused with or without a derivative.
   const System system(residual, guess, options);

@@ -8,7 +8,7 @@
 namespace lamina::detail {
 namespace {
 
-constexpr const char* name = "while_loop";
+constexpr const char* while_loop_name = "while_loop";
 
 std::size_t carries_of(const While& op) { return op.body->outputs.size(); }
 
@@ -36,19 +36,20 @@ Scan as_scan(const While& op) {
 
 TensorList flat_while_loop(FunctionRef<Tensor(const TensorList&)> test, ListFunctionRef body, const TensorList& init,
                            const WhileOptions& options) {
-  require_usable(name, init);
-  const ErrorContext context(name);
+  require_usable(while_loop_name, init);
+  const ErrorContext context(while_loop_name);
   if (options.max_steps && *options.max_steps < 0)
     fail<ValueError>("max_steps cannot be negative, got {}", *options.max_steps);
 
   // A state is whether to go on, and then the carry.
   const auto state_of = [&](const TensorList& carry) {
-    const TensorList result = call_user(name, [&](const TensorList& x) { return TensorList{test(x)}; }, carry);
-    return chain(TensorList{checked_condition(name, "the result of the test", result[0])}, carry);
+    const TensorList result =
+        call_user(while_loop_name, [&](const TensorList& x) { return TensorList{test(x)}; }, carry);
+    return chain(TensorList{checked_condition(while_loop_name, "the result of the test", result[0])}, carry);
   };
   const auto step = [&](const TensorList& state) {
-    const TensorList carry = call_user(name, body, part_of(state, 1));
-    require_like(name, "new carry", carry, "initial one", types_of(init));
+    const TensorList carry = call_user(while_loop_name, body, part_of(state, 1));
+    require_like(while_loop_name, "new carry", carry, "initial one", types_of(init));
     return state_of(carry);
   };
 
@@ -61,7 +62,7 @@ TensorList flat_while_loop(FunctionRef<Tensor(const TensorList&)> test, ListFunc
     if (steps_left) --*steps_left;
   }
   if (!is_plain()) {
-    const Closure closure = record(name, types_of(state), step);
+    const Closure closure = record(while_loop_name, types_of(state), step);
     state = bind_all(While{closure.graph, steps_left}, chain(state, closure.captures));
   }
   if (options.max_steps)
@@ -111,7 +112,7 @@ TensorList split_rule(const While& op, TangentRecorder& recorder, const Inputs& 
 }
 
 void transpose_rule(const While&, std::span<const Cotangent>, const Slots&) {
-  const ErrorContext context(name);
+  const ErrorContext context(while_loop_name);
   fail<TransformError>(
       "reverse mode through a batched or recorded loop needs a bound on its steps; pass {{.max_steps = n}}, or use "
       "forward mode (jvp, jacfwd) or custom_root");

@@ -1,13 +1,9 @@
 #pragma once
 
-#include <limits>
-
 #include "transforms/derivative_rules/dual.hpp"
 
 // What the elementwise rules share. Their operands already have one type, so the hot ones bind primitives directly.
 namespace lamina::detail::elementwise {
-
-inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 inline Tensor times(const Tensor& a, const Tensor& b) { return binary(BinaryFn::Mul, a, b); }
 inline Tensor over(const Tensor& a, const Tensor& b) { return binary(BinaryFn::Div, a, b); }

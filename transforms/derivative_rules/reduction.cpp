@@ -7,8 +7,6 @@
 namespace lamina::detail {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 // The two ends of the steps of a scan along an axis that is not empty: each goes from an element to the next.
 struct Steps {
   Steps(Shape its_shape, std::int64_t its_axis, bool reverse)

@@ -70,7 +70,7 @@ class StepPrinter {
   }
 
   void print(const Block& block) {
-    for (const Step& step : block) std::visit([this](const auto& what) { print(what); }, step.what);
+    for (const Step& step : block) std::visit([this](const auto& what) { this->print(what); }, step.what);
   }
 
   void print(const Nest& nest) {
