@@ -1,7 +1,7 @@
 #include "src/compiler/compile.hpp"
 
 #include "src/compiler/lowering/lowering.hpp"
-#include "src/compiler/passes.hpp"
+#include "src/compiler/passes/passes.hpp"
 
 namespace lamina::detail::compiler {
 

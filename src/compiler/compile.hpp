@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "src/compiler/program.hpp"
+#include "src/compiler/ir/program.hpp"
 #include "src/graph/graph.hpp"
 
 namespace lamina::detail::compiler {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "src/compiler/program.hpp"
+#include "src/compiler/ir/program.hpp"
 
 namespace lamina::detail::compiler {
 

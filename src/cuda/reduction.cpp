@@ -3,9 +3,9 @@
 
 #include <bit>
 
-#include "src/compiler/bits.hpp"
 #include "src/compiler/c/expressions.hpp"
 #include "src/compiler/cuda/text.hpp"
+#include "src/compiler/ir/bits.hpp"
 #include "src/compiler/lowering/lowering.hpp"
 #include "src/core/fail.hpp"
 #include "src/cuda/devices.hpp"

@@ -1,7 +1,7 @@
 #include "src/dispatch/gpu_program.hpp"
 
 #include "src/compiler/compile.hpp"
-#include "src/compiler/forms.hpp"
+#include "src/compiler/forms/forms.hpp"
 #include "src/core/fail.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/elementwise.hpp"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "src/compiler/program.hpp"
+#include "src/compiler/ir/program.hpp"
 #include "src/cpu/simd/products.hpp"
 
 namespace lamina::detail {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "src/compiler/bits.hpp"
+#include "src/compiler/ir/bits.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler::c {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "src/compiler/program.hpp"
+#include "src/compiler/ir/program.hpp"
 
 // Values of the kernel IR as C expressions, which have no undefined behaviour on any input. They need <math.h>,
 // <stdbool.h> and <stdint.h>, and the definitions that definitions_for finds.

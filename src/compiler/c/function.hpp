@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "src/compiler/program.hpp"
+#include "src/compiler/ir/program.hpp"
 
 // A program that was compiled for Target{}, as a C99 function.
 namespace lamina::detail::compiler::c {

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "src/compiler/program.hpp"
+#include "src/compiler/ir/program.hpp"
 
 namespace lamina::detail::compiler::c {
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
-#include "src/compiler/bits.hpp"
 #include "src/compiler/c/expressions.hpp"
 #include "src/compiler/cuda/text.hpp"
+#include "src/compiler/ir/bits.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "src/compiler/cuda/grid.hpp"
-#include "src/compiler/program.hpp"
+#include "src/compiler/ir/program.hpp"
 
 namespace lamina::detail::compiler::cuda_c {
 

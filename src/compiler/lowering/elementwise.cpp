@@ -1,4 +1,4 @@
-#include "src/compiler/bits.hpp"
+#include "src/compiler/ir/bits.hpp"
 #include "src/compiler/lowering/lowering.hpp"
 
 namespace lamina::detail::compiler {

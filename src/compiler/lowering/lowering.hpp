@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "src/compiler/arrays.hpp"
 #include "src/compiler/compile.hpp"
+#include "src/compiler/lowering/arrays.hpp"
 
 // Each primitive as items of a flow.
 namespace lamina::detail::compiler {

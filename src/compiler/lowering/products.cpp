@@ -1,5 +1,5 @@
-#include "src/compiler/bits.hpp"
-#include "src/compiler/elements.hpp"
+#include "src/compiler/ir/bits.hpp"
+#include "src/compiler/ir/elements.hpp"
 #include "src/compiler/lowering/lowering.hpp"
 
 namespace lamina::detail::compiler {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "src/compiler/bits.hpp"
+#include "src/compiler/ir/bits.hpp"
 #include "src/compiler/lowering/lowering.hpp"
 #include "src/core/fail.hpp"
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "src/compiler/forms/forms.hpp"
+
+namespace lamina::detail::compiler {
+
+// Adjacent dims of a tensor.
+struct DimRange {
+  Id tensor;
+  std::int64_t first, last;
+};
+
+// What the ops of a graph say about the dims of its variables, with the variables of all its bodies numbered together.
+struct DimLinks {
+  struct Entry {
+    const Shape* shape;
+    const Tensor* constant;  // Or null.
+    Form* form;
+    bool has_fixed_layout = false;
+  };
+
+  DimLinks(const Graph& graph, Forms& forms);
+
+  std::vector<Entry> tensors;
+  std::vector<std::pair<DimRange, DimRange>> links;  // Both sides run over the same positions.
+  std::vector<DimRange> cuts;                        // An op mixes or picks their positions.
+  std::vector<std::vector<DimRange>> loops;          // For each op that computes, the dims that it goes through.
+};
+
+}  // namespace lamina::detail::compiler

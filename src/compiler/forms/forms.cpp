@@ -1,0 +1,279 @@
+// Linked dims fall into classes, which are split until every reshape just regroups them. Each class is then unrolled or
+// looped, and the looped factors that can share an axis get one.
+#include "src/compiler/forms/forms.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <unordered_set>
+
+#include "src/compiler/forms/dim_links.hpp"
+#include "src/core/dense.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+constexpr std::int64_t max_unrolled = 16;
+constexpr std::int64_t max_unrolled_if_cut_up = 64;
+constexpr std::int64_t min_lanes = 4;
+constexpr double max_fibres = 1024;           // Of one tensor.
+constexpr double unrolling_allowance = 24e3;  // Instructions, besides a few for each op.
+
+using Ids = std::vector<Id>;
+
+class DisjointSets {
+ public:
+  Id add() { return parents_.emplace_back(static_cast<Id>(parents_.size())); }
+  Id find(Id id) {
+    while (parents_[id] != id) id = parents_[id] = parents_[parents_[id]];
+    return id;
+  }
+  void merge_into(Id root, Id other) { parents_[other] = root; }
+
+ private:
+  Ids parents_;
+};
+
+struct Class {
+  std::int64_t extent;
+  Id outer = no_id, inner = no_id;  // Once it is split.
+  Ids tensors{}, loops{};
+  std::size_t cuts = 0;
+  bool meets_constant = false, is_repeated = false, is_looped = false;
+};
+
+class FormChooser {
+ public:
+  FormChooser(const DimLinks& dims, Flow& flow) : dims_(dims), flow_(flow) {
+    for (const DimLinks::Entry& tensor : dims.tensors) {
+      first_dim_.push_back(static_cast<Id>(classes_.size()));
+      for (const std::int64_t extent : *tensor.shape) add_class(extent);
+    }
+    for (const auto& [a, b] : dims.links)
+      if (takes_part(a.tensor) && takes_part(b.tensor)) unify(a, b);
+    gather_facts();
+    choose_loops();
+    limit_unrolling();
+    name_axes();
+  }
+
+ private:
+  Id add_class(std::int64_t extent) {
+    classes_.push_back({extent});
+    return sets_.add();
+  }
+  // A constant is read afresh at each use, so it ties nothing together.
+  bool takes_part(Id tensor) const {
+    return dims_.tensors[tensor].constant == nullptr && numel_of(*dims_.tensors[tensor].shape) > 0;
+  }
+  DimRange whole(Id tensor) const { return {tensor, 0, rank_of(*dims_.tensors[tensor].shape)}; }
+
+  // The innermost class of a list that is not split, which it leaves at the back.
+  Id innermost(Ids& list) {
+    while (!list.empty()) {
+      const Class& last = classes_[list.back() = sets_.find(list.back())];
+      if (last.extent != 1 && last.inner == no_id) return list.back();
+      list.pop_back();
+      if (last.inner != no_id) list.insert(list.end(), {last.outer, last.inner});
+    }
+    return no_id;
+  }
+  Ids unsplit(const DimRange& range) const {
+    Ids list(range.last - range.first);
+    std::iota(list.begin(), list.end(), first_dim_[range.tensor] + range.first);
+    return list;
+  }
+  Ids classes_of(const DimRange& range) {
+    Ids leaves;
+    for (Ids rest = unsplit(range); innermost(rest) != no_id; rest.pop_back()) leaves.push_back(rest.back());
+    std::ranges::reverse(leaves);
+    return leaves;
+  }
+
+  void unify(const DimRange& first, const DimRange& second) {
+    Ids a = unsplit(first);
+    Ids b = unsplit(second);
+    while (innermost(a) != no_id && innermost(b) != no_id) {
+      if (classes_[a.back()].extent < classes_[b.back()].extent) std::swap(a, b);
+      const std::int64_t large = classes_[a.back()].extent;
+      const std::int64_t small = classes_[b.back()].extent;
+      if (large % small != 0) return;
+      if (large == small) {
+        sets_.merge_into(a.back(), b.back());
+        a.pop_back(), b.pop_back();
+      } else {
+        const Id outer = add_class(large / small);
+        classes_[a.back()].outer = outer;
+        classes_[a.back()].inner = b.back();
+      }
+    }
+  }
+
+  void gather_facts() {
+    for (Id tensor = 0; tensor < dims_.tensors.size(); ++tensor) {
+      for (const Id id : tensor_classes_.emplace_back(classes_of(whole(tensor)))) {
+        Class& each = classes_[id];
+        each.is_repeated |= !each.tensors.empty() && each.tensors.back() == tensor;
+        each.tensors.push_back(tensor);
+      }
+    }
+    for (const DimRange& range : dims_.cuts)
+      for (const Id id : classes_of(range)) ++classes_[id].cuts;
+    for (const auto& [a, b] : dims_.links) {
+      for (const auto& [here, there] : {std::pair(a, b), std::pair(b, a)})
+        if (const Tensor* constant = dims_.tensors[there.tensor].constant;
+            constant != nullptr && dense(*constant).strides[there.first] != 0)
+          for (const Id id : classes_of(here)) classes_[id].meets_constant = true;
+    }
+    for (const std::vector<DimRange>& ranges : dims_.loops) {
+      Ids& all = loop_classes_.emplace_back();
+      for (const DimRange& range : ranges) std::ranges::copy(classes_of(range), std::back_inserter(all));
+      for (const Id id : all) classes_[id].loops.push_back(static_cast<Id>(loop_classes_.size() - 1));
+    }
+  }
+
+  // The classes that some tensor has, with the highest score first.
+  template <class Score>
+  Ids ranked(const Score& score) const {
+    std::vector<std::pair<double, Id>> scores;
+    for (Id id = 0; id < classes_.size(); ++id)
+      if (!classes_[id].tensors.empty()) scores.emplace_back(-score(classes_[id]), id);
+    std::ranges::sort(scores);
+    Ids order;
+    for (const auto& [ignored, id] : scores) order.push_back(id);
+    return order;
+  }
+  static double smoothness(const Class& each) {
+    return static_cast<double>(each.tensors.size()) / static_cast<double>(each.tensors.size() + 8 * each.cuts);
+  }
+  static bool is_cut_up(const Class& each) {
+    return smoothness(each) < 0.3 && std::cmp_greater_equal(2 * each.cuts, each.extent);
+  }
+  double fibres(const Ids& list) const {
+    double count = 1;
+    for (const Id id : list) count *= classes_[id].is_looped ? 1 : static_cast<double>(classes_[id].extent);
+    return count;
+  }
+
+  // A short class is looped if nothing would fold, or if it runs through ops that have no other loop to fill SIMD
+  // lanes, as the directions of one small Jacobian do.
+  void choose_loops() {
+    for (Class& each : classes_)
+      each.is_looped = each.extent > (is_cut_up(each) ? max_unrolled_if_cut_up : max_unrolled);
+    const auto has_loop = [&](Id tensor) {
+      return std::ranges::any_of(tensor_classes_[tensor], [&](Id id) { return classes_[id].is_looped; });
+    };
+    for (const Id id :
+         ranked([](const Class& each) { return static_cast<double>(each.extent * each.tensors.size()); })) {
+      Class& each = classes_[id];
+      if (each.is_looped || each.extent < min_lanes || each.loops.empty() || each.is_repeated) continue;
+      const bool lacks_lanes = 2 * std::ranges::count_if(each.tensors, has_loop) < std::ssize(each.tensors);
+      each.is_looped = (each.cuts == 0 && !each.meets_constant) || (lacks_lanes && smoothness(each) > 0.5);
+    }
+  }
+
+  void limit_unrolling() {
+    const auto merit = [&](Id id) {
+      const Class& each = classes_[id];
+      return each.is_looped ? 0 : static_cast<double>(each.extent) * smoothness(each);
+    };
+    for (const Ids& list : tensor_classes_)
+      while (fibres(list) > max_fibres) classes_[std::ranges::max(list, {}, merit)].is_looped = true;
+
+    const auto instructions = [&](const Class& each) {
+      double count = 0;
+      for (const Id loop : each.loops) count += fibres(loop_classes_[loop]);
+      return count;
+    };
+    double excess = -unrolling_allowance;
+    for (const Ids& list : loop_classes_) excess += fibres(list) - 3;
+    const auto saving = [&](const Class& each) {
+      return instructions(each) * smoothness(each) * std::log(static_cast<double>(each.extent + 1));
+    };
+    for (const Id id : ranked(saving)) {
+      if (excess <= 0) break;
+      excess -= instructions(classes_[id]);
+      classes_[id].is_looped = classes_[id].extent > 0;
+      excess += instructions(classes_[id]);
+    }
+  }
+
+  // Linked factors share an axis, unless a tensor would then have it twice, as x[i] - x[j] would.
+  void name_axes() {
+    DisjointSets names;
+    std::vector<std::unordered_set<Id>> holders;
+    std::vector<Ids> factors(classes_.size());  // The names in each dim, or no_id where it is unrolled.
+    for (Id tensor = 0; tensor < dims_.tensors.size(); ++tensor) {
+      for (std::int64_t dim = 0; dim < whole(tensor).last; ++dim) {
+        for (const Id id : classes_of({tensor, dim, dim + 1})) {
+          factors[first_dim_[tensor] + dim].push_back(classes_[id].is_looped ? names.add() : no_id);
+          if (classes_[id].is_looped) holders.push_back({tensor});
+        }
+      }
+    }
+    const auto names_in = [&](const DimRange& range) {
+      Ids list;
+      for (const Id dim : unsplit(range)) std::ranges::copy(factors[dim], std::back_inserter(list));
+      return list;
+    };
+    for (const auto& [a, b] : dims_.links) {
+      if (classes_of(a) != classes_of(b)) continue;
+      const Ids left = names_in(a);
+      const Ids right = names_in(b);
+      for (std::size_t i = 0; i < left.size(); ++i) {
+        if (left[i] == no_id) continue;
+        Id large = names.find(left[i]);
+        Id small = names.find(right[i]);
+        if (holders[large].size() < holders[small].size()) std::swap(large, small);
+        if (large == small || std::ranges::any_of(holders[small], [&](Id id) { return holders[large].contains(id); }))
+          continue;
+        holders[large].merge(holders[small]);
+        names.merge_into(large, small);
+      }
+    }
+    write_forms(names, factors);
+  }
+
+  // An axis's depth is the mean logarithm of its stride, in which large tensors and the caller's own count most.
+  void write_forms(DisjointSets& names, const std::vector<Ids>& factors) {
+    std::unordered_map<Id, Axis> axes;
+    std::unordered_map<Axis, double> weights;
+    for (Id tensor = 0; tensor < dims_.tensors.size(); ++tensor) {
+      const DimLinks::Entry& entry = dims_.tensors[tensor];
+      auto stride = static_cast<double>(std::max<std::int64_t>(numel_of(*entry.shape), 1));
+      const double weight = stride * (entry.has_fixed_layout ? 64 : 1);
+      entry.form->resize(entry.shape->size());
+      for (std::int64_t dim = 0; dim < rank_of(*entry.shape); ++dim) {
+        const Ids classes = classes_of({tensor, dim, dim + 1});
+        for (std::size_t i = 0; i < classes.size(); ++i) {
+          Factor& factor = (*entry.form)[dim].emplace_back(Factor{classes_[classes[i]].extent});
+          stride /= static_cast<double>(std::max<std::int64_t>(factor.extent, 1));
+          const Id name = factors[first_dim_[tensor] + dim][i];
+          if (name == no_id) continue;
+          const auto [named, is_new] = axes.try_emplace(names.find(name), unrolled);
+          if (is_new) named->second = flow_.add_axis(factor.extent, 0);
+          factor.axis = named->second;
+          double& depth = flow_.axes[factor.axis].depth;
+          depth += (std::log2(stride) - depth) * weight / (weights[factor.axis] += weight);
+        }
+      }
+    }
+  }
+
+  const DimLinks& dims_;
+  Flow& flow_;
+  DisjointSets sets_;
+  std::vector<Class> classes_;
+  Ids first_dim_;  // By tensor: the class that its first dim began as.
+  std::vector<Ids> tensor_classes_, loop_classes_;
+};
+
+}  // namespace
+
+Forms choose_forms(const Graph& graph, Flow& flow) {
+  Forms forms;
+  const DimLinks dims(graph, forms);
+  const FormChooser chooser(dims, flow);
+  return forms;
+}
+
+}  // namespace lamina::detail::compiler

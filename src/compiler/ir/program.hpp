@@ -1,0 +1,198 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "lamina/detail/function_ref.hpp"
+#include "lamina/tensor.hpp"
+#include "src/compiler/ir/affine.hpp"
+#include "src/primitives/primitive.hpp"
+
+// The kernel IR: scalar instructions in loop nests, over planned memory. Which loop is spread over SIMD lanes or
+// threads is an annotation, so a printer that runs every loop plainly is right too.
+namespace lamina::detail::compiler {
+
+using Id = std::uint32_t;
+inline constexpr Id no_id = UINT32_MAX;
+
+enum class Storage : std::uint8_t {
+  Input,     // The caller's row-major array number `slot`.
+  Output,    // Likewise. It overlaps no input.
+  Constant,  // Program::constants[slot]
+  Shared,    // The workspace.
+  Local      // The part of the workspace that one worker has to itself.
+};
+
+// Elements in memory. A bool is one byte, 0 or 1.
+struct Buffer {
+  DType dtype;
+  Axes axes;  // One for each dim, which gives its extent.
+  Storage storage = Storage::Shared;
+  std::size_t slot = 0;
+  Affine start{};  // In elements from the start of the storage.
+  Strides strides{};
+};
+
+// A term of an index that is an operand of the instruction: an int64 that is in range.
+struct DynamicTerm {
+  std::int64_t dim = 0, factor = 0;  // Unused if the factor is 0.
+
+  bool operator==(const DynamicTerm&) const = default;
+};
+
+struct Address {
+  Id buffer;
+  std::vector<Affine> index{};  // One for each dim.
+  std::array<DynamicTerm, 2> dynamic{};
+
+  bool operator==(const Address&) const = default;
+};
+
+// Element `offset + scales[0] * operand 0 + scales[1] * operand 1` of a storage, seen as an array of `dtype`.
+struct Location {
+  Storage storage;
+  std::size_t slot;
+  DType dtype;
+  Affine offset;
+  std::array<std::int64_t, 2> scales;
+};
+
+// Arithmetic means what it does in the primitives, but some cases never occur. There is no Sign, Square, Gaussian,
+// OneMinusSquare, AtLeast, AtMost, Gate, Threefry or integer Pow. Bools meet only Not, And, Or, Xor, Eq and Ne. An
+// integer divisor is neither 0 nor -1, and a ShiftRight is by less than the width.
+enum class Opcode : std::uint8_t {
+  Constant,     // The payload has its bits, from the lowest.
+  Position,     // The int64 value of the axis in the payload.
+  Load,         // The payload is an address, and operands 0 and 1 are its dynamic terms.
+  Store,        // Writes operand 2 to an address, given as in Load.
+  Accumulate,   // Combines operand 2, times operand 3 if there is one, into an address. The order does not matter.
+  Unary,        //
+  Binary,       //
+  Compare,      //
+  Select,       //
+  Convert,      //
+  MultiplyAdd,  // operand 0 * operand 1 + operand 2, fused where that is no slower, with the signs in `function`.
+};
+
+inline constexpr std::uint8_t negates_product = 1, negates_addend = 2;
+
+struct Instruction {
+  Opcode opcode;
+  DType dtype;                // Of its result, or of what it writes.
+  std::uint8_t function = 0;  // A UnaryFn, a BinaryFn, a Comparison, or the BinaryFn that accumulates.
+  std::array<Id, 4> operands{no_id, no_id, no_id, no_id};
+  std::uint64_t payload = 0;
+
+  bool has_address() const { return opcode == Opcode::Load || writes(); }
+  bool writes() const { return opcode == Opcode::Store || opcode == Opcode::Accumulate; }
+  bool operator==(const Instruction&) const = default;
+};
+
+// Runs `code` at each position of the loops, in any order: it reads nothing that it writes. An operand is the position
+// of an earlier instruction.
+struct Nest {
+  Axes loops;  // The outermost first.
+  std::vector<Instruction> code;
+  std::optional<Axis> lanes{};  // The loop to run `width` positions at a time.
+  std::int64_t width = 1;
+  // The Accumulate instructions that start from their identity instead of what is in memory. Each has all the loops
+  // that its address does not depend on inside all the others.
+  std::vector<Id> overwriting{};
+  // Loads of sparse constants, such as a Jacobian's basis. Where they are all 0, the nest only adds zeros.
+  std::vector<Id> seeds{};
+  bool streams = false;  // Its aligned stores to outputs should bypass the cache.
+};
+
+// c = a b, or c += a b, by the library's kernel. The axes that c lacks are summed over.
+struct Product {
+  Address a, b, c;
+  Axes axes;
+  bool accumulates = true;
+};
+
+// Runs a primitive on the eager kernels. Each operand and result is row-major from a fixed address.
+struct Call {
+  Primitive primitive;
+  TypeList operand_types;
+  std::vector<Address> operands, results;
+};
+
+struct Step;
+using Block = std::vector<Step>;
+
+struct Branch {
+  Address condition;
+  Block if_true, if_false;
+};
+
+// Runs the body with `step` counting up to its extent, and `parity` as step % 2: the body reads the carries from one
+// half of their buffers and writes the other. It ends early once the bool at `condition`, if any, is false.
+struct Loop {
+  Axis step, parity;
+  std::optional<Address> condition{};     // It depends on the parity.
+  std::optional<Address> final_parity{};  // Where to store the int64 count of steps taken, modulo 2.
+  bool stops_on_failure = false;          // Once the status shows a failed check.
+  Block body;
+};
+
+// Cuts an axis into tiles of at most `size`. A worker runs `start`, then `body` for each of its tiles, then `finish`;
+// the workers finish one at a time. In the body `origin` is the first position of the tile, and a loop over `axis`
+// covers the tile alone. All tiles but the last of all hold a multiple of `grain`.
+struct Tiles {
+  Axis axis, origin;
+  std::int64_t size = 1, grain = 1;
+  bool is_parallel = false;
+  Block start, body, finish;
+};
+
+struct Step {
+  std::variant<Nest, Product, Call, Branch, Loop, Tiles> what;
+};
+
+// The status of a run in which no check has failed.
+inline constexpr std::int32_t all_passed = INT32_MAX;
+
+struct Program {
+  std::vector<std::int64_t> extents;  // By axis.
+  std::vector<Buffer> buffers;
+  std::vector<Address> addresses;
+  std::vector<Tensor> constants;  // Each is row-major.
+  Block steps;
+
+  // Multiples of 64, as is the workspace's address.
+  std::size_t shared_bytes = 0, local_bytes = 0;
+
+  // The messages of the checks, in program order. If there are any, `status` is an int32 that the steps set to the
+  // lowest position here of a check that failed. The outputs then mean nothing.
+  std::vector<std::string> checks;
+  std::optional<Address> status;
+
+  std::int64_t size_of(const Axes& axes) const;
+  Location locate(const Address& address) const;
+  Location locate(const Instruction& instruction) const { return locate(addresses[instruction.payload]); }
+};
+
+// For each instruction of a nest, the set of its loops that the value depends on; for a write, that the address does.
+std::vector<Axes> axes_of_each(const Program& program, const Nest& nest);
+
+// Whether it takes a call of a maths library, and not a few machine instructions.
+bool is_library_function(const Instruction& instruction);
+
+// The value that an Accumulate with this function leaves unchanged, as the bits of a Constant.
+std::uint64_t identity_bits(BinaryFn function, DType dtype);
+
+// The blocks that a step holds, in the order they run.
+std::vector<Block*> blocks_of(Step& step);
+std::vector<const Block*> blocks_of(const Step& step);
+
+enum class Use : std::uint8_t { Read, Store, Accumulate };
+using AccessVisitor = FunctionRef<void(const Address&, Use)>;
+// Visits the addresses of the step itself, and not those in its blocks.
+void for_each_own_access(const Program& program, const Step& step, AccessVisitor visit);
+void for_each_access(const Program& program, const Block& block, AccessVisitor visit);
+
+}  // namespace lamina::detail::compiler

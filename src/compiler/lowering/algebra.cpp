@@ -1,0 +1,269 @@
+// The builder's arithmetic. Apart from products with a constant 0, each rewrite keeps every bit of the result.
+#include <cmath>
+#include <limits>
+
+#include "src/compiler/ir/bits.hpp"
+#include "src/compiler/lowering/builder.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+template <class Fn>
+std::uint8_t code_of(Fn fn) {
+  return static_cast<std::uint8_t>(fn);
+}
+
+bool commutes(BinaryFn fn) {
+  using enum BinaryFn;
+  return fn == Add || fn == Mul || fn == And || fn == Or || fn == Xor;
+}
+
+template <class T>
+std::optional<T> evaluate(BinaryFn fn, T a, T b) {
+  using enum BinaryFn;
+  if constexpr (std::floating_point<T>) {
+    if (fn == Add) return a + b;
+    if (fn == Sub) return a - b;
+    if (fn == Mul) return a * b;
+    if (fn == Div) return a / b;
+  } else {
+    const auto x = static_cast<std::uint64_t>(a);
+    const auto y = static_cast<std::uint64_t>(b);
+    if (fn == Add) return static_cast<T>(x + y);
+    if (fn == Sub) return static_cast<T>(x - y);
+    if (fn == Mul) return static_cast<T>((x * y));
+    if (fn == And) return static_cast<T>(x & y);
+    if (fn == Or) return static_cast<T>(x | y);
+    if (fn == Xor) return static_cast<T>(x ^ y);
+    if (fn == Max) return std::max(a, b);
+    if (fn == Min) return std::min(a, b);
+  }
+  return none;
+}
+
+template <class T>
+bool evaluate(Comparison fn, T a, T b) {
+  if (fn == Comparison::Eq) return a == b;
+  if (fn == Comparison::Ne) return a != b;
+  return fn == Comparison::Lt ? a < b : a <= b;
+}
+
+// Threefry-2x32 with 20 rounds, on the halves of the key and the counter.
+Id threefry(Builder& b, Id key, Id counter) {
+  const auto word = [&](std::int64_t value) { return b.constant(value, int32); };
+  const auto high = [&](Id x) { return b.convert(b.binary(BinaryFn::ShiftRight, x, b.constant(32, int64)), int32); };
+  const auto exclusive = [&](Id x, Id y) { return b.binary(BinaryFn::Xor, x, y); };
+  const std::array rotations{13, 15, 26, 6, 17, 29, 16, 24};
+  const Id low_key = b.convert(key, int32);
+  const std::array schedule{low_key, high(key), exclusive(exclusive(low_key, high(key)), word(0x1BD11BDA))};
+  Id x = b.add(b.convert(counter, int32), schedule[0]);
+  Id y = b.add(high(counter), schedule[1]);
+  for (int round = 0; round < 20; ++round) {
+    const int by = rotations[round % 8];
+    x = b.add(x, y);
+    y = exclusive(b.either(b.multiply(y, word(1 << by)), b.binary(BinaryFn::ShiftRight, y, word(32 - by))), x);
+    if (const int injection = round / 4 + 1; round % 4 == 3) {
+      x = b.add(x, schedule[injection % 3]);
+      y = b.add(y, b.add(schedule[(injection + 1) % 3], word(injection)));
+    }
+  }
+  const std::int64_t words = std::int64_t{1} << 32;
+  return b.either(b.multiply(b.convert(y, int64), b.constant(words, int64)),
+                  b.both(b.convert(x, int64), b.constant(words - 1, int64)));
+}
+
+// By squaring. A negative exponent gives 1 / base^-exponent, truncated.
+Id integer_power(Builder& b, Id base, Id exponent) {
+  const auto number = [&](std::int64_t value) { return b.constant_like(value, base); };
+  const auto has_bit = [&](std::size_t bit) {
+    return b.compare(Comparison::Ne, b.both(exponent, number(std::int64_t{1} << bit)), number(0));
+  };
+  Id power = number(1);
+  Id factor = base;
+  for (std::size_t bit = 0; bit + 1 < 8 * size_of(b.dtype(base)); ++bit) {
+    power = b.select(has_bit(bit), b.multiply(power, factor), power);
+    factor = b.multiply(factor, factor);
+  }
+  const Id is_unit = b.equal(b.unary(UnaryFn::Abs, base), number(1));
+  return b.select(b.less(exponent, number(0)), b.select(is_unit, b.select(has_bit(0), base, number(1)), number(0)),
+                  power);
+}
+
+}  // namespace
+
+std::optional<Id> Builder::argument_of(UnaryFn fn, Id id) const {
+  const Instruction& instruction = flow.items[id].instruction;
+  if (instruction.opcode != Opcode::Unary || instruction.function != code_of(fn)) return none;
+  return instruction.operands[0];
+}
+
+Id Builder::unary(UnaryFn fn, Id x) {
+  using enum UnaryFn;
+  const DType type = dtype(x);
+  const std::optional<Scalar> number = known(x);
+  switch (fn) {
+    case Square: return multiply(x, x);
+    case Gaussian: return unary(Exp, unary(Neg, multiply(x, x)));
+    case OneMinusSquare: return multiply(subtract(constant(1, type), x), add(constant(1, type), x));
+    case Sign: return subtract(convert(less(constant(0, type), x), type), convert(less(x, constant(0, type)), type));
+    case Not:
+      if (number) return binary(BinaryFn::Xor, x, constant(-1, type));
+      if (const std::optional<Id> inner = argument_of(Not, x)) return *inner;
+      break;
+    case Neg:
+      if (is_nothing(x)) return x;
+      if (number) return is_floating(type) ? constant(-number->to_double(), type) : subtract(constant(0, type), x);
+      if (const std::optional<Id> inner = argument_of(Neg, x)) return *inner;
+      break;
+    case Abs:
+      if (number && is_floating(type)) return constant(std::abs(number->to_double()), type);
+      break;
+    default: break;
+  }
+  return compute(Opcode::Unary, type, code_of(fn), {x, no_id, no_id, no_id});
+}
+
+std::optional<Id> Builder::fold(BinaryFn fn, Id a, Id b) {
+  if (!known(a) || !known(b)) return none;
+  return with_element_type(dtype(a), [&]<class T>() -> std::optional<Id> {
+    const std::optional<T> result = evaluate(fn, scalar_as<T>(*known(a)), scalar_as<T>(*known(b)));
+    if (!result) return none;
+    return constant_like(*result, a);
+  });
+}
+
+// If the function commutes and one operand is constant, that is b.
+std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b) {
+  using enum BinaryFn;
+  const auto is_zero_of_sign = [&](bool negative) {
+    return is_always(b, 0) && std::signbit(known(b)->to_double()) == negative;
+  };
+  const std::optional<Id> minus_a = argument_of(UnaryFn::Neg, a);
+  const std::optional<Id> minus_b = argument_of(UnaryFn::Neg, b);
+  switch (fn) {
+    case Add:
+      if (is_nothing(a)) return b;
+      if (is_nothing(b) || is_zero_of_sign(true)) return a;
+      if (minus_b) return subtract(a, *minus_b);
+      if (minus_a) return subtract(b, *minus_a);
+      break;
+    case Sub:
+      if (is_zero_of_sign(false)) return a;
+      if (is_nothing(a) && !known(b)) return unary(UnaryFn::Neg, b);
+      if (minus_b) return add(a, *minus_b);
+      break;
+    case Mul:
+    case Div:
+      if (fn == Mul ? is_always(a, 0) || is_always(b, 0) : is_nothing(a)) return nothing(dtype(a));
+      if (is_always(b, 1)) return a;
+      if (is_always(b, -1)) return unary(UnaryFn::Neg, a);
+      // A sign moves outwards, where a sum absorbs it.
+      if (is_floating(dtype(a)) && (minus_a || minus_b) && flow.items[a].axes == flow.items[b].axes)
+        return unary(UnaryFn::Neg, minus_a ? binary(fn, *minus_a, b) : binary(fn, a, *minus_b));
+      break;
+    case And:
+    case Or:
+      if (a == b) return a;
+      if (is_always(b, 0)) return fn == And ? b : a;
+      if (dtype(b) == boolean && is_always(b, 1)) return fn == And ? a : b;
+      break;
+    case Max:
+    case Min:
+      if (a == b) return a;
+      break;
+    case Pow:
+      if (is_always(b, 1)) return a;
+      if (is_always(b, 2)) return multiply(a, a);
+      break;
+    default: break;
+  }
+  return none;
+}
+
+// The functions that printers need not know.
+std::optional<Id> Builder::expand(BinaryFn fn, Id a, Id b) {
+  using enum BinaryFn;
+  const DType type = dtype(a);
+  const auto number = [&](std::int64_t value) { return constant(value, type); };
+  const auto guarded = [&](Id is_special, Id special, std::int64_t harmless) {
+    const Id safe = select(is_special, number(harmless), b);
+    return select(is_special, special, compute(Opcode::Binary, type, code_of(fn), {a, safe, no_id, no_id}));
+  };
+  if (fn == AtLeast || fn == AtMost) return binary(fn == AtLeast ? Max : Min, a, b);
+  if (fn == Gate) return select(compare(Comparison::Le, a, number(0)), number(0), b);
+  if (is_floating(type)) return none;
+  if (type == boolean && (fn == Add || fn == Max)) return either(a, b);
+  if (type == boolean && (fn == Mul || fn == Min)) return both(a, b);
+  if (fn == Threefry) return threefry(*this, a, b);
+  if (fn == Pow) return integer_power(*this, a, b);
+  if (fn == Div || fn == Fmod)
+    return guarded(either(equal(b, number(0)), equal(b, number(-1))), fn == Div ? multiply(a, b) : number(0), 1);
+  if (fn == ShiftRight) {
+    const auto last_bit = static_cast<std::int64_t>(8 * size_of(type) - 1);
+    return guarded(either(less(b, number(0)), less(number(last_bit), b)), number(0), 0);
+  }
+  return none;
+}
+
+// Also prepares a / b = a (1 / (b s)) s, where the power of two s keeps the reciprocal of a subnormal b finite.
+Id Builder::divide_floats(Id a, Id b) {
+  const DType type = dtype(a);
+  const auto plainly = [&](Id x, Id y) {
+    return compute(Opcode::Binary, type, code_of(BinaryFn::Div), {x, y, no_id, no_id});
+  };
+  if (known(a) || known(b) || (flow.items[a].axes.empty() && flow.items[b].axes.empty())) return plainly(a, b);
+  const double smallest = type == float64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
+  const Id scale =
+      select(less(unary(UnaryFn::Abs, b), constant(smallest, type)), constant(0x1p60, type), constant(1, type));
+  const Id product = multiply(a, plainly(constant(1, type), multiply(b, scale)));
+  const std::size_t count = flow.items.size();
+  const Id division = plainly(a, b);
+  if (division == count) flow.quotients.push_back({division, product, scale});
+  return division;
+}
+
+Id Builder::binary(BinaryFn fn, Id a, Id b) {
+  if (commutes(fn) && std::pair(known(a).has_value(), a) > std::pair(known(b).has_value(), b)) std::swap(a, b);
+  if (const std::optional<Id> expanded = expand(fn, a, b)) return *expanded;
+  if (const std::optional<Id> simpler = simplify(fn, a, b)) return *simpler;
+  if (const std::optional<Id> folded = fold(fn, a, b)) return *folded;
+  if (fn == BinaryFn::Div) return divide_floats(a, b);
+  return compute(Opcode::Binary, dtype(a), code_of(fn), {a, b, no_id, no_id});
+}
+
+Id Builder::compare(Comparison fn, Id a, Id b) {
+  if (known(a) && known(b)) {
+    const auto holds = [&]<class T>() { return evaluate(fn, scalar_as<T>(*known(a)), scalar_as<T>(*known(b))); };
+    return constant(with_element_type(dtype(a), holds), boolean);
+  }
+  if (a == b && !is_floating(dtype(a))) return constant(evaluate(fn, 0, 0), boolean);
+  if (dtype(a) == boolean && fn == Comparison::Lt) return both(unary(UnaryFn::Not, a), b);
+  if (dtype(a) == boolean && fn == Comparison::Le) return either(unary(UnaryFn::Not, a), b);
+  return compute(Opcode::Compare, boolean, code_of(fn), {a, b, no_id, no_id});
+}
+
+Id Builder::select(Id condition, Id if_true, Id if_false) {
+  if (known(condition)) return is_always(condition, 1) ? if_true : if_false;
+  if (if_true == if_false) return if_true;
+  if (const std::optional<Id> opposite = argument_of(UnaryFn::Not, condition))
+    return select(*opposite, if_false, if_true);
+  if (dtype(if_true) == boolean)
+    return either(both(condition, if_true), both(unary(UnaryFn::Not, condition), if_false));
+  if (is_always(if_true, 0) && is_always(if_false, 0) && (is_nothing(if_true) || is_nothing(if_false)))
+    return nothing(dtype(if_true));
+  return compute(Opcode::Select, dtype(if_true), 0, {condition, if_true, if_false, no_id});
+}
+
+Id Builder::convert(Id x, DType type) {
+  if (dtype(x) == type) return x;
+  if (is_floating(dtype(x)) && is_nothing(x)) return nothing(type);
+  if (const std::optional<Scalar> number = known(x)) return constant(*number, type);
+  if (type == boolean) return compare(Comparison::Ne, x, constant_like(0, x));
+  return compute(Opcode::Convert, type, 0, {x, no_id, no_id, no_id});
+}
+
+Id Builder::rebuild(const Instruction& instruction) {
+  return compute(instruction.opcode, instruction.dtype, instruction.function, instruction.operands);
+}
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,354 @@
+#include "src/compiler/lowering/arrays.hpp"
+
+#include <cmath>
+#include <stdexcept>
+
+#include "src/core/dense.hpp"
+#include "src/core/fail.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+// Up to this many instructions are repeated under other names; more go through memory.
+constexpr int max_duplicated = 6;
+
+std::int64_t floor_remainder(std::int64_t a, std::int64_t b) { return (a % b + b) % b; }
+
+Axes loops_in_order(const Form& form) {
+  Axes axes;
+  for (const Factors& factors : form)
+    for (const Factor& factor : factors)
+      if (factor.axis != unrolled) axes.push_back(factor.axis);
+  return axes;
+}
+
+}  // namespace
+
+std::int64_t extent_of(const Factors& factors) {
+  std::int64_t extent = 1;
+  for (const Factor& factor : factors) extent *= factor.extent;
+  return extent;
+}
+
+Shape shape_of(const Form& form) {
+  Shape shape;
+  for (const Factors& factors : form) shape.push_back(extent_of(factors));
+  return shape;
+}
+
+Axes axes_of(const Form& form) {
+  Axes axes = loops_in_order(form);
+  std::ranges::sort(axes);
+  return axes;
+}
+
+Affine row_major_index(const Form& form, const Positions& positions) {
+  Affine index;
+  std::int64_t stride = 1;
+  for (std::size_t dim = form.size(); dim-- > 0; stride *= extent_of(form[dim]))
+    index.add(positions[dim].affine, stride);
+  return index;
+}
+
+void for_each_fibre(const Form& form, PositionsVisitor visit) {
+  struct Counter {
+    std::size_t dim;
+    std::int64_t stride, extent, value;
+  };
+  std::vector<Counter> counters;  // The fastest first.
+  Positions positions(form.size());
+  for (std::size_t dim = form.size(); dim-- > 0;) {
+    std::int64_t stride = 1;
+    for (auto factor = form[dim].rbegin(); factor != form[dim].rend(); stride *= factor++->extent) {
+      if (factor->extent == 0) return;
+      if (factor->axis == unrolled) counters.push_back({dim, stride, factor->extent, 0});
+      else positions[dim].affine.add(Affine::of(factor->axis), stride);
+    }
+  }
+  const auto advance = [&](Counter& counter) {
+    const std::int64_t step = counter.value + 1 < counter.extent ? 1 : -counter.value;
+    counter.value += step;
+    positions[counter.dim].affine.constant += step * counter.stride;
+    return step > 0;
+  };
+  do visit(positions);
+  while (std::ranges::any_of(counters, advance));
+}
+
+Array generate(const Form& form, DType dtype, FunctionRef<Id(const Positions&)> element) {
+  std::vector<Id> fibres;
+  for_each_fibre(form, [&](const Positions& positions) { fibres.push_back(element(positions)); });
+  return std::make_shared<ArrayData>(ArrayData{form, dtype, std::move(fibres)});
+}
+
+Form Arrays::private_form(const Shape& shape) {
+  Form form(shape.size());
+  const Strides strides = row_major_strides(shape);
+  for (std::size_t dim = 0; dim < shape.size(); ++dim) {
+    if (shape[dim] == 0) form[dim] = {{0}};
+    else if (shape[dim] > 1) form[dim] = {{shape[dim], b_.flow.add_axis(shape[dim], std::log2(strides[dim] + 1))}};
+  }
+  return form;
+}
+
+Array Arrays::constant(const Tensor& tensor) {
+  return generate(private_form(tensor.shape()), tensor.dtype(), [&](const Positions& positions) {
+    Affine offset;
+    for (std::size_t dim = 0; dim < positions.size(); ++dim)
+      offset.add(positions[dim].affine, dense(tensor).strides[dim]);
+    return b_.load_view(tensor, offset);
+  });
+}
+
+Array Arrays::view(Id buffer, const Shape& shape, std::int64_t offset) {
+  const Form form = private_form(shape);
+  return generate(form, b_.flow.program.buffers[buffer].dtype, [&](const Positions& positions) {
+    return b_.load({{buffer, {row_major_index(form, positions).add({offset})}}});
+  });
+}
+
+Array Arrays::allocate(const Form& form, DType dtype, Id scope, std::optional<std::uint64_t> initial) {
+  const Axes axes = loops_in_order(form);
+  return generate(form, dtype, [&](const Positions&) {
+    return b_.load({address_at(b_.flow.add_buffer({dtype, axes}, {.scope = scope, .initial = initial}), axes)});
+  });
+}
+
+Id Arrays::allocate_row_major(const TensorType& type, Storage storage, std::size_t slot) {
+  const Axis all = b_.flow.add_axis(numel_of(type.shape), 0);
+  return b_.flow.add_buffer({type.dtype, {all}, storage, slot, {}, {1}}, {.scope = b_.scope});
+}
+
+Array Arrays::alias(const Array& array) {
+  ArrayData other{array->form, array->dtype, {}};
+  for (const Id fibre : array->fibres) {
+    Address address = b_.flow.address_of(b_[fibre].instruction);
+    address.buffer = b_.flow.add_buffer(b_.flow.program.buffers[address.buffer], b_.flow.buffers[address.buffer]);
+    other.fibres.push_back(b_.load({address}));
+  }
+  return std::make_shared<ArrayData>(std::move(other));
+}
+
+Factors Arrays::as_one_loop(const Factors& factors) {
+  const std::int64_t extent = extent_of(factors);
+  if (extent <= 1) return factors;
+  const Axes loops = loops_in_order({factors});
+  // Positions that were unrolled are separate streams, which belong furthest out.
+  return {{extent, b_.flow.add_axis(extent, loops.empty() ? 64 : b_.flow.axes[loops.back()].depth)}};
+}
+
+Factors Arrays::apart_from(Factors factors, const Axes& taken) {
+  for (Factor& factor : factors)
+    if (contains(taken, factor.axis)) factor.axis = b_.flow.add_axis(factor.extent, b_.flow.axes[factor.axis].depth);
+  return factors;
+}
+
+// Splits a position among the factors, from the innermost: the terms that are multiples of a factor's extent move on.
+bool Arrays::select(const Factors& factors, Position position, Selection& selection) const {
+  if (factors.empty()) return true;
+  if (position.dynamic != no_id) {
+    if (const std::optional<Scalar> index = b_.known(position.dynamic))
+      position = {position.affine.add({index->integer()})};
+    else if (factors.size() > 1 || factors[0].axis == unrolled) return false;
+  }
+  std::size_t fibre = 0;
+  std::size_t fibres = 1;
+  for (std::size_t i = factors.size(); i-- > 0;) {
+    const auto [extent, axis] = factors[i];
+    Position own = position;
+    if (i > 0) {
+      own.affine.terms.clear();
+      Affine outer;
+      std::int64_t low = 0;
+      std::int64_t high = 0;
+      for (const Term& term : position.affine.terms) {
+        if (term.factor % extent == 0) {
+          outer.terms.push_back({term.axis, term.factor / extent});
+        } else {
+          own.affine.terms.push_back(term);
+          (term.factor < 0 ? low : high) += term.factor * (b_.flow.extent(term.axis) - 1);
+        }
+      }
+      own.affine.constant = floor_remainder(position.affine.constant + low, extent) - low;
+      if (own.affine.constant + high >= extent) return false;
+      outer.constant = (position.affine.constant - own.affine.constant) / extent;
+      position.affine = std::move(outer);
+    }
+    if (axis != unrolled) {
+      if (own.dynamic != no_id || !own.affine.is(axis)) selection.substitution.emplace_back(axis, std::move(own));
+    } else {
+      if (!own.affine.is_constant()) return false;
+      fibre += own.affine.constant * fibres;
+      fibres *= extent;
+    }
+  }
+  selection.fibre = selection.fibre * fibres + fibre;
+  return true;
+}
+
+Id Arrays::read(const Array& array, const Positions& positions) {
+  Selection selection;
+  for (std::int64_t dim = 0; dim < std::ssize(positions); ++dim)
+    if (!select(array->form[dim], positions[dim], selection)) return read(with_whole_dim(array, dim), positions);
+  return substitute(array->fibres[selection.fibre], selection.substitution);
+}
+
+Id Arrays::read_flat(const Array& array, const Affine& index) {
+  Factors all;
+  for (const Factors& factors : array->form) all.insert(all.end(), factors.begin(), factors.end());
+  if (Selection selection; select(all, {index}, selection))
+    return substitute(array->fibres[selection.fibre], selection.substitution);
+  Address address = make_row_major(array);
+  address.index[0].add(index);
+  return b_.load({address});
+}
+
+std::vector<Id> Arrays::fibres_as(const Array& array, const Form& form) {
+  if (array->form == form) return array->fibres;
+  return generate(form, array->dtype, [&](const Positions& positions) { return read(array, positions); })->fibres;
+}
+
+Access Arrays::locate(const Array& array, const Positions& positions) {
+  Selection selection;
+  for (std::size_t dim = 0; dim < positions.size(); ++dim)
+    if (!select(array->form[dim], positions[dim], selection)) throw std::logic_error("lamina: a write misses its form");
+  return substitute_access(b_[array->fibres[selection.fibre]].instruction, selection.substitution);
+}
+
+void Arrays::copy(const Array& source, const Form& form, const Array& destination, const Positions& leading) {
+  const Axes axes = axes_of(form);
+  for_each_fibre(form, [&](const Positions& positions) {
+    Positions target = leading;
+    target.insert(target.end(), positions.begin(), positions.end());
+    write(destination, target, read(source, positions), axes);
+  });
+}
+
+Array Arrays::with_whole_dim(const Array& array, std::int64_t dim) {
+  Array& whole = array->copies[{dim, b_.flow.scopes[b_.scope].floor}];
+  if (whole) return whole;
+  if (const std::optional<Address> address = row_major_address(array))
+    return whole = view(address->buffer, shape_of(array->form), address->index[0].constant);
+  const ScopedValue<Id> at_home(b_.scope, b_.home_of(array->fibres));
+  Form form = array->form;
+  form[dim] = as_one_loop(form[dim]);
+  whole = allocate(form, array->dtype, b_.scope);
+  copy(array, array->form, whole);
+  return whole;
+}
+
+std::optional<Address> Arrays::row_major_address(const Array& array) const {
+  std::optional<Address> first;
+  bool fits = true;
+  auto fibre = array->fibres.begin();
+  for_each_fibre(array->form, [&](const Positions& positions) {
+    const Instruction& instruction = b_[*fibre++].instruction;
+    fits = fits && instruction.opcode == Opcode::Load && instruction.operands[0] == no_id &&
+           b_.flow.address_of(instruction).index.size() == 1;
+    if (!fits) return;
+    Address start = b_.flow.address_of(instruction);
+    fits =
+        start.index[0].add(row_major_index(array->form, positions), -1).is_constant() && start == first.value_or(start);
+    first = start;
+  });
+  return fits ? first : none;
+}
+
+Address Arrays::make_row_major(const Array& array) {
+  if (const std::optional<Address> address = row_major_address(array)) return *address;
+  const TensorType type{shape_of(array->form), array->dtype, cpu};
+  if (array->fibres.empty()) return {allocate_row_major(type), {{}}};
+  Array& flat = array->copies[{-1, b_.flow.scopes[b_.scope].floor}];
+  if (!flat) {
+    const ScopedValue<Id> at_home(b_.scope, b_.home_of(array->fibres));
+    flat = view(allocate_row_major(type), type.shape);
+    copy(array, array->form, flat);
+  }
+  return *row_major_address(flat);
+}
+
+Id Arrays::in_memory(Id item) {
+  return b_[item].instruction.opcode == Opcode::Load && b_[item].is_leaf() ? item : stored_copy(item);
+}
+
+Id Arrays::stored_copy(Id item) {
+  const Id home = b_.home_of(std::array{item});
+  const auto [entry, is_new] = stored_.try_emplace({item, home}, no_id);
+  if (!is_new) return entry->second;
+  const Axes axes = b_[item].axes;
+  const Address address = address_at(b_.flow.add_buffer({b_.dtype(item), axes}, {.scope = home}), axes);
+  b_.write({address}, item, axes, home);
+  return entry->second = b_.load({address});
+}
+
+bool Arrays::is_cheap_to_substitute(Id item, const Axes& changed, int& allowance) const {
+  const Instruction& instruction = b_[item].instruction;
+  if (b_[item].is_leaf() || without(b_[item].axes, changed) == b_[item].axes) return true;
+  if (--allowance < 0 || is_library_function(instruction)) return false;
+  return std::ranges::all_of(instruction.operands, [&](Id operand) {
+    return operand == no_id || is_cheap_to_substitute(operand, changed, allowance);
+  });
+}
+
+// A load has room for two dynamic terms.
+bool Arrays::has_room_for(Id item, Axis dynamic, const Axes& changed) const {
+  const Instruction& load = b_[item].instruction;
+  if (load.opcode != Opcode::Load) return false;
+  auto terms = std::ranges::count_if(b_.flow.address_of(load).index,
+                                     [&](const Affine& index) { return index.factor_of(dynamic) != 0; });
+  for (const Id operand : load.operands) {
+    if (operand != no_id && without(b_[operand].axes, changed) != b_[operand].axes) return false;
+    terms += operand != no_id ? 1 : 0;
+  }
+  return terms <= 2;
+}
+
+// At most one of the positions is dynamic.
+Id Arrays::substitute(Id item, const Substitution& substitution) {
+  Axes changed;
+  std::optional<Axis> dynamic;
+  for (const auto& [axis, position] : substitution) {
+    if (!contains(b_[item].axes, axis)) continue;
+    changed.push_back(axis);
+    if (position.dynamic != no_id) dynamic = axis;
+  }
+  if (changed.empty()) return item;
+  if (int allowance = max_duplicated; !dynamic && is_cheap_to_substitute(item, changed, allowance))
+    return substitute_within(item, substitution, changed);
+  if (!dynamic || !has_room_for(item, *dynamic, changed)) item = stored_copy(item);
+  return b_.load(substitute_access(b_[item].instruction, substitution));
+}
+
+Id Arrays::substitute_within(Id item, const Substitution& substitution, const Axes& changed) {
+  if (item == no_id || without(b_[item].axes, changed) == b_[item].axes) return item;
+  Instruction instruction = b_[item].instruction;
+  if (instruction.opcode == Opcode::Position) {
+    const auto axis = static_cast<Axis>(instruction.payload);
+    return b_.position(std::ranges::find(substitution, axis, &Substitution::value_type::first)->second.affine);
+  }
+  for (Id& operand : instruction.operands) operand = substitute_within(operand, substitution, changed);
+  if (instruction.opcode == Opcode::Load) return b_.load(substitute_access(instruction, substitution));
+  const Id duplicate = b_.rebuild(instruction);
+  b_.flow.items[item].has_duplicates = b_.flow.items[duplicate].has_duplicates = true;
+  return duplicate;
+}
+
+Access Arrays::substitute_access(const Instruction& load, const Substitution& substitution) const {
+  Access access{b_.flow.address_of(load), {load.operands[0], load.operands[1]}};
+  for (std::int64_t dim = 0; dim < std::ssize(access.address.index); ++dim) {
+    Affine& index = access.address.index[dim];
+    const Affine before = index;
+    for (const auto& [axis, position] : substitution) {
+      const std::int64_t factor = before.factor_of(axis);
+      if (factor == 0) continue;
+      index.add(Affine::of(axis), -factor).add(position.affine, factor);
+      if (position.dynamic == no_id) continue;
+      const std::size_t free = access.operands[0] == no_id ? 0 : 1;
+      access.operands[free] = position.dynamic;
+      access.address.dynamic[free] = {dim, factor};
+    }
+  }
+  return access;
+}
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "src/compiler/forms/forms.hpp"
+#include "src/compiler/lowering/builder.hpp"
+
+namespace lamina::detail::compiler {
+
+// Where to read or write along one dim: an affine index, plus an item if there is one.
+struct Position {
+  Affine affine{};
+  Id dynamic = no_id;
+};
+using Positions = std::vector<Position>;
+using PositionsVisitor = FunctionRef<void(const Positions&)>;
+
+inline Position fixed(std::int64_t index) { return {{index}}; }
+
+// A tensor as items: one for each position of its form's unrolled factors, in row-major order.
+struct ArrayData {
+  Form form;
+  DType dtype;
+  std::vector<Id> fibres;
+  // Stored copies that can be indexed more freely, by the dim made whole (-1 for all as one) and the scope's floor.
+  mutable std::map<std::pair<std::int64_t, Id>, std::shared_ptr<const ArrayData>> copies{};
+};
+using Array = std::shared_ptr<const ArrayData>;
+
+std::int64_t extent_of(const Factors& factors);
+Shape shape_of(const Form& form);
+Axes axes_of(const Form& form);  // As a set.
+inline bool is_unrolled(const Factors& factors) { return axes_of({factors}).empty(); }
+Affine row_major_index(const Form& form, const Positions& positions);
+// Visits the positions of each fibre, in order.
+void for_each_fibre(const Form& form, PositionsVisitor visit);
+Array generate(const Form& form, DType dtype, FunctionRef<Id(const Positions&)> element);
+
+// Reads and writes arrays at any positions. What cannot be done by renaming goes through a buffer.
+class Arrays {
+ public:
+  explicit Arrays(Builder& builder) : b_(builder) {}
+
+  Array constant(const Tensor& tensor);
+  // The row-major contents of a buffer with one dim.
+  Array view(Id buffer, const Shape& shape, std::int64_t offset = 0);
+  // New buffers to write to.
+  Array allocate(const Form& form, DType dtype, Id scope, std::optional<std::uint64_t> initial = none);
+  Id allocate_row_major(const TensorType& type, Storage storage = Storage::Shared, std::size_t slot = 0);
+  // Another name for the memory of an allocated array; see BufferFacts::place.
+  Array alias(const Array& array);
+
+  Id read(const Array& array, const Positions& positions);
+  Id read_flat(const Array& array, const Affine& index);
+  // The fibres that the array has in another form of the same shape.
+  std::vector<Id> fibres_as(const Array& array, const Form& form);
+
+  // Each position must suit the factors of an allocated array, as any does in a dim that is one loop.
+  Access locate(const Array& array, const Positions& positions);
+  void write(const Array& array, const Positions& positions, Id value, const Axes& axes,
+             std::optional<BinaryFn> function = none) {
+    b_.write(locate(array, positions), value, axes, b_.scope, function);
+  }
+  // Writes `source`, gone through in `form`, to `destination` after its leading positions.
+  void copy(const Array& source, const Form& form, const Array& destination, const Positions& leading = {});
+
+  Id renamed(Id item, Axis from, Axis to) { return substitute(item, {{from, {Affine::of(to)}}}); }
+  // The item as a load with no dynamic terms.
+  Id in_memory(Id item);
+  // Where the array lies in row-major order, if it does.
+  std::optional<Address> row_major_address(const Array& array) const;
+  Address make_row_major(const Array& array);
+
+  // The same dim as one new loop.
+  Factors as_one_loop(const Factors& factors);
+  // The same dim, with new axes in place of any that are taken.
+  Factors apart_from(Factors factors, const Axes& taken);
+
+ private:
+  using Substitution = std::vector<std::pair<Axis, Position>>;
+  struct Selection {
+    std::size_t fibre = 0;
+    Substitution substitution{};
+  };
+
+  bool select(const Factors& factors, Position position, Selection& selection) const;
+  Array with_whole_dim(const Array& array, std::int64_t dim);
+  Form private_form(const Shape& shape);
+  Id stored_copy(Id item);
+  bool has_room_for(Id item, Axis dynamic, const Axes& changed) const;
+  Id substitute(Id item, const Substitution& substitution);
+  Id substitute_within(Id item, const Substitution& substitution, const Axes& changed);
+  Access substitute_access(const Instruction& load, const Substitution& substitution) const;
+  bool is_cheap_to_substitute(Id item, const Axes& changed, int& allowance) const;
+
+  Builder& b_;
+  std::map<std::pair<Id, Id>, Id> stored_;  // By item and scope.
+};
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,148 @@
+// Items that touch memory, and the merging of equal ones. The arithmetic is in algebra.cpp.
+#include "src/compiler/lowering/builder.hpp"
+
+#include "src/compiler/ir/bits.hpp"
+#include "src/compiler/ir/elements.hpp"
+#include "src/graph/identity.hpp"
+
+namespace lamina::detail::compiler {
+
+std::size_t Builder::Hash::operator()(const std::pair<Instruction, Id>& key) const {
+  const auto& [instruction, home] = key;
+  std::size_t hash = mix_hash(static_cast<std::size_t>(instruction.opcode) * 256 + instruction.function, home);
+  for (const Id operand : instruction.operands) hash = mix_hash(hash, operand);
+  return mix_hash(hash, instruction.payload);
+}
+
+std::size_t Builder::Hash::operator()(const Address& address) const {
+  std::size_t hash = address.buffer;
+  for (const Affine& index : address.index) {
+    hash = mix_hash(hash, index.constant);
+    for (const Term& term : index.terms) hash = mix_hash(mix_hash(hash, term.axis), term.factor);
+  }
+  return hash;
+}
+
+Id Builder::unique(const Instruction& instruction, Axes axes, Id home) {
+  const auto [entry, is_new] = values_.try_emplace({instruction, home}, static_cast<Id>(flow.items.size()));
+  if (!is_new) return entry->second;
+  for (const Id operand : instruction.operands)
+    if (operand != no_id) axes = united(axes, flow.items[operand].axes);
+  flow.items.push_back({instruction, std::move(axes), home});
+  return entry->second;
+}
+
+Id Builder::compute(Opcode opcode, DType type, std::uint8_t function, std::array<Id, 4> operands) {
+  return unique({opcode, type, function, operands}, {}, home_of(operands));
+}
+
+Id Builder::intern(Address address) {
+  const auto [entry, is_new] = addresses_.try_emplace(address, no_id);
+  if (is_new) entry->second = flow.add_address(std::move(address));
+  return entry->second;
+}
+
+Id Builder::constant(const Scalar& value, DType type) {
+  return unique({.opcode = Opcode::Constant, .dtype = type, .payload = bits_of(value, type)}, {}, 0);
+}
+
+Id Builder::nothing(DType type) { return unique({.opcode = Opcode::Constant, .dtype = type, .function = 1}, {}, 0); }
+
+bool Builder::is_nothing(Id id) const {
+  const Instruction& instruction = flow.items[id].instruction;
+  return instruction.opcode == Opcode::Constant && instruction.payload == 0 &&
+         (instruction.function == 1 || !is_floating(instruction.dtype));
+}
+
+std::optional<Scalar> Builder::known(Id id) const {
+  const Instruction& instruction = flow.items[id].instruction;
+  if (instruction.opcode != Opcode::Constant) return none;
+  return value_of(instruction.payload, instruction.dtype);
+}
+
+bool Builder::is_always(Id id, double value) const {
+  const std::optional<Scalar> number = known(id);
+  return number && number->to_double() == value;
+}
+
+Id Builder::position(const Affine& affine) {
+  Id sum = constant(affine.constant, int64);
+  for (const auto [axis, factor] : affine.terms) {
+    const Id binder = flow.axes[axis].binder;
+    const Instruction instruction{.opcode = Opcode::Position, .dtype = int64, .payload = static_cast<Id>(axis)};
+    const Id value = binder == no_id ? unique(instruction, {axis}, 0) : unique(instruction, {}, binder);
+    sum = add(sum, multiply(value, constant(factor, int64)));
+  }
+  return sum;
+}
+
+Id Builder::load_as_it_is(Access access) {
+  const Id buffer = access.address.buffer;
+  Id home = flow.buffers[buffer].scope;
+  if (access.operands[0] != no_id) home = std::max(home, home_of(access.operands));
+  Axes axes;
+  for (const Affine& index : access.address.index) {
+    for (const Term& term : index.terms) {
+      if (const Id binder = flow.axes[term.axis].binder; binder != no_id) home = std::max(home, binder);
+      else axes = united(axes, {term.axis});
+    }
+  }
+  return unique({.opcode = Opcode::Load,
+                 .dtype = flow.program.buffers[buffer].dtype,
+                 .operands = {access.operands[0], access.operands[1], no_id, no_id},
+                 .payload = intern(std::move(access.address))},
+                std::move(axes), home);
+}
+
+Id Builder::load(Access access) {
+  const Tensor tensor = flow.buffers[access.address.buffer].constant;
+  if (!tensor.defined() || access.operands[0] != no_id) return load_as_it_is(std::move(access));
+  Affine offset;
+  for (std::size_t dim = 0; dim < access.address.index.size(); ++dim)
+    offset.add(access.address.index[dim], dense(tensor).strides[dim]);
+  return load_view(tensor, offset);
+}
+
+// Each distinct view is a buffer of its own, so that it can be laid out for the loops that read it.
+Id Builder::load_view(const Tensor& base, const Affine& offset) {
+  Shape shape;
+  Strides strides;
+  for (const auto [axis, factor] : offset.terms) {
+    shape.push_back(flow.extent(axis));
+    strides.push_back(factor);
+  }
+  const Tensor view = Dense::view(base, shape, strides, offset.constant);
+  const Dense& data = dense(view);
+  const std::size_t bytes = size_of(base.dtype());
+  const auto is_first = [&](const std::byte* element) { return std::memcmp(element, data.data, bytes) == 0; };
+  if (all_elements(data, is_first)) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, data.data, bytes);
+    return unique({.opcode = Opcode::Constant, .dtype = base.dtype(), .payload = bits}, {}, 0);
+  }
+
+  const IntList identity{reinterpret_cast<std::intptr_t>(data.data), static_cast<int>(base.dtype())};
+  const auto [entry, is_new] = constant_buffers_.try_emplace(joined(identity, shape, strides), no_id);
+  if (is_new) entry->second = flow.add_buffer({base.dtype(), offset.axes(), Storage::Constant}, {.constant = view});
+  return load_as_it_is({address_at(entry->second, offset.axes())});
+}
+
+Id Builder::write(const Access& access, Id value, const Axes& axes, Id in_scope, std::optional<BinaryFn> function) {
+  const Instruction instruction{function ? Opcode::Accumulate : Opcode::Store,
+                                dtype(value),
+                                static_cast<std::uint8_t>(function.value_or(BinaryFn::Add)),
+                                {access.operands[0], access.operands[1], value, no_id},
+                                intern(access.address)};
+  flow.items.push_back({instruction, axes, in_scope});
+  return static_cast<Id>(flow.items.size() - 1);
+}
+
+Id Builder::add_compound(Compound compound, const Axes& axes, Id in_scope) {
+  const auto id = static_cast<Id>(flow.items.size());
+  for (const Id inner : compound.scopes) flow.scopes[inner].owner = id;
+  flow.items.push_back({{}, axes, in_scope, static_cast<Id>(flow.compounds.size())});
+  flow.compounds.push_back(std::move(compound));
+  return id;
+}
+
+}  // namespace lamina::detail::compiler

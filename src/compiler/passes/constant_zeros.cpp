@@ -1,0 +1,195 @@
+#include "src/compiler/passes/constant_zeros.hpp"
+
+#include <cstring>
+
+#include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+// The test must seldom pass, and cost much less than what it skips.
+constexpr double max_pass_rate = 0.3;
+constexpr std::size_t min_instructions_per_seed = 4;
+// Separate code for each vector of lanes must be few copies, and run clearly fewer instructions.
+constexpr std::int64_t max_specialised_vectors = 4;
+constexpr double max_specialised_share = 0.9;
+
+double density_of(const Tensor& constant) {
+  return with_floating_type(constant.dtype(), [&]<class T>() {
+    const T* const first = dense(constant).elements<T>();
+    const auto count = std::count_if(first, first + constant.numel(), [](T x) { return x != 0; });
+    return static_cast<double>(count) / static_cast<double>(constant.numel());
+  });
+}
+
+// Only a product with a zero may ignore the NaN and the sign that eager mode would give.
+enum class Zero : std::uint8_t { No, Exact, Product };
+
+Zero zero_of(const Instruction& instruction, const std::vector<Zero>& earlier) {
+  const auto of = [&](std::size_t k) {
+    return instruction.operands[k] == no_id ? Zero::No : earlier[instruction.operands[k]];
+  };
+  const auto product = [&](std::size_t j, std::size_t k) {
+    return of(j) != Zero::No || of(k) != Zero::No ? Zero::Product : Zero::No;
+  };
+  if (!is_floating(instruction.dtype)) return Zero::No;
+  const BinaryFn fn{instruction.function};
+  switch (instruction.opcode) {
+    case Opcode::Constant: return instruction.payload == 0 ? Zero::Exact : Zero::No;
+    case Opcode::Unary: return UnaryFn{instruction.function} == UnaryFn::Neg ? of(0) : Zero::No;
+    case Opcode::Binary:
+      if (fn == BinaryFn::Mul) return product(0, 1);
+      if (fn == BinaryFn::Div) return of(0) == Zero::Product ? Zero::Product : Zero::No;
+      return fn == BinaryFn::Add || fn == BinaryFn::Sub ? std::min(of(0), of(1)) : Zero::No;
+    case Opcode::Select: return std::min(of(1), of(2));
+    case Opcode::MultiplyAdd: return of(2) != Zero::No ? product(0, 1) : Zero::No;
+    case Opcode::Accumulate:
+      if (fn != BinaryFn::Add) return Zero::No;
+      return instruction.operands[3] == no_id ? of(2) : product(2, 3);
+    default: return Zero::No;
+  }
+}
+
+// Copies a nest of one loop for some of its positions.
+class Specialiser {
+ public:
+  Specialiser(const Nest& nest, Flow& flow, std::int64_t first, std::int64_t count)
+      : flow_(flow), whole_(nest.loops[0]), part_(flow.add_axis(count, flow.axes[whole_].depth)), first_(first) {
+    for (const Instruction& instruction : nest.code) {
+      const Instruction moved = with_moved_address(instruction);
+      zeros_.push_back(zero_of(moved, zeros_));
+      positions_.push_back(simplified(moved));
+    }
+  }
+
+  // Without what no store needs.
+  Nest nest() const {
+    std::vector<bool> is_needed(code_.size());
+    for (std::size_t i = code_.size(); i-- > 0;)
+      for (const Id operand : code_[i].operands)
+        if (operand != no_id && (is_needed[i] || code_[i].writes())) is_needed[operand] = true;
+    Nest kept{{part_}, {}, part_, flow_.extent(part_)};
+    std::vector<Id> places(code_.size());
+    for (std::size_t i = 0; i < code_.size(); ++i) {
+      if (!is_needed[i] && !code_[i].writes()) continue;
+      places[i] = static_cast<Id>(kept.code.size());
+      for (Id& operand : kept.code.emplace_back(code_[i]).operands)
+        if (operand != no_id) operand = places[operand];
+    }
+    return kept;
+  }
+
+ private:
+  Instruction with_moved_address(Instruction instruction) {
+    if (!instruction.has_address()) return instruction;
+    Address address = flow_.address_of(instruction);
+    for (Affine& index : address.index) {
+      const std::int64_t factor = index.factor_of(whole_);
+      index.add(Affine::of(whole_), -factor).add({first_, {{part_, 1}}}, factor);
+    }
+    if (instruction.operands[0] == no_id && reads_only_zeros(flow_.program.locate(address)))
+      return {Opcode::Constant, instruction.dtype};
+    instruction.payload = flow_.add_address(std::move(address));
+    return instruction;
+  }
+
+  bool reads_only_zeros(const Location& location) const {
+    if (location.storage != Storage::Constant || location.offset.axes() != Axes{part_}) return false;
+    const auto bytes = static_cast<std::int64_t>(size_of(location.dtype));
+    const std::uint64_t zero = 0;
+    for (std::int64_t lane = 0; lane < flow_.extent(part_); ++lane) {
+      const std::int64_t offset = location.offset.constant + lane * location.offset.factor_of(part_);
+      if (std::memcmp(dense(flow_.program.constants[location.slot]).data + offset * bytes, &zero, bytes) != 0)
+        return false;
+    }
+    return true;
+  }
+
+  Id append(const Instruction& instruction) {
+    code_.push_back(instruction);
+    return static_cast<Id>(code_.size() - 1);
+  }
+
+  Id simplified(const Instruction& original) {
+    if (zeros_.back() == Zero::Product) return append({Opcode::Constant, original.dtype});
+    Instruction instruction = original;
+    for (Id& operand : instruction.operands)
+      if (operand != no_id) operand = positions_[operand];
+    const auto& x = instruction.operands;
+    const auto of = [&](std::size_t k) { return zeros_[original.operands[k]]; };
+    const auto negated_if = [&](bool negates, Id value) {
+      return negates ? append({Opcode::Unary,
+                               original.dtype,
+                               static_cast<std::uint8_t>(UnaryFn::Neg),
+                               {value, no_id, no_id, no_id}})
+                     : value;
+    };
+    const BinaryFn fn{original.function};
+    if (original.opcode == Opcode::Binary && (fn == BinaryFn::Add || fn == BinaryFn::Sub)) {
+      if (of(1) == Zero::Product) return x[0];
+      if (of(0) == Zero::Product) return negated_if(fn == BinaryFn::Sub, x[1]);
+    } else if (original.opcode == Opcode::MultiplyAdd) {
+      if (of(0) != Zero::No || of(1) != Zero::No) return negated_if((original.function & negates_addend) != 0, x[2]);
+      if (of(2) == Zero::Product)
+        return negated_if((original.function & negates_product) != 0, append({Opcode::Binary,
+                                                                              original.dtype,
+                                                                              static_cast<std::uint8_t>(BinaryFn::Mul),
+                                                                              {x[0], x[1], no_id, no_id}}));
+    }
+    return append(instruction);
+  }
+
+  Flow& flow_;
+  Axis whole_, part_;
+  std::int64_t first_;
+  std::vector<Instruction> code_;
+  // For each instruction of the original:
+  std::vector<Zero> zeros_;
+  std::vector<Id> positions_;
+};
+
+}  // namespace
+
+std::vector<Id> sparse_seeds(const Nest& nest, const Program& program) {
+  const auto only_adds = [](const Instruction& instruction) { return instruction.opcode != Opcode::Store; };
+  if (nest.loops.empty() || !std::ranges::all_of(nest.code, only_adds)) return {};
+  std::vector<Id> seeds;
+  std::vector<Zero> zeros;
+  double pass_rate = 0;
+  for (const Instruction& instruction : nest.code) {
+    zeros.push_back(zero_of(instruction, zeros));
+    if (instruction.writes() && (zeros.back() == Zero::No || instruction.dtype != nest.code.back().dtype)) return {};
+    if (instruction.opcode != Opcode::Load || !is_floating(instruction.dtype) ||
+        instruction.dtype != nest.code.back().dtype)
+      continue;
+    const Location location = program.locate(instruction);
+    if (location.storage != Storage::Constant) continue;
+    const double rate = static_cast<double>(nest.width) * density_of(program.constants[location.slot]);
+    if (pass_rate + rate > max_pass_rate) continue;
+    pass_rate += rate;
+    seeds.push_back(static_cast<Id>(zeros.size() - 1));
+    zeros.back() = Zero::Exact;
+  }
+  return nest.code.size() >= min_instructions_per_seed * (seeds.size() + 1) ? seeds : std::vector<Id>{};
+}
+
+std::vector<Nest> specialised_by_lanes(const Nest& nest, Flow& flow, std::int64_t vector_bytes) {
+  const auto cannot_move = [](const Instruction& instruction) {
+    return instruction.opcode == Opcode::Position || instruction.opcode == Opcode::Accumulate;
+  };
+  if (nest.loops.size() != 1 || !nest.lanes || std::ranges::any_of(nest.code, cannot_move)) return {};
+  const std::int64_t extent = flow.extent(nest.loops[0]);
+  const std::int64_t width = vector_bytes / static_cast<std::int64_t>(size_of(nest.code.back().dtype));
+  if (extent <= width || extent > max_specialised_vectors * width) return {};
+
+  std::vector<Nest> parts;
+  std::size_t instructions = 0;
+  for (std::int64_t first = 0; first < extent; first += width)
+    instructions +=
+        parts.emplace_back(Specialiser(nest, flow, first, std::min(width, extent - first)).nest()).code.size();
+  const double share = static_cast<double>(instructions) / static_cast<double>(parts.size() * nest.code.size());
+  return share <= max_specialised_share ? parts : std::vector<Nest>{};
+}
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,136 @@
+#include "src/compiler/passes/loop_order.hpp"
+
+#include <cmath>
+
+#include "src/compiler/passes/passes.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+constexpr std::size_t max_permuted_loops = 4;
+constexpr std::int64_t max_width = 32;
+
+class LoopChooser {
+ public:
+  LoopChooser(Nest& nest, const Tiles* tiles, const Flow& flow, const Target& target)
+      : nest_(nest), tiles_(tiles), flow_(flow), axes_(axes_of_each(flow.program, nest)) {
+    std::size_t widest = 4;
+    const bool has_floats = std::ranges::any_of(nest.code, is_floating, &Instruction::dtype);
+    for (const Instruction& instruction : nest.code) {
+      if (is_floating(instruction.dtype) || !has_floats) widest = std::max(widest, size_of(instruction.dtype));
+      locations_.push_back(instruction.has_address() ? flow.program.locate(instruction) : Location{});
+    }
+    native_ = target.vector_bytes / static_cast<std::int64_t>(widest);
+  }
+
+  void choose() {
+    Axes order = nest_.loops;
+    std::ranges::sort(order, {}, [&](Axis axis) { return std::pair(-flow_.axes[axis].depth, axis); });
+    const Axes natural = order;
+    const auto comes_first = [&](Axis a, Axis b) {
+      return std::ranges::find(natural, a) < std::ranges::find(natural, b);
+    };
+    auto* const permuted = order.end() - std::min(order.size(), max_permuted_loops);
+    double best = INFINITY;
+    const auto consider = [&](std::optional<Axis> lanes) {
+      const double estimate = cost(order, lanes);
+      if (estimate >= 0.98 * best) return;
+      best = estimate;
+      nest_.loops = order;
+      nest_.lanes = lanes;
+    };
+    do {
+      for (const Axis* axis = order.end(); axis != permuted;)
+        if (--axis; lanes_along(*axis) > 1) consider(*axis);
+      consider(none);
+    } while (std::next_permutation(permuted, order.end(), comes_first));
+    if (nest_.lanes) nest_.width = width_for(*nest_.lanes);
+  }
+
+ private:
+  bool is_tiled(Axis axis) const { return tiles_ != nullptr && tiles_->axis == axis; }
+  std::int64_t extent(Axis axis) const { return is_tiled(axis) ? tiles_->size : flow_.extent(axis); }
+  std::int64_t lanes_along(Axis axis) const { return std::min(native_, is_tiled(axis) ? tiles_->grain : extent(axis)); }
+
+  double cost(const Axes& order, std::optional<Axis> lanes) const {
+    // What depends on no loop past the first n runs trips[n] times.
+    std::vector<double> trips{1};
+    for (const Axis axis : order) {
+      const std::int64_t step = axis == lanes ? lanes_along(axis) : 1;
+      trips.push_back(trips.back() * std::ceil(static_cast<double>(extent(axis)) / static_cast<double>(step)));
+    }
+    double total = 0;
+    for (const double count : trips) total += count;
+    for (std::size_t i = 0; i < nest_.code.size(); ++i) {
+      const Instruction& instruction = nest_.code[i];
+      std::size_t level = order.size();
+      while (level > 0 && !contains(axes_[i], order[level - 1])) --level;
+      if (!instruction.has_address()) {
+        total += trips[level] * cost_of(instruction);
+        continue;
+      }
+      double each = access_cost(i, level > 0 ? std::optional(order[level - 1]) : none, lanes);
+      if (instruction.opcode == Opcode::Accumulate) {
+        each = 2 * each + (lanes && !contains(axes_[i], *lanes) ? 8 : 0);
+        total += trips.back();
+      }
+      total += trips[level] * each;
+    }
+    return total;
+  }
+
+  // Of one vector, where `moving` is the innermost loop that the address depends on.
+  double access_cost(std::size_t position, std::optional<Axis> moving, std::optional<Axis> lanes) const {
+    const Location& location = locations_[position];
+    const auto is_dynamic = [&](Axis axis) {
+      const auto moves = [&](Id operand) { return operand != no_id && contains(axes_[operand], axis); };
+      return moves(nest_.code[position].operands[0]) || moves(nest_.code[position].operands[1]);
+    };
+    const auto stride = [&](Axis axis) { return is_dynamic(axis) ? 1024 : std::abs(location.offset.factor_of(axis)); };
+    const auto bytes = static_cast<std::int64_t>(size_of(location.dtype));
+    const bool is_scattered = lanes && stride(*lanes) > 1;
+    double instructions = is_scattered ? 1.5 * static_cast<double>(lanes_along(*lanes)) : 1;
+    if (!moving) return instructions;
+
+    auto touched = static_cast<double>(bytes);
+    for (const Axis axis : axes_[position]) touched *= static_cast<double>(extent(axis));
+    const double line_cost = touched > 512e3 ? 8 : std::min(touched / 16e3, 2.0);
+    if (stride(*moving) * bytes >= 64) instructions += line_cost * (is_scattered ? instructions : 1);
+    return instructions;
+  }
+
+  // A short body takes several vectors at a time, which hides the latency of its sums.
+  std::int64_t width_for(Axis axis) const {
+    std::int64_t instructions = 0;
+    std::int64_t sums = 0;
+    for (std::size_t i = 0; i < nest_.code.size(); ++i) {
+      instructions += contains(axes_[i], axis) ? 1 : 0;
+      sums += nest_.code[i].opcode == Opcode::Accumulate && !contains(axes_[i], nest_.loops.back()) ? 1 : 0;
+    }
+    std::int64_t width = native_;
+    while (2 * width <= std::min(4 * native_, max_width) && 2 * width / native_ * instructions <= 80 &&
+           2 * width / native_ * sums <= 8)
+      width *= 2;
+    if (is_tiled(axis)) return std::min(width, tiles_->grain);
+    const std::int64_t count = extent(axis);
+    if (count < 2 * width && count <= max_width) return count;
+    for (std::int64_t narrower = width; narrower >= native_; narrower /= 2)
+      if (count % narrower == 0 && (narrower == width || count < 8 * width)) return narrower;
+    return std::min(width, count);
+  }
+
+  Nest& nest_;
+  const Tiles* tiles_;
+  const Flow& flow_;
+  std::vector<Axes> axes_;
+  std::vector<Location> locations_;
+  std::int64_t native_;
+};
+
+}  // namespace
+
+void choose_loop_order(Nest& nest, const Tiles* tiles, const Flow& flow, const Target& target) {
+  if (!nest.loops.empty()) LoopChooser(nest, tiles, flow, target).choose();
+}
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "src/compiler/compile.hpp"
+#include "src/compiler/ir/flow.hpp"
+
+namespace lamina::detail::compiler {
+
+// Sets the nest's order of loops, lanes and width to the cheapest by a count of instructions and cache lines. `tiles`
+// is what the nest is the body of, or null.
+void choose_loop_order(Nest& nest, const Tiles* tiles, const Flow& flow, const Target& target);
+
+}  // namespace lamina::detail::compiler

@@ -1,0 +1,220 @@
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "src/compiler/passes/passes.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+// What a tile may keep in the first and in the second level of cache.
+constexpr double first_level_bytes = 20e3;
+constexpr double second_level_bytes = 256e3;
+constexpr std::int64_t max_grain = 32;
+// Each tile is summed apart, which keeps the rounding error of a long sum small.
+constexpr double max_float32_terms = 8192;
+// About what it costs to wake the threads, in the units of cost_of.
+constexpr double min_parallel_work = 150e3;
+
+// How the steps of a tile use one buffer.
+struct Usage {
+  std::size_t accesses = 0, first_step = 0, last_step = 0;
+  std::optional<std::int64_t> dim{};  // Along which all of them follow the tiled axis.
+  bool is_accumulated = false;
+};
+
+class TileShaper {
+ public:
+  TileShaper(Flow& flow, const Target& target, const std::vector<std::size_t>& accesses, Tiles& tiles)
+      : flow_(flow), program_(flow.program), target_(target), accesses_(accesses), tiles_(tiles) {
+    for (std::size_t step = 0; step < tiles.body.size(); ++step) {
+      for_each_own_access(program_, tiles.body[step], [&](const Address& address, Use use) {
+        Usage& usage = usages_[address.buffer];
+        const std::optional<std::int64_t> dim = dim_along(address, tiles.axis);
+        if (usage.accesses++ == 0) usage.first_step = step, usage.dim = dim;
+        if (usage.dim != dim) usage.dim = none;
+        usage.last_step = step;
+        usage.is_accumulated |= use == Use::Accumulate;
+      });
+    }
+  }
+
+  // Returns whether tiles are of any use.
+  bool shape() {
+    const std::int64_t extent = flow_.extent(tiles_.axis);
+    const double bytes = bytes_per_position();
+    const auto lanes = static_cast<double>(target_.vector_bytes) / 4;
+    const bool fills_lanes = lanes > 0 && bytes * lanes <= second_level_bytes && !runs_along_other_axes();
+
+    // The grain must leave enough parts for the threads to share evenly.
+    const std::int64_t size = best_size(bytes);
+    const std::int64_t part = std::max<std::int64_t>(extent / (fills_lanes ? 2 : 8), 1);
+    tiles_.grain =
+        static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::min({size, part, max_grain}))));
+    tiles_.size = (size == extent ? size + tiles_.grain - 1 : size) / tiles_.grain * tiles_.grain;
+    tiles_.is_parallel = target_.has_library && work() >= std::max(min_parallel_work, 64 * summed_elements());
+
+    if (!tiles_.is_parallel && tiles_.size >= extent) return false;
+    if (double& depth = flow_.axes[tiles_.axis].depth; fills_lanes) depth = std::min(depth, -std::log2(work()));
+    const Axis window = flow_.add_axis(tiles_.size, flow_.axes[tiles_.axis].depth);
+    for (const auto& [buffer, usage] : usages_) {
+      if (is_contained(buffer, usage)) {
+        program_.buffers[buffer].storage = Storage::Local;
+        program_.buffers[buffer].axes[*usage.dim] = window;
+        program_.buffers[buffer].strides.clear();
+        flow_.buffers[buffer].window = {*usage.dim, tiles_.origin};
+      } else if (tiles_.is_parallel && is_summed_across(usage)) {
+        give_each_worker_a_copy(buffer);
+      }
+    }
+    return true;
+  }
+
+ private:
+  bool is_contained(Id buffer, const Usage& usage) const {
+    return usage.dim && program_.buffers[buffer].storage == Storage::Shared &&
+           usage.accesses == accesses_[flow_.buffers[buffer].place];
+  }
+  static bool is_summed_across(const Usage& usage) { return usage.is_accumulated && !usage.dim; }
+  double size_of(const Axes& axes) const { return static_cast<double>(program_.size_of(axes)); }
+  double per_position(const Axes& axes) const { return size_of(axes) / size_of({tiles_.axis}); }
+
+  std::int64_t best_size(double bytes) const {
+    const double extent = size_of({tiles_.axis});
+    double size = extent;
+    if (bytes > 0) size = (first_level_bytes / bytes >= 64 ? first_level_bytes : second_level_bytes) / bytes;
+    for (const auto& [buffer, usage] : usages_)
+      if (is_summed_across(usage) && program_.buffers[buffer].dtype == float32)
+        size = std::min(size, max_float32_terms);
+    return static_cast<std::int64_t>(std::clamp(std::max(size, size_that_repays_packing()), 1.0, extent));
+  }
+
+  // The most that is waiting for a later step at any time.
+  double bytes_per_position() const {
+    std::vector<double> bytes(tiles_.body.size());
+    for (const auto& [id, usage] : usages_) {
+      if (!usage.dim || usage.first_step == usage.last_step) continue;
+      const Buffer& buffer = program_.buffers[id];
+      for (std::size_t step = usage.first_step; step <= usage.last_step; ++step)
+        bytes[step] += size_of(erased(buffer.axes, *usage.dim)) * static_cast<double>(lamina::size_of(buffer.dtype));
+    }
+    return std::ranges::max(bytes);
+  }
+
+  // Whether much of the work streams through the caller's arrays along some other axis, which should then be the lanes.
+  bool runs_along_other_axes() const {
+    double streamed = 0;
+    double all = 0;
+    for (const Step& step : tiles_.body) {
+      const auto* nest = std::get_if<Nest>(&step.what);
+      if (nest == nullptr) continue;
+      for_each_own_access(program_, step, [&](const Address& address, Use) {
+        const Axes axes = axes_in(address);
+        const bool follows_tiles = contains(axes, tiles_.axis) || address.dynamic[0].factor != 0;
+        if (!follows_tiles) return;
+        all += size_of(nest->loops);
+        if (program_.buffers[address.buffer].strides.empty()) return;
+        const Affine offset = program_.locate(address).offset;
+        const auto is_closer = [&](Axis axis) {
+          return axis != tiles_.axis && offset.factor_of(axis) != 0 &&
+                 (!contains(axes, tiles_.axis) ||
+                  std::abs(offset.factor_of(axis)) < std::abs(offset.factor_of(tiles_.axis)));
+        };
+        if (std::ranges::any_of(nest->loops, is_closer)) streamed += size_of(nest->loops);
+      });
+    }
+    return streamed > all / 16;
+  }
+
+  // Each tile goes through the operand of a product that all tiles share, and packs it if it is large.
+  double size_that_repays_packing() const {
+    double shared = 0;
+    double terms = 0;
+    for (const Step& step : tiles_.body) {
+      const auto* product = std::get_if<Product>(&step.what);
+      if (product == nullptr) continue;
+      terms += per_position(product->axes);
+      for (const Address* address : {&product->a, &product->b, &product->c}) {
+        const Axes axes = axes_in(*address);
+        if (contains(axes, tiles_.axis)) continue;
+        const double elements = size_of(without(axes, without(axes, product->axes)));
+        shared += elements * (elements > 16384 ? 256 : 32);
+      }
+    }
+    return terms > 0 ? shared / terms : 0;
+  }
+
+  double work() const {
+    double total = 0;
+    for (const Step& step : tiles_.body) {
+      if (const auto* product = std::get_if<Product>(&step.what)) total += product_cost * size_of(product->axes);
+      else if (const auto* nest = std::get_if<Nest>(&step.what))
+        for (const Instruction& instruction : nest->code) total += cost_of(instruction) * size_of(nest->loops);
+    }
+    return total;
+  }
+
+  double summed_elements() const {
+    double total = 0;
+    for (const auto& [buffer, usage] : usages_)
+      if (is_summed_across(usage)) total += size_of(program_.buffers[buffer].axes);
+    return total;
+  }
+
+  // The copies are combined in the order of the workers, so a result depends on their number alone.
+  void give_each_worker_a_copy(Id buffer) {
+    const DType dtype = program_.buffers[buffer].dtype;
+    const Axes axes = program_.buffers[buffer].axes;
+    const Id copy = flow_.add_buffer({dtype, axes, Storage::Local}, {});
+    auto function = static_cast<std::uint8_t>(BinaryFn::Add);
+    for (Step& step : tiles_.body) {
+      if (auto* product = std::get_if<Product>(&step.what)) {
+        if (product->c.buffer == buffer) product->c.buffer = copy;
+        continue;
+      }
+      for (Instruction& instruction : std::get<Nest>(step.what).code) {
+        if (instruction.opcode != Opcode::Accumulate || flow_.address_of(instruction).buffer != buffer) continue;
+        Address address = flow_.address_of(instruction);
+        address.buffer = copy;
+        instruction.payload = flow_.add_address(std::move(address));
+        function = instruction.function;
+      }
+    }
+    flow_.buffers[copy].initial = identity_bits(BinaryFn{function}, dtype);
+    const Instruction load{
+        .opcode = Opcode::Load, .dtype = dtype, .payload = flow_.add_address(address_at(copy, axes))};
+    const Instruction merge{
+        Opcode::Accumulate, dtype, function, {no_id, no_id, 0, no_id}, flow_.add_address(address_at(buffer, axes))};
+    tiles_.finish.push_back({Nest{axes, {load, merge}}});
+  }
+
+  Flow& flow_;
+  Program& program_;
+  const Target& target_;
+  const std::vector<std::size_t>& accesses_;
+  Tiles& tiles_;
+  std::map<Id, Usage> usages_;
+};
+
+void shape_tiles_in(Block& block, Flow& flow, const Target& target, const std::vector<std::size_t>& accesses) {
+  Block shaped;
+  for (Step& step : block) {
+    auto* tiles = std::get_if<Tiles>(&step.what);
+    if (tiles == nullptr)
+      for (Block* inner : blocks_of(step)) shape_tiles_in(*inner, flow, target, accesses);
+    if (tiles == nullptr || TileShaper(flow, target, accesses, *tiles).shape()) shaped.push_back(std::move(step));
+    else std::ranges::move(tiles->body, std::back_inserter(shaped));
+  }
+  block = std::move(shaped);
+}
+
+}  // namespace
+
+void shape_tiles(Flow& flow, const Target& target) {
+  std::vector<std::size_t> accesses(flow.buffers.size());
+  for_each_access(flow.program, flow.program.steps,
+                  [&](const Address& address, Use) { ++accesses[flow.buffers[address.buffer].place]; });
+  shape_tiles_in(flow.program.steps, flow, target, accesses);
+}
+
+}  // namespace lamina::detail::compiler
