@@ -15,17 +15,12 @@ Program compile_graph(const Graph& graph, const Target& target) {
   fuse(flow, live);
   shape_tiles(flow, target);
   lay_out_buffers(flow);
-  arrange_loops(flow, target);
+  order_loops(flow, target);
+  stream_outputs(flow.program, target);
+  fill_buffers(flow, target);
+  skip_constant_zeros(flow, target);
   plan_memory(flow);
   return std::move(flow.program);
-}
-
-double cost_of(const Instruction& instruction) {
-  if (instruction.opcode == Opcode::Constant) return 0;
-  if (is_library_function(instruction)) return 30;
-  const bool divides = instruction.opcode == Opcode::Binary && BinaryFn{instruction.function} == BinaryFn::Div;
-  const bool takes_root = instruction.opcode == Opcode::Unary && UnaryFn{instruction.function} == UnaryFn::Sqrt;
-  return divides || takes_root ? 6 : 1;
 }
 
 }  // namespace lamina::detail::compiler

@@ -1,24 +1,10 @@
 #pragma once
 
-#include <cstdint>
-
 #include "src/compiler/ir/program.hpp"
+#include "src/compiler/ir/target.hpp"
 #include "src/graph/graph.hpp"
 
 namespace lamina::detail::compiler {
-
-// What a program will run on.
-struct Target {
-  std::int64_t vector_bytes = 0;  // 0 for scalar code.
-  // Whether the eager kernels are at hand. Without them there is no Product, and a Call only for what has no other
-  // form.
-  bool has_library = false;
-  bool outputs_are_aligned = false;  // To 64 bytes.
-  // For a GPU, where each nest is a launch and there are no tiles: what copies a constant to the CPU.
-  Tensor (*download)(const Tensor&) = nullptr;
-
-  bool is_gpu() const { return download != nullptr; }
-};
 
 // Fuses a graph into loop nests, and plans their memory.
 Program compile_graph(const Graph& graph, const Target& target);

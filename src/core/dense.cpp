@@ -83,7 +83,7 @@ Tensor Dense::view(const Tensor& base, const Shape& shape, const Strides& stride
   const Dense& source = dense(base);
   auto* impl = ::new (InBlock{header_class}) Dense(shape, source.type.dtype, source.type.device, header_class, strides);
   if (source.type.device.kind != Device::Kind::Cpu) impl->is_splat = impl->is_splat && source.is_splat;
-  impl->data = source.data + (impl->numel == 0 ? 0 : offset * static_cast<std::int64_t>(size_of(source.type.dtype)));
+  impl->data = source.data + (impl->numel == 0 ? 0 : offset * element_bytes(source.type.dtype));
   impl->owner_ = source.owner_.defined() ? source.owner_ : base;  // Never a chain, so freeing does not recurse.
   return TensorAccess::adopt(impl);
 }

@@ -47,6 +47,9 @@ constexpr T scalar_as(const Scalar& scalar) {
   return is_floating(scalar.dtype()) ? convert_element<T>(scalar.to_double()) : convert_element<T>(scalar.integer());
 }
 
+// size_of as a signed number, to multiply strides and offsets by.
+constexpr std::int64_t element_bytes(DType dtype) { return static_cast<std::int64_t>(size_of(dtype)); }
+
 // The higher of the two in bool < int32 < int64 < float32 < float64.
 constexpr DType promote_types(DType a, DType b) { return a < b ? b : a; }
 

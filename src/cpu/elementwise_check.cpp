@@ -3,6 +3,7 @@
 #include <string>
 
 #include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/cpu/elementwise.hpp"
 #include "src/cpu/strided_loop.hpp"
 #include "src/primitives/failed_check.hpp"
@@ -31,7 +32,7 @@ std::string value_text(const Dense& x, const Shape& shape, std::int64_t number) 
   std::int64_t offset = 0;
   for (std::size_t axis = shape.size(); axis-- > 0; number /= shape[axis])
     offset += number % shape[axis] * x.strides[axis];
-  return element_text(x.data + offset * static_cast<std::int64_t>(size_of(x.type.dtype)), x.type.dtype);
+  return element_text(x.data + offset * element_bytes(x.type.dtype), x.type.dtype);
 }
 
 }  // namespace

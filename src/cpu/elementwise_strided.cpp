@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "src/core/rounding.hpp"
 #include "src/cpu/strided_loop.hpp"
 
 namespace lamina::detail::host {
@@ -131,7 +132,7 @@ void map_tiles(const ElementKernel& kernel, const Dense& out, const Operands<N>&
   while (row_axes + 1 < axes.size() && row_size * axes[row_axes].size <= max_tile) row_size *= axes[row_axes++].size;
   const std::int64_t row_count = axes[row_axes].size;
   const std::int64_t tile_rows = std::min(row_count, max_tile / row_size);
-  const std::int64_t tiles_per_run = (row_count + tile_rows - 1) / tile_rows;
+  const std::int64_t tiles_per_run = ceil_div(row_count, tile_rows);
   std::int64_t tile_count = tiles_per_run;
   for (std::size_t axis = row_axes + 1; axis < axes.size(); ++axis) tile_count *= axes[axis].size;
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/cpu/simd/elementwise.hpp"
 
 namespace lamina::detail::host {
@@ -20,7 +21,7 @@ void call(ElementLoop loop, void* out, const std::array<const void*, N>& in, std
 }
 
 inline std::byte* element_at(const Dense& x, std::int64_t offset) {
-  return x.data + offset * static_cast<std::int64_t>(size_of(x.type.dtype));
+  return x.data + offset * element_bytes(x.type.dtype);
 }
 
 }  // namespace lamina::detail::host

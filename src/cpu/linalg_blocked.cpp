@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "src/core/rounding.hpp"
 #include "src/cpu/simd/products.hpp"
 
 namespace lamina::detail::host {
@@ -15,7 +16,7 @@ using std::int64_t;
 constexpr int leaf_size = 8;
 
 // About half of n, in whole leaves.
-int64_t first_half(int64_t n) { return (n / 2 + leaf_size - 1) / leaf_size * leaf_size; }
+int64_t first_half(int64_t n) { return round_up(n / 2, leaf_size); }
 
 // A matrix cut before row and column `split`. Its lower blocks may be empty.
 template <class T>
@@ -83,7 +84,7 @@ template <class T>
 void Blocked<T>::add_product(View a, View b, View sum) {
   constexpr int64_t unit = 16;
   constexpr std::size_t alignment = 64;
-  parallel_for((b.columns + unit - 1) / unit, a.rows * a.columns / 4, [&](int64_t first, int64_t last) {
+  parallel_for(ceil_div(b.columns, unit), a.rows * a.columns / 4, [&](int64_t first, int64_t last) {
     const int64_t start = first * unit;
     const Gemm gemm{.m = a.rows,
                     .n = std::min(last * unit, b.columns) - start,

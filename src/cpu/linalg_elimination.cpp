@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "src/core/dtypes.hpp"
+#include "src/core/rounding.hpp"
 #include "src/cpu/elementwise.hpp"
 #include "src/cpu/linalg_blocked.hpp"
 #include "src/cpu/shape.hpp"
@@ -31,7 +32,7 @@ template <class T, class Value>
 void assign_lower(const MatrixView<T>& x, const Value& value) {
   constexpr int64_t width = 8;
   const int64_t n = x.rows;
-  parallel_for((n + width - 1) / width, width * n, [x, value, n](int64_t first, int64_t last) {
+  parallel_for(ceil_div(n, width), width * n, [x, value, n](int64_t first, int64_t last) {
     for (int64_t left = first * width; left < std::min(last * width, n); left += width) {
       const int64_t right = std::min(left + width, n);
       for (int64_t j = left; j < right; ++j) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "src/core/dense.hpp"
+#include "src/core/rounding.hpp"
 #include "src/cpu/linalg.hpp"
 #include "src/cpu/parallel.hpp"
 #include "src/cpu/simd/linalg.hpp"
@@ -109,9 +110,7 @@ class MatrixBatch {
 
 // The step between lines of this length. It is an odd number of sweep steps, which spreads the elements at one position
 // over all the sets of the cache.
-inline std::int64_t padded_step(std::int64_t length) {
-  return ((length + sweep_step - 1) / sweep_step | 1) * sweep_step;
-}
+inline std::int64_t padded_step(std::int64_t length) { return (ceil_div(length, sweep_step) | 1) * sweep_step; }
 
 // An uninitialised column-major matrix in pooled memory.
 template <class T>

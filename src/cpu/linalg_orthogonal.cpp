@@ -1,6 +1,7 @@
 #include "src/cpu/linalg_orthogonal.hpp"
 
 #include "src/core/dtypes.hpp"
+#include "src/core/rounding.hpp"
 
 namespace lamina::detail::host {
 namespace {
@@ -11,12 +12,10 @@ using std::int64_t;
 constexpr int64_t panel_size = 32;
 constexpr int64_t group_size = 4;
 
-int64_t parts_in(int64_t total, int64_t part) { return (total + part - 1) / part; }
-
 // Calls body(first, last) on threads, for groups that cover the rows from `first_row` on.
 template <class Body>
 void for_each_group(const Rows& rows, int64_t first_row, const Body& body) {
-  parallel_for(parts_in(rows.rows - first_row, group_size), rows.columns * std::min(rows.rows, panel_size) / 2,
+  parallel_for(ceil_div(rows.rows - first_row, group_size), rows.columns * std::min(rows.rows, panel_size) / 2,
                [&](int64_t first, int64_t last) {
                  for (int64_t row = first_row + first * group_size; first < last; ++first, row += group_size)
                    body(row, std::min(row + group_size, rows.rows));
@@ -72,7 +71,7 @@ const RowSweeps& sweeps() {
 
 Rows::Rows(int64_t count, int64_t length)
     : MatrixView<double>{nullptr, count, length, padded_step(length), 1},
-      width_(parts_in(length, sweep_step) * sweep_step),
+      width_(ceil_div(length, sweep_step) * sweep_step),
       storage_(Dense::empty({count + 1, row_step}, float64)) {
   data = dense(storage_).elements<double>();
   clear();
@@ -151,7 +150,7 @@ Givens Givens::of_tiny(double x, double y) {
 void RotationQueue::flush() {
   constexpr int64_t strip_width = 8 * sweep_step;
   const auto count = static_cast<int64_t>(pending_.size());
-  parallel_for(parts_in(rows_.columns, strip_width), count * sweep_step, [&](int64_t first, int64_t last) {
+  parallel_for(ceil_div(rows_.columns, strip_width), count * sweep_step, [&](int64_t first, int64_t last) {
     for (int64_t strip = first; strip < last; ++strip) {
       RowBlock block = rows_.block(0, rows_.rows, strip * strip_width);
       block.width = std::min(block.width, strip_width);

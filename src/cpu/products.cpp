@@ -5,6 +5,8 @@
 
 #include "src/core/buffer_pool.hpp"
 #include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
+#include "src/core/rounding.hpp"
 #include "src/cpu/products_identity.hpp"
 #include "src/cpu/simd/products.hpp"
 #include "src/cpu/strided_loop.hpp"
@@ -46,7 +48,7 @@ struct Products {
   const Dense &a, &b, &c;
 
   void run(const Gemm& part, const BatchLoop::Offsets& offsets, const Scratch& scratch) const {
-    const auto bytes = static_cast<std::int64_t>(size_of(c.type.dtype));
+    const std::int64_t bytes = element_bytes(c.type.dtype);
     gemm_function(c.type.dtype)(part, a.data + offsets[A] * bytes, b.data + offsets[B] * bytes,
                                 c.data + offsets[C] * bytes, scratch.data());
   }
@@ -120,7 +122,7 @@ void split_product(const Products& products, const BatchLoop::Offsets& offsets) 
   const bool by_rows = g.m >= g.n;
   const std::int64_t size = by_rows ? g.m : g.n;
   const std::int64_t unit = by_rows ? 4 : 16;
-  const std::int64_t units = (size + unit - 1) / unit;
+  const std::int64_t units = ceil_div(size, unit);
   parallel_for(units, cost_of(g) / units, [&](std::int64_t first, std::int64_t last) {
     const std::int64_t start = first * unit;
     Gemm part = g;
@@ -144,8 +146,7 @@ GemmFunction gemm_function(DType dtype) {
 // The product may be done transposed, and rows are padded to the widest vector.
 std::size_t gemm_scratch_bytes(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype) {
   const auto padded = [](std::int64_t size) { return (size + 15) / 16 * 16; };
-  const std::int64_t depth_bytes =
-      std::min(padded(k) * static_cast<std::int64_t>(size_of(dtype)), gemm_block_depth_bytes);
+  const std::int64_t depth_bytes = std::min(padded(k) * element_bytes(dtype), gemm_block_depth_bytes);
   const std::int64_t side = padded(std::max(m, n));
   return static_cast<std::size_t>(std::min(depth_bytes * side, gemm_block_bytes) +
                                   depth_bytes * std::min(side, gemm_block_rows));
@@ -168,7 +169,7 @@ Tensor kernel(const MatMul& op, const Tensor& a, const Tensor& b) {
                      .a = matrix_strides(left),
                      .b = matrix_strides(right),
                      .c = matrix_strides(out),
-                     .bypass_cache = out.numel * static_cast<std::int64_t>(size_of(type.dtype)) >= uncached_bytes},
+                     .bypass_cache = out.numel * element_bytes(type.dtype) >= uncached_bytes},
                     std::move(batch),
                     left,
                     right,

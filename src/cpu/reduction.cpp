@@ -5,6 +5,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/core/rounding.hpp"
 #include "src/cpu/elementwise.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/cpu/simd/reduction.hpp"
@@ -80,7 +81,7 @@ Tensor fold_last_axis(Fold fold, const Tensor& x) {
   const Strides strides = erased(in.strides, x.ndim() - 1);
   const FoldAxis folded{x.shape().back(), in.strides.back()};
   const std::int64_t length = std::min(folded.size, chunk_length(folded.stride));
-  const std::int64_t chunks = (folded.size + length - 1) / length;
+  const std::int64_t chunks = ceil_div(folded.size, length);
 
   const Strides packed = packed_like(shape, strides);
   const Results results = distinct_results(shape, strides, packed);
@@ -89,7 +90,7 @@ Tensor fold_last_axis(Fold fold, const Tensor& x) {
                                  : Dense::empty_strided(joined(shape, Shape{chunks}), x.dtype(),
                                                         joined(packed, Strides{count * results.inner.size}));
 
-  const auto bytes = static_cast<std::int64_t>(size_of(x.dtype()));
+  const std::int64_t bytes = element_bytes(x.dtype());
   parallel_for(chunks * count, std::max<std::int64_t>(length * results.inner.size / 4, 1),
                [&](std::int64_t first, std::int64_t last) {
                  std::byte* to = dense(out).data + first * results.inner.size * bytes;

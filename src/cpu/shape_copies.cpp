@@ -3,6 +3,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/core/rounding.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/cpu/strided_loop.hpp"
 
@@ -92,8 +93,8 @@ void write_planes(T* to, const T* from, const StridedLoop<2>& loop) {
     to_strides.push_back(axes[axis].strides[0]);
     from_strides.push_back(axes[axis].strides[1]);
   }
-  const std::int64_t tiles_across = (inner.size + tile_width - 1) / tile_width;
-  const std::int64_t tiles = tiles_across * ((outer.size + tile_rows - 1) / tile_rows);
+  const std::int64_t tiles_across = ceil_div(inner.size, tile_width);
+  const std::int64_t tiles = tiles_across * ceil_div(outer.size, tile_rows);
   const Strides tile_number = inserted(Strides(shape.size(), 0), rank_of(shape), 1);
   shape.push_back(tiles);
   to_strides.push_back(0);
@@ -151,7 +152,7 @@ Tensor kernel(const Assemble& op, const Inputs& parts) {
   const DType dtype = parts[0].dtype();
   Tensor result = Dense::empty(op.shape, dtype);
   const Dense& out = dense(result);
-  const auto size = static_cast<std::int64_t>(size_of(dtype));
+  const std::int64_t size = element_bytes(dtype);
   parallel_for(out.numel, 1, [&](std::int64_t first, std::int64_t last) {
     std::memset(out.data + first * size, 0, (last - first) * size);
   });

@@ -15,7 +15,8 @@ constexpr std::string_view check_code =
 #include "cuda/elementwise_check.inc"
     ;
 
-constexpr int element_bits = 48;  // As there.
+// The slot's first word is the lowest of (number of the check << element_bits) + element, as in elementwise_check.cuh.
+constexpr int element_bits = 48;
 static_assert(max_numel <= std::int64_t{1} << element_bits);
 constexpr std::int64_t no_failure = INT64_MAX;
 constexpr std::size_t max_queued = 4096;

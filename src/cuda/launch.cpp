@@ -17,7 +17,7 @@ namespace {
 constexpr std::string_view elements_source =
 #include "cuda/elements.inc"
     ;
-constexpr std::size_t max_rank = 6;  // As there.
+constexpr std::size_t max_rank = 6;  // As in elements.cuh.
 
 // The fewest axes that give the elements in row-major order, the innermost first.
 struct MergedAxes {

@@ -13,8 +13,8 @@ constexpr std::string_view matrix_code =
 #include "cuda/linalg.inc"
     ;
 
-constexpr std::int64_t max_tiny_elements = 64;
-constexpr double max_small_side = 32;
+constexpr std::int64_t max_tiny_elements = 64;  // Such a matrix gets one thread, and a larger one a block.
+constexpr double max_small_side = 32;           // Such a matrix never goes to the libraries.
 
 }  // namespace
 

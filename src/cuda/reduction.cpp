@@ -5,9 +5,8 @@
 
 #include "src/compiler/c/expressions.hpp"
 #include "src/compiler/cuda/text.hpp"
-#include "src/compiler/ir/bits.hpp"
-#include "src/compiler/lowering/lowering.hpp"
 #include "src/core/fail.hpp"
+#include "src/core/rounding.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/elementwise.hpp"
 #include "src/cuda/launch.hpp"
@@ -22,9 +21,9 @@ constexpr std::string_view reduction_code =
 #include "cuda/reduction.inc"
     ;
 
-constexpr std::int64_t scan_chunk = 64;
-constexpr std::int64_t min_unchunked_lines = 1 << 16;
-constexpr std::int64_t max_counted_sort = 128;
+constexpr std::int64_t scan_chunk = 64;                // The elements of a line that one thread scans.
+constexpr std::int64_t min_unchunked_lines = 1 << 16;  // So many keep the GPU busy with a thread for each.
+constexpr std::int64_t max_counted_sort = 128;         // Up to this length, a sort compares every pair.
 
 DType total_dtype(Combiner combiner, DType dtype) {
   return dtype == float32 && combiner == Combiner::Sum ? float64 : dtype;
@@ -126,7 +125,7 @@ Tensor kernel(const Cumulative& op, const Tensor& x) {
   const std::int64_t length = x.shape()[op.axis];
   const std::int64_t count = x.numel() / length;
   const std::int64_t chunk = op.combiner == Combiner::Prod || count >= min_unchunked_lines ? length : scan_chunk;
-  const std::int64_t chunks = (length + chunk - 1) / chunk;
+  const std::int64_t chunks = ceil_div(length, chunk);
   const Argument lines = lines_along(x.shape(), op.axis, op.reverse);
   const Argument combine = combining(op.combiner, x.dtype());
 

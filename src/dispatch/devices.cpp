@@ -28,7 +28,7 @@ Tensor upload(const Tensor& x, Device device) {
 // Ops refuse mixed devices, but a batched cond or loop applies its mask to tensors wherever they are.
 TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inputs) {
   Graph graph;
-  SmallVector<Var, 4> operands;
+  Node::Operands operands;
   for (const Tensor& input : inputs) operands.push_back(graph.add_variable(type_of(input)));
   const Node& node = graph.add_node(primitive, operands);
   const Device device = node.output_count > 0 ? graph.type(node.first_output).device : inputs[0].device();

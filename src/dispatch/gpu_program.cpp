@@ -1,7 +1,7 @@
 #include "src/dispatch/gpu_program.hpp"
 
 #include "src/compiler/compile.hpp"
-#include "src/compiler/forms/forms.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/elementwise.hpp"
@@ -90,7 +90,7 @@ class GpuProgram::Run {
     std::int64_t offset = location.offset.constant;
     for (const auto [axis, factor] : location.offset.terms)
       if (const auto bound = positions_.find(axis); bound != positions_.end()) offset += factor * bound->second;
-    return start_of(location.storage, location.slot) + offset * static_cast<std::int64_t>(size_of(location.dtype));
+    return start_of(location.storage, location.slot) + offset * element_bytes(location.dtype);
   }
 
   Tensor tensor_at(const Location& location, const Shape& shape) const {

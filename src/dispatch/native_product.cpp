@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "src/core/dtypes.hpp"
+
 namespace lamina::detail {
 namespace {
 
@@ -74,7 +76,7 @@ void NativeProduct::run_loops(host::Gemm gemm, std::span<const Range> loops, std
   for (std::int64_t i = 0; i < loop.extent; ++i) {
     run_loops(gemm, loops.first(loops.size() - 1), at, scratch);
     gemm.accumulate |= side_of(loop.strides) == Depth;
-    for (std::size_t k = 0; k < at.size(); ++k) at[k] += loop.strides[k] * static_cast<std::int64_t>(size_of(dtype_));
+    for (std::size_t k = 0; k < at.size(); ++k) at[k] += loop.strides[k] * element_bytes(dtype_);
   }
 }
 

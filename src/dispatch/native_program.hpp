@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "src/compiler/ir/plan_text.hpp"
-#include "src/compiler/machine_code.hpp"
+#include "src/compiler/llvm/machine_code.hpp"
 #include "src/dispatch/executable.hpp"
 #include "src/dispatch/native_product.hpp"
 

@@ -82,7 +82,7 @@ Var Recorder::variable_for(const Tensor& tensor) {
 }
 
 TensorList Recorder::append(const Primitive& primitive, const Inputs& inputs) {
-  SmallVector<Var, 4> operands;
+  Node::Operands operands;
   for (const Tensor& input : inputs) operands.push_back(variable_for(input));
   const Node& node = graph_->add_node(primitive, std::move(operands));
   TensorList results;

@@ -64,7 +64,7 @@ Graph with_outputs(const Graph& graph, const Vars& outputs) {
     const Node* node;
     std::unique_ptr<const Narrowed> part{};  // Null if it is kept whole.
 
-    SmallVector<Var, 4> inputs() const { return part ? flagged(node->inputs, part->operands) : node->inputs; }
+    Node::Operands inputs() const { return part ? flagged(node->inputs, part->operands) : node->inputs; }
   };
 
   Flags is_needed(graph.variables.size());
@@ -90,7 +90,7 @@ Graph with_outputs(const Graph& graph, const Vars& outputs) {
       renamed[var] = pruned.add_variable(graph.type(var), graph.variables[var].constant);
   for (const Kept& each : std::views::reverse(kept)) {
     const auto& [node, part] = each;
-    SmallVector<Var, 4> operands = each.inputs();
+    Node::Operands operands = each.inputs();
     for (Var& operand : operands) operand = renamed[operand];
     Var next = pruned.add_node(part ? part->primitive : node->primitive, std::move(operands)).first_output;
     for (Var i = 0; i < node->output_count; ++i)

@@ -60,7 +60,7 @@ TypeList Graph::types(const Vars& vars) const {
   return list;
 }
 
-const Node& Graph::add_node(const Primitive& primitive, SmallVector<Var, 4> operands) {
+const Node& Graph::add_node(const Primitive& primitive, Node::Operands operands) {
   const auto first = static_cast<Var>(variables.size());
   std::visit(
       [&]<class P>(const P& op) {
@@ -79,6 +79,19 @@ const Node& Graph::add_node(const Primitive& primitive, SmallVector<Var, 4> oper
 
 Effects effects_of(const Primitive& primitive) {
   return std::visit([](const auto& op) { return effects_of_struct(op); }, primitive);
+}
+
+std::vector<const Graph*> bodies_of(const Primitive& primitive) {
+  return std::visit(
+      []([[maybe_unused]] const auto& op) -> std::vector<const Graph*> {
+        if constexpr (requires { op.body; }) return {op.body.get()};
+        else if constexpr (requires { op.if_true; }) return {op.if_true.get(), op.if_false.get()};
+        else if constexpr (requires { op.function->recorded_value; }) return {op.function->recorded_value.get()};
+        else if constexpr (requires { op.forward; })
+          return std::vector<const Graph*>(op.forward ? 1 : 0, op.forward.get());
+        else return {};
+      },
+      primitive);
 }
 
 Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace) {

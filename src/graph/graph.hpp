@@ -20,8 +20,10 @@ struct Variable {
 };
 
 struct Node {
+  using Operands = SmallVector<Var, 4>;
+
   Primitive primitive;
-  SmallVector<Var, 4> inputs;
+  Operands inputs;
   Var first_output;
   std::uint32_t output_count;
 };
@@ -54,10 +56,13 @@ struct Graph {
   }
   Var add_input(const TensorType& type) { return inputs.emplace_back(add_variable(type)); }
   // Appends a node, with new variables for its results.
-  const Node& add_node(const Primitive& primitive, SmallVector<Var, 4> operands);
+  const Node& add_node(const Primitive& primitive, Node::Operands operands);
 };
 
 Effects effects_of(const Primitive& primitive);
+
+// The graphs that running a primitive runs.
+std::vector<const Graph*> bodies_of(const Primitive& primitive);
 
 // The primitive with each graph that it holds replaced. A CustomCall is left as it is.
 Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace);

@@ -10,7 +10,7 @@
 namespace lamina::detail {
 namespace {
 
-using Operands = SmallVector<Var, 4>;
+using Operands = Node::Operands;
 
 // Copies a graph node by node, reusing a variable wherever one already has the value.
 class Merger {

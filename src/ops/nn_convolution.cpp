@@ -1,6 +1,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/nn.hpp"
 #include "lamina/ops/shape.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/ops/nn_windows.hpp"
 
 namespace lamina::nn {
@@ -72,7 +73,7 @@ Tensor convolve(const Tensor& input, const Tensor& weight, const std::optional<T
   const Tensor images = reshape_to(input, {numel_of(batch), groups, weight.size(1), input.size(-2), input.size(-1)});
   const Tensor grouped = reshape_to(weight, joined(Shape{groups, weight.size(0) / groups}, sublist(weight.shape(), 1)));
   const Tensor kernels = move_axis(grouped, 2, -1);
-  const std::int64_t bytes = input.numel() * static_cast<std::int64_t>(size_of(input.dtype()));
+  const std::int64_t bytes = input.numel() * element_bytes(input.dtype());
   TensorList parts;
   for (const Tensor& part : chunk(images, std::clamp<std::int64_t>(bytes / part_bytes, 1, max_parts))) {
     const Tensor sums = correlate(pad_for_windows(part, windows, 0), kernels, windows);

@@ -9,7 +9,8 @@
 namespace lamina::detail {
 
 // X(enumerator, name). Neg, Abs, Sign and Square also take integers; Not takes integers and bools alone; the rest
-// take floats. The last three keep derivatives accurate: (1 - x)(1 + x), 1 / cosh(x)^2 and exp(-x^2).
+// take floats. Those up to Sqrt are machine instructions, and the compiler calls a maths library for all after it.
+// The last three keep derivatives accurate: (1 - x)(1 + x), 1 / cosh(x)^2 and exp(-x^2).
 // clang-format off
 #define LAMINA_UNARY_FUNCTIONS(X)                                                                             \
   X(Neg, neg) X(Abs, abs) X(Sign, sign) X(Square, square) X(Not, not)                                         \

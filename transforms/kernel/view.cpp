@@ -7,17 +7,17 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/core/rounding.hpp"
 
 namespace lamina::detail {
 namespace {
-
-std::int64_t element_bytes(const BufferView& view) { return static_cast<std::int64_t>(size_of(view.dtype)); }
 
 // Calls copy(place in the view, place in the row-major array, bytes) for the elements from `first` on.
 template <class Byte, class Copy>
 void for_each_place(const BufferView& view, std::int64_t first, std::int64_t count, Byte* array, const Copy& copy) {
   if (count == 0) return;
-  if (view.is_row_major) return copy(view.data + first * element_bytes(view), array, count * element_bytes(view));
+  if (view.is_row_major)
+    return copy(view.data + first * element_bytes(view.dtype), array, count * element_bytes(view.dtype));
 
   const auto start_of = [&](std::int64_t row) {
     std::int64_t offset = 0;
@@ -45,10 +45,10 @@ struct Interval {
 
 Interval bounds_of(const BufferView& view) {
   const auto start = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(view.data));
-  if (view.is_row_major) return {start, start + view.size * element_bytes(view)};
-  Interval bounds{start, start + element_bytes(view)};
+  if (view.is_row_major) return {start, start + view.size * element_bytes(view.dtype)};
+  Interval bounds{start, start + element_bytes(view.dtype)};
   for (std::size_t dim = 0; dim < view.shape.size(); ++dim) {
-    const std::int64_t reach = (view.shape[dim] - 1) * view.strides[dim] * element_bytes(view);
+    const std::int64_t reach = (view.shape[dim] - 1) * view.strides[dim] * element_bytes(view.dtype);
     (reach < 0 ? bounds.first : bounds.last) += reach;
   }
   return bounds;
@@ -60,9 +60,7 @@ struct Repetition {
   std::int64_t reach() const { return (count - 1) * step; }
   // Which of the copies of `piece` meet `target`.
   Interval meeting(const Interval& piece, const Interval& target) const {
-    const auto steps_to_cover = [&](std::int64_t gap) {
-      return gap <= 0 ? 0 : std::min(count, (gap + step - 1) / step);
-    };
+    const auto steps_to_cover = [&](std::int64_t gap) { return gap <= 0 ? 0 : std::min(count, ceil_div(gap, step)); };
     return {steps_to_cover(target.first - piece.last + 1), steps_to_cover(target.last - piece.first)};
   }
 };
@@ -73,12 +71,12 @@ struct Lattice {
     if (view.is_row_major || view.shape.size() > 2) return;
     const auto along = [&](std::size_t dim) {
       if (dim >= view.shape.size() || view.shape[dim] == 1 || view.strides[dim] == 0) return Repetition{};
-      return Repetition{view.shape[dim], std::abs(view.strides[dim]) * element_bytes(view)};
+      return Repetition{view.shape[dim], std::abs(view.strides[dim]) * element_bytes(view.dtype)};
     };
     inner = along(0), outer = along(1);
     if (inner.step > outer.step) std::swap(inner, outer);
-    piece.last = piece.first + element_bytes(view);
-    if (inner.step == element_bytes(view)) piece.last += std::exchange(inner, {}).reach();
+    piece.last = piece.first + element_bytes(view.dtype);
+    if (inner.step == element_bytes(view.dtype)) piece.last += std::exchange(inner, {}).reach();
   }
 
   Interval piece_at(std::int64_t line, std::int64_t position) const {
@@ -142,7 +140,7 @@ bool strided_overlap(const BufferView& a, const BufferView& b) {
 }
 
 bool coincide(const BufferView& a, const BufferView& b) {
-  if (a.data != b.data || a.size != b.size || element_bytes(a) != element_bytes(b)) return false;
+  if (a.data != b.data || a.size != b.size || element_bytes(a.dtype) != element_bytes(b.dtype)) return false;
   return (a.is_row_major && b.is_row_major) ||
          (std::ranges::equal(a.shape, b.shape) && std::ranges::equal(a.strides, b.strides));
 }

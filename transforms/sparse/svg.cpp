@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "src/core/fail.hpp"
+#include "src/core/rounding.hpp"
 
 namespace lamina::detail::sparse {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 constexpr Line max_squares = 512;  // Along a side, which is also its most pixels.
 constexpr Line max_pixels_per_square = 16;
 
-Line blocks_in(Line lines, Line block) { return std::max(1, (lines + block - 1) / block); }
+Line blocks_in(Line lines, Line block) { return std::max(1, ceil_div(lines, block)); }
 
 }  // namespace
 

@@ -53,8 +53,7 @@ std::string table(const Tensor& constant, std::size_t slot) {
   std::size_t line_ends = 0;
   for (std::int64_t i = 0; i < values.numel; ++i) {
     if (code.size() > line_ends) line_ends = code.append("\n ").size() + line_length;
-    const std::uint64_t bits = with_element_type(dtype, [&]<class T>() { return to_bits(values.elements<T>()[i]); });
-    code += text(" {},", literal(bits, dtype));
+    code += text(" {},", literal(bits_at(values.data + i * element_bytes(dtype), dtype), dtype));
   }
   return code + "\n};\n\n";
 }

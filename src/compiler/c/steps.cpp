@@ -1,6 +1,5 @@
 #include "src/compiler/c/steps.hpp"
 
-#include <algorithm>
 #include <map>
 
 #include "src/compiler/c/expressions.hpp"
@@ -11,17 +10,8 @@ namespace {
 
 // Where the instructions of a nest go. A depth is the number of loops around a place.
 struct Placement {
-  Placement(const Program& program, const Nest& nest) : depths(nest.code.size()), is_live(nest.code.size()) {
-    const std::vector<Axes> axes = axes_of_each(program, nest);
-    for (Id id = 0; id < nest.code.size(); ++id) {
-      std::size_t& depth = depths[id] = nest.loops.size();
-      while (depth > 0 && !contains(axes[id], nest.loops[depth - 1])) --depth;
-    }
-    for (auto id = static_cast<Id>(nest.code.size()); id-- > 0;) {
-      if (nest.code[id].writes()) is_live[id] = true;
-      for (const Id operand : nest.code[id].operands)
-        if (is_live[id] && operand != no_id) is_live[operand] = true;
-    }
+  Placement(const Program& program, const Nest& nest) : is_live(needed_instructions(nest.code)) {
+    for (const Axes& axes : axes_of_each(program, nest)) depths.push_back(loops_around(nest.loops, axes));
   }
 
   std::vector<std::size_t> depths;  // The least at which a value, or the address of a write, is known.
@@ -95,8 +85,7 @@ class StepPrinter {
       const Instruction& instruction = nest.code[id];
       const std::string identity =
           literal(identity_bits(combiner_of(instruction), instruction.dtype), instruction.dtype);
-      if (std::ranges::find(nest.overwriting, id) != nest.overwriting.end())
-        line("{} = {};", element(instruction), identity);
+      if (nest.overwrites(id)) line("{} = {};", element(instruction), identity);
       if (!is_innermost) line("{} {} = {};", type_name(instruction.dtype), value_name(id), identity);
     }
 

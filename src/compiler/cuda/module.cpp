@@ -7,7 +7,7 @@
 
 #include "src/compiler/c/expressions.hpp"
 #include "src/compiler/cuda/text.hpp"
-#include "src/compiler/ir/bits.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
 
@@ -71,9 +71,8 @@ class NestPrinter {
     for (const Instruction& instruction : nest.code) {
       if (!instruction.has_address()) continue;
       const Location location = program.locate(instruction);
-      const auto bytes = static_cast<std::int64_t>(size_of(location.dtype));
       for (const auto [axis, factor] : location.offset.terms)
-        traffic[axis] += std::min(std::abs(factor) * bytes, transaction_bytes);
+        traffic[axis] += std::min(std::abs(factor) * element_bytes(location.dtype), transaction_bytes);
       if (instruction.writes()) ++writes_to_[buffer_of(instruction)];
     }
     std::ranges::sort(order_, {}, [&](Axis axis) { return std::pair(-traffic[axis], axis); });
@@ -110,7 +109,6 @@ class NestPrinter {
   bool is_scattered(const Instruction& write) const {
     return write.operands[0] != no_id || (program_.status && buffer_of(write) == program_.status->buffer);
   }
-  bool overwrites(Id id) const { return std::ranges::count(nest_.overwriting, id) > 0; }
   BinaryFn function_of(Id id) const { return BinaryFn{nest_.code[id].function}; }
 
   void add(const KernelWriter& out, Grid grid) {
@@ -130,12 +128,7 @@ class NestPrinter {
 
   // What happens at one position: the terms go into the variables of the sums, and the direct writes to memory.
   void print_position(KernelWriter& out, const Ids& sums, const Ids& direct) const {
-    std::vector<bool> is_needed(nest_.code.size());
-    for (const Id id : chain(sums, direct)) is_needed[id] = true;
-    for (std::size_t id = nest_.code.size(); id-- > 0;)
-      for (const Id operand : nest_.code[id].operands)
-        if (is_needed[id] && operand != no_id) is_needed[operand] = true;
-
+    const std::vector<bool> is_needed = needed_instructions(nest_.code, chain(sums, direct));
     for (Id id = 0; id < nest_.code.size(); ++id) {
       const Instruction& instruction = nest_.code[id];
       if (!is_needed[id]) continue;
@@ -170,7 +163,7 @@ class NestPrinter {
   // Another write to the same buffer may reach the element from another thread.
   void print_accumulation(KernelWriter& out, Id id, std::string_view term) const {
     const Instruction& write = nest_.code[id];
-    if (overwrites(id)) out.line("{} = {};", element(out, id), term);
+    if (nest_.overwrites(id)) out.line("{} = {};", element(out, id), term);
     else if (!is_scattered(write) && writes_to_.at(buffer_of(write)) == 1)
       print_combination(out, id, element(out, id), term);
     else out.line("{}", accumulate_atomically(function_of(id), write.dtype, element(out, id), term));
@@ -212,10 +205,9 @@ class NestPrinter {
     print_axes(out, kept, "share.output()");
     for (const Id id : sums) {
       const DType dtype = nest_.code[id].dtype;
-      // Unlike 0, -0 leaves even the sign of a zero in memory alone.
-      const bool keeps_sign = function_of(id) == BinaryFn::Add && is_floating(dtype) && !overwrites(id);
+      const auto identity = nest_.overwrites(id) ? identity_bits : exact_identity_bits;
       out.line("{} {} = {};", c::type_name(dtype), c::value_name(id),
-               c::literal(keeps_sign ? bits_of(-0.0, dtype) : identity_bits(function_of(id), dtype), dtype));
+               c::literal(identity(function_of(id), dtype), dtype));
     }
     out.line("for (int64_t term = share.first_term(); term < {}; term += share.term_step()) {{", split.terms);
     print_term(out);

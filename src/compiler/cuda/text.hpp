@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "src/compiler/lowering/builder.hpp"
+#include "src/compiler/ir/builder.hpp"
 
 // Pieces of CUDA C that eager and fused kernels share.
 namespace lamina::detail::compiler::cuda_c {

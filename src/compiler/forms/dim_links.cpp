@@ -1,7 +1,5 @@
 #include "src/compiler/forms/dim_links.hpp"
 
-#include "src/primitives/user_functions.hpp"
-
 namespace lamina::detail::compiler {
 namespace {
 
@@ -196,19 +194,6 @@ DimLinks::DimLinks(const Graph& graph, Forms& forms) {
   add_graph(*this, graph, forms);
   for (const Var input : graph.inputs) tensors[input].has_fixed_layout = true;
   for (const Var output : graph.outputs) tensors[output].has_fixed_layout = true;
-}
-
-std::vector<const Graph*> bodies_of(const Primitive& primitive) {
-  return std::visit(
-      []([[maybe_unused]] const auto& op) -> std::vector<const Graph*> {
-        if constexpr (requires { op.body; }) return {op.body.get()};
-        else if constexpr (requires { op.if_true; }) return {op.if_true.get(), op.if_false.get()};
-        else if constexpr (requires { op.function->recorded_value; }) return {op.function->recorded_value.get()};
-        else if constexpr (requires { op.forward; })
-          return std::vector<const Graph*>(op.forward ? 1 : 0, op.forward.get());
-        else return {};
-      },
-      primitive);
 }
 
 }  // namespace lamina::detail::compiler

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "src/compiler/forms/forms.hpp"
+#include "src/compiler/forms/choose_forms.hpp"
 
 namespace lamina::detail::compiler {
 

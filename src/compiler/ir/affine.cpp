@@ -18,6 +18,12 @@ Axes without(const Axes& axes, const Axes& removed) {
   return rest;
 }
 
+Axes common(const Axes& axes, const Axes& others) { return without(axes, without(axes, others)); }
+
+bool has_any(const Axes& axes, const Axes& wanted) {
+  return std::ranges::any_of(wanted, [&](Axis axis) { return contains(axes, axis); });
+}
+
 std::int64_t Affine::factor_of(Axis axis) const {
   const auto term = std::ranges::find(terms, axis, &Term::axis);
   return term == terms.end() ? 0 : term->factor;

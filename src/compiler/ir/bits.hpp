@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
@@ -24,6 +25,12 @@ T from_bits(std::uint64_t bits) {
 
 inline std::uint64_t bits_of(const Scalar& value, DType dtype) {
   return with_element_type(dtype, [&]<class T>() { return to_bits(scalar_as<T>(value)); });
+}
+
+inline std::uint64_t bits_at(const std::byte* element, DType dtype) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, element, size_of(dtype));
+  return bits;
 }
 
 inline Scalar value_of(std::uint64_t bits, DType dtype) {

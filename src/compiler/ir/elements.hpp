@@ -3,6 +3,7 @@
 #include <concepts>
 
 #include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
 
 namespace lamina::detail::compiler {
 
@@ -10,7 +11,7 @@ namespace lamina::detail::compiler {
 template <std::predicate<const std::byte*> Test>
 bool all_elements(const Dense& tensor, const Test& test) {
   const Shape& shape = tensor.type.shape;
-  const auto bytes = static_cast<std::int64_t>(size_of(tensor.type.dtype));
+  const std::int64_t bytes = element_bytes(tensor.type.dtype);
   IntList index(shape.size(), 0);
   for (std::int64_t offset = 0; test(tensor.data + offset * bytes);) {
     std::int64_t dim = rank_of(shape) - 1;

@@ -31,7 +31,6 @@ struct Compound {
 // The top level, a branch or the body of a loop. An item lives in the outermost scope that has its operands, but never
 // leaves a branch.
 struct Scope {
-  Id parent = no_id;
   Id floor = 0;      // The innermost branch, or else the top level.
   Id owner = no_id;  // The item that holds it.
 };

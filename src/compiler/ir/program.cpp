@@ -6,6 +6,12 @@
 
 namespace lamina::detail::compiler {
 
+Axes Address::axes() const {
+  Axes all;
+  for (const Affine& each : index) all = united(all, each.axes());
+  return all;
+}
+
 std::int64_t Program::size_of(const Axes& axes) const {
   std::int64_t size = 1;
   for (const Axis axis : axes)
@@ -29,14 +35,35 @@ std::vector<Axes> axes_of_each(const Program& program, const Nest& nest) {
   for (const Instruction& instruction : nest.code) {
     Axes axes;
     if (instruction.opcode == Opcode::Position) axes = {instruction.payload};
-    if (instruction.has_address())
-      for (const Affine& index : program.addresses[instruction.payload].index) axes = united(axes, index.axes());
-    axes = without(axes, without(axes, nest.loops));
+    if (instruction.has_address()) axes = program.addresses[instruction.payload].axes();
+    axes = common(axes, nest.loops);
     for (std::size_t i = 0; i < (instruction.writes() ? 2 : instruction.operands.size()); ++i)
       if (instruction.operands[i] != no_id) axes = united(axes, all[instruction.operands[i]]);
     all.push_back(std::move(axes));
   }
   return all;
+}
+
+std::size_t loops_around(const Axes& loops, const Axes& axes) {
+  std::size_t count = loops.size();
+  while (count > 0 && !contains(axes, loops[count - 1])) --count;
+  return count;
+}
+
+std::vector<bool> needed_instructions(const std::vector<Instruction>& code, const std::vector<Id>& wanted) {
+  std::vector<bool> is_needed(code.size());
+  for (const Id id : wanted) is_needed[id] = true;
+  for (std::size_t id = code.size(); id-- > 0;)
+    for (const Id operand : code[id].operands)
+      if (is_needed[id] && operand != no_id) is_needed[operand] = true;
+  return is_needed;
+}
+
+std::vector<bool> needed_instructions(const std::vector<Instruction>& code) {
+  std::vector<Id> writes;
+  for (Id id = 0; id < code.size(); ++id)
+    if (code[id].writes()) writes.push_back(id);
+  return needed_instructions(code, writes);
 }
 
 bool is_library_function(const Instruction& instruction) {
@@ -46,6 +73,18 @@ bool is_library_function(const Instruction& instruction) {
   using enum BinaryFn;
   const auto fn = static_cast<BinaryFn>(instruction.function);
   return fn != Add && fn != Sub && fn != Mul && fn != Div && fn != Max && fn != Min && fn != CopySign;
+}
+
+BinaryFn function_of(Combiner combiner, DType dtype) {
+  switch (combiner) {
+    case Combiner::Prod: return dtype == boolean ? BinaryFn::And : BinaryFn::Mul;
+    case Combiner::Max: return dtype == boolean ? BinaryFn::Or : BinaryFn::Max;
+    case Combiner::Min: return dtype == boolean ? BinaryFn::And : BinaryFn::Min;
+    case Combiner::LogSumExp: return BinaryFn::LogAddExp;
+    case Combiner::Sum:
+    case Combiner::Norm: break;
+  }
+  return dtype == boolean ? BinaryFn::Or : BinaryFn::Add;
 }
 
 std::uint64_t identity_bits(BinaryFn function, DType dtype) {
@@ -61,6 +100,10 @@ std::uint64_t identity_bits(BinaryFn function, DType dtype) {
   });
 }
 
+std::uint64_t exact_identity_bits(BinaryFn function, DType dtype) {
+  return function == BinaryFn::Add && is_floating(dtype) ? bits_of(-0.0, dtype) : identity_bits(function, dtype);
+}
+
 std::vector<Block*> blocks_of(Step& step) {
   if (auto* branch = std::get_if<Branch>(&step.what)) return {&branch->if_true, &branch->if_false};
   if (auto* loop = std::get_if<Loop>(&step.what)) return {&loop->body};
@@ -71,6 +114,17 @@ std::vector<Block*> blocks_of(Step& step) {
 std::vector<const Block*> blocks_of(const Step& step) {
   const std::vector<Block*> blocks = blocks_of(const_cast<Step&>(step));
   return {blocks.begin(), blocks.end()};
+}
+
+void for_each_nest(Block& block, FunctionRef<void(Nest&, const Tiles*)> visit) {
+  for (Step& step : block) {
+    if (auto* nest = std::get_if<Nest>(&step.what)) visit(*nest, nullptr);
+    const auto* tiles = std::get_if<Tiles>(&step.what);
+    for (Block* inner : blocks_of(step)) {
+      const bool is_tiled = tiles != nullptr && inner == &tiles->body;
+      for_each_nest(*inner, [&](Nest& nest, const Tiles* own) { visit(nest, is_tiled ? tiles : own); });
+    }
+  }
 }
 
 void for_each_own_access(const Program& program, const Step& step, AccessVisitor visit) {

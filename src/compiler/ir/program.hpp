@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -49,6 +51,7 @@ struct Address {
   std::vector<Affine> index{};  // One for each dim.
   std::array<DynamicTerm, 2> dynamic{};
 
+  Axes axes() const;  // The set that the index depends on.
   bool operator==(const Address&) const = default;
 };
 
@@ -80,6 +83,13 @@ enum class Opcode : std::uint8_t {
 
 inline constexpr std::uint8_t negates_product = 1, negates_addend = 2;
 
+// An Instruction's `function`.
+template <class Fn>
+  requires std::is_enum_v<Fn>
+constexpr std::uint8_t code_of(Fn fn) {
+  return static_cast<std::uint8_t>(fn);
+}
+
 struct Instruction {
   Opcode opcode;
   DType dtype;                // Of its result, or of what it writes.
@@ -87,6 +97,15 @@ struct Instruction {
   std::array<Id, 4> operands{no_id, no_id, no_id, no_id};
   std::uint64_t payload = 0;
 
+  static Instruction load(DType type, Id address) {
+    return {.opcode = Opcode::Load, .dtype = type, .payload = address};
+  }
+  static Instruction store(DType type, Id value, Id address) {
+    return {Opcode::Store, type, 0, {no_id, no_id, value, no_id}, address};
+  }
+
+  bool is(UnaryFn fn) const { return opcode == Opcode::Unary && function == code_of(fn); }
+  bool is(BinaryFn fn) const { return opcode == Opcode::Binary && function == code_of(fn); }
   bool has_address() const { return opcode == Opcode::Load || writes(); }
   bool writes() const { return opcode == Opcode::Store || opcode == Opcode::Accumulate; }
   bool operator==(const Instruction&) const = default;
@@ -105,6 +124,8 @@ struct Nest {
   // Loads of sparse constants, such as a Jacobian's basis. Where they are all 0, the nest only adds zeros.
   std::vector<Id> seeds{};
   bool streams = false;  // Its aligned stores to outputs should bypass the cache.
+
+  bool overwrites(Id id) const { return std::ranges::find(overwriting, id) != overwriting.end(); }
 };
 
 // c = a b, or c += a b, by the library's kernel. The axes that c lacks are summed over.
@@ -179,15 +200,31 @@ struct Program {
 // For each instruction of a nest, the set of its loops that the value depends on; for a write, that the address does.
 std::vector<Axes> axes_of_each(const Program& program, const Nest& nest);
 
+// How many of the loops, from the outermost, must be around something that depends on these axes.
+std::size_t loops_around(const Axes& loops, const Axes& axes);
+
+// For each instruction, whether it is one of the wanted ones or they use its value.
+std::vector<bool> needed_instructions(const std::vector<Instruction>& code, const std::vector<Id>& wanted);
+// The same, where all the writes are wanted.
+std::vector<bool> needed_instructions(const std::vector<Instruction>& code);
+
 // Whether it takes a call of a maths library, and not a few machine instructions.
 bool is_library_function(const Instruction& instruction);
 
+// The function that a combiner applies to a pair. For Norm it is that of the squares.
+BinaryFn function_of(Combiner combiner, DType dtype);
+
 // The value that an Accumulate with this function leaves unchanged, as the bits of a Constant.
 std::uint64_t identity_bits(BinaryFn function, DType dtype);
+// The same, but -0 for a floating sum: unlike 0, that leaves even the sign of a zero alone.
+std::uint64_t exact_identity_bits(BinaryFn function, DType dtype);
 
 // The blocks that a step holds, in the order they run.
 std::vector<Block*> blocks_of(Step& step);
 std::vector<const Block*> blocks_of(const Step& step);
+
+// Visits the nests at any depth, each with the Tiles that it is in the body of, or null.
+void for_each_nest(Block& block, FunctionRef<void(Nest&, const Tiles*)> visit);
 
 enum class Use : std::uint8_t { Read, Store, Accumulate };
 using AccessVisitor = FunctionRef<void(const Address&, Use)>;

@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "src/compiler/llvm/emitter.hpp"
+#include "src/core/dtypes.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -66,7 +67,7 @@ Value Emitter::convert(DType from, DType to, Value x) const {
 
 // Spare lanes repeat the last one.
 Values Emitter::by_whole_vectors(DType dtype, const Values& operands, FunctionRef<Values(const Values&)> f) const {
-  const std::int64_t native = runtime.vector_bytes / static_cast<std::int64_t>(size_of(dtype));
+  const std::int64_t native = runtime.vector_bytes / element_bytes(dtype);
   const std::int64_t width = width_of(operands[0]);
   std::vector<Values> parts;  // Of each result.
   for (std::int64_t first = 0; first < width; first += native) {

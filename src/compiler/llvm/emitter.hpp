@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "src/compiler/machine_code.hpp"
+#include "src/compiler/llvm/machine_code.hpp"
 
 // LLVM's C interface is used because it is the same in every release, and its headers are thin.
 namespace lamina::detail::compiler {

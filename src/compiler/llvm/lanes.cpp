@@ -3,6 +3,8 @@
 #include <bit>
 #include <numeric>
 
+#include "src/core/dtypes.hpp"
+
 namespace lamina::detail::compiler {
 
 LaneMemory::LaneMemory(Emitter& emitter, const Nest& nest, const std::vector<Axes>& axes, std::int64_t width)
@@ -145,7 +147,7 @@ void LaneMemory::bypass_cache(Value store) const {
 void LaneMemory::store_whole_records(Id position, const Values& fields) {
   const DType dtype = nest_.code[position].dtype;
   const std::int64_t count = std::ssize(fields);
-  const std::int64_t piece = std::gcd(count, 16 / static_cast<std::int64_t>(size_of(dtype)));
+  const std::int64_t piece = std::gcd(count, 16 / element_bytes(dtype));
   Values transposed;
   for (auto first = fields.begin(); first != fields.end(); first += piece) {
     Values block(first, first + piece);

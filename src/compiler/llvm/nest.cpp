@@ -36,8 +36,7 @@ class NestPrinter {
         sums_(nest.code.size()) {
     std::size_t hoisted_loads = 0;
     for (Id i = 0; i < nest.code.size(); ++i) {
-      std::size_t level = nest.loops.size();
-      while (level > 0 && !contains(axes_[i], nest.loops[level - 1])) --level;
+      const std::size_t level = loops_around(nest.loops, axes_[i]);
       levels_.push_back(nest.code[i].opcode == Opcode::Store ? nest.loops.size() : level);
       hoisted_loads += nest.code[i].opcode == Opcode::Load && level < nest.loops.size() ? 1 : 0;
     }
@@ -109,7 +108,7 @@ class NestPrinter {
 
   // The narrower printing of a sum over the lanes adds to what the first has written.
   bool overwrites(Id i) const {
-    return std::ranges::count(nest_.overwriting, i) > 0 && (width_ == nest_.width || contains(axes_[i], *nest_.lanes));
+    return nest_.overwrites(i) && (width_ == nest_.width || contains(axes_[i], *nest_.lanes));
   }
 
   LaneMemory::Dynamic dynamic_terms(Id i) {

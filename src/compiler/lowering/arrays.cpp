@@ -9,71 +9,12 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// Up to this many instructions are repeated under other names; more go through memory.
-constexpr int max_duplicated = 6;
+// The depth of a loop over positions that were unrolled. They are separate streams, which belong far out.
+constexpr double streams_depth = 64;
 
 std::int64_t floor_remainder(std::int64_t a, std::int64_t b) { return (a % b + b) % b; }
 
-Axes loops_in_order(const Form& form) {
-  Axes axes;
-  for (const Factors& factors : form)
-    for (const Factor& factor : factors)
-      if (factor.axis != unrolled) axes.push_back(factor.axis);
-  return axes;
-}
-
 }  // namespace
-
-std::int64_t extent_of(const Factors& factors) {
-  std::int64_t extent = 1;
-  for (const Factor& factor : factors) extent *= factor.extent;
-  return extent;
-}
-
-Shape shape_of(const Form& form) {
-  Shape shape;
-  for (const Factors& factors : form) shape.push_back(extent_of(factors));
-  return shape;
-}
-
-Axes axes_of(const Form& form) {
-  Axes axes = loops_in_order(form);
-  std::ranges::sort(axes);
-  return axes;
-}
-
-Affine row_major_index(const Form& form, const Positions& positions) {
-  Affine index;
-  std::int64_t stride = 1;
-  for (std::size_t dim = form.size(); dim-- > 0; stride *= extent_of(form[dim]))
-    index.add(positions[dim].affine, stride);
-  return index;
-}
-
-void for_each_fibre(const Form& form, PositionsVisitor visit) {
-  struct Counter {
-    std::size_t dim;
-    std::int64_t stride, extent, value;
-  };
-  std::vector<Counter> counters;  // The fastest first.
-  Positions positions(form.size());
-  for (std::size_t dim = form.size(); dim-- > 0;) {
-    std::int64_t stride = 1;
-    for (auto factor = form[dim].rbegin(); factor != form[dim].rend(); stride *= factor++->extent) {
-      if (factor->extent == 0) return;
-      if (factor->axis == unrolled) counters.push_back({dim, stride, factor->extent, 0});
-      else positions[dim].affine.add(Affine::of(factor->axis), stride);
-    }
-  }
-  const auto advance = [&](Counter& counter) {
-    const std::int64_t step = counter.value + 1 < counter.extent ? 1 : -counter.value;
-    counter.value += step;
-    positions[counter.dim].affine.constant += step * counter.stride;
-    return step > 0;
-  };
-  do visit(positions);
-  while (std::ranges::any_of(counters, advance));
-}
 
 Array generate(const Form& form, DType dtype, FunctionRef<Id(const Positions&)> element) {
   std::vector<Id> fibres;
@@ -133,8 +74,7 @@ Factors Arrays::as_one_loop(const Factors& factors) {
   const std::int64_t extent = extent_of(factors);
   if (extent <= 1) return factors;
   const Axes loops = loops_in_order({factors});
-  // Positions that were unrolled are separate streams, which belong furthest out.
-  return {{extent, b_.flow.add_axis(extent, loops.empty() ? 64 : b_.flow.axes[loops.back()].depth)}};
+  return {{extent, b_.flow.add_axis(extent, loops.empty() ? streams_depth : b_.flow.axes[loops.back()].depth)}};
 }
 
 Factors Arrays::apart_from(Factors factors, const Axes& taken) {
@@ -190,14 +130,14 @@ Id Arrays::read(const Array& array, const Positions& positions) {
   Selection selection;
   for (std::int64_t dim = 0; dim < std::ssize(positions); ++dim)
     if (!select(array->form[dim], positions[dim], selection)) return read(with_whole_dim(array, dim), positions);
-  return substitute(array->fibres[selection.fibre], selection.substitution);
+  return substituter_.substitute(array->fibres[selection.fibre], selection.substitution);
 }
 
 Id Arrays::read_flat(const Array& array, const Affine& index) {
   Factors all;
   for (const Factors& factors : array->form) all.insert(all.end(), factors.begin(), factors.end());
   if (Selection selection; select(all, {index}, selection))
-    return substitute(array->fibres[selection.fibre], selection.substitution);
+    return substituter_.substitute(array->fibres[selection.fibre], selection.substitution);
   Address address = make_row_major(array);
   address.index[0].add(index);
   return b_.load({address});
@@ -212,7 +152,7 @@ Access Arrays::locate(const Array& array, const Positions& positions) {
   Selection selection;
   for (std::size_t dim = 0; dim < positions.size(); ++dim)
     if (!select(array->form[dim], positions[dim], selection)) throw std::logic_error("lamina: a write misses its form");
-  return substitute_access(b_[array->fibres[selection.fibre]].instruction, selection.substitution);
+  return substituter_.substitute_access(b_[array->fibres[selection.fibre]].instruction, selection.substitution);
 }
 
 void Arrays::copy(const Array& source, const Form& form, const Array& destination, const Positions& leading) {
@@ -265,90 +205,6 @@ Address Arrays::make_row_major(const Array& array) {
     copy(array, array->form, flat);
   }
   return *row_major_address(flat);
-}
-
-Id Arrays::in_memory(Id item) {
-  return b_[item].instruction.opcode == Opcode::Load && b_[item].is_leaf() ? item : stored_copy(item);
-}
-
-Id Arrays::stored_copy(Id item) {
-  const Id home = b_.home_of(std::array{item});
-  const auto [entry, is_new] = stored_.try_emplace({item, home}, no_id);
-  if (!is_new) return entry->second;
-  const Axes axes = b_[item].axes;
-  const Address address = address_at(b_.flow.add_buffer({b_.dtype(item), axes}, {.scope = home}), axes);
-  b_.write({address}, item, axes, home);
-  return entry->second = b_.load({address});
-}
-
-bool Arrays::is_cheap_to_substitute(Id item, const Axes& changed, int& allowance) const {
-  const Instruction& instruction = b_[item].instruction;
-  if (b_[item].is_leaf() || without(b_[item].axes, changed) == b_[item].axes) return true;
-  if (--allowance < 0 || is_library_function(instruction)) return false;
-  return std::ranges::all_of(instruction.operands, [&](Id operand) {
-    return operand == no_id || is_cheap_to_substitute(operand, changed, allowance);
-  });
-}
-
-// A load has room for two dynamic terms.
-bool Arrays::has_room_for(Id item, Axis dynamic, const Axes& changed) const {
-  const Instruction& load = b_[item].instruction;
-  if (load.opcode != Opcode::Load) return false;
-  auto terms = std::ranges::count_if(b_.flow.address_of(load).index,
-                                     [&](const Affine& index) { return index.factor_of(dynamic) != 0; });
-  for (const Id operand : load.operands) {
-    if (operand != no_id && without(b_[operand].axes, changed) != b_[operand].axes) return false;
-    terms += operand != no_id ? 1 : 0;
-  }
-  return terms <= 2;
-}
-
-// At most one of the positions is dynamic.
-Id Arrays::substitute(Id item, const Substitution& substitution) {
-  Axes changed;
-  std::optional<Axis> dynamic;
-  for (const auto& [axis, position] : substitution) {
-    if (!contains(b_[item].axes, axis)) continue;
-    changed.push_back(axis);
-    if (position.dynamic != no_id) dynamic = axis;
-  }
-  if (changed.empty()) return item;
-  if (int allowance = max_duplicated; !dynamic && is_cheap_to_substitute(item, changed, allowance))
-    return substitute_within(item, substitution, changed);
-  if (!dynamic || !has_room_for(item, *dynamic, changed)) item = stored_copy(item);
-  return b_.load(substitute_access(b_[item].instruction, substitution));
-}
-
-Id Arrays::substitute_within(Id item, const Substitution& substitution, const Axes& changed) {
-  if (item == no_id || without(b_[item].axes, changed) == b_[item].axes) return item;
-  Instruction instruction = b_[item].instruction;
-  if (instruction.opcode == Opcode::Position) {
-    const auto axis = static_cast<Axis>(instruction.payload);
-    return b_.position(std::ranges::find(substitution, axis, &Substitution::value_type::first)->second.affine);
-  }
-  for (Id& operand : instruction.operands) operand = substitute_within(operand, substitution, changed);
-  if (instruction.opcode == Opcode::Load) return b_.load(substitute_access(instruction, substitution));
-  const Id duplicate = b_.rebuild(instruction);
-  b_.flow.items[item].has_duplicates = b_.flow.items[duplicate].has_duplicates = true;
-  return duplicate;
-}
-
-Access Arrays::substitute_access(const Instruction& load, const Substitution& substitution) const {
-  Access access{b_.flow.address_of(load), {load.operands[0], load.operands[1]}};
-  for (std::int64_t dim = 0; dim < std::ssize(access.address.index); ++dim) {
-    Affine& index = access.address.index[dim];
-    const Affine before = index;
-    for (const auto& [axis, position] : substitution) {
-      const std::int64_t factor = before.factor_of(axis);
-      if (factor == 0) continue;
-      index.add(Affine::of(axis), -factor).add(position.affine, factor);
-      if (position.dynamic == no_id) continue;
-      const std::size_t free = access.operands[0] == no_id ? 0 : 1;
-      access.operands[free] = position.dynamic;
-      access.address.dynamic[free] = {dim, factor};
-    }
-  }
-  return access;
 }
 
 }  // namespace lamina::detail::compiler

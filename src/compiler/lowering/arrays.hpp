@@ -2,23 +2,13 @@
 
 #include <map>
 #include <memory>
-#include <span>
 #include <vector>
 
-#include "src/compiler/forms/forms.hpp"
-#include "src/compiler/lowering/builder.hpp"
+#include "src/compiler/forms/form.hpp"
+#include "src/compiler/ir/builder.hpp"
+#include "src/compiler/lowering/substitution.hpp"
 
 namespace lamina::detail::compiler {
-
-// Where to read or write along one dim: an affine index, plus an item if there is one.
-struct Position {
-  Affine affine{};
-  Id dynamic = no_id;
-};
-using Positions = std::vector<Position>;
-using PositionsVisitor = FunctionRef<void(const Positions&)>;
-
-inline Position fixed(std::int64_t index) { return {{index}}; }
 
 // A tensor as items: one for each position of its form's unrolled factors, in row-major order.
 struct ArrayData {
@@ -30,13 +20,7 @@ struct ArrayData {
 };
 using Array = std::shared_ptr<const ArrayData>;
 
-std::int64_t extent_of(const Factors& factors);
-Shape shape_of(const Form& form);
-Axes axes_of(const Form& form);  // As a set.
-inline bool is_unrolled(const Factors& factors) { return axes_of({factors}).empty(); }
-Affine row_major_index(const Form& form, const Positions& positions);
-// Visits the positions of each fibre, in order.
-void for_each_fibre(const Form& form, PositionsVisitor visit);
+// The array whose fibres are what `element` gives.
 Array generate(const Form& form, DType dtype, FunctionRef<Id(const Positions&)> element);
 
 // Reads and writes arrays at any positions. What cannot be done by renaming goes through a buffer.
@@ -67,9 +51,9 @@ class Arrays {
   // Writes `source`, gone through in `form`, to `destination` after its leading positions.
   void copy(const Array& source, const Form& form, const Array& destination, const Positions& leading = {});
 
-  Id renamed(Id item, Axis from, Axis to) { return substitute(item, {{from, {Affine::of(to)}}}); }
-  // The item as a load with no dynamic terms.
-  Id in_memory(Id item);
+  Id renamed(Id item, Axis from, Axis to) { return substituter_.substitute(item, {{from, {Affine::of(to)}}}); }
+  // The number of an address with no dynamic terms at which the item lies.
+  Id address_holding(Id item) { return static_cast<Id>(b_[substituter_.in_memory(item)].instruction.payload); }
   // Where the array lies in row-major order, if it does.
   std::optional<Address> row_major_address(const Array& array) const;
   Address make_row_major(const Array& array);
@@ -80,7 +64,7 @@ class Arrays {
   Factors apart_from(Factors factors, const Axes& taken);
 
  private:
-  using Substitution = std::vector<std::pair<Axis, Position>>;
+  // A fibre, and what its axes stand for.
   struct Selection {
     std::size_t fibre = 0;
     Substitution substitution{};
@@ -89,15 +73,9 @@ class Arrays {
   bool select(const Factors& factors, Position position, Selection& selection) const;
   Array with_whole_dim(const Array& array, std::int64_t dim);
   Form private_form(const Shape& shape);
-  Id stored_copy(Id item);
-  bool has_room_for(Id item, Axis dynamic, const Axes& changed) const;
-  Id substitute(Id item, const Substitution& substitution);
-  Id substitute_within(Id item, const Substitution& substitution, const Axes& changed);
-  Access substitute_access(const Instruction& load, const Substitution& substitution) const;
-  bool is_cheap_to_substitute(Id item, const Axes& changed, int& allowance) const;
 
   Builder& b_;
-  std::map<std::pair<Id, Id>, Id> stored_;  // By item and scope.
+  Substituter substituter_{b_};
 };
 
 }  // namespace lamina::detail::compiler

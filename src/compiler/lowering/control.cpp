@@ -24,7 +24,7 @@ Position next_parity(const Loop& loop) { return {Affine{1}.add(Affine::of(loop.p
 
 Id Lowering::add_scope(bool is_branch) {
   const auto id = static_cast<Id>(flow.scopes.size());
-  flow.scopes.push_back({b.scope, is_branch ? id : flow.scopes[b.scope].floor});
+  flow.scopes.push_back({.floor = is_branch ? id : flow.scopes[b.scope].floor});
   return id;
 }
 
@@ -51,7 +51,7 @@ Array Lowering::row(const Array& array, const Position& position, const Form& fo
 
 // The node's bodies are the branches, of which there may be just the first.
 ArrayList Lowering::branch(const Operation& at, Id condition, const ArrayList& operands) {
-  const auto stored = static_cast<Id>(b[arrays.in_memory(condition)].instruction.payload);
+  const Id stored = arrays.address_holding(condition);
   Compound compound{{Branch{flow.program.addresses[stored], {}, {}}}, {stored}};
   ArrayList results;
   for (Var i = 0; i < at.node.output_count; ++i) results.push_back(arrays.allocate(at.form(i), at.dtype(i), b.scope));

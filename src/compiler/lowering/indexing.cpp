@@ -51,7 +51,7 @@ ArrayList Lowering::lower(const Scatter& op, const Operation& at) {
   const std::int64_t size = at.input_shape(0)[op.axis];
   const std::int64_t end = op.axis + rank_of(at.input_shape(1)) - op.batch_rank;
   const BinaryFn function = function_of(op.combiner, at.dtype());
-  const std::uint64_t identity = identity_bits(function, at.dtype());
+  const std::uint64_t identity = exact_identity_bits(function, at.dtype());
 
   // The updates are gone through as the result is, except along the dims of the index.
   Form listed;
@@ -63,7 +63,7 @@ ArrayList Lowering::lower(const Scatter& op, const Operation& at) {
 
   if (is_short(at.form()[op.axis]) || numel_of(shape_of(listed)) == 1) {
     // Each element takes the updates whose index is its own.
-    const Id neutral = b.constant(is_floating(at.dtype()) ? Scalar(-0.0) : value_of(identity, at.dtype()), at.dtype());
+    const Id neutral = b.constant(value_of(identity, at.dtype()), at.dtype());
     return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
       std::vector<Id> terms;
       for_each_fibre(listed, [&](const Positions& entry) {
@@ -79,10 +79,9 @@ ArrayList Lowering::lower(const Scatter& op, const Operation& at) {
   // An operand that is one number is just what the buffers start as.
   const std::vector<Id> start = arrays.fibres_as(at.inputs[0], at.form());
   const bool is_uniform = b.known(start[0]) && std::ranges::count(start, start[0]) == std::ssize(start);
-  const std::uint64_t neutral = is_floating(at.dtype()) ? bits_of(-0.0, at.dtype()) : identity;
   const Array result =
       arrays.allocate(spliced(at.form(), op.axis, op.axis + 1, {arrays.as_one_loop(at.form()[op.axis])}), at.dtype(),
-                      b.scope, is_uniform ? b[start[0]].instruction.payload : neutral);
+                      b.scope, is_uniform ? b[start[0]].instruction.payload : identity);
   if (auto fibre = start.begin(); !is_uniform)
     for_each_fibre(at.form(),
                    [&](const Positions& here) { arrays.write(result, here, *fibre++, axes_of(at.form()), function); });

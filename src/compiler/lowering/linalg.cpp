@@ -64,9 +64,7 @@ ArrayList for_each_column(Arrays& arrays, const Operation& at, FunctionRef<void(
   if (!form[rows].empty()) form[rows] = {{extent_of(form[rows])}};
   std::map<std::vector<std::int64_t>, Vector> columns;
   return {generate(form, at.dtype(), [&](const Positions& positions) {
-    std::vector<std::int64_t> key;
-    for (const Position& position : spliced(positions, rows, rows + 1, {})) key.push_back(position.affine.constant);
-    Vector& column = columns[key];
+    Vector& column = columns[fibre_key(spliced(positions, rows, rows + 1, {}))];
     if (column.empty()) {
       const Positions batch = part_of(positions, 0, rows);
       const Example example{arrays, batch};

@@ -3,7 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "src/compiler/compile.hpp"
+#include "src/compiler/forms/choose_forms.hpp"
+#include "src/compiler/ir/target.hpp"
 #include "src/compiler/lowering/arrays.hpp"
 
 // Each primitive as items of a flow.
@@ -127,9 +128,6 @@ class Lowering {
   std::map<Id, EffectOrder> effect_orders_;
   std::map<std::vector<std::int64_t>, Id> accumulated_;
 };
-
-// The function that a combiner applies to a pair. Norm has none.
-BinaryFn function_of(Combiner combiner, DType dtype);
 
 template <class List>
 List spliced(List list, std::int64_t first, std::int64_t last, const List& replacement) {

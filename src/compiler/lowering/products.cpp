@@ -14,10 +14,11 @@ bool is_identity(const Flow& flow, const Item& item) {
   if (item.instruction.opcode != Opcode::Load || !item.is_leaf() || item.axes.size() != 2) return false;
   const Tensor& matrix = flow.buffers[flow.address_of(item.instruction).buffer].constant;
   if (!matrix.defined() || matrix.ndim() != 2 || matrix.shape()[0] != matrix.shape()[1]) return false;
-  const std::array<std::uint64_t, 2> bits{0, bits_of(1, matrix.dtype())};
+  const std::uint64_t one = bits_of(1, matrix.dtype());
   std::int64_t number = 0;
   return all_elements(dense(matrix), [&](const std::byte* element) {
-    return std::memcmp(element, &bits[number++ % (matrix.shape()[0] + 1) == 0 ? 1 : 0], size_of(matrix.dtype())) == 0;
+    const bool is_on_diagonal = number++ % (matrix.shape()[0] + 1) == 0;
+    return bits_at(element, matrix.dtype()) == (is_on_diagonal ? one : 0);
   });
 }
 
@@ -45,8 +46,7 @@ std::optional<Id> Lowering::library_product(Id left, Id right, const Axes& summe
   if (std::min({rows, columns, depth}) < min_library_side || rows * columns < min_library_work / depth) return none;
 
   const Id home = b.home_of(std::array{left, right});
-  const auto operand = [&](Id item) { return static_cast<Id>(b[arrays.in_memory(item)].instruction.payload); };
-  const std::vector<Id> reads{operand(left), operand(right)};
+  const std::vector<Id> reads{arrays.address_holding(left), arrays.address_holding(right)};
   const Axes all = united(left_axes, right_axes);
   const Axes kept = without(all, summed);
   const Address result = address_at(flow.add_buffer({b.dtype(left), kept}, {.scope = home, .initial = 0}), kept);

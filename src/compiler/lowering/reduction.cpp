@@ -19,34 +19,21 @@ Id sorts_before(Builder& b, Id first, Id second) {
 
 }  // namespace
 
-BinaryFn function_of(Combiner combiner, DType dtype) {
-  switch (combiner) {
-    case Combiner::Prod: return dtype == boolean ? BinaryFn::And : BinaryFn::Mul;
-    case Combiner::Max: return dtype == boolean ? BinaryFn::Or : BinaryFn::Max;
-    case Combiner::Min: return dtype == boolean ? BinaryFn::And : BinaryFn::Min;
-    case Combiner::LogSumExp: return BinaryFn::LogAddExp;
-    case Combiner::Sum:
-    case Combiner::Norm: break;
-  }
-  return dtype == boolean ? BinaryFn::Or : BinaryFn::Add;
-}
-
 Id Lowering::accumulate(BinaryFn fn, Id term, const Axes& axes) {
   const Axes absent = without(axes, b[term].axes);
   if (!absent.empty() && fn != BinaryFn::Mul) {
-    const Id part = accumulate(fn, term, without(axes, absent));
+    const Id part = accumulate(fn, term, common(axes, b[term].axes));
     return fn == BinaryFn::Add ? b.multiply(part, b.constant_like(flow.program.size_of(absent), term)) : part;
   }
   if (axes.empty()) return term;
 
   const Instruction instruction = b[term].instruction;
-  if (fn == BinaryFn::Add && instruction.opcode == Opcode::Unary && UnaryFn{instruction.function} == UnaryFn::Neg)
+  if (fn == BinaryFn::Add && instruction.is(UnaryFn::Neg))
     return b.subtract(b.constant(0, instruction.dtype), accumulate(fn, instruction.operands[0], axes));
   const Id home = b.home_of(std::array{term});
   const IntList key = joined(IntList{static_cast<int>(fn), term, home}, axes);
   if (const auto found = accumulated_.find(key); found != accumulated_.end()) return found->second;
-  if (fn == BinaryFn::Add && instruction.opcode == Opcode::Binary &&
-      static_cast<BinaryFn>(instruction.function) == BinaryFn::Mul)
+  if (fn == BinaryFn::Add && instruction.is(BinaryFn::Mul))
     if (const std::optional<Id> product = special_product(instruction.operands[0], instruction.operands[1], axes))
       return accumulated_[key] = *product;
 
@@ -145,9 +132,7 @@ ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, S
     std::map<std::vector<std::int64_t>, std::vector<Id>> lines;
     return {generate(form, at.dtype(), [&](const Positions& positions) {
       const Positions outer = spliced(positions, dim, dim + 1, {});
-      std::vector<std::int64_t> key;
-      for (const Position& position : outer) key.push_back(position.affine.constant);
-      std::vector<Id>& line = lines[key];
+      std::vector<Id>& line = lines[fibre_key(outer)];
       if (line.empty()) line.push_back(arrays.read(at.inputs.back(), at_step(outer, {})));
       for (std::int64_t i = std::ssize(line); i < length; ++i)
         line.push_back(next(line.back(), at_step(outer, {i - 1}), at_step(outer, {i})));

@@ -1,7 +1,6 @@
-#include "src/compiler/passes/constant_zeros.hpp"
-
-#include <cstring>
-
+// A Jacobian's basis is mostly zeros. Along a looped axis they cannot fold away, but much of the work on them can go.
+#include "src/compiler/ir/bits.hpp"
+#include "src/compiler/passes/passes.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 
@@ -37,7 +36,7 @@ Zero zero_of(const Instruction& instruction, const std::vector<Zero>& earlier) {
   const BinaryFn fn{instruction.function};
   switch (instruction.opcode) {
     case Opcode::Constant: return instruction.payload == 0 ? Zero::Exact : Zero::No;
-    case Opcode::Unary: return UnaryFn{instruction.function} == UnaryFn::Neg ? of(0) : Zero::No;
+    case Opcode::Unary: return instruction.is(UnaryFn::Neg) ? of(0) : Zero::No;
     case Opcode::Binary:
       if (fn == BinaryFn::Mul) return product(0, 1);
       if (fn == BinaryFn::Div) return of(0) == Zero::Product ? Zero::Product : Zero::No;
@@ -65,14 +64,11 @@ class Specialiser {
 
   // Without what no store needs.
   Nest nest() const {
-    std::vector<bool> is_needed(code_.size());
-    for (std::size_t i = code_.size(); i-- > 0;)
-      for (const Id operand : code_[i].operands)
-        if (operand != no_id && (is_needed[i] || code_[i].writes())) is_needed[operand] = true;
+    const std::vector<bool> is_needed = needed_instructions(code_);
     Nest kept{{part_}, {}, part_, flow_.extent(part_)};
     std::vector<Id> places(code_.size());
     for (std::size_t i = 0; i < code_.size(); ++i) {
-      if (!is_needed[i] && !code_[i].writes()) continue;
+      if (!is_needed[i]) continue;
       places[i] = static_cast<Id>(kept.code.size());
       for (Id& operand : kept.code.emplace_back(code_[i]).operands)
         if (operand != no_id) operand = places[operand];
@@ -96,12 +92,10 @@ class Specialiser {
 
   bool reads_only_zeros(const Location& location) const {
     if (location.storage != Storage::Constant || location.offset.axes() != Axes{part_}) return false;
-    const auto bytes = static_cast<std::int64_t>(size_of(location.dtype));
-    const std::uint64_t zero = 0;
+    const std::byte* const data = dense(flow_.program.constants[location.slot]).data;
     for (std::int64_t lane = 0; lane < flow_.extent(part_); ++lane) {
       const std::int64_t offset = location.offset.constant + lane * location.offset.factor_of(part_);
-      if (std::memcmp(dense(flow_.program.constants[location.slot]).data + offset * bytes, &zero, bytes) != 0)
-        return false;
+      if (bits_at(data + offset * element_bytes(location.dtype), location.dtype) != 0) return false;
     }
     return true;
   }
@@ -119,23 +113,18 @@ class Specialiser {
     const auto& x = instruction.operands;
     const auto of = [&](std::size_t k) { return zeros_[original.operands[k]]; };
     const auto negated_if = [&](bool negates, Id value) {
-      return negates ? append({Opcode::Unary,
-                               original.dtype,
-                               static_cast<std::uint8_t>(UnaryFn::Neg),
-                               {value, no_id, no_id, no_id}})
+      return negates ? append({Opcode::Unary, original.dtype, code_of(UnaryFn::Neg), {value, no_id, no_id, no_id}})
                      : value;
     };
-    const BinaryFn fn{original.function};
-    if (original.opcode == Opcode::Binary && (fn == BinaryFn::Add || fn == BinaryFn::Sub)) {
+    if (original.is(BinaryFn::Add) || original.is(BinaryFn::Sub)) {
       if (of(1) == Zero::Product) return x[0];
-      if (of(0) == Zero::Product) return negated_if(fn == BinaryFn::Sub, x[1]);
+      if (of(0) == Zero::Product) return negated_if(original.is(BinaryFn::Sub), x[1]);
     } else if (original.opcode == Opcode::MultiplyAdd) {
       if (of(0) != Zero::No || of(1) != Zero::No) return negated_if((original.function & negates_addend) != 0, x[2]);
-      if (of(2) == Zero::Product)
-        return negated_if((original.function & negates_product) != 0, append({Opcode::Binary,
-                                                                              original.dtype,
-                                                                              static_cast<std::uint8_t>(BinaryFn::Mul),
-                                                                              {x[0], x[1], no_id, no_id}}));
+      if (of(2) == Zero::Product) {
+        const Id product = append({Opcode::Binary, original.dtype, code_of(BinaryFn::Mul), {x[0], x[1], no_id, no_id}});
+        return negated_if((original.function & negates_product) != 0, product);
+      }
     }
     return append(instruction);
   }
@@ -149,11 +138,16 @@ class Specialiser {
   std::vector<Id> positions_;
 };
 
-}  // namespace
-
+// Nest::seeds: none unless testing them would skip most of the nest's work.
 std::vector<Id> sparse_seeds(const Nest& nest, const Program& program) {
   const auto only_adds = [](const Instruction& instruction) { return instruction.opcode != Opcode::Store; };
   if (nest.loops.empty() || !std::ranges::all_of(nest.code, only_adds)) return {};
+  // A sum that overwrites in the innermost loop could not be skipped there.
+  const auto keeps_last_loop = [&](Id id) {
+    return dim_along(program.addresses[nest.code[id].payload], nest.loops.back()).has_value();
+  };
+  if (std::ranges::any_of(nest.overwriting, keeps_last_loop)) return {};
+
   std::vector<Id> seeds;
   std::vector<Zero> zeros;
   double pass_rate = 0;
@@ -174,13 +168,15 @@ std::vector<Id> sparse_seeds(const Nest& nest, const Program& program) {
   return nest.code.size() >= min_instructions_per_seed * (seeds.size() + 1) ? seeds : std::vector<Id>{};
 }
 
+// A nest of one short loop as a nest for each vector of its lanes, less the products with constants that are 0 there.
+// Gives none if that would save little.
 std::vector<Nest> specialised_by_lanes(const Nest& nest, Flow& flow, std::int64_t vector_bytes) {
   const auto cannot_move = [](const Instruction& instruction) {
     return instruction.opcode == Opcode::Position || instruction.opcode == Opcode::Accumulate;
   };
   if (nest.loops.size() != 1 || !nest.lanes || std::ranges::any_of(nest.code, cannot_move)) return {};
   const std::int64_t extent = flow.extent(nest.loops[0]);
-  const std::int64_t width = vector_bytes / static_cast<std::int64_t>(size_of(nest.code.back().dtype));
+  const std::int64_t width = vector_bytes / element_bytes(nest.code.back().dtype);
   if (extent <= width || extent > max_specialised_vectors * width) return {};
 
   std::vector<Nest> parts;
@@ -190,6 +186,25 @@ std::vector<Nest> specialised_by_lanes(const Nest& nest, Flow& flow, std::int64_
         parts.emplace_back(Specialiser(nest, flow, first, std::min(width, extent - first)).nest()).code.size();
   const double share = static_cast<double>(instructions) / static_cast<double>(parts.size() * nest.code.size());
   return share <= max_specialised_share ? parts : std::vector<Nest>{};
+}
+
+// Tiles are left as they are.
+void specialise_nests(Block& block, Flow& flow, std::int64_t vector_bytes) {
+  for (Step& step : std::exchange(block, {})) {
+    if (!std::holds_alternative<Tiles>(step.what))
+      for (Block* inner : blocks_of(step)) specialise_nests(*inner, flow, vector_bytes);
+    std::vector<Nest> parts;
+    if (const auto* nest = std::get_if<Nest>(&step.what)) parts = specialised_by_lanes(*nest, flow, vector_bytes);
+    for (Nest& part : parts) block.push_back({std::move(part)});
+    if (parts.empty()) block.push_back(std::move(step));
+  }
+}
+
+}  // namespace
+
+void skip_constant_zeros(Flow& flow, const Target& target) {
+  for_each_nest(flow.program.steps, [&](Nest& nest, const Tiles*) { nest.seeds = sparse_seeds(nest, flow.program); });
+  specialise_nests(flow.program.steps, flow, target.vector_bytes);
 }
 
 }  // namespace lamina::detail::compiler

@@ -1,49 +1,6 @@
 #include "src/compiler/passes/dependencies.hpp"
 
-#include <cmath>
-
-#include "src/compiler/passes/passes.hpp"
-
 namespace lamina::detail::compiler {
-namespace {
-
-// The work of this many axes is looked into, and that of the others guessed.
-constexpr std::size_t max_studied_axes = 8;
-
-double work_of(const Flow& flow, const Item& item) {
-  return static_cast<double>(flow.program.size_of(item.axes)) *
-         (item.compound != no_id ? product_cost : cost_of(item.instruction));
-}
-
-// A result that mixes the tiles of an axis ends a pass. Gives the work of the largest pass, less a little for each
-// other pass and for each sum across tiles.
-double best_pass(const Flow& flow, const Dependencies& dependencies, Id scope, Axis axis) {
-  std::unordered_map<Id, std::size_t> passes;
-  std::vector<double> work;
-  for (const Id id : dependencies.members[scope]) {
-    const std::size_t pass = passes[id];
-    const auto raise = [&](Id later, std::size_t to) { passes[later] = std::max(passes[later], to); };
-    const bool has_axis = contains(flow.items[id].axes, axis);
-    double share = 1;
-    for (const Id user : dependencies.users[id]) raise(user, pass);
-    for (const Id buffer : dependencies.written[id]) {
-      const Dependencies::BufferUse& last = dependencies.writers[buffer].back();
-      if (last.item != id) {
-        raise(last.item, pass);
-        continue;
-      }
-      if (has_axis && !dim_along(flow.program.addresses[last.address], axis)) share = 0.95;
-      for (const Dependencies::BufferUse& reader : dependencies.readers[buffer])
-        raise(reader.item, has_axis && !dependencies.reads_same_tile(flow, buffer, reader, axis) ? pass + 1 : pass);
-    }
-    if (!has_axis) continue;
-    work.resize(std::max(work.size(), pass + 1));
-    work[pass] += share * work_of(flow, flow.items[id]);
-  }
-  return std::ranges::max(work) * (work.size() > 1 ? 0.8 : 1);
-}
-
-}  // namespace
 
 Dependencies::Dependencies(const Flow& flow, const std::vector<bool>& live)
     : members(flow.scopes.size()),
@@ -101,25 +58,6 @@ bool Dependencies::reads_same_tile(const Flow& flow, Id buffer, const BufferUse&
   };
   const std::optional<std::int64_t> dim = dim_of(reader);
   return dim && std::ranges::all_of(writers[buffer], [&](const BufferUse& writer) { return dim_of(writer) == dim; });
-}
-
-std::unordered_map<Axis, double> tiling_scores(const Flow& flow, const Dependencies& dependencies, Id scope) {
-  std::unordered_map<Axis, double> scores;
-  for (const Id id : dependencies.members[scope])
-    for (const Axis axis : flow.items[id].axes) scores[axis] += work_of(flow, flow.items[id]);
-  std::vector<std::pair<double, Axis>> ranking;
-  ranking.reserve(scores.size());
-  for (const auto& [axis, work] : scores) ranking.emplace_back(-work, axis);
-  std::ranges::sort(ranking);
-
-  for (std::size_t rank = 0; rank < ranking.size(); ++rank) {
-    const Axis axis = ranking[rank].second;
-    double& score = scores[axis];
-    score = rank < max_studied_axes ? best_pass(flow, dependencies, scope, axis) : score / 2;
-    // A short axis gives few tiles. Among equals, the outermost in memory is best.
-    score *= std::min(static_cast<double>(flow.extent(axis)) / 32, 1.0) * (1 + flow.axes[axis].depth / 1024);
-  }
-  return scores;
 }
 
 }  // namespace lamina::detail::compiler

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
 #include "src/compiler/ir/flow.hpp"
@@ -27,8 +26,5 @@ struct Dependencies {
   // By buffer:
   std::vector<std::vector<BufferUse>> writers, readers;
 };
-
-// For each axis of a scope, about how much work one pass over its tiles would cover.
-std::unordered_map<Axis, double> tiling_scores(const Flow& flow, const Dependencies& dependencies, Id scope);
 
 }  // namespace lamina::detail::compiler

@@ -1,6 +1,7 @@
 // Turns scheduled groups into steps. A value that another group needs is stored, or computed again if that is cheaper.
 #include <ranges>
 
+#include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"
 #include "src/compiler/passes/schedule.hpp"
 
@@ -9,6 +10,7 @@ namespace {
 
 // In instructions. A value that takes no more than a store and a load is computed again.
 constexpr double load_cost = 2;
+constexpr double broadcast_cost = 0.5;  // Of an operand with fewer axes, which is loaded outside the loop.
 constexpr double max_repeated_cost = 5;
 
 class Fuser {
@@ -74,7 +76,7 @@ class Fuser {
     for (const Id operand : item.instruction.operands) {
       if (operand == no_id || flow_.items[operand].instruction.opcode == Opcode::Constant) continue;
       const Item& source = flow_.items[operand];
-      if (source.axes != item.axes) cost += 0.5;
+      if (source.axes != item.axes) cost += broadcast_cost;
       else cost += source.is_leaf() || stored_at_[operand] != no_id ? load_cost : costs_[operand];
     }
     costs_[id] = cost;
@@ -99,8 +101,7 @@ class Fuser {
     for (const Id id : group.items) {
       const Id value = positions[id] = compute(id, nest, positions);
       if (stored_at_[id] != no_id)
-        nest.code.push_back(
-            {Opcode::Store, flow_.items[id].instruction.dtype, 0, {no_id, no_id, value, no_id}, stored_at_[id]});
+        nest.code.push_back(Instruction::store(flow_.items[id].instruction.dtype, value, stored_at_[id]));
     }
     return {std::move(nest)};
   }
@@ -115,10 +116,10 @@ class Fuser {
     for (Id& operand : instruction.operands) {
       if (operand == no_id) continue;
       if (!positions.contains(operand)) {
-        const Id position = stored_at_[operand] == no_id ? compute(operand, nest, positions)
-                                                         : append({.opcode = Opcode::Load,
-                                                                   .dtype = flow_.items[operand].instruction.dtype,
-                                                                   .payload = stored_at_[operand]});
+        const Id position =
+            stored_at_[operand] == no_id
+                ? compute(operand, nest, positions)
+                : append(Instruction::load(flow_.items[operand].instruction.dtype, stored_at_[operand]));
         positions[operand] = position;
       }
       operand = positions[operand];

@@ -2,7 +2,9 @@
 #include <cstring>
 
 #include "src/compiler/ir/elements.hpp"
+#include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler {
@@ -15,7 +17,8 @@ Tensor packed(const Tensor& constant, const Axes& order) {
   const std::size_t bytes = size_of(view.dtype());
   std::byte* next = dense(copy).data;
   all_elements(dense(view), [&](const std::byte* element) {
-    return std::memcpy(std::exchange(next, next + bytes), element, bytes) != nullptr;
+    std::memcpy(std::exchange(next, next + bytes), element, bytes);
+    return true;
   });
   return copy;
 }
@@ -33,8 +36,8 @@ void lay_out(Flow& flow, Id id, FunctionRef<double(std::int64_t dim)> group_dept
   std::int64_t stride = 1;
   for (std::size_t i = order.size(); i-- > 0;) {
     if (buffer.storage != Storage::Constant && i + 2 == order.size() &&
-        stride * element_bytes(buffer) % crowding_bytes == 0)
-      stride += line_bytes / element_bytes(buffer);
+        stride * element_bytes(buffer.dtype) % crowding_bytes == 0)
+      stride += line_bytes / element_bytes(buffer.dtype);
     buffer.strides[order[i]] = stride;
     if (__builtin_mul_overflow(stride, flow.extent(buffer.axes[order[i]]), &stride) || stride > max_numel)
       fail<DeviceError>("out of memory: an intermediate result has more than {} elements", max_numel);
@@ -52,8 +55,8 @@ void lay_out(Flow& flow, Id id, FunctionRef<double(std::int64_t dim)> group_dept
 void lay_out_matrices(Flow& flow, const Product& product, const Tiles* tiles) {
   const std::array matrices{&product.a, &product.b, &product.c};
   const auto side_of = [&](Axis axis) {
-    return std::array{contains(axes_in(product.a), axis), contains(axes_in(product.b), axis),
-                      contains(axes_in(product.c), axis)};
+    return std::array{contains(product.a.axes(), axis), contains(product.b.axes(), axis),
+                      contains(product.c.axes(), axis)};
   };
   const auto is_contiguous = [&](Axis axis) {
     return flow.program.locate(product.a).offset.factor_of(axis) +
@@ -62,7 +65,7 @@ void lay_out_matrices(Flow& flow, const Product& product, const Tiles* tiles) {
   };
   for (const Address* matrix : matrices) {
     const Id place = flow.buffers[matrix->buffer].place;
-    const bool is_total = matrix == &product.c && tiles != nullptr && !contains(axes_in(product.c), tiles->axis);
+    const bool is_total = matrix == &product.c && tiles != nullptr && !contains(product.c.axes(), tiles->axis);
     const auto side_depth = [&](std::int64_t dim) {
       double depth = INFINITY;
       const Axes own = matrix->index[dim].axes();

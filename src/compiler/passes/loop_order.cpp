@@ -2,13 +2,28 @@
 
 #include <cmath>
 
+#include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"
+#include "src/core/dtypes.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
 
 constexpr std::size_t max_permuted_loops = 4;
 constexpr std::int64_t max_width = 32;
+// An order must cost less than this share of the best so far, so that near ties keep the order of memory.
+constexpr double improving_share = 0.98;
+
+// In instructions.
+constexpr double lane_sum_cost = 8;          // Of adding up the lanes of a vector.
+constexpr double scattered_lane_cost = 1.5;  // For each lane whose element is not next to the last one's.
+// A new cache line costs in proportion to the bytes that its access goes through in all, up to that of one from the
+// second level of cache, and much more once they outgrow that level.
+constexpr double bytes_per_line_cost = 16e3;
+constexpr double cached_line_cost = 2;
+constexpr double max_cached_bytes = 512e3;
+constexpr double uncached_line_cost = 8;
+constexpr std::int64_t assumed_dynamic_stride = 1024;
 
 class LoopChooser {
  public:
@@ -34,7 +49,7 @@ class LoopChooser {
     double best = INFINITY;
     const auto consider = [&](std::optional<Axis> lanes) {
       const double estimate = cost(order, lanes);
-      if (estimate >= 0.98 * best) return;
+      if (estimate >= improving_share * best) return;
       best = estimate;
       nest_.loops = order;
       nest_.lanes = lanes;
@@ -63,15 +78,14 @@ class LoopChooser {
     for (const double count : trips) total += count;
     for (std::size_t i = 0; i < nest_.code.size(); ++i) {
       const Instruction& instruction = nest_.code[i];
-      std::size_t level = order.size();
-      while (level > 0 && !contains(axes_[i], order[level - 1])) --level;
+      const std::size_t level = loops_around(order, axes_[i]);
       if (!instruction.has_address()) {
         total += trips[level] * cost_of(instruction);
         continue;
       }
       double each = access_cost(i, level > 0 ? std::optional(order[level - 1]) : none, lanes);
       if (instruction.opcode == Opcode::Accumulate) {
-        each = 2 * each + (lanes && !contains(axes_[i], *lanes) ? 8 : 0);
+        each = 2 * each + (lanes && !contains(axes_[i], *lanes) ? lane_sum_cost : 0);
         total += trips.back();
       }
       total += trips[level] * each;
@@ -86,16 +100,19 @@ class LoopChooser {
       const auto moves = [&](Id operand) { return operand != no_id && contains(axes_[operand], axis); };
       return moves(nest_.code[position].operands[0]) || moves(nest_.code[position].operands[1]);
     };
-    const auto stride = [&](Axis axis) { return is_dynamic(axis) ? 1024 : std::abs(location.offset.factor_of(axis)); };
-    const auto bytes = static_cast<std::int64_t>(size_of(location.dtype));
+    const auto stride = [&](Axis axis) {
+      return is_dynamic(axis) ? assumed_dynamic_stride : std::abs(location.offset.factor_of(axis));
+    };
+    const std::int64_t bytes = element_bytes(location.dtype);
     const bool is_scattered = lanes && stride(*lanes) > 1;
-    double instructions = is_scattered ? 1.5 * static_cast<double>(lanes_along(*lanes)) : 1;
+    double instructions = is_scattered ? scattered_lane_cost * static_cast<double>(lanes_along(*lanes)) : 1;
     if (!moving) return instructions;
 
     auto touched = static_cast<double>(bytes);
     for (const Axis axis : axes_[position]) touched *= static_cast<double>(extent(axis));
-    const double line_cost = touched > 512e3 ? 8 : std::min(touched / 16e3, 2.0);
-    if (stride(*moving) * bytes >= 64) instructions += line_cost * (is_scattered ? instructions : 1);
+    const double line_cost =
+        touched > max_cached_bytes ? uncached_line_cost : std::min(touched / bytes_per_line_cost, cached_line_cost);
+    if (stride(*moving) * bytes >= line_bytes) instructions += line_cost * (is_scattered ? instructions : 1);
     return instructions;
   }
 
@@ -131,6 +148,11 @@ class LoopChooser {
 
 void choose_loop_order(Nest& nest, const Tiles* tiles, const Flow& flow, const Target& target) {
   if (!nest.loops.empty()) LoopChooser(nest, tiles, flow, target).choose();
+}
+
+void order_loops(Flow& flow, const Target& target) {
+  for_each_nest(flow.program.steps,
+                [&](Nest& nest, const Tiles* tiles) { choose_loop_order(nest, tiles, flow, target); });
 }
 
 }  // namespace lamina::detail::compiler

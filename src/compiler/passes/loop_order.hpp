@@ -1,7 +1,7 @@
 #pragma once
 
-#include "src/compiler/compile.hpp"
 #include "src/compiler/ir/flow.hpp"
+#include "src/compiler/ir/target.hpp"
 
 namespace lamina::detail::compiler {
 

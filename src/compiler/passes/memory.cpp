@@ -1,12 +1,13 @@
 #include <map>
 #include <set>
 
+#include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"
+#include "src/core/dtypes.hpp"
+#include "src/core/rounding.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
-
-std::int64_t rounded_up(std::int64_t value, std::int64_t unit) { return (value + unit - 1) / unit * unit; }
 
 // Hands out parts of one workspace, taking the smallest gap that is large enough.
 class Arena {
@@ -31,7 +32,7 @@ class Arena {
     }
     add(start, bytes);
   }
-  std::int64_t size() const { return rounded_up(end_, line_bytes); }
+  std::int64_t size() const { return round_up(end_, line_bytes); }
 
  private:
   void add(std::int64_t start, std::int64_t bytes) {
@@ -91,13 +92,14 @@ class Lifetimes {
   std::set<Id> touched_;
 };
 
+// Whole words. All but the smallest buffers take whole cache lines, and one more if their size would crowd the cache.
 std::int64_t bytes_of(const Flow& flow, const Buffer& buffer) {
   std::int64_t elements = 1;
   for (std::size_t dim = 0; dim < buffer.axes.size(); ++dim)
     elements = std::max(elements, buffer.strides[dim] * flow.extent(buffer.axes[dim]));
-  const std::int64_t bytes = rounded_up(elements * element_bytes(buffer), 8);
+  const std::int64_t bytes = round_up(elements * element_bytes(buffer.dtype), 8);
   if (bytes <= line_bytes / 4) return bytes;
-  return rounded_up(bytes, line_bytes) + (bytes % crowding_bytes == 0 ? line_bytes : 0);
+  return round_up(bytes, line_bytes) + (bytes % crowding_bytes == 0 ? line_bytes : 0);
 }
 
 }  // namespace
@@ -118,8 +120,8 @@ void plan_memory(Flow& flow) {
       Arena arena;
       for (const auto& [time, ends, id] : events) {
         Buffer& buffer = buffers[id];
-        if (ends) arena.release(buffer.start.constant * element_bytes(buffer) - used, bytes_of(flow, buffer));
-        else buffer.start.constant = (used + arena.allocate(bytes_of(flow, buffer))) / element_bytes(buffer);
+        if (ends) arena.release(buffer.start.constant * element_bytes(buffer.dtype) - used, bytes_of(flow, buffer));
+        else buffer.start.constant = (used + arena.allocate(bytes_of(flow, buffer))) / element_bytes(buffer.dtype);
       }
       used += arena.size();
     }

@@ -5,6 +5,7 @@
 namespace lamina::detail::compiler {
 namespace {
 
+// On floats.
 bool is(const Instruction& instruction, Opcode opcode, BinaryFn fn) {
   return instruction.opcode == opcode && BinaryFn{instruction.function} == fn && is_floating(instruction.dtype);
 }
@@ -104,7 +105,7 @@ class SumChainer {
         sum = {Opcode::MultiplyAdd, sum.dtype, signs, {factors[0], factors[1], total, no_id}};
         live_[term.value] = is_negative = false;
       } else {
-        sum.function = static_cast<std::uint8_t>(is_negative == term.is_negative ? BinaryFn::Add : BinaryFn::Sub);
+        sum.function = code_of(is_negative == term.is_negative ? BinaryFn::Add : BinaryFn::Sub);
         sum.operands = {is_negative ? term.value : total, is_negative ? total : term.value, no_id, no_id};
         is_negative = is_negative && term.is_negative;
       }

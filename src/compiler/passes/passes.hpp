@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "src/compiler/compile.hpp"
 #include "src/compiler/ir/flow.hpp"
+#include "src/compiler/ir/target.hpp"
 
 // From a flow to a program, in the order that they run.
 namespace lamina::detail::compiler {
@@ -29,27 +29,19 @@ void shape_tiles(Flow& flow, const Target& target);
 // Gives the buffers their strides, and packs the constants.
 void lay_out_buffers(Flow& flow);
 
-// Orders the loops of each nest and picks its lanes, after filling the buffers that need it.
-void arrange_loops(Flow& flow, const Target& target);
+// Orders the loops of each nest and picks its lanes.
+void order_loops(Flow& flow, const Target& target);
+
+// Marks the nests that should write large outputs past the cache.
+void stream_outputs(Program& program, const Target& target);
+
+// Gives each buffer its initial value just before its first use, unless that use can as well overwrite it.
+void fill_buffers(Flow& flow, const Target& target);
+
+// Spares the nests the products with the zeros of a constant.
+void skip_constant_zeros(Flow& flow, const Target& target);
 
 // Places the buffers in the workspace, reusing the memory of those that are done with.
 void plan_memory(Flow& flow);
-
-inline constexpr std::int64_t line_bytes = 64;
-// Strides that are multiples of this would crowd into a few sets of the cache.
-inline constexpr std::int64_t crowding_bytes = 1024;
-
-inline std::int64_t element_bytes(const Buffer& buffer) { return static_cast<std::int64_t>(size_of(buffer.dtype)); }
-
-inline Axes axes_in(const Address& address) {
-  Axes axes;
-  for (const Affine& index : address.index) axes = united(axes, index.axes());
-  return axes;
-}
-
-// Roughly the cycles that one position of an instruction takes, times the lanes of a vector.
-double cost_of(const Instruction& instruction);
-// The same for one term of a Product.
-inline constexpr double product_cost = 0.5;
 
 }  // namespace lamina::detail::compiler

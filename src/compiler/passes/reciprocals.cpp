@@ -14,7 +14,7 @@ bool is_smooth(const Instruction& instruction) {
   const BinaryFn fn{instruction.function};
   if (instruction.opcode == Opcode::Binary || instruction.opcode == Opcode::Accumulate)
     return fn == Add || fn == Sub || fn == Mul || fn == Div;
-  if (instruction.opcode == Opcode::Unary) return UnaryFn{instruction.function} == UnaryFn::Neg;
+  if (instruction.opcode == Opcode::Unary) return instruction.is(UnaryFn::Neg);
   return instruction.opcode != Opcode::Compare &&
          (instruction.opcode != Opcode::Convert || is_floating(instruction.dtype));
 }
@@ -45,7 +45,7 @@ void share_reciprocals(Flow& flow) {
     if (divisions < min_divisions) continue;
     for (const Quotient& quotient : quotients) {
       Instruction& instruction = flow.items[quotient.division].instruction;
-      instruction.function = static_cast<std::uint8_t>(BinaryFn::Mul);
+      instruction.function = code_of(BinaryFn::Mul);
       instruction.operands = {quotient.product, scale, no_id, no_id};
     }
   }

@@ -3,6 +3,8 @@
 #include <map>
 #include <queue>
 
+#include "src/compiler/passes/tiling_scores.hpp"
+
 namespace lamina::detail::compiler {
 namespace {
 

@@ -1,8 +1,13 @@
+#include "src/compiler/passes/tiles.hpp"
+
 #include <bit>
 #include <cmath>
 #include <map>
+#include <set>
 
+#include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"
+#include "src/core/rounding.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -10,16 +15,27 @@ namespace {
 // What a tile may keep in the first and in the second level of cache.
 constexpr double first_level_bytes = 20e3;
 constexpr double second_level_bytes = 256e3;
+constexpr double min_first_level_size = 64;  // A tile that would be shorter than this aims for the second level.
 constexpr std::int64_t max_grain = 32;
+// The grain must leave this many parts for the threads to share evenly; fewer will do if the tiles fill the lanes.
+constexpr std::int64_t min_parts = 8;
+constexpr std::int64_t min_parts_in_lanes = 2;
 // Each tile is summed apart, which keeps the rounding error of a long sum small.
 constexpr double max_float32_terms = 8192;
 // About what it costs to wake the threads, in the units of cost_of.
 constexpr double min_parallel_work = 150e3;
+constexpr double merging_cost = 64;  // For each element of the sums that the threads must then combine.
+// If more of the work than this streams along other axes, the tiled one should not be the lanes.
+constexpr double max_streamed_share = 1.0 / 16;
+// The terms of a product that repay going through one element of an operand that all tiles share, and packing it too.
+constexpr double terms_per_read = 32;
+constexpr double terms_per_packing = 256;
+constexpr double max_unpacked_elements = 16384;
 
 // How the steps of a tile use one buffer.
 struct Usage {
   std::size_t accesses = 0, first_step = 0, last_step = 0;
-  std::optional<std::int64_t> dim{};  // Along which all of them follow the tiled axis.
+  std::optional<std::int64_t> dim{};  // See tiled_dims.
   bool is_accumulated = false;
 };
 
@@ -30,29 +46,27 @@ class TileShaper {
     for (std::size_t step = 0; step < tiles.body.size(); ++step) {
       for_each_own_access(program_, tiles.body[step], [&](const Address& address, Use use) {
         Usage& usage = usages_[address.buffer];
-        const std::optional<std::int64_t> dim = dim_along(address, tiles.axis);
-        if (usage.accesses++ == 0) usage.first_step = step, usage.dim = dim;
-        if (usage.dim != dim) usage.dim = none;
+        if (usage.accesses++ == 0) usage.first_step = step;
         usage.last_step = step;
         usage.is_accumulated |= use == Use::Accumulate;
       });
     }
+    for (const auto& [buffer, dim] : tiled_dims(program_, tiles)) usages_[buffer].dim = dim;
   }
 
   // Returns whether tiles are of any use.
   bool shape() {
     const std::int64_t extent = flow_.extent(tiles_.axis);
     const double bytes = bytes_per_position();
-    const auto lanes = static_cast<double>(target_.vector_bytes) / 4;
+    const auto lanes = static_cast<double>(target_.vector_bytes) / sizeof(float);
     const bool fills_lanes = lanes > 0 && bytes * lanes <= second_level_bytes && !runs_along_other_axes();
 
-    // The grain must leave enough parts for the threads to share evenly.
     const std::int64_t size = best_size(bytes);
-    const std::int64_t part = std::max<std::int64_t>(extent / (fills_lanes ? 2 : 8), 1);
+    const std::int64_t part = std::max<std::int64_t>(extent / (fills_lanes ? min_parts_in_lanes : min_parts), 1);
     tiles_.grain =
         static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::min({size, part, max_grain}))));
-    tiles_.size = (size == extent ? size + tiles_.grain - 1 : size) / tiles_.grain * tiles_.grain;
-    tiles_.is_parallel = target_.has_library && work() >= std::max(min_parallel_work, 64 * summed_elements());
+    tiles_.size = size == extent ? round_up(size, tiles_.grain) : size - size % tiles_.grain;
+    tiles_.is_parallel = target_.has_library && work() >= std::max(min_parallel_work, merging_cost * summed_elements());
 
     if (!tiles_.is_parallel && tiles_.size >= extent) return false;
     if (double& depth = flow_.axes[tiles_.axis].depth; fills_lanes) depth = std::min(depth, -std::log2(work()));
@@ -82,7 +96,8 @@ class TileShaper {
   std::int64_t best_size(double bytes) const {
     const double extent = size_of({tiles_.axis});
     double size = extent;
-    if (bytes > 0) size = (first_level_bytes / bytes >= 64 ? first_level_bytes : second_level_bytes) / bytes;
+    if (bytes > 0)
+      size = (first_level_bytes / bytes >= min_first_level_size ? first_level_bytes : second_level_bytes) / bytes;
     for (const auto& [buffer, usage] : usages_)
       if (is_summed_across(usage) && program_.buffers[buffer].dtype == float32)
         size = std::min(size, max_float32_terms);
@@ -109,7 +124,7 @@ class TileShaper {
       const auto* nest = std::get_if<Nest>(&step.what);
       if (nest == nullptr) continue;
       for_each_own_access(program_, step, [&](const Address& address, Use) {
-        const Axes axes = axes_in(address);
+        const Axes axes = address.axes();
         const bool follows_tiles = contains(axes, tiles_.axis) || address.dynamic[0].factor != 0;
         if (!follows_tiles) return;
         all += size_of(nest->loops);
@@ -123,7 +138,7 @@ class TileShaper {
         if (std::ranges::any_of(nest->loops, is_closer)) streamed += size_of(nest->loops);
       });
     }
-    return streamed > all / 16;
+    return streamed > all * max_streamed_share;
   }
 
   // Each tile goes through the operand of a product that all tiles share, and packs it if it is large.
@@ -135,10 +150,10 @@ class TileShaper {
       if (product == nullptr) continue;
       terms += per_position(product->axes);
       for (const Address* address : {&product->a, &product->b, &product->c}) {
-        const Axes axes = axes_in(*address);
+        const Axes axes = address->axes();
         if (contains(axes, tiles_.axis)) continue;
-        const double elements = size_of(without(axes, without(axes, product->axes)));
-        shared += elements * (elements > 16384 ? 256 : 32);
+        const double elements = size_of(common(axes, product->axes));
+        shared += elements * (elements > max_unpacked_elements ? terms_per_packing : terms_per_read);
       }
     }
     return terms > 0 ? shared / terms : 0;
@@ -166,7 +181,7 @@ class TileShaper {
     const DType dtype = program_.buffers[buffer].dtype;
     const Axes axes = program_.buffers[buffer].axes;
     const Id copy = flow_.add_buffer({dtype, axes, Storage::Local}, {});
-    auto function = static_cast<std::uint8_t>(BinaryFn::Add);
+    std::uint8_t function = code_of(BinaryFn::Add);
     for (Step& step : tiles_.body) {
       if (auto* product = std::get_if<Product>(&step.what)) {
         if (product->c.buffer == buffer) product->c.buffer = copy;
@@ -181,8 +196,7 @@ class TileShaper {
       }
     }
     flow_.buffers[copy].initial = identity_bits(BinaryFn{function}, dtype);
-    const Instruction load{
-        .opcode = Opcode::Load, .dtype = dtype, .payload = flow_.add_address(address_at(copy, axes))};
+    const Instruction load = Instruction::load(dtype, flow_.add_address(address_at(copy, axes)));
     const Instruction merge{
         Opcode::Accumulate, dtype, function, {no_id, no_id, 0, no_id}, flow_.add_address(address_at(buffer, axes))};
     tiles_.finish.push_back({Nest{axes, {load, merge}}});
@@ -209,6 +223,17 @@ void shape_tiles_in(Block& block, Flow& flow, const Target& target, const std::v
 }
 
 }  // namespace
+
+TiledDims tiled_dims(const Program& program, const Tiles& tiles) {
+  TiledDims dims;
+  std::set<Id> mixed;
+  for_each_access(program, tiles.body, [&](const Address& address, Use) {
+    const std::optional<std::int64_t> dim = dim_along(address, tiles.axis);
+    if (!dim || dims.try_emplace(address.buffer, *dim).first->second != *dim) mixed.insert(address.buffer);
+  });
+  for (const Id buffer : mixed) dims.erase(buffer);
+  return dims;
+}
 
 void shape_tiles(Flow& flow, const Target& target) {
   std::vector<std::size_t> accesses(flow.buffers.size());

@@ -1,6 +1,6 @@
 // Linked dims fall into classes, which are split until every reshape just regroups them. Each class is then unrolled or
 // looped, and the looped factors that can share an axis get one.
-#include "src/compiler/forms/forms.hpp"
+#include "src/compiler/forms/choose_forms.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -12,11 +12,19 @@
 namespace lamina::detail::compiler {
 namespace {
 
+// Extents of a class.
 constexpr std::int64_t max_unrolled = 16;
 constexpr std::int64_t max_unrolled_if_cut_up = 64;
 constexpr std::int64_t min_lanes = 4;
 constexpr double max_fibres = 1024;           // Of one tensor.
-constexpr double unrolling_allowance = 24e3;  // Instructions, besides a few for each op.
+constexpr double unrolling_allowance = 24e3;  // Instructions, besides `instructions_per_op` for each op.
+constexpr double instructions_per_op = 3;
+// A class is smooth if few ops pick or mix its positions. One that does counts as much as this many tensors.
+constexpr std::size_t tensors_per_cut = 8;
+constexpr double max_cut_up_smoothness = 0.3;
+constexpr double min_lane_smoothness = 0.5;
+// How much more the caller's own tensors count than the others in ordering the axes, since their layout is fixed.
+constexpr double fixed_layout_weight = 64;
 
 using Ids = std::vector<Id>;
 
@@ -33,12 +41,15 @@ class DisjointSets {
   Ids parents_;
 };
 
+// Parts of dims that run over the same positions.
 struct Class {
   std::int64_t extent;
   Id outer = no_id, inner = no_id;  // Once it is split.
-  Ids tensors{}, loops{};
+  Ids tensors{}, loops{};           // Those that have it; the latter are positions in DimLinks::loops.
   std::size_t cuts = 0;
-  bool meets_constant = false, is_repeated = false, is_looped = false;
+  bool meets_constant = false;  // One that varies along it, whose zeros and ones unrolling could fold.
+  bool is_repeated = false;     // Some tensor has it twice.
+  bool is_looped = false;
 };
 
 class FormChooser {
@@ -48,7 +59,11 @@ class FormChooser {
       first_dim_.push_back(static_cast<Id>(classes_.size()));
       for (const std::int64_t extent : *tensor.shape) add_class(extent);
     }
-    for (const auto& [a, b] : dims.links)
+  }
+
+  // Writes the form of each tensor.
+  void choose() {
+    for (const auto& [a, b] : dims_.links)
       if (takes_part(a.tensor) && takes_part(b.tensor)) unify(a, b);
     gather_facts();
     choose_loops();
@@ -143,10 +158,11 @@ class FormChooser {
     return order;
   }
   static double smoothness(const Class& each) {
-    return static_cast<double>(each.tensors.size()) / static_cast<double>(each.tensors.size() + 8 * each.cuts);
+    return static_cast<double>(each.tensors.size()) /
+           static_cast<double>(each.tensors.size() + tensors_per_cut * each.cuts);
   }
   static bool is_cut_up(const Class& each) {
-    return smoothness(each) < 0.3 && std::cmp_greater_equal(2 * each.cuts, each.extent);
+    return smoothness(each) < max_cut_up_smoothness && std::cmp_greater_equal(2 * each.cuts, each.extent);
   }
   double fibres(const Ids& list) const {
     double count = 1;
@@ -167,7 +183,8 @@ class FormChooser {
       Class& each = classes_[id];
       if (each.is_looped || each.extent < min_lanes || each.loops.empty() || each.is_repeated) continue;
       const bool lacks_lanes = 2 * std::ranges::count_if(each.tensors, has_loop) < std::ssize(each.tensors);
-      each.is_looped = (each.cuts == 0 && !each.meets_constant) || (lacks_lanes && smoothness(each) > 0.5);
+      each.is_looped =
+          (each.cuts == 0 && !each.meets_constant) || (lacks_lanes && smoothness(each) > min_lane_smoothness);
     }
   }
 
@@ -185,7 +202,7 @@ class FormChooser {
       return count;
     };
     double excess = -unrolling_allowance;
-    for (const Ids& list : loop_classes_) excess += fibres(list) - 3;
+    for (const Ids& list : loop_classes_) excess += fibres(list) - instructions_per_op;
     const auto saving = [&](const Class& each) {
       return instructions(each) * smoothness(each) * std::log(static_cast<double>(each.extent + 1));
     };
@@ -240,7 +257,7 @@ class FormChooser {
     for (Id tensor = 0; tensor < dims_.tensors.size(); ++tensor) {
       const DimLinks::Entry& entry = dims_.tensors[tensor];
       auto stride = static_cast<double>(std::max<std::int64_t>(numel_of(*entry.shape), 1));
-      const double weight = stride * (entry.has_fixed_layout ? 64 : 1);
+      const double weight = stride * (entry.has_fixed_layout ? fixed_layout_weight : 1);
       entry.form->resize(entry.shape->size());
       for (std::int64_t dim = 0; dim < rank_of(*entry.shape); ++dim) {
         const Ids classes = classes_of({tensor, dim, dim + 1});
@@ -272,7 +289,7 @@ class FormChooser {
 Forms choose_forms(const Graph& graph, Flow& flow) {
   Forms forms;
   const DimLinks dims(graph, forms);
-  const FormChooser chooser(dims, flow);
+  FormChooser(dims, flow).choose();
   return forms;
 }
 

@@ -1,11 +1,16 @@
 // Items that touch memory, and the merging of equal ones. The arithmetic is in algebra.cpp.
-#include "src/compiler/lowering/builder.hpp"
+#include "src/compiler/ir/builder.hpp"
 
 #include "src/compiler/ir/bits.hpp"
 #include "src/compiler/ir/elements.hpp"
 #include "src/graph/identity.hpp"
 
 namespace lamina::detail::compiler {
+namespace {
+
+constexpr std::uint8_t marks_nothing = 1;  // As the `function` of a Constant, which keeps it apart from a plain 0.
+
+}  // namespace
 
 std::size_t Builder::Hash::operator()(const std::pair<Instruction, Id>& key) const {
   const auto& [instruction, home] = key;
@@ -46,12 +51,14 @@ Id Builder::constant(const Scalar& value, DType type) {
   return unique({.opcode = Opcode::Constant, .dtype = type, .payload = bits_of(value, type)}, {}, 0);
 }
 
-Id Builder::nothing(DType type) { return unique({.opcode = Opcode::Constant, .dtype = type, .function = 1}, {}, 0); }
+Id Builder::nothing(DType type) {
+  return unique({.opcode = Opcode::Constant, .dtype = type, .function = marks_nothing}, {}, 0);
+}
 
 bool Builder::is_nothing(Id id) const {
   const Instruction& instruction = flow.items[id].instruction;
   return instruction.opcode == Opcode::Constant && instruction.payload == 0 &&
-         (instruction.function == 1 || !is_floating(instruction.dtype));
+         (instruction.function == marks_nothing || !is_floating(instruction.dtype));
 }
 
 std::optional<Scalar> Builder::known(Id id) const {
@@ -81,11 +88,9 @@ Id Builder::load_as_it_is(Access access) {
   Id home = flow.buffers[buffer].scope;
   if (access.operands[0] != no_id) home = std::max(home, home_of(access.operands));
   Axes axes;
-  for (const Affine& index : access.address.index) {
-    for (const Term& term : index.terms) {
-      if (const Id binder = flow.axes[term.axis].binder; binder != no_id) home = std::max(home, binder);
-      else axes = united(axes, {term.axis});
-    }
+  for (const Axis axis : access.address.axes()) {
+    if (const Id binder = flow.axes[axis].binder; binder != no_id) home = std::max(home, binder);
+    else axes.push_back(axis);
   }
   return unique({.opcode = Opcode::Load,
                  .dtype = flow.program.buffers[buffer].dtype,
@@ -113,13 +118,9 @@ Id Builder::load_view(const Tensor& base, const Affine& offset) {
   }
   const Tensor view = Dense::view(base, shape, strides, offset.constant);
   const Dense& data = dense(view);
-  const std::size_t bytes = size_of(base.dtype());
-  const auto is_first = [&](const std::byte* element) { return std::memcmp(element, data.data, bytes) == 0; };
-  if (all_elements(data, is_first)) {
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, data.data, bytes);
-    return unique({.opcode = Opcode::Constant, .dtype = base.dtype(), .payload = bits}, {}, 0);
-  }
+  const std::uint64_t first = bits_at(data.data, base.dtype());
+  if (all_elements(data, [&](const std::byte* element) { return bits_at(element, base.dtype()) == first; }))
+    return unique({.opcode = Opcode::Constant, .dtype = base.dtype(), .payload = first}, {}, 0);
 
   const IntList identity{reinterpret_cast<std::intptr_t>(data.data), static_cast<int>(base.dtype())};
   const auto [entry, is_new] = constant_buffers_.try_emplace(joined(identity, shape, strides), no_id);
@@ -130,7 +131,7 @@ Id Builder::load_view(const Tensor& base, const Affine& offset) {
 Id Builder::write(const Access& access, Id value, const Axes& axes, Id in_scope, std::optional<BinaryFn> function) {
   const Instruction instruction{function ? Opcode::Accumulate : Opcode::Store,
                                 dtype(value),
-                                static_cast<std::uint8_t>(function.value_or(BinaryFn::Add)),
+                                code_of(function.value_or(BinaryFn::Add)),
                                 {access.operands[0], access.operands[1], value, no_id},
                                 intern(access.address)};
   flow.items.push_back({instruction, axes, in_scope});

@@ -3,15 +3,10 @@
 #include <limits>
 
 #include "src/compiler/ir/bits.hpp"
-#include "src/compiler/lowering/builder.hpp"
+#include "src/compiler/ir/builder.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
-
-template <class Fn>
-std::uint8_t code_of(Fn fn) {
-  return static_cast<std::uint8_t>(fn);
-}
 
 bool commutes(BinaryFn fn) {
   using enum BinaryFn;
@@ -31,7 +26,7 @@ std::optional<T> evaluate(BinaryFn fn, T a, T b) {
     const auto y = static_cast<std::uint64_t>(b);
     if (fn == Add) return static_cast<T>(x + y);
     if (fn == Sub) return static_cast<T>(x - y);
-    if (fn == Mul) return static_cast<T>((x * y));
+    if (fn == Mul) return static_cast<T>(x * y);
     if (fn == And) return static_cast<T>(x & y);
     if (fn == Or) return static_cast<T>(x | y);
     if (fn == Xor) return static_cast<T>(x ^ y);
@@ -93,7 +88,7 @@ Id integer_power(Builder& b, Id base, Id exponent) {
 
 std::optional<Id> Builder::argument_of(UnaryFn fn, Id id) const {
   const Instruction& instruction = flow.items[id].instruction;
-  if (instruction.opcode != Opcode::Unary || instruction.function != code_of(fn)) return none;
+  if (!instruction.is(fn)) return none;
   return instruction.operands[0];
 }
 
