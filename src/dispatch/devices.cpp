@@ -1,6 +1,7 @@
 #include "src/dispatch/devices.hpp"
 
 #include "src/core/dtypes.hpp"
+#include "src/core/lists.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/kernels.hpp"
@@ -27,11 +28,8 @@ Tensor upload(const Tensor& x, Device device) {
 
 // Ops refuse mixed devices, but a batched cond or loop applies its mask to tensors wherever they are.
 TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inputs) {
-  Graph graph;
-  Node::Operands operands;
-  for (const Tensor& input : inputs) operands.push_back(graph.add_variable(type_of(input)));
-  const Node& node = graph.add_node(primitive, operands);
-  const Device device = node.output_count > 0 ? graph.type(node.first_output).device : inputs[0].device();
+  const TypeList results = result_types(primitive, types_of(inputs));
+  const Device device = results.empty() ? inputs[0].device() : results[0].device;
   TensorList moved;
   for (const Tensor& input : inputs) moved.push_back(transfer(input, device));
   return bind_all(primitive, moved);

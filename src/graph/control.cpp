@@ -3,11 +3,6 @@
 #include "src/primitives/user_functions.hpp"
 
 namespace lamina::detail {
-namespace {
-
-TypeList output_types(const Graph& graph) { return graph.types(graph.outputs); }
-
-}  // namespace
 
 TypeList result_type(const Cond& op, const TypeList&) { return output_types(*op.if_true); }
 TypeList result_type(const While& op, const TypeList&) { return output_types(*op.body); }

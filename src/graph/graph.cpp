@@ -77,6 +77,15 @@ const Node& Graph::add_node(const Primitive& primitive, Node::Operands operands)
       Node{primitive, std::move(operands), first, static_cast<std::uint32_t>(variables.size() - first)});
 }
 
+TypeList result_types(const Primitive& primitive, const TypeList& operands) {
+  Graph graph;
+  Node::Operands inputs;
+  for (const TensorType& type : operands) inputs.push_back(graph.add_input(type));
+  const Node& node = graph.add_node(primitive, std::move(inputs));
+  for (Var i = 0; i < node.output_count; ++i) graph.outputs.push_back(node.first_output + i);
+  return output_types(graph);
+}
+
 Effects effects_of(const Primitive& primitive) {
   return std::visit([](const auto& op) { return effects_of_struct(op); }, primitive);
 }

@@ -59,6 +59,11 @@ struct Graph {
   const Node& add_node(const Primitive& primitive, Node::Operands operands);
 };
 
+inline TypeList output_types(const Graph& graph) { return graph.types(graph.outputs); }
+
+// result_type, for a primitive that is known only at run time.
+TypeList result_types(const Primitive& primitive, const TypeList& operands);
+
 Effects effects_of(const Primitive& primitive);
 
 // The graphs that running a primitive runs.

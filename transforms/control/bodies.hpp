@@ -10,7 +10,6 @@
 namespace lamina::detail {
 
 inline TypeList input_types(const Graph& graph) { return graph.types(graph.inputs); }
-inline TypeList output_types(const Graph& graph) { return graph.types(graph.outputs); }
 
 // Records a function that captures no tracer.
 GraphPtr make_graph(const TypeList& inputs, ListFunctionRef f);

@@ -29,6 +29,11 @@ struct Cotangent {
   Cotangent with_mixed_value(Tensor other, std::int64_t batch_rank) const;
 };
 
+// Which lines of a mask along `axis` have a live element, repeated along that axis to `shape`.
+inline Tensor live_lines(const Tensor& mask, std::int64_t axis, const Shape& shape) {
+  return unreduce(reduce(Combiner::Max, mask, {axis}), shape, {axis});
+}
+
 class CotangentSum;
 
 // An operand in a transpose rule: either linear, with a cotangent to add to, or a known value.

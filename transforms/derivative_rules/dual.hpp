@@ -44,4 +44,10 @@ struct Dual {
 // The operands of a variadic primitive, or the results of one that has several.
 using Duals = SmallVector<Dual, 3>;
 
+inline Inputs primals_of(const Duals& duals) {
+  Inputs primals;
+  for (const Dual& dual : duals) primals.push_back(dual.primal);
+  return primals;
+}
+
 }  // namespace lamina::detail

@@ -17,9 +17,7 @@ Dual jvp_rule(const Convert& op, const Dual& x) {
 Dual jvp_rule(const StopGradient& op, const Dual& x) { return {bind(op, x.primal), {}}; }
 
 Duals jvp_rule(const Check& op, const Duals& inputs) {
-  Inputs primals;
-  for (const Dual& input : inputs) primals.push_back(input.primal);
-  bind_all(op, primals);
+  bind_all(op, primals_of(inputs));
   return {};
 }
 
@@ -35,8 +33,7 @@ void transpose_rule(const Select& /*op*/, const Cotangent& ct, const Slot& condi
 
 void transpose_rule(const Convert& op, const Cotangent& ct, const Slot& x) {
   if (!is_floating(op.dtype)) fail_nonlinear("a conversion to an integer or bool");
-  if (const Device home = x.type().device; op.device)
-    return x.add({move_to(ct.value, home), ct.mask.defined() ? move_to(ct.mask, home) : Tensor()});
+  if (op.device) return x.add(ct.moved([&](const Tensor& part) { return move_to(part, x.type().device); }));
   x.add(ct.with_value(convert(ct.value, x.type().dtype)));
 }
 

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "lamina/ops/shape.hpp"
+#include "src/core/lists.hpp"
 #include "src/ops/linalg.hpp"
 
 namespace lamina::detail {
@@ -14,8 +15,7 @@ namespace {
 // For a primitive that mixes the elements of each column.
 Cotangent with_mixed_columns(const Cotangent& ct, Tensor value) {
   if (!ct.mask.defined()) return {std::move(value)};
-  const Axes rows{ct.mask.ndim() - 2};
-  return {std::move(value), unreduce(reduce(Combiner::Max, ct.mask, rows), ct.mask.shape(), rows)};
+  return {std::move(value), live_lines(ct.mask, ct.mask.ndim() - 2, ct.mask.shape())};
 }
 
 }  // namespace
@@ -75,8 +75,7 @@ void transpose_rule(const DiagonalSylvester& op, const Cotangent& ct, const Slot
 
 // The tangent of the matrix is one more direction, and the result is linear in each direction.
 Dual jvp_rule(const MatrixExp& op, const Duals& inputs) {
-  TensorList primals;
-  for (const Dual& input : inputs) primals.push_back(input.primal);
+  const TensorList primals = copies_of(primals_of(inputs));
   Dual result{bind_list(op, primals), {}};
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].tangent) continue;

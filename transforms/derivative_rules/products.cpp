@@ -3,11 +3,6 @@
 namespace lamina::detail {
 namespace {
 
-// Which rows (over the last axis) or columns (over the one before) of a mask have a live element, repeated to `shape`.
-Tensor live_lines(const Tensor& mask, std::int64_t axis, const Shape& shape) {
-  return unreduce(reduce(Combiner::Max, mask, {axis}), shape, {axis});
-}
-
 // The known factor, with zeros in the lines that meet only masked cotangents, where 0 * inf would spoil a whole sum. A
 // sum of one term needs none: its result is masked.
 Tensor guarded(const Tensor& known, const Tensor& mask, std::int64_t axis, std::int64_t terms) {

@@ -8,13 +8,6 @@ Dual bind_both(const P& op, const Dual& x) {
   return {bind(op, x.primal), bind(op, *x.tangent)};
 }
 
-template <PrimitiveStruct P>
-Tensor bind_primals(const P& op, const Duals& parts) {
-  Inputs primals;
-  for (const Dual& part : parts) primals.push_back(part.primal);
-  return bind_list(op, primals);
-}
-
 }  // namespace
 
 Dual jvp_rule(const Reshape& op, const Dual& x) { return bind_both(op, x); }
@@ -30,13 +23,13 @@ Dual jvp_rule(const Assemble& op, const Duals& parts) {
     perturbed.regions.push_back(op.regions[i]);
     tangents.push_back(*parts[i].tangent);
   }
-  return {bind_primals(op, parts), bind_list(std::move(perturbed), tangents)};
+  return {bind_list(op, primals_of(parts)), bind_list(std::move(perturbed), tangents)};
 }
 
 Dual jvp_rule(const Concat& op, const Duals& parts) {
   TensorList tangents;
   for (const Dual& part : parts) tangents.push_back(part.tangent_or_zeros());
-  return {bind_primals(op, parts), bind_list(op, tangents)};
+  return {bind_list(op, primals_of(parts)), bind_list(op, tangents)};
 }
 
 void transpose_rule(const Reshape&, const Cotangent& ct, const Slot& x) {
@@ -78,18 +71,6 @@ void transpose_rule(const Concat& op, const Cotangent& ct, const Slots& parts) {
     if (part.is_linear()) part.add(ct.moved([&](const Tensor& t) { return slice_axis(t, op.axis, span); }));
     span.start += span.size;
   }
-}
-
-Region region_before_slice(const SliceAxis& op, const Region& region) {
-  Region before = region;
-  if (op.span.drops_axis) {
-    before.insert(before.begin() + op.axis, op.span);
-  } else {
-    Span& span = before[op.axis];
-    span.start = span.size == 0 ? 0 : op.span.start + span.start * op.span.step;
-    span.step = span.size > 1 ? span.step * op.span.step : 1;
-  }
-  return before;
 }
 
 }  // namespace lamina::detail

@@ -19,7 +19,4 @@ void transpose_rule(const SliceAxis& op, const Cotangent& ct, const Slot& x);
 void transpose_rule(const Assemble& op, const Cotangent& ct, const Slots& parts);
 void transpose_rule(const Concat& op, const Cotangent& ct, const Slots& parts);
 
-// Where a region of the result of a slice lies in its operand.
-Region region_before_slice(const SliceAxis& op, const Region& region);
-
 }  // namespace lamina::detail

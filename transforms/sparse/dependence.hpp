@@ -22,8 +22,8 @@ using FactsList = std::vector<Facts>;
 
 Facts facts_of_constant(const Tensor& value);
 
-// Follows single elements through graphs. A rule gives the sets of a primitive's results; a missing one fails the
-// build.
+// Follows single elements through graphs. A rule, in rules/, gives the sets of a primitive's results; a missing one
+// fails the build.
 class Dependence {
  public:
   explicit Dependence(Line inputs) : sets(inputs) {}
@@ -102,6 +102,7 @@ class Dependence {
   void add_at(const Tensor& totals, const Tensor& positions, const Tensor& terms);
 
   FactsList factorisation(const Primitive& primitive, const Facts& a);
+  Tensor mixed_columns(const FactsList& matrices, const Facts& b);
   bool have_same_members(const FactsList& a, const FactsList& b);
 
   // What a graph's every run starts from.

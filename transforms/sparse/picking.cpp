@@ -17,7 +17,7 @@
 namespace lamina::detail::sparse {
 namespace {
 
-constexpr int max_depth = 256;
+constexpr int max_depth = 256;  // Of the recursion, which goes through one node at a time.
 
 Tensor elements_at(const Tensor& x, const Tensor& positions) {
   return bind(Gather{0, 0}, reshape_to(x, {x.numel()}), positions);

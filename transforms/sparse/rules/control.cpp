@@ -1,18 +1,19 @@
-// The rules of the primitives that hold programs.
+#include "src/dispatch/control.hpp"
+
 #include <bit>
 
 #include "src/core/lists.hpp"
 #include "src/cpu/shape.hpp"
-#include "src/dispatch/control.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "transforms/sparse/dependence.hpp"
 
 namespace lamina::detail::sparse {
 namespace {
 
-// A while loop is followed step by step while its test is known, up to the first of these. After that, a bound up to
-// the second is followed too. Any other loop may take any number of steps.
-constexpr std::int64_t max_known_steps = 1 << 20, max_unknown_steps = 64;
+// A while loop is followed step by step while its test is known.
+constexpr std::int64_t max_known_steps = 1 << 20;
+// After that, a low bound is followed too. Any other loop may take any number of steps.
+constexpr std::int64_t max_unknown_steps = 64;
 
 // A scan stops early once its carry repeats. That is looked for now and then, in a small carry.
 constexpr std::int64_t first_compared_step = 16, max_compared_elements = 1024;

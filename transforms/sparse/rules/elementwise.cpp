@@ -1,0 +1,29 @@
+#include <array>
+
+#include "transforms/sparse/dependence.hpp"
+
+namespace lamina::detail::sparse {
+
+Tensor Dependence::rule(const Unary& op, const Facts& x) {
+  using enum UnaryFn;
+  static constexpr std::array zero_at_zero{Neg, Abs, Sign, Square, Floor, Ceil, Trunc, Round, Sqrt, Expm1, Log1p,
+                                           Sin, Tan, Asin, Atan,   Sinh,  Tanh, Asinh, Atanh, Erf,  Erfinv};
+  return std::ranges::count(zero_at_zero, op.fn) > 0 ? x.sets : maybe_nonzero(x.sets);
+}
+
+Tensor Dependence::rule(const Binary& op, const Facts& a, const Facts& b) {
+  using enum BinaryFn;
+  if (op.fn == Add || op.fn == Sub || op.fn == Or) return sums(a.sets, b.sets);
+  if (op.fn == Mul || op.fn == And || op.fn == Gate) return products(a.sets, b.sets);
+  if (op.fn == Div) return products(a.sets, maybe_nonzero(b.sets));
+  return mixtures(a.sets, b.sets);
+}
+
+Tensor Dependence::rule(const Compare&, const Facts& a, const Facts& b) { return mixtures(a.sets, b.sets); }
+
+Tensor Dependence::rule(const Select& op, const Facts& condition, const Facts& if_true, const Facts& if_false) {
+  if (condition.known.defined()) return bind(op, condition.known, if_true.sets, if_false.sets);
+  return sums(products(condition.sets, if_true.sets), products(maybe_nonzero(condition.sets), if_false.sets));
+}
+
+}  // namespace lamina::detail::sparse

@@ -1,0 +1,20 @@
+#include "src/cpu/shape.hpp"
+
+#include "transforms/sparse/dependence.hpp"
+
+namespace lamina::detail::sparse {
+
+Tensor Dependence::rule(const Assemble& op, const FactsList& parts) {
+  Tensor result = host::row_major_copy(same_set(op.shape, always_zero));
+  const Tensor positions = flat_positions(op.shape);
+  for (std::size_t i = 0; i < parts.size(); ++i) add_at(result, slice_region(positions, op.regions[i]), parts[i].sets);
+  return result;
+}
+
+Tensor Dependence::rule(const Concat& op, const FactsList& parts) {
+  Inputs all;
+  for (const Facts& part : parts) all.push_back(part.sets);
+  return bind_list(op, all);
+}
+
+}  // namespace lamina::detail::sparse
