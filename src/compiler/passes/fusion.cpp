@@ -1,5 +1,6 @@
 // Turns scheduled groups into steps. A value that another group needs is stored, or computed again if that is cheaper.
 #include <ranges>
+#include <unordered_map>
 
 #include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <queue>
+#include <unordered_map>
 
 #include "src/compiler/passes/tiling_scores.hpp"
 
