@@ -77,7 +77,7 @@ std::vector<std::vector<Estimate>> differences(FlatFunction f, const TensorList&
 // Compares the Jacobian of f, in both modes, with finite differences. Returns the first mismatch, or nothing.
 std::string first_mismatch(FlatFunction f, const TensorList& x, std::string_view subject) {
   const std::array<std::pair<const char*, FlatJacobian>, 2> modes{
-      {{"forward", flat_jacfwd(gradcheck_name, f, x, {})}, {"reverse", flat_jacrev(name, f, x, {})}}};
+      {{"forward", flat_jacfwd(gradcheck_name, f, x, {})}, {"reverse", flat_jacrev(gradcheck_name, f, x, {})}}};
   for (std::size_t argument = 0; argument < x.size(); ++argument) {
     const std::int64_t columns = is_floating(x[argument].dtype()) ? x[argument].numel() : 0;
     for (std::int64_t column = 0; column < columns; ++column) {
