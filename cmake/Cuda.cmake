@@ -57,7 +57,9 @@ lamina_configure_cuda_driver(lamina_cuda_nvrtc)
 add_library(lamina_cuda MODULE ${PROJECT_BINARY_DIR}/lamina_sort.o)
 target_link_libraries(lamina_cuda PRIVATE lamina_cuda_calls lamina_cuda_nvrtc CUDA::cudart CUDA::nvrtc CUDA::cublas
                                           CUDA::cusolver ${CMAKE_DL_LIBS})
-target_link_options(lamina_cuda PRIVATE LINKER:--no-undefined)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")  # Clang leaves a sanitizer's functions to the program.
+  target_link_options(lamina_cuda PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(lamina_cuda PROPERTIES OUTPUT_NAME lamina-cuda-${PROJECT_VERSION} LINKER_LANGUAGE CXX
                                              INSTALL_RPATH_USE_LINK_PATH ON)
 add_dependencies(lamina lamina_cuda)

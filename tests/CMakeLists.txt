@@ -40,3 +40,18 @@ add_subdirectory(sparse)
 if(lamina_has_cuda)
   add_subdirectory(cuda)
 endif()
+
+# These count or cap memory, which a sanitizer manages in its own way.
+set_property(TEST compiler-allocation transforms-memory APPEND PROPERTY LABELS unsanitized)
+
+# These start threads, or give kernels enough work to.
+set(threaded_tests threads-sharing compiler-fusion compiler-kernel core-tensor cpu-elementwise cpu-layout cpu-reduction
+                   ops-indexing ops-linalg_orthogonal ops-linalg_systems ops-products sparse-derivatives
+                   transforms-derivatives transforms-jit)
+if(Ceres_FOUND)
+  list(APPEND threaded_tests interop-ceres)
+endif()
+set_property(TEST ${threaded_tests} APPEND PROPERTY LABELS threads)
+list(TRANSFORM threaded_tests PREPEND test-)
+add_custom_target(lamina_threaded_tests)
+add_dependencies(lamina_threaded_tests ${threaded_tests})

@@ -2,14 +2,12 @@
 
 #include <utility>
 
+#include "src/core/sanitizer.hpp"
+
 namespace lamina::detail {
 namespace {
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr std::size_t blocks_per_list = 0;  // Reuse would hide a use after free.
-#else
-constexpr std::size_t blocks_per_list = 512;
-#endif
+constexpr std::size_t blocks_per_list = reuses_memory ? 512 : 0;
 
 // Keeps this thread's lists open from its first allocation until it exits.
 struct OpenLists {

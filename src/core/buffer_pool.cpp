@@ -12,6 +12,7 @@
 #include "lamina/detail/small_vector.hpp"
 #include "src/core/memory.hpp"
 #include "src/core/rounding.hpp"
+#include "src/core/sanitizer.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -20,7 +21,7 @@ constexpr std::size_t alignment = 64;
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 constexpr std::size_t min_pooled_bytes = std::size_t{64} << 10;  // malloc reuses smaller ones well.
 constexpr std::size_t max_idle_bytes = std::size_t{1} << 30;
-constexpr std::size_t max_idle_buffers = 256;
+constexpr std::size_t max_idle_buffers = reuses_memory ? 256 : 0;
 
 // Eight sizes per power of two, so that similar requests share buffers.
 std::size_t pooled_size(std::size_t bytes) { return round_up(bytes, std::bit_floor(bytes) / 8); }

@@ -11,8 +11,8 @@ std::atomic<long> allocations = 0;
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
-#if defined(__SANITIZE_ADDRESS__) || !defined(__GLIBC__)
-// A sanitizer has its own malloc, and other C libraries lack the names below.
+#ifndef __GLIBC__
+// Other C libraries lack the names below.
 void* operator new(std::size_t bytes) { return ++allocations, std::malloc(bytes); }
 void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept { return operator new(bytes); }
 void operator delete(void* memory) noexcept { std::free(memory); }

@@ -2,9 +2,6 @@
 #include "benchmarks/scaling.hpp"
 #include "tests/support/testing.hpp"
 
-// AddressSanitizer holds on to freed memory.
-#ifndef __SANITIZE_ADDRESS__
-
 TEST_CASE("checkpoint on blocks of steps leaves a gradient a tenth of its memory") {
   const bool is_jitted = GENERATE(false, true);
   const double plain = bench::gradient_megabytes(is_jitted, false);
@@ -33,5 +30,3 @@ TEST_CASE("a recorded program frees its intermediates as it goes") {
   };
   CHECK(bench::peak_growth([&] { run(10); }, [&] { run(125'000); }) < 30);  // Each is 2 MB.
 }
-
-#endif
