@@ -115,6 +115,17 @@ struct BufferList {
   BufferList(std::initializer_list<Buffer> list) noexcept : items(list.begin(), list.size()) {}
   template <std::convertible_to<std::span<const Buffer>> Range>
   BufferList(const Range& list) noexcept : items(list) {}
+  // Only what the others do not take gets here.
+  template <class First, class... Rest>
+    requires(sizeof...(Rest) > 0 || !std::convertible_to<First, std::span<const Buffer>>)
+  BufferList(const First& /*first*/, const Rest&... /*rest*/) {
+    static_assert(sizeof(First) == 0 || !std::same_as<Buffer, InputBuffer>,
+                  "lamina: the inputs of run are a braced list of spans, vectors, arrays, Eigen matrices, numbers or "
+                  "Tensors; write std::span(pointer, size) for a pointer, and eval() an expression");
+    static_assert(sizeof(First) == 0 || !std::same_as<Buffer, OutputBuffer>,
+                  "lamina: the outputs of run are a braced list of spans, vectors, arrays, Eigen matrices or numbers "
+                  "that can be written: not const, not temporary, and not Tensors");
+  }
 
   std::span<const Buffer> items;
 };

@@ -2,6 +2,7 @@
 
 #include <IpTNLP.hpp>
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -41,6 +42,18 @@ struct NonlinearProgram {
   Kernel cost, gradient, constraints;
   SparseDerivative jacobian, hessian;
 };
+
+template <class Cost, class Constraints, class... Params>
+constexpr bool require_nonlinear_program() {
+  if constexpr (!require_sparse<Cost, Tensor, Params...>()) return false;
+  else if constexpr (!require_sparse<Constraints, Tensor, Params...>()) return false;
+  else if constexpr (!std::same_as<ReturnedBy<Cost, Tensor, Params...>, Tensor> ||
+                     !std::same_as<ReturnedBy<Constraints, Tensor, Params...>, Tensor>)
+    static_assert(never<Cost>,
+                  "lamina: the cost and the constraints must each return one Tensor; join several with cat");
+  else return true;
+  return false;
+}
 
 }  // namespace detail
 
@@ -236,27 +249,31 @@ class IpoptProblem : public Ipopt::TNLP {
 template <class Cost, class Constraints, class... Params>
 Ipopt::SmartPtr<IpoptProblem> ipopt_problem(const Cost& cost, const Constraints& constraints, const Tensor& x0,
                                             const IpoptBounds& bounds = {}, const Params&... params) {
-  if (x0.dtype() != float64)
-    throw DTypeError("ipopt_problem: x0 must be float64, got " + to_string(x0.dtype()) + "; use to(lm::float64)");
-  const auto f = [&](const Tensor& x, const Params&... p) {
-    const Tensor value = cost(x, p...);
-    if (value.numel() != 1)
-      throw ShapeError("ipopt_problem: the cost must have one element, got shape " + to_string(value.shape()));
-    return reshape(value, {}).to(float64);
-  };
-  const auto g = [&](const Tensor& x, const Params&... p) { return Tensor(constraints(x, p...)).to(float64); };
-  const auto lagrangian = [&](const Tensor& x, const Tensor& weight, const Tensor& multipliers, const Params&... p) {
-    return weight * f(x, p...) + sum(multipliers * g(x, p...));
-  };
+  if constexpr (detail::require_nonlinear_program<Cost, Constraints, Params...>()) {
+    if (x0.dtype() != float64)
+      throw DTypeError("ipopt_problem: x0 must be float64, got " + to_string(x0.dtype()) + "; use to(lm::float64)");
+    const auto f = [&](const Tensor& x, const Params&... p) {
+      const Tensor value = cost(x, p...);
+      if (value.numel() != 1)
+        throw ShapeError("ipopt_problem: the cost must have one element, got shape " + to_string(value.shape()));
+      return reshape(value, {}).to(float64);
+    };
+    const auto g = [&](const Tensor& x, const Params&... p) { return Tensor(constraints(x, p...)).to(float64); };
+    const auto lagrangian = [&](const Tensor& x, const Tensor& weight, const Tensor& multipliers, const Params&... p) {
+      return weight * f(x, p...) + sum(multipliers * g(x, p...));
+    };
 
-  const Kernel compiled_g = compile(g, x0, params...);
-  const Tensor multipliers = zeros(compiled_g.outputs()[0].shape);
-  const detail::NonlinearProgram program{
-      compile(f, x0, params...), compile(grad(f), x0, params...), compiled_g,
-      detail::make_sparse(detail::flat_sparse_jacobian, g, x0, params...),
-      lower_triangle_of(
-          detail::make_sparse(detail::flat_sparse_hessian, lagrangian, x0, tensor(1.0), multipliers, params...))};
-  return new IpoptProblem(program, x0, bounds, detail::leaves_of(params...));
+    const Kernel compiled_g = compile(g, x0, params...);
+    const Tensor multipliers = zeros(compiled_g.outputs()[0].shape);
+    const detail::NonlinearProgram program{
+        compile(f, x0, params...), compile(grad(f), x0, params...), compiled_g,
+        detail::make_sparse(detail::flat_sparse_jacobian, g, x0, params...),
+        lower_triangle_of(
+            detail::make_sparse(detail::flat_sparse_hessian, lagrangian, x0, tensor(1.0), multipliers, params...))};
+    return new IpoptProblem(program, x0, bounds, detail::leaves_of(params...));
+  } else {
+    return nullptr;
+  }
 }
 
 }  // namespace lamina

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <memory>
@@ -8,7 +9,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "lamina/detail/constants.hpp"
 #include "lamina/detail/flat_transforms.hpp"
+#include "lamina/detail/misuse.hpp"
 #include "lamina/detail/tree_traversal.hpp"
 #include "lamina/transforms/with_aux.hpp"
 
@@ -27,11 +30,6 @@ auto copyable(F f) {
 // f(args...), as a tree that owns its contents.
 template <class F, class... Args>
 auto call(const F& f, const Args&... args) {
-  static_assert(std::invocable<const F&, const Args&...>,
-                "lamina: the function cannot be called with these arguments; it must take them by value or const "
-                "reference, and not be mutable");
-  static_assert(!std::is_void_v<std::invoke_result_t<const F&, const Args&...>>,
-                "lamina: the function must return a value");
   return owned(f(args...));
 }
 
@@ -72,15 +70,6 @@ class OnArguments {
   mutable std::optional<Result> structure_;
 };
 
-template <class T>
-const T& differentiated_part(const T& result) {
-  return result;  // NOLINT(bugprone-return-const-ref-from-parameter): the callers keep the result.
-}
-template <class Value, class Aux>
-const Value& differentiated_part(const WithAux<Value, Aux>& result) {
-  return result.value;
-}
-
 // A derivative, with the aux of the result that it came from.
 template <class T, class Derivative>
 Derivative keep_aux(T& /*result*/, Derivative derivative) {
@@ -105,9 +94,7 @@ template <class F, class X>
 class Flattened {
  public:
   using Result = decltype(detail::call(std::declval<const F&>(), std::declval<const Owned<X>&>()));
-  using Value = Plain<decltype(differentiated_part(std::declval<const Result&>()))>;
-  static_assert(HoldsTensors<Value>,
-                "lamina: a function that is differentiated must return a Tensor, or a tree of them");
+  using Value = Differentiated<Result>;
 
   Flattened(const F& f, const X& x) : f_(f), x_(x) {}
 
@@ -127,13 +114,6 @@ class Flattened {
   mutable std::optional<Result> result_;
 };
 
-template <class... Args>
-constexpr void require_tensors_to_differentiate() {
-  static_assert((HoldsTensors<Args> && ...),
-                "lamina: an argument that is differentiated must hold a Tensor; write lm::tensor(x) for a number, and "
-                "give a struct LAMINA_FIELDS");
-}
-
 // The arguments at positions I as one tree: the argument itself, or a tuple if there are several.
 template <std::size_t... I>
 struct Selection {
@@ -145,12 +125,19 @@ struct Selection {
     return place;
   }
 
+  template <Outputs outputs, class F, class... Args>
+  static constexpr bool require() {
+    if constexpr (((I >= sizeof...(Args)) || ...))
+      static_assert(never<F>, "lamina: there is no argument at the position to differentiate; the first is 0");
+    else if constexpr ((place_of(I) + ...) != sizeof...(I) * (sizeof...(I) - 1) / 2)
+      static_assert(never<F>, "lamina: a position to differentiate is listed twice");
+    else if constexpr (require_tensors_to_differentiate<std::tuple_element_t<I, std::tuple<Args...>>...>())
+      return require_call<outputs, F, Args...>(std::index_sequence_for<Args...>());
+    return false;
+  }
+
   template <class... Args>
   static decltype(auto) from(const Args&... args) {
-    static_assert(((I < sizeof...(Args)) && ...), "lamina: there is no argument at the position to differentiate");
-    static_assert((place_of(I) + ...) == sizeof...(I) * (sizeof...(I) - 1) / 2,
-                  "lamina: a position to differentiate is listed twice");
-    require_tensors_to_differentiate<std::tuple_element_t<I, std::tuple<Args...>>...>();
     if constexpr (sizeof...(I) == 1) return std::get<I...>(std::tie(args...));
     else return std::tie(std::get<I>(std::tie(args...))...);
   }
@@ -166,6 +153,11 @@ struct Selection {
   }
 
  private:
+  template <Outputs outputs, class F, class... Args, std::size_t... J>
+  static constexpr bool require_call(std::index_sequence<J...> /*all*/) {
+    return require_differentiable<outputs, F, std::conditional_t<(place_of(J) < sizeof...(I)), Owned<Args>, Args>...>();
+  }
+
   template <std::size_t J, class Selected, class All>
   static const auto& pick(const Selected& selected, const All& all) {
     if constexpr (place_of(J) == sizeof...(I)) return std::get<J>(all);
@@ -176,6 +168,14 @@ struct Selection {
 
 template <>
 struct Selection<> : Selection<0> {};
+
+// Whether a result differs only in its tensors from the first one, which this remembers.
+template <class Result>
+bool matches_first(const Result& result, std::optional<Result>& first) {
+  if (first) return same_tree(result, *first, SameValue());
+  first.emplace(without_leaves(result));
+  return true;
+}
 
 // f as a function of the tuple of its arguments.
 template <class F>

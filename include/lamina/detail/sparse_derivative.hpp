@@ -36,8 +36,9 @@ class SparseDerivative {
   std::string svg() const;
 
   // The entries, as a vector. It works under transforms too.
-  template <HoldsTensors... Args>
+  template <class... Args>
   Tensor values(const Args&... args) const {
+    require_tensor_arguments<Args...>();
     return values_at(leaves_of(args...));
   }
 
@@ -69,15 +70,24 @@ SparseDerivative lower_triangle_of(const SparseDerivative& hessian);
 SparseDerivative flat_sparse_jacobian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated);
 SparseDerivative flat_sparse_hessian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated);
 
+template <class F, class X, class... Params>
+constexpr bool require_sparse() {
+  if constexpr (!require_tensors_to_differentiate<X>()) return false;
+  else if constexpr (!(HoldsTensors<Params> && ...))
+    static_assert(never<F>,
+                  "lamina: a parameter of a sparse derivative must hold a Tensor; write lm::tensor(p) for a number "
+                  "that changes, and let the function capture what does not");
+  else return require_differentiable<Outputs::Tree, F, Owned<X>, Owned<Params>...>();
+  return false;
+}
+
 // `make` is one of those two.
 template <class F, class X, class... Params>
 SparseDerivative make_sparse(decltype(flat_sparse_jacobian)& make, const F& f, const X& x, const Params&... params) {
-  require_tensors_to_differentiate<X>();
-  static_assert((HoldsTensors<Params> && ...),
-                "lamina: a parameter of a sparse derivative must hold a Tensor; write lm::tensor(p) for a number that "
-                "changes, and let the function capture what does not");
   const auto flat = [&](const TensorList& leaves) {
-    return flatten_result(call_with_leaves(f, leaves, x, params...)).values;
+    if constexpr (require_sparse<F, X, Params...>())
+      return flatten_result(call_with_leaves(f, leaves, x, params...)).values;
+    else return leaves;
   };
   return make(flat, leaves_of(x, params...), leaves_of(x).size());
 }

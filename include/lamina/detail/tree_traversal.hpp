@@ -121,8 +121,17 @@ struct Tree<T> : Branch<TreeKind::Struct, Tensor> {
 
 // A container that would otherwise pass through with its tensors unseen.
 template <class T>
-concept HidesTensors =
-    tree_kind<T> == TreeKind::Opaque && HoldsTensors<decltype(*std::begin(std::declval<const T&>()))>;
+concept HidesTensors = HoldsTensors<decltype(*std::begin(std::declval<const T&>()))>;
+
+struct HidesNoTensors {
+  template <class T>
+  static constexpr bool holds() {
+    static_assert(
+        !HidesTensors<T>,
+        "lamina: keep tensors in a std::vector, array, tuple, pair, map or optional, or a struct with LAMINA_FIELDS");
+    return !HidesTensors<T>;
+  }
+};
 
 // A child's place in its parent, for messages.
 struct FieldKey {
@@ -150,12 +159,9 @@ void for_each_child(T& node, const F& f) {
 
 template <class T>
 void append_leaves(const T& tree, TensorList& leaves) {
-  static_assert(
-      !HidesTensors<T>,
-      "lamina: keep tensors in a std::vector, array, tuple, pair, map or optional, or a struct with LAMINA_FIELDS");
   if constexpr (tree_kind<T> == TreeKind::Leaf) leaves.push_back(tree);
-  else if constexpr (tree_kind<T> != TreeKind::Opaque)
-    for_each_child(tree, [&](const auto& child, const auto&) { append_leaves(child, leaves); });
+  else if constexpr (tree_kind<T> == TreeKind::Opaque) HidesNoTensors::holds<T>();
+  else for_each_child(tree, [&](const auto& child, const auto&) { append_leaves(child, leaves); });
 }
 
 template <class... Trees>
@@ -259,6 +265,17 @@ void require_same_structure(const char* transform, const char* got, const A& a, 
   if (!same_tree(a, b, [](const auto&, const auto&) { return true; })) fail_structure(transform, got, wanted);
 }
 
+struct IsComparable {
+  template <class T>
+  static constexpr bool holds() {
+    constexpr bool is_comparable = std::is_empty_v<T> || requires(const T& a) { static_cast<bool>(a == a); };
+    static_assert(is_comparable,
+                  "lamina: a value that is not a tensor needs operator== here; if it is a struct of tensors, give it "
+                  "LAMINA_FIELDS");
+    return is_comparable;
+  }
+};
+
 // Whether two values that pass through a transform would make a function do the same.
 struct SameValue {
   template <class A, class B>
@@ -266,13 +283,9 @@ struct SameValue {
     if constexpr (std::floating_point<A>) {
       return a == b ? (a != 0 || __builtin_signbit(a) == __builtin_signbit(b))
                     : a != a && b != b;  // NOLINT(misc-redundant-expression)
-    } else if constexpr (std::is_empty_v<A>) {
+    } else if constexpr (std::is_empty_v<A> || !IsComparable::holds<std::decay_t<const A>>()) {
       return true;
     } else {
-      static_assert(
-          requires { static_cast<bool>(a == b); },
-          "lamina: a value that is not a tensor needs operator== here; if it is a struct of tensors, give it "
-          "LAMINA_FIELDS");
       if constexpr (requires {
                       a.rows();
                       a.cols();

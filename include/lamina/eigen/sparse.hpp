@@ -16,7 +16,7 @@ class EigenSparseDerivative : public SparseDerivative {
   explicit EigenSparseDerivative(const SparseDerivative& derivative) : SparseDerivative(derivative) {}
 
   // The matrix at these arguments. It stores every entry of the pattern, even one that is zero there.
-  template <HoldsTensors... Args>
+  template <class... Args>
   Eigen::SparseMatrix<double> operator()(const Args&... args) const {
     const std::vector<double> entries = values(args...).template to_vector<double>();
     return Eigen::Map<const Eigen::SparseMatrix<double, Eigen::RowMajor, std::int64_t>>(

@@ -19,6 +19,11 @@ namespace lamina {
 namespace detail {
 struct CompiledKernel;
 class KernelMemory;
+
+template <class T>
+struct Shared {
+  T value;
+};
 }  // namespace detail
 
 // What a kernel takes or gives.
@@ -71,8 +76,9 @@ class Kernel {
                              Workspace& work) const noexcept;
 
   // Runs on trees of concrete tensors, and allocates the outputs.
-  template <detail::HoldsTensors... Args>
+  template <class... Args>
   std::vector<Tensor> operator()(const Args&... args) const {
+    detail::require_tensor_arguments<Args...>();
     return call(detail::leaves_of(args...));
   }
 
@@ -84,12 +90,8 @@ class Kernel {
 
 // An argument of compile_batched that all the examples share. The function receives the value itself.
 template <class T>
-struct Shared {
-  T value;
-};
-
-template <detail::HoldsTensors T>
-Shared<T> shared(T value) {
+detail::Shared<T> shared(T value) {
+  static_assert(detail::HoldsTensors<T>, "lamina: lm::shared is for tensors; write lm::shared(lm::tensor(x))");
   return {std::move(value)};
 }
 
@@ -130,41 +132,47 @@ const auto& unwrap_shared(const T& argument) {
 }
 
 template <class F, class... Args>
-auto function_of_leaves(const F& f, const Args&... args) {
-  require_no_bare_floats<Args...>();
-  static_assert(!(is_shared<Args> || ...), "lamina: lm::shared is for the arguments of compile_batched");
-  return [&](const TensorList& leaves) { return leaves_of(call_with_leaves(f, leaves, unwrap_constant(args)...)); };
+constexpr bool require_compilable() {
+  if constexpr ((is_shared<Args> || ...))
+    static_assert(never<F>, "lamina: lm::shared is for the arguments of compile_batched");
+  else return require_recordable<F, Args...>();
+  return false;
+}
+
+template <class F, class... Args>
+auto to_compile(const F& f, const Args&... args) {
+  return function_of_leaves<require_compilable<F, Args...>()>(f, args...);
 }
 
 }  // namespace detail
 
 // f, for arguments with the shapes and dtypes of these. The tensors that it captures are constants.
-template <class F, class... Args>
+template <class F = detail::UnaryFunction, class... Args>
 Kernel compile(const F& f, const Args&... examples) {
-  return detail::flat_compile(detail::function_of_leaves(f, examples...), detail::leaves_of(examples...));
+  return detail::flat_compile(detail::to_compile(f, examples...), detail::leaves_of(examples...));
 }
 
 // vmap(f) for any number of examples like this one, which each run takes from its buffers.
-template <class F, class... Args>
+template <class F = detail::UnaryFunction, class... Args>
 Kernel compile_batched(const F& f, const Args&... example) {
   std::vector<bool> is_batched;
   (is_batched.insert(is_batched.end(), detail::leaves_of(detail::unwrap_shared(example)).size(),
                      !detail::is_shared<Args>),
    ...);
-  return detail::flat_compile_batched(detail::function_of_leaves(f, detail::unwrap_shared(example)...),
+  return detail::flat_compile_batched(detail::to_compile(f, detail::unwrap_shared(example)...),
                                       detail::leaves_of(detail::unwrap_shared(example)...), is_batched);
 }
 
 // f as `int name(const double* in0, ..., double* out0, ..., void* work)`, which needs only libm.
-template <class F, class... Args>
+template <class F = detail::UnaryFunction, class... Args>
 CSource export_c(const F& f, std::string_view name, const Args&... examples) {
-  return detail::flat_export_c(detail::function_of_leaves(f, examples...), name, detail::leaves_of(examples...));
+  return detail::flat_export_c(detail::to_compile(f, examples...), name, detail::leaves_of(examples...));
 }
 
 // Compiles f as jit would, and runs it on these arguments to see where the time goes.
-template <class F, class... Args>
+template <class F = detail::UnaryFunction, class... Args>
 Profile profile(const F& f, const Args&... args) {
-  return detail::flat_profile(detail::function_of_leaves(f, args...), detail::leaves_of(args...));
+  return detail::flat_profile(detail::to_compile(f, args...), detail::leaves_of(args...));
 }
 
 }  // namespace lamina

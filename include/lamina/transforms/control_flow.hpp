@@ -14,34 +14,77 @@
 namespace lamina {
 namespace detail {
 
-// Whether a tree holds nothing that would pass through a recorded loop unchanged. `Seen` stops at a recursive struct.
-template <class T, class... Seen>
-constexpr bool holds_only_tensors() {
-  if constexpr (tree_kind<T> == TreeKind::Leaf || (std::same_as<T, Seen> || ...)) {
-    return true;
-  } else if constexpr (tree_kind<T> == TreeKind::Opaque) {
+struct IsEmpty {
+  template <class T>
+  static constexpr bool holds() {
     return std::is_empty_v<T>;
-  } else if constexpr (tree_kind<T> == TreeKind::Struct) {
-    return holds_only_tensors<Owned<decltype(std::declval<const T&>().lamina_fields())>, T, Seen...>();
-  } else if constexpr (tree_kind<T> == TreeKind::Tuple) {
-    return []<std::size_t... I>(std::index_sequence<I...>) {
-      return (holds_only_tensors<std::tuple_element_t<I, T>, Seen...>() && ...);
-    }(std::make_index_sequence<std::tuple_size_v<T>>());
-  } else if constexpr (tree_kind<T> == TreeKind::Map) {
-    return holds_only_tensors<typename T::mapped_type, Seen...>();
-  } else {
-    return holds_only_tensors<typename T::value_type, Seen...>();
   }
+};
+
+template <class Carry>
+constexpr bool require_carry() {
+  constexpr bool holds_only_tensors = holds_for_other_values<IsEmpty, Carry>();
+  static_assert(holds_only_tensors,
+                "lamina: a loop's carry may hold only tensors; write lm::tensor(0) for a counter, give a struct "
+                "LAMINA_FIELDS, and capture what does not change");
+  return holds_only_tensors;
+}
+
+template <class Carry, class Returned>
+constexpr bool require_same_carry() {
+  constexpr bool is_same = std::convertible_to<const Owned<Returned>&, Carry>;
+  static_assert(is_same, "lamina: a loop's body must return a carry of the type that it started with");
+  return is_same;
+}
+
+template <class Body, class Carry, class X>
+constexpr bool require_scan() {
+  if constexpr (!require_carry<Carry>()) return false;
+  else if constexpr (!HoldsTensors<X>)
+    static_assert(never<Body>, "lamina: scan steps along tensors, or takes an integer length; write lm::tensor(xs)");
+  else if constexpr (!Callable<Body, Carry, X>)
+    static_assert(never<Body>,
+                  "lamina: the body of scan must take (const Carry&, const Tensor& x), or a tree for x, and not be "
+                  "mutable; with a length, x is the step number");
+  else if constexpr (!require_traceable<Body, Carry, X>()) return false;
+  else if constexpr (!Pair<ReturnedBy<Body, Carry, X>>)
+    static_assert(never<Body>, "lamina: the body of scan must return std::pair{carry, y}; y may be lm::none");
+  else return require_same_carry<Carry, std::tuple_element_t<0, ReturnedBy<Body, Carry, X>>>();
+  return false;
+}
+
+template <class Test, class Body, class Carry>
+constexpr bool require_while_loop() {
+  if constexpr (!require_carry<Carry>()) return false;
+  else if constexpr (!Callable<Test, Carry> || !Callable<Body, Carry>)
+    static_assert(never<Body>,
+                  "lamina: the test and the body of while_loop must each take the whole carry as one const argument, "
+                  "and not be mutable");
+  else if constexpr (tree_kind<ReturnedBy<Test, Carry>> != TreeKind::Leaf)
+    static_assert(never<Test>, "lamina: the test of while_loop must return a bool Tensor; leave out item()");
+  else if constexpr (require_callable<Body, Carry>()) return require_same_carry<Carry, ReturnedBy<Body, Carry>>();
+  return false;
+}
+
+template <class IfTrue, class IfFalse, class... Operands>
+constexpr bool require_cond() {
+  if constexpr (!Callable<IfTrue, Operands...> || !Callable<IfFalse, Operands...>)
+    static_assert(never<IfTrue>,
+                  "lamina: each branch of cond must be a const function of the operands, as in cond(p, [&] { return x; "
+                  "}, ...); to choose between tensors, use where");
+  else if constexpr (!require_callable<IfTrue, Operands...>()) return false;
+  else if constexpr (!require_callable<IfFalse, Operands...>()) return false;
+  else if constexpr (!std::convertible_to<Owned<ReturnedBy<IfFalse, Operands...>>,
+                                          Owned<ReturnedBy<IfTrue, Operands...>>>)
+    static_assert(never<IfTrue>,
+                  "lamina: the branches of cond must return one type; write lm::tensor(0.0) for a number");
+  else return require_of_other_values<IsComparable, Owned<ReturnedBy<IfTrue, Operands...>>>();
+  return false;
 }
 
 // The leaves of what a loop's body returned as its carry.
 template <class Carry, class Returned>
 TensorList new_carry(const char* transform, const Carry& init, const Returned& returned) {
-  static_assert(holds_only_tensors<Owned<Carry>>(),
-                "lamina: a loop's carry may hold only tensors; write lm::tensor(0) for a counter, and capture what "
-                "does not change");
-  static_assert(std::convertible_to<const Returned&, Owned<Carry>>,
-                "lamina: a loop's body must return a carry of the type that it started with");
   const Owned<Carry>& carry = returned;
   require_same_structure(transform, "the new carry", carry, "the initial one", init);
   return leaves_of(carry);
@@ -51,9 +94,6 @@ template <class Body, class Carry, class X>
 auto scan_tree(const Body& body, const Carry& init, const X& x, const TensorList& sequences,
                std::optional<std::int64_t> length) {
   using Step = decltype(detail::call(body, with_leaves(init, {}), with_leaves(x, {})));
-  static_assert(
-      requires { requires std::tuple_size<Step>::value == 2; },
-      "lamina: the body of scan must return std::pair{carry, y}");
   using Y = std::tuple_element_t<1, Step>;
   std::optional<Skeleton<Y>> first_y;  // Wrapped, since y may be `none`, which no optional can hold.
   const auto step = [&](const TensorList& carry, const TensorList& row) {
@@ -74,56 +114,68 @@ auto scan_tree(const Body& body, const Carry& init, const X& x, const TensorList
 // if_true(operands...) or if_false(operands...), as a one-element bool tensor says.
 template <class IfTrue, class IfFalse, class... Operands>
 auto cond(const Tensor& predicate, const IfTrue& if_true, const IfFalse& if_false, const Operands&... operands) {
-  using Result = decltype(detail::call(if_true, operands...));
-  static_assert(std::convertible_to<decltype(detail::call(if_false, operands...)), Result>,
-                "lamina: the branches of cond must return one type");
-  std::optional<Result> first;
-  const auto branch = [&](bool which) {
-    const Result result = which ? detail::call(if_true, operands...) : Result(detail::call(if_false, operands...));
-    if (!first) first.emplace(detail::without_leaves(result));
-    else if (!detail::same_tree(result, *first, detail::SameValue()))
-      detail::fail_different_branches("they differ in structure, or in a value that is not a tensor");
-    return detail::leaves_of(result);
-  };
-  const detail::TensorList leaves = detail::flat_cond(predicate, branch);
-  return detail::with_leaves(*first, leaves);
+  if constexpr (detail::require_cond<IfTrue, IfFalse, Operands...>()) {
+    using Result = decltype(detail::call(if_true, operands...));
+    std::optional<Result> first;
+    const auto branch = [&](bool which) {
+      const Result result = which ? detail::call(if_true, operands...) : Result(detail::call(if_false, operands...));
+      if (!detail::matches_first(result, first))
+        detail::fail_different_branches("they differ in structure, or in a value that is not a tensor");
+      return detail::leaves_of(result);
+    };
+    const detail::TensorList leaves = detail::flat_cond(predicate, branch);
+    return detail::with_leaves(*first, leaves);
+  } else {
+    return detail::Refused();
+  }
 }
 
 // Steps along the first dim of xs. body(carry, x) returns std::pair{carry, y}; the result is [carry, stacked ys].
 // With nothing to stack, let y be `none`.
-template <class Body, class Carry, detail::HoldsTensors Xs>
+template <class Body, class Carry, class Xs>
+  requires(!std::convertible_to<Xs, Dim>)
 auto scan(const Body& body, const Carry& init, const Xs& xs) {
-  return detail::scan_tree(body, init, xs, detail::leaves_of(xs), none);
+  if constexpr (detail::require_scan<Body, detail::Owned<Carry>, detail::Owned<Xs>>())
+    return detail::scan_tree(body, init, xs, detail::leaves_of(xs), none);
+  else return detail::Refused();
 }
 
 // The same for a number of steps. x is the step number, a 0-d int64 tensor.
 template <class Body, class Carry>
 auto scan(const Body& body, const Carry& init, Dim length) {
-  return detail::scan_tree(body, init, Tensor(), {}, length);
+  if constexpr (detail::require_scan<Body, detail::Owned<Carry>, Tensor>())
+    return detail::scan_tree(body, init, Tensor(), {}, length);
+  else return detail::Refused();
 }
 
 // while (test(carry)) carry = body(carry);
 template <class Test, class Body, class Carry>
 detail::Owned<Carry> while_loop(const Test& test, const Body& body, const Carry& init,
                                 const WhileOptions& options = {}) {
-  static_assert(std::same_as<decltype(detail::call(test, detail::owned(init))), Tensor>,
-                "lamina: the test of while_loop must return a bool Tensor");
-  const auto flat_test = [&](const detail::TensorList& carry) {
-    return detail::call(test, detail::with_leaves(init, carry));
-  };
-  const auto flat_body = [&](const detail::TensorList& carry) {
-    return detail::new_carry("while_loop", init, detail::call(body, detail::with_leaves(init, carry)));
-  };
-  return detail::with_leaves(init, detail::flat_while_loop(flat_test, flat_body, detail::leaves_of(init), options));
+  if constexpr (detail::require_while_loop<Test, Body, detail::Owned<Carry>>()) {
+    const auto flat_test = [&](const detail::TensorList& carry) {
+      return detail::call(test, detail::with_leaves(init, carry));
+    };
+    const auto flat_body = [&](const detail::TensorList& carry) {
+      return detail::new_carry("while_loop", init, detail::call(body, detail::with_leaves(init, carry)));
+    };
+    return detail::with_leaves(init, detail::flat_while_loop(flat_test, flat_body, detail::leaves_of(init), options));
+  } else {
+    return detail::owned(init);
+  }
 }
 
 // f, except that reverse mode keeps only its arguments and runs it again, trading time for memory.
-template <class F>
+template <class F = detail::UnaryFunction>
 auto checkpoint(F f) {
-  return [f = detail::copyable(std::move(f))](const auto&... args) {
-    const detail::OnArguments flat(f, args...);
-    return flat.result(detail::flat_checkpoint(flat, detail::leaves_of(args...)));
-  };
+  return detail::transform_of<F>([f = detail::copyable(std::move(f))]<class... Args>(const Args&... args) {
+    if constexpr (detail::require_traceable<F, Args...>()) {
+      const detail::OnArguments flat(f, args...);
+      return flat.result(detail::flat_checkpoint(flat, detail::leaves_of(args...)));
+    } else {
+      return detail::Refused();
+    }
+  });
 }
 
 }  // namespace lamina

@@ -20,17 +20,27 @@ namespace detail {
 
 GradcheckResult flat_gradcheck(FlatFunction f, const TensorList& x);
 
+template <class F, class... Args>
+constexpr bool require_gradcheck() {
+  if constexpr ((HoldsTensors<Args> || ...)) return require_differentiable<Outputs::Tree, F, Passed<Args>...>();
+  else static_assert(never<F>, "lamina: gradcheck needs an argument that holds a Tensor; write lm::tensor(x)");
+  return false;
+}
+
 }  // namespace detail
 
 // Compares the first and second derivatives of f, in both modes, with finite differences in every floating element of
 // the arguments. It calls f about a dozen times for each element.
-template <class F, class... Args>
+template <class F = detail::UnaryFunction, class... Args>
 GradcheckResult gradcheck(const F& f, const Args&... args) {
-  static_assert((detail::HoldsTensors<Args> || ...), "lamina: gradcheck needs an argument that holds a Tensor");
-  const auto flat = [&](const detail::TensorList& leaves) {
-    return detail::flatten_result(detail::call_with_leaves(f, leaves, args...));
-  };
-  return detail::flat_gradcheck(flat, detail::leaves_of(args...));
+  if constexpr (detail::require_gradcheck<F, Args...>()) {
+    const auto flat = [&](const detail::TensorList& leaves) {
+      return detail::flatten_result(detail::call_with_leaves(f, leaves, args...));
+    };
+    return detail::flat_gradcheck(flat, detail::leaves_of(args...));
+  } else {
+    return {};
+  }
 }
 
 }  // namespace lamina

@@ -21,28 +21,12 @@ struct JitOptions {
 
 // An argument that is fixed in a recording: each value gets its own. The function receives the value itself.
 template <class T>
-struct Constant {
-  T value;
-
-  bool operator==(const Constant&) const = default;
-};
-
-template <class T>
-  requires(!detail::HoldsTensors<T>)
-Constant<T> constant(T value) {
+detail::Constant<T> constant(T value) {
+  static_assert(!detail::HoldsTensors<T>, "lamina: lm::constant is not for tensors; let the function capture them");
   return {std::move(value)};
 }
 
 namespace detail {
-
-template <class T>
-const T& unwrap_constant(const T& argument) {
-  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used within the call.
-}
-template <class T>
-const T& unwrap_constant(const Constant<T>& argument) {
-  return argument.value;
-}
 
 // What a cache keeps of an argument. Text is kept by value, since the memory behind a pointer may change.
 template <class T>
@@ -90,11 +74,33 @@ auto call_through_cache(JitCache& cache, const F& f, const Args&... args) {
   return with_leaves(*static_cast<const Result*>(out.structure.get()), out.leaves);
 }
 
-template <class... Args>
-constexpr void require_no_bare_floats() {
-  static_assert(!(std::floating_point<Args> || ...),
-                "lamina: a bare floating-point argument would be recorded anew for every value; pass lm::tensor(x) to "
-                "vary it, or lm::constant(x) to fix it");
+template <class F, class... Args>
+constexpr bool require_recordable() {
+  if constexpr ((std::floating_point<Args> || ...))
+    static_assert(never<F>,
+                  "lamina: a bare floating-point argument would be recorded anew for every value; pass lm::tensor(x) "
+                  "to vary it, or lm::constant(x) to fix it");
+  else return require_traceable<OnUnwrapped<F>, Unwrapped<Args>...>();
+  return false;
+}
+
+template <class F, class... Args>
+constexpr bool require_jit() {
+  if constexpr (!require_recordable<F, Args...>()) return false;
+  else if constexpr (!(std::copy_constructible<Owned<Unwrapped<Args>>> && ...))
+    static_assert(never<F>, "lamina: jit keeps a copy of each argument; let the function capture one that has none");
+  else return require_of_other_values<IsComparable, Owned<Unwrapped<Args>>...>();
+  return false;
+}
+
+// f as a function of the leaves of these arguments, if it has passed its checks.
+template <bool is_sound, class F, class... Args>
+auto function_of_leaves(const F& f, const Args&... args) {
+  if constexpr (is_sound)
+    return [&](const TensorList& leaves) {
+      return leaves_of(call_with_leaves(on_unwrapped(f), leaves, unwrap_constant(args)...));
+    };
+  else return [](const TensorList& leaves) { return leaves; };
 }
 
 }  // namespace detail
@@ -107,8 +113,9 @@ class Jitted {
 
   template <class... Args>
   auto operator()(const Args&... args) const {
-    detail::require_no_bare_floats<Args...>();
-    return detail::call_through_cache(*cache_, f_, detail::unwrap_constant(args)...);
+    if constexpr (detail::require_jit<F, Args...>())
+      return detail::call_through_cache(*cache_, detail::on_unwrapped(f_), detail::unwrap_constant(args)...);
+    else return detail::Refused();
   }
 
   // How many recordings have been made.
@@ -119,9 +126,12 @@ class Jitted {
   std::shared_ptr<detail::JitCache> cache_;
 };
 
+template <class F>
+inline constexpr bool detail::wants_constants<Jitted<F>> = true;
+
 // Records f once for each combination of tree structures, shapes, dtypes, devices and other values in its arguments,
 // and from then on runs the recording. The tensors that f captures are constants of it.
-template <class F>
+template <class F = detail::UnaryFunction>
 auto jit(F f, const JitOptions& options = {}) {
   return Jitted(detail::copyable(std::move(f)), options);
 }
@@ -143,11 +153,10 @@ class RecordedProgram {
 std::ostream& operator<<(std::ostream& out, const RecordedProgram& program);
 
 // What jit would record of f for these arguments.
-template <class F, class... Args>
+template <class F = detail::UnaryFunction, class... Args>
 RecordedProgram graph_of(const F& f, const Args&... args) {
-  const auto flat = [&](const detail::TensorList& leaves) {
-    return detail::leaves_of(detail::call_with_leaves(f, leaves, detail::unwrap_constant(args)...));
-  };
+  constexpr bool is_sound = detail::require_traceable<detail::OnUnwrapped<F>, detail::Unwrapped<Args>...>();
+  const auto flat = detail::function_of_leaves<is_sound>(f, args...);
   return RecordedProgram(detail::record_function("graph_of", flat, detail::leaves_of(args...)));
 }
 

@@ -24,24 +24,38 @@ PartedLeaves parted_leaves(const T& tree) {
   return parted;
 }
 
+template <class F, class... Args>
+constexpr bool require_vmap() {
+  if constexpr ((HoldsTensors<Args> || ...)) return require_traceable<F, Args...>();
+  else
+    static_assert(never<F>,
+                  "lamina: vmap needs an argument that holds a Tensor; write lm::tensor(x) for a std::vector and "
+                  "lm::from_eigen(x) for a matrix, and give a struct LAMINA_FIELDS");
+  return false;
+}
+
+template <class F, class... Args>
+auto map_examples(const VmapOptions& options, const F& f, const Args&... args) {
+  if constexpr (require_vmap<F, Args...>()) {
+    std::optional<decltype(call_with_leaves(f, {}, args...))> result;
+    const auto flat = [&](const TensorList& leaves) {
+      return parted_leaves(result.emplace(call_with_leaves(f, leaves, args...)));
+    };
+    const auto name_of_leaf = [&](std::size_t leaf) { return path_to_leaf(std::tie(args...), leaf)->substr(1); };
+    const TensorList leaves = flat_vmap(flat, parted_leaves(std::tie(args...)), options, name_of_leaf);
+    return with_leaves(*result, leaves);
+  } else {
+    return Refused();
+  }
+}
+
 }  // namespace detail
 
 // f applied to each example, with the results stacked, though f runs once for all of them.
-template <class F>
+template <class F = detail::UnaryFunction>
 auto vmap(F f, VmapOptions options = {}) {
-  return [f = detail::copyable(std::move(f)), options = std::move(options)](const auto&... args) {
-    static_assert((detail::HoldsTensors<decltype(args)> || ...), "lamina: vmap needs an argument that holds a Tensor");
-    std::optional<decltype(detail::call_with_leaves(f, {}, args...))> result;
-    const auto flat = [&](const detail::TensorList& leaves) {
-      return detail::parted_leaves(result.emplace(detail::call_with_leaves(f, leaves, args...)));
-    };
-    const auto name_of_leaf = [&](std::size_t leaf) {
-      return detail::path_to_leaf(std::tie(args...), leaf)->substr(1);
-    };
-    const detail::TensorList leaves =
-        detail::flat_vmap(flat, detail::parted_leaves(std::tie(args...)), options, name_of_leaf);
-    return detail::with_leaves(*result, leaves);
-  };
+  return detail::transform_of<F>([f = detail::copyable(std::move(f)), options = std::move(options)](
+                                     const auto&... args) { return detail::map_examples(options, f, args...); });
 }
 
 }  // namespace lamina

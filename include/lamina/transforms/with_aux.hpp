@@ -19,4 +19,16 @@ WithAux<detail::Owned<Value>, detail::Owned<Aux>> with_aux(Value&& value, Aux&& 
   return {detail::owned(std::forward<Value>(value)), detail::owned(std::forward<Aux>(aux))};
 }
 
+namespace detail {
+
+template <class T>
+const T& differentiated_part(const T& result) {
+  return result;  // NOLINT(bugprone-return-const-ref-from-parameter): the callers keep the result.
+}
+template <class Value, class Aux>
+const Value& differentiated_part(const WithAux<Value, Aux>& result) {
+  return result.value;
+}
+
+}  // namespace detail
 }  // namespace lamina

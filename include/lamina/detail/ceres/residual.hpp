@@ -55,22 +55,25 @@ CeresResidual ceres_residual(F f, const BranchOptions& options) {
     if constexpr (takes_inputs<F, const Tensor&, Blocks>()) return std::pair(Blocks, true);
     else if constexpr (takes_inputs<F, const Tensor&, Blocks + 1>()) return std::pair(Blocks + 1, true);
     else if constexpr (takes_inputs<F, const Real*, Blocks, Real*>()) return std::pair(Blocks, false);
-    else return std::pair(Blocks + 1, false);
+    else if constexpr (takes_inputs<F, const Real*, Blocks + 1, Real*>()) return std::pair(Blocks + 1, false);
+    else return std::pair(std::size_t{0}, false);
   }();
   constexpr std::size_t count = form.first;
   constexpr bool takes_tensors = form.second;
-  if constexpr (!takes_tensors)
-    static_assert(takes_inputs<F, const Real*, count, Real*>(),
+  if constexpr (count == 0) {
+    static_assert(never<F>,
                   "lamina: the function of a CeresBatch must be bool(const T* parameters..., const T* observation, T* "
                   "residuals) const, or take and return Tensors; the observation may be left out");
-
-  const auto uniform = [f = copyable(std::move(f))](std::vector<Tensor> inputs,
-                                                    const std::optional<Tensor>& observation) {
-    if (observation) inputs.push_back(*observation);
-    if constexpr (takes_tensors) return call_on_tensors<Residuals>(f, inputs, std::make_index_sequence<count>());
-    else return call_on_pointers<Residuals>(f, inputs, std::make_index_sequence<count>());
-  };
-  return {branches(uniform, options), count > Blocks};
+    return {};
+  } else {
+    const auto uniform = [f = copyable(std::move(f))](std::vector<Tensor> inputs,
+                                                      const std::optional<Tensor>& observation) {
+      if (observation) inputs.push_back(*observation);
+      if constexpr (takes_tensors) return call_on_tensors<Residuals>(f, inputs, std::make_index_sequence<count>());
+      else return call_on_pointers<Residuals>(f, inputs, std::make_index_sequence<count>());
+    };
+    return {branches(uniform, options), count > Blocks};
+  }
 }
 
 }  // namespace lamina::detail
