@@ -3,7 +3,9 @@
 namespace lamina::detail {
 
 Batched batch_rule(const Reshape& op, std::int64_t size, const Batched& x) {
-  return {reshape_to(batch_first(x, size), inserted(op.shape, 0, size)), 0};
+  const Shape shape = inserted(op.shape, 0, size);
+  require_valid_shape(shape);  // An empty example may take any other sizes.
+  return {reshape_to(batch_first(x, size), shape), 0};
 }
 
 Batched batch_rule(const Permute& op, std::int64_t, const Batched& x) {

@@ -32,6 +32,7 @@ endif()
 add_subdirectory(calls)
 add_subdirectory(conformance)
 add_subdirectory(laws)
+add_subdirectory(limits)
 add_subdirectory(project)
 add_subdirectory(transforms)
 add_subdirectory(cpu)
@@ -42,12 +43,12 @@ if(lamina_has_cuda)
 endif()
 
 # These count or cap memory, which a sanitizer manages in its own way.
-set_property(TEST compiler-allocation transforms-memory APPEND PROPERTY LABELS unsanitized)
+set_property(TEST compiler-allocation limits-memory transforms-memory APPEND PROPERTY LABELS unsanitized)
 
 # These start threads, or give kernels enough work to.
 set(threaded_tests threads-sharing compiler-fusion compiler-kernel core-tensor cpu-elementwise cpu-layout cpu-reduction
                    ops-indexing ops-linalg_orthogonal ops-linalg_systems ops-products sparse-derivatives
-                   transforms-derivatives transforms-jit)
+                   limits-exceptions transforms-derivatives transforms-jit)
 if(Ceres_FOUND)
   list(APPEND threaded_tests interop-ceres)
 endif()

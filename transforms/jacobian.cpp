@@ -30,7 +30,7 @@ struct OverBasis {
   OverBasis(const char* transform, const TensorList& its_space, const JacobianOptions& options, ListFunctionRef f)
       : space(its_space) {
     require_chunk_size(transform, options.chunk_size);
-    for (const Tensor& part : space) starts.push_back(starts.back() + basis_size(part));
+    for (const Tensor& part : space) starts.push_back(checked_numel({starts.back() + basis_size(part)}));
     const auto run_chunk = [&](std::int64_t first, std::int64_t count) {
       return run_batched(transform, count, basis_rows(space, first, count), f, BatchOf::Directions);
     };

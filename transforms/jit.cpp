@@ -8,6 +8,7 @@
 #include "src/core/dense.hpp"
 #include "src/dispatch/executable.hpp"
 #include "src/dispatch/executor.hpp"
+#include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/gpu_program.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/graph/text.hpp"
@@ -65,6 +66,8 @@ struct Entry {
   std::unique_ptr<const Runner> runner;
   // Custom rules and checkpoints are recorded for this many derivatives. Without any, there is no limit.
   std::optional<int> derivatives;
+  // If it holds a rule that threw, rule_errors_thrown at that time. The rule may do better when it is recorded again.
+  std::optional<std::uint64_t> errors_thrown;
 };
 
 using EntryPtr = std::shared_ptr<const Entry>;
@@ -78,7 +81,8 @@ class JitCache {
   EntryPtr find(const JitCall& call, const TensorList& leaves) {
     const std::scoped_lock lock(mutex_);
     const auto found = position_of(call, leaves);
-    if (found == entries_.end() || !is_deep_enough(**found)) return nullptr;
+    if (found == entries_.end() || !serves(**found)) return nullptr;
+    if ((*found)->errors_thrown) ++rule_errors_kept;  // A recording around this call takes the rule over.
     entries_.splice(entries_.begin(), entries_, found);
     return entries_.front();
   }
@@ -87,7 +91,7 @@ class JitCache {
   EntryPtr insert(EntryPtr entry, const JitCall& call, const TensorList& leaves) {
     const std::scoped_lock lock(mutex_);
     if (const auto found = position_of(call, leaves); found != entries_.end()) {
-      if (is_deep_enough(**found)) return *found;
+      if (serves(**found)) return *found;
       entries_.erase(found);
     }
     ++compilations;
@@ -99,7 +103,8 @@ class JitCache {
   std::atomic<std::int64_t> compilations = 0;
 
  private:
-  static bool is_deep_enough(const Entry& entry) {
+  static bool serves(const Entry& entry) {
+    if (entry.errors_thrown && *entry.errors_thrown != rule_errors_thrown) return false;
     return !entry.derivatives || *entry.derivatives >= ask_pending_derivatives();
   }
 
@@ -132,6 +137,7 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
       return std::move(traced.leaves);
     };
     const std::uint64_t times_asked = pending_derivatives.times_asked;
+    const std::uint64_t errors_kept = rule_errors_kept;
     const Closure closure =
         record("jit", types_of(leaves), [&](const TensorList& x) { return call_user("jit", trace, x); });
     // A captured tracer dies with its transform, so such a recording serves one call.
@@ -139,9 +145,15 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
       ++cache.compilations;
       return {result, run(*closure.graph, chain(leaves, closure.captures))};
     }
-    Entry made{
-        call.signature, call.keep_arguments(), result, closure.graph, std::make_unique<Runner>(closure.graph), none};
+    Entry made{call.signature,
+               call.keep_arguments(),
+               result,
+               closure.graph,
+               std::make_unique<Runner>(closure.graph),
+               none,
+               none};
     if (pending_derivatives.times_asked != times_asked) made.derivatives = pending_derivatives.count;
+    if (rule_errors_kept != errors_kept) made.errors_thrown = rule_errors_thrown;
     entry = cache.insert(std::make_shared<const Entry>(std::move(made)), call, leaves);
   }
   return {entry->result, (*entry->runner)(leaves)};

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "src/dispatch/executor.hpp"
+#include "transforms/control/offsets.hpp"
 #include "transforms/derivative_rules/cotangent_sum.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 #include "transforms/linearize.hpp"
@@ -19,7 +20,9 @@ class BackwardPass {
   }
 
   void seed(std::size_t output, Cotangent cotangent) {
-    if (is_floating(graph_.type(graph_.outputs[output]).dtype)) slot(graph_.outputs[output]).add(std::move(cotangent));
+    const Slot result = slot(graph_.outputs[output]);
+    if (!result.is_linear()) known_terms_.push_back(result.value());
+    else if (is_floating(result.type().dtype)) result.add(std::move(cotangent));
   }
 
   void run() {
@@ -31,6 +34,8 @@ class BackwardPass {
         continue;
       std::visit([&](const auto& op) { transpose(op, node); }, node.primitive);
     }
+    // The rules pass over a known term, which is right only if it is zero.
+    for (const Tensor& term : known_terms_) require_no_offset(term);
   }
 
   std::span<const Var> linear_inputs() const { return {graph_.inputs.data(), linear_inputs_}; }
@@ -55,6 +60,8 @@ class BackwardPass {
     } else {
       Slots operands;
       for (const Var input : node.inputs) operands.push_back(slot(input));
+      for (const Slot& term : std::span(operands).first(summed_operands(node.primitive, operands.size())))
+        if (!term.is_linear()) known_terms_.push_back(term.value());
       if constexpr (ControlPrimitive<P>) {
         Cotangents cotangents;
         for (Var i = 0; i < node.output_count; ++i) cotangents.push_back(take(node.first_output + i));
@@ -69,6 +76,7 @@ class BackwardPass {
   const Graph& graph_;
   std::vector<State> states_;
   std::size_t linear_inputs_;
+  Inputs known_terms_;
 };
 
 // Computes what is known, and records what depends on the inputs that are left undefined.

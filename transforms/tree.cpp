@@ -8,8 +8,10 @@ namespace lamina::detail {
 Tensor flat_ravel(const TensorList& leaves) {
   OpScope op("ravel");
   DType dtype = leaves.empty() ? float64 : boolean;
+  std::int64_t total = 0;
   for (const Tensor& leaf : leaves) {
     op.admit(leaf);
+    total = checked_numel({total + leaf.numel()});
     dtype = promote_types(dtype, leaf.dtype());
   }
   if (leaves.empty()) return filled({{0}, dtype, cpu}, 0);

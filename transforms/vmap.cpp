@@ -2,6 +2,7 @@
 #include "transforms/vmap.hpp"
 
 #include "batching_rules/rules.hpp"
+#include "src/core/memory.hpp"
 #include "src/dispatch/layer.hpp"
 #include "src/dispatch/seed.hpp"
 #include "transforms/arguments.hpp"
@@ -158,8 +159,13 @@ BatchedList run_in_chunks(std::int64_t size, std::optional<std::int64_t> chunk_s
     };
     if (!std::ranges::equal(chunk, results, is_alike))
       fail<ValueError>("the function gave results of different types for different chunks");
-    for (std::size_t i = 0; i < chunk.size(); ++i)
-      if (results[i].axis || !stays_shared(i)) chunks[i].push_back(batch_first(chunk[i], count));
+    for (std::size_t i = 0; i < chunk.size(); ++i) {
+      if (!results[i].axis && stays_shared(i)) continue;
+      chunks[i].push_back(batch_first(chunk[i], count));
+      if (first > 0) continue;
+      require_valid_shape(inserted(chunk[i].example_shape(), 0, size));
+      require_tensors_within_machine(size / count, type_of(chunks[i][0]));
+    }
   }
   for (std::size_t i = 0; i < results.size(); ++i)
     if (!chunks[i].empty()) results[i] = {concat(std::exchange(chunks[i], {}), 0), 0};

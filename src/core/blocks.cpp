@@ -27,8 +27,9 @@ struct OpenLists {
 }  // namespace
 
 void* allocate_new_block(std::size_t size_class) {
-  static thread_local const OpenLists open;
-  return ::operator new((size_class + 1) * block_step);
+  void* block = ::operator new((size_class + 1) * block_step);
+  static thread_local const OpenLists open;  // Second, since the C library aborts if it has no memory to register it.
+  return block;
 }
 
 }  // namespace lamina::detail

@@ -8,6 +8,8 @@
 
 #include "lamina/detail/allocation.hpp"
 #include "src/core/buffer_pool.hpp"
+#include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina::detail {
@@ -52,6 +54,14 @@ void require_within_machine(std::size_t bytes) {
   struct sysinfo machine = {};
   if (sysinfo(&machine) == 0 && bytes / machine.mem_unit > machine.totalram + machine.totalswap)
     fail_out_of_memory(bytes);
+}
+
+void require_views_within_machine(std::int64_t count) { require_tensors_within_machine(count, {{0}, boolean, cpu}); }
+
+void require_tensors_within_machine(std::int64_t count, const TensorType& each) {
+  const std::size_t elements = each.device == cpu ? numel_of(each.shape) * size_of(each.dtype) : 0;
+  std::size_t bytes = 0;
+  require_within_machine(__builtin_mul_overflow(count, sizeof(Dense) + elements, &bytes) ? SIZE_MAX : bytes);
 }
 
 bool has_room_for(std::size_t bytes) {

@@ -14,7 +14,10 @@ namespace {
 // Runs a recorded rule on (arguments, the value's captures, the rule's captures) and then the tangents of all those.
 struct RecordedRule {
   TensorList operator()(const TensorList& duals) const {
-    if (error) std::rethrow_exception(error);
+    if (error) {
+      ++rule_errors_thrown;
+      std::rethrow_exception(error);
+    }
     const ErrorContext context(transform);
     if (!graph)
       fail<TransformError>(
@@ -56,6 +59,7 @@ FrozenCall freeze(const CustomFunction& function, const Inputs& operands) {
       all.append(recorded.captures);
     } catch (...) {
       rule.error = std::current_exception();
+      ++rule_errors_kept;
     }
   }
 

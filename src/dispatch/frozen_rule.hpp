@@ -1,5 +1,8 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
+
 #include "src/core/inputs.hpp"
 #include "src/primitives/user_functions.hpp"
 
@@ -13,5 +16,9 @@ struct FrozenCall {
 // Records a custom function and, to the order of the pending derivatives, its rule, so that the result holds graphs
 // and no user closures. An error in the rule is kept until the rule is used.
 FrozenCall freeze(const CustomFunction& function, const Inputs& operands);
+
+// Counts of those kept errors, by which jit drops a recording once the error in it has been thrown.
+inline constinit thread_local std::uint64_t rule_errors_kept = 0;
+inline constinit std::atomic<std::uint64_t> rule_errors_thrown = 0;
 
 }  // namespace lamina::detail

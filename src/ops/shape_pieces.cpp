@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "lamina/ops/shape.hpp"
+#include "src/core/memory.hpp"
 #include "src/ops/shape.hpp"
 
 namespace lamina {
@@ -37,6 +38,7 @@ IntList with_leading_ones(IntList list, std::size_t length) {
 // `count` pieces of `length` elements; the last takes what is left.
 std::vector<Tensor> cut_evenly(const Tensor& x, std::int64_t axis, std::int64_t count, std::int64_t length) {
   require_valid_shape({count});
+  require_views_within_machine(count);
   std::vector<Tensor> pieces;
   pieces.reserve(count);
   for (std::int64_t i = 0; i < count; ++i)
@@ -158,6 +160,7 @@ std::vector<Tensor> chunk(const Tensor& input, std::int64_t chunks, Dim dim) {
 std::vector<Tensor> unbind(const Tensor& input, Dim dim) {
   const OpScope op("unbind", input);
   const std::int64_t axis = existing_axis(input, dim);
+  require_views_within_machine(input.shape()[axis]);
   std::vector<Tensor> pieces;
   pieces.reserve(input.shape()[axis]);
   for (std::int64_t i = 0; i < input.shape()[axis]; ++i) pieces.push_back(take_at(input, axis, i));

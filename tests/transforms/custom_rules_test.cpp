@@ -174,10 +174,35 @@ TEST_CASE("a backward with control flow serves forward mode if it is linear") {
   check_everywhere(with_backward(opaque_cube, backward), 2, {8, 12, 12});
 }
 
-TEST_CASE("a custom_jvp that leaves out the tangent is refused") {
-  const Function f = with_rule(same, [](const Tensor& x, const Tensor&) { return cos(x); });
-  CHECK(throws<lm::TransformError>([&] { lm::grad(f)(tensor(1.0)); }, "does not depend on the tangents"));
-  CHECK(throws<lm::TransformError>([&] { lm::jacfwd(f)(tensor(1.0)); }, "does not depend on the tangents"));
+TEST_CASE("a custom_jvp with a term that leaves out the tangent is refused") {
+  using Rule = std::function<Tensor(const Tensor&, const Tensor&)>;
+  const Rule left_out = [](const Tensor& x, const Tensor&) { return cos(x); };
+  const Rule plus_one = [](const Tensor&, const Tensor& dx) { return dx + 1; };
+  const Rule minus_primal = [](const Tensor& x, const Tensor& dx) { return 2 * (dx - x); };
+  const Rule selected = [](const Tensor& x, const Tensor& dx) { return where(x > 5, dx, x); };
+  const Rule from_carry = [](const Tensor& x, const Tensor& dx) {
+    return lm::scan([&](const Tensor& c, const Tensor&) { return std::pair{c + dx, lm::none}; }, x, 2).first;
+  };
+  const auto is_refused = [](const Function& f) {
+    return throws<lm::TransformError>([&] { f(tensor(1.0)); }, "does not depend on the tangents");
+  };
+  for (const auto& [name, wrap] : wrappers) {
+    CAPTURE(name);
+    for (const Rule& rule : {left_out, plus_one, minus_primal, selected, from_carry}) {
+      CHECK(is_refused(lm::grad(wrap(with_rule(same, rule)))));
+      CHECK(is_refused(lm::jit(lm::grad(wrap(with_rule(same, rule))))));
+    }
+  }
+  const Function f = with_rule(same, left_out);
+  CHECK(is_refused(lm::jacfwd(f)));
+  CHECK(is_refused(lm::jit(lm::jacfwd(f))));
+  CHECK(is_refused(lm::jacfwd(lm::jit(f))));
+}
+
+TEST_CASE("a term of a custom_jvp that is zero need not depend on the tangent") {
+  check_everywhere(with_rule(opaque_cube, [](const Tensor& x, const Tensor& dx) { return 3 * x * x * dx + 0 * x; }), 2,
+                   {8, 12, 12});
+  check_everywhere(with_rule(same, [](const Tensor& x, const Tensor&) { return x - x; }), 2, {2, 0});
 }
 
 TEST_CASE("a backward that is not linear may follow a rule that gives zeros") {

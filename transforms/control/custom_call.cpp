@@ -2,24 +2,21 @@
 #include "transforms/control/custom_call.hpp"
 
 #include "lamina/detail/flat_control.hpp"
-#include "lamina/ops/reduction.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
+#include "transforms/control/offsets.hpp"
 #include "transforms/linearize.hpp"
 #include "transforms/vmap.hpp"
 
 namespace lamina::detail {
 namespace {
 
-// A tangent that is known before those of the arguments are cannot depend on them. Reverse mode would take it for zero.
-// Zero times infinity is NaN, so that is let through.
-void require_no_fixed_tangent(const TensorList& tangents) {
-  const ErrorContext context("custom_jvp");
-  for (const Tensor& tangent : tangents)
-    if (const Tensor* value = try_read(tangent); value != nullptr && any((*value > 0) | (*value < 0)).item<bool>())
-      fail<TransformError>(
-          "the rule's tangent does not depend on the tangents that it was given; multiply the derivative by them");
+// The innermost layer that hides a tensor's value, or 0 if it can be read.
+std::uint64_t hiding_layer(const Tensor& tensor) {
+  const Tracer* tracer = as_tracer(tensor);
+  while (tracer != nullptr && tracer->readable() != nullptr) tracer = as_tracer(*tracer->readable());
+  return tracer != nullptr ? tracer->layer_id : 0;
 }
 
 }  // namespace
@@ -47,8 +44,6 @@ TensorList bind_custom(const char* transform, ListFunctionRef value, TwoListFunc
 TensorList flat_custom_jvp(ListFunctionRef value, TwoListFunctionRef rule, const TensorList& arguments) {
   constexpr const char* name = "custom_jvp";
   const auto with_zeros = [&](const TensorList& primals, TensorList tangents) {
-    const bool are_unknown =
-        std::ranges::none_of(tangents, [](const Tensor& t) { return t.defined() && try_read(t) != nullptr; });
     for (std::size_t i = 0; i < primals.size(); ++i)
       if (!tangents[i].defined()) tangents[i] = filled_like(primals[i], 0);
     const auto call = [&](const TensorList& x) {
@@ -61,7 +56,6 @@ TensorList flat_custom_jvp(ListFunctionRef value, TwoListFunctionRef rule, const
     TensorList results = call_user(name, call, primals);
     const std::size_t count = results.size() / 2;
     require_like(name, "rule's tangent", part_of(results, count), "value", types_of(results));
-    if (are_unknown) require_no_fixed_tangent(part_of(results, count));
     return results;
   };
   return bind_custom(name, value, with_zeros, arguments);
@@ -70,10 +64,17 @@ TensorList flat_custom_jvp(ListFunctionRef value, TwoListFunctionRef rule, const
 Duals jvp_rule(const CustomCall& op, const Duals& operands) {
   TensorList duals;
   for (const Dual& operand : operands) duals.push_back(operand.primal);
-  for (const Dual& operand : operands) duals.push_back(*operand.tangent);
+  std::uint64_t outermost = UINT64_MAX;
+  for (const Dual& operand : operands) {
+    duals.push_back(*operand.tangent);
+    if (operand.tangent) outermost = std::min(outermost, hiding_layer(*operand.tangent));
+  }
   const TensorList out = op.function->jvp(duals);
   Duals results;
   for (std::size_t i = 0; i < out.size() / 2; ++i) results.push_back({out[i], out[out.size() / 2 + i]});
+  // A tangent that is known further out than those of the operands cannot depend on them.
+  for (const Dual& result : results)
+    if (result.tangent && hiding_layer(*result.tangent) < outermost) require_no_offset(*result.tangent);
   return results;
 }
 

@@ -1,8 +1,10 @@
 // Follows which variables vanish with the arguments.
 #include "transforms/control/offsets.hpp"
 
+#include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
 #include "src/core/lists.hpp"
+#include "src/ops/validation.hpp"
 #include "src/primitives/user_functions.hpp"
 
 namespace lamina::detail {
@@ -70,6 +72,11 @@ Flags vanishing_outputs(const Graph& graph, const Flags& inputs) {
   return flags_of(graph.outputs);
 }
 
+bool is_zero_splat(const Tensor& x) {
+  return is_concrete(x) && dense(x).is_splat &&
+         with_element_type(x.dtype(), [&]<class T>() { return *dense(x).elements<T>() == 0; });
+}
+
 }  // namespace
 
 bool may_add_offset(const Closure& closure) {
@@ -77,6 +84,24 @@ bool may_add_offset(const Closure& closure) {
   const Flags outputs =
       vanishing_outputs(*closure.graph, chain(Flags(arguments, true), Flags(closure.captures.size(), false)));
   return count_set(outputs) < outputs.size();
+}
+
+std::size_t summed_operands(const Primitive& primitive, std::size_t operands) {
+  if (const auto* op = std::get_if<Scan>(&primitive)) return op->carries;
+  if (const auto* op = std::get_if<LinearCall>(&primitive)) return op->backward->outputs.size();
+  return is_sum(primitive) ? operands : 0;
+}
+
+void require_no_offset(const Tensor& term) {
+  if (!is_floating(term.dtype()) || is_zero_splat(term)) return;
+  const ErrorContext context("custom_jvp");
+  // A value that is at hand is checked now, and leaves nothing in a recording.
+  const Tensor* value = try_read(term);
+  const ScopedValue<Layer*> recording(capturing_layer, value != nullptr ? nullptr : capturing_layer);
+  const Tensor x = stop_gradient(value != nullptr ? *value : term);
+  check_values(ErrorKind::Transform, ~(abs(x) > 0),
+               "the rule's tangent has a term that does not depend on the tangents that it was given; multiply every "
+               "term by one of them");
 }
 
 }  // namespace lamina::detail

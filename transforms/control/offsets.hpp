@@ -8,4 +8,11 @@ namespace lamina::detail {
 // noticing, though it refuses all else that is not linear.
 bool may_add_offset(const Closure& closure);
 
+// How many leading operands a primitive adds up, so that each floating one is a term of its result.
+std::size_t summed_operands(const Primitive& primitive, std::size_t operands);
+
+// For a term of a tangent that does not depend on the tangents. Only a custom rule can make one that is not zero, and
+// that is a TransformError. Zero times infinity is NaN, so that is let through.
+void require_no_offset(const Tensor& term);
+
 }  // namespace lamina::detail

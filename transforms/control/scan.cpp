@@ -1,5 +1,6 @@
 // scan: a plain loop, or the Scan primitive while a program is being recorded.
 #include "lamina/detail/flat_control.hpp"
+#include "src/core/memory.hpp"
 #include "src/ops/validation.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
@@ -42,7 +43,14 @@ TensorList run_plain_loop(TwoListFunctionRef body, TensorList carry, const Tenso
     if (sequences.empty()) x.push_back(step_number(step, carry));
     const TensorList results = checked_step(body, carry, x);
     const TensorList y = part_of(results, carry.size());
-    if (step == 0) row_types = types_of(y), rows.resize(y.size());
+    if (step == 0) {
+      row_types = types_of(y);
+      rows.resize(y.size());
+      for (const Tensor& row : y) {
+        require_valid_shape(inserted(row.shape(), 0, length));
+        require_tensors_within_machine(length, type_of(row));
+      }
+    }
     require_like("scan", "y of a later step", y, "first one", row_types);
     for (std::size_t i = 0; i < y.size(); ++i) rows[i].push_back(insert_axis(y[i], 0));
     carry = part_of(results, 0, carry.size());

@@ -19,6 +19,8 @@ bool passes_checks(const Executable& executable, void* const* inputs, void* cons
                    int threads) {
   try {
     return executable.run(inputs, outputs, scratch, threads);
+  } catch (const DeviceError&) {
+    throw;
   } catch (const Error&) {
     if (Executable::is_native() || executable.graph().effects.calls_user) throw;
     return false;
@@ -69,7 +71,6 @@ bool KernelMemory::run(std::span<const InputBuffer> inputs, std::span<const Outp
 }
 
 const KernelMemory::Worker& KernelMemory::run_batch() {
-  const ErrorContext context(nullptr);
   for (const BoundBuffer& input : binding_.inputs) {
     if (input.type->is_batched) continue;
     std::byte* const array = input.is_staged ? workers_[0].staging + staged_at_[input.position] : input.view.data;

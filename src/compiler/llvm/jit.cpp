@@ -11,6 +11,7 @@
 
 #include "src/compiler/llvm/emitter.hpp"
 #include "src/core/fail.hpp"
+#include "src/core/memory.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -90,10 +91,26 @@ void set_attributes(LLVMModuleRef module, const Runtime& runtime) {
   }
 }
 
+std::size_t count_instructions(const Block& block) {
+  std::size_t count = block.size();
+  for (const Step& step : block) {
+    if (const auto* nest = std::get_if<Nest>(&step.what)) count += nest->code.size();
+    for (const Block* inner : blocks_of(step)) count += count_instructions(*inner);
+  }
+  return count;
+}
+
+// LLVM ends the process if an allocation fails, so it starts only with several times the room that it was seen to take.
+void require_room_to_compile(const Program& program) {
+  const std::size_t bytes = (std::size_t{32} << 20) + (count_instructions(program.steps) << 14);
+  if (!has_room_for(bytes)) fail_out_of_memory(bytes);
+}
+
 }  // namespace
 
 // The program is already optimised, so the only pass before code generation is the one that puts sums in registers.
 MachineCode generate_machine_code(const Program& program, const Runtime& runtime) {
+  require_room_to_compile(program);
   static std::atomic<std::uint64_t> programs = 0;
   const std::string name = text("lamina_program_{}", programs++);
   const auto machine = Linker::instance().new_machine();
