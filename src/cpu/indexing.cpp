@@ -4,6 +4,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/cpu/repeats.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/cpu/strided_loop.hpp"
 
@@ -230,6 +231,15 @@ Tensor kernel(const Scatter& op, const Tensor& operand, const Tensor& index, con
   const ItemAxes axes(op.axis, op.batch_rank, operand, index);
   const Strides index_strides = axes.of_index(dense(index).strides);
   const Strides table_strides = axes.of_table(dense(operand).strides, dense(operand).strides[op.axis]);
+  // Where a broadcast repeats the index and the update, one write stands for all.
+  for (std::int64_t axis = op.axis; axis < op.axis + axes.index_rank; ++axis) {
+    const std::int64_t repeats = updates.shape()[axis];
+    if (repeats == 1 || index_strides[axis] != 0 || items.strides[axis] != 0) continue;
+    Tensor update = kernel(SliceAxis{axis, {.size = 1}}, updates);
+    if (op.combiner == Combiner::Sum) update = sum_of_copies(update, repeats);
+    return kernel(op, operand, kernel(SliceAxis{axis - op.axis + op.batch_rank, {.size = 1}}, index), update);
+  }
+
   const Axes order = memory_order(updates.shape(), {&index_strides, &items.strides, &table_strides});
   Tensor result = empty_in_order(operand.shape(), operand.dtype(), table_order(axes, order));
   copy_into(result, operand);

@@ -8,6 +8,8 @@
 #include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
 #include "src/cpu/products_identity.hpp"
+#include "src/cpu/repeats.hpp"
+#include "src/cpu/shape.hpp"
 #include "src/cpu/simd/products.hpp"
 #include "src/cpu/strided_loop.hpp"
 
@@ -136,6 +138,11 @@ void split_product(const Products& products, const BatchLoop::Offsets& offsets) 
 
 MatrixStrides matrix_strides(const Dense& x) { return {x.strides.end()[-2], x.strides.back()}; }
 
+// Whether every term of each sum is the same, as broadcasts make it. A short sum is not worth a second pass.
+bool repeats_its_terms(const Dense& a, const Dense& b) {
+  return matrix_strides(a).column == 0 && matrix_strides(b).row == 0 && a.type.shape.back() > 64;
+}
+
 }  // namespace
 
 GemmFunction gemm_function(DType dtype) {
@@ -158,6 +165,11 @@ Tensor kernel(const MatMul& op, const Tensor& a, const Tensor& b) {
   const TensorType type = result_type(op, left.type, right.type);
   require_valid_shape(type.shape);
   if (left.numel == 0 || right.numel == 0) return Dense::splat(type.shape, type.dtype, 0);
+  if (repeats_its_terms(left, right)) {
+    const Tensor term =
+        kernel(op, kernel(SliceAxis{a.ndim() - 1, {.size = 1}}, a), kernel(SliceAxis{b.ndim() - 2, {.size = 1}}, b));
+    return sum_of_copies(term, a.shape().back());
+  }
   if (std::optional<Tensor> other = product_with_identity(a, b)) return std::move(*other);
 
   Shape batch = sublist(type.shape, 0, rank_of(type.shape) - 2);

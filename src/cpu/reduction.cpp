@@ -7,6 +7,7 @@
 #include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
 #include "src/cpu/elementwise.hpp"
+#include "src/cpu/repeats.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/cpu/simd/reduction.hpp"
 #include "src/cpu/strided_loop.hpp"
@@ -130,8 +131,7 @@ Tensor reduce_strided(const Reduce& op, const Tensor& x) {
 
   Tensor result = Dense::view(x, shape, strides);
   while (result.ndim() > rank_of(kept)) result = fold_last_axis(best_fold(op.combiner, x.dtype()), result);
-  if (op.combiner != Combiner::Sum || repeats == 1) return result;
-  return kernel(Binary{BinaryFn::Mul}, result, Dense::splat(result.shape(), x.dtype(), repeats));
+  return op.combiner == Combiner::Sum && repeats != 1 ? sum_of_copies(result, repeats) : result;
 }
 
 // log(sum(exp(x - shift))) + shift, where the shift is the finite number nearest to the maximum.

@@ -188,13 +188,12 @@ Tensor take_along_dim(const Tensor& input, const Tensor& indices, std::optional<
       broadcast_shapes(replaced(table.shape(), axis, 1), replaced(places.shape(), axis, 1));
   if (!others)
     fail<ShapeError>("shapes {} and {} must broadcast apart from dim {}", input.shape(), indices.shape(), axis);
-  const auto spread = [&](const Tensor& x) {
-    const Shape shape = replaced(*others, axis, x.shape()[axis]);
-    require_valid_shape(shape);
-    return expand_to(x, shape);
-  };
+  const Shape tables = replaced(*others, axis, table.shape()[axis]);
+  const Shape shape = replaced(*others, axis, places.shape()[axis]);
+  require_valid_shape(tables);
+  require_valid_shape(shape);
   const Tensor positions = checked_indices(places, axis, table.shape()[axis], Negative::CountsFromEnd);
-  const Tensor result = gather_along(spread(table), axis, spread(positions));
+  const Tensor result = gather_along(expand_to(table, tables), axis, expand_to(positions, shape));
   return reshape_to(result, input.ndim() == 0 ? Shape() : result.shape());
 }
 

@@ -149,17 +149,28 @@ class Table {
   std::int64_t size_;
 };
 
-// The positions along a Table's merged axis.
-Tensor table_positions(const Subscript& subscript) {
+// The terms as integer tensors, not yet checked, and the shape that they broadcast to.
+struct Picks {
   TensorList indices;
   Shape shape;
+};
+
+Picks picks_of(const Subscript& subscript) {
+  Picks picks;
   for (const Term& term : subscript.terms) {
-    indices.push_back(term.is_mask() ? all_true_positions(term.index,
-                                                          "in place of a bool index use where, masked_fill or "
-                                                          "nonzero_static, whose shapes are fixed")
-                                     : term.index);
-    shape = common_shape(shape, indices.back().shape());
+    picks.indices.push_back(term.is_mask() ? all_true_positions(term.index,
+                                                                "in place of a bool index use where, masked_fill or "
+                                                                "nonzero_static, whose shapes are fixed")
+                                           : term.index);
+    picks.shape = common_shape(picks.shape, picks.indices.back().shape());
   }
+  return picks;
+}
+
+// The positions along a Table's merged axis. It checks values, which a recording defers, so it follows every check of
+// a shape: the first error is then the same in any mode.
+Tensor table_positions(const Subscript& subscript, const Picks& picks) {
+  const auto& [indices, shape] = picks;
   if (numel_of(shape) == 0) return filled({shape, int64, indices[0].device()}, 0);
 
   Tensor positions;
@@ -180,9 +191,9 @@ Tensor read_indexed(const Tensor& input, std::span<const Index> indices) {
   Tensor view = view_of(input, subscript);
   if (subscript.terms.empty()) return view;
   const Table table(subscript);
-  const Tensor positions = table_positions(subscript);
-  return reshape_to(bind(Gather{table.axis(), 0}, table.from_view(view), positions),
-                    table.result_shape(positions.shape()));
+  const Picks picks = picks_of(subscript);
+  const Shape shape = table.result_shape(picks.shape);
+  return reshape_to(bind(Gather{table.axis(), 0}, table.from_view(view), table_positions(subscript, picks)), shape);
 }
 
 // Broadcasts, and as in NumPy also drops surplus leading dims of size 1.
@@ -217,16 +228,16 @@ Tensor write_view(const Tensor& view, const Subscript& subscript, const Tensor& 
   const Tensor rows = table.from_view(view);
   if (subscript.terms.size() == 1 && subscript.terms[0].is_mask())
     return table.to_view(write_masked(table, rows, subscript.terms[0].index, values, accumulate));
-  const Tensor positions = table_positions(subscript);
-  const Tensor updates = fit_values(values, table.result_shape(positions.shape()));
-  return table.to_view(write_at({table.axis(), 0}, rows, positions, updates, accumulate));
+  const Picks picks = picks_of(subscript);
+  const Tensor updates = fit_values(values, table.result_shape(picks.shape));
+  return table.to_view(write_at({table.axis(), 0}, rows, table_positions(subscript, picks), updates, accumulate));
 }
 
 }  // namespace
 
 Tensor Tensor::operator[](const Index& index) const {
   const IndexEntry& entry = entry_of(index);
-  if (entry.kind != Kind::Position || ndim() == 0) return read_indexed(*this, {&index, 1});
+  if (entry.kind != Kind::Position || !defined() || ndim() == 0) return read_indexed(*this, {&index, 1});
   const OpScope op("index", *this);
   return bind(SliceAxis{0, checked_position(entry.position, 0, shape()[0])}, *this);
 }

@@ -255,6 +255,8 @@ Tensor diff(const Tensor& input, std::int64_t n, Dim dim, const std::optional<Te
   Tensor result = cat(parts, axis);
   const std::int64_t final_size = std::max<std::int64_t>(result.shape()[axis] - n, 0);
   if (final_size == 0 || result.numel() == 0) return slice_axis(result, axis, make_span(0, final_size));
+  constexpr std::int64_t max_order = 1'000'000;  // Each is a pass over at least as many elements.
+  if (n > max_order) fail<ValueError>("n must be at most {}, or leave no elements, got {}", max_order, n);
   for (std::int64_t size = result.shape()[axis] - 1; size >= final_size; --size)
     result = binary(result.dtype() == boolean ? BinaryFn::Xor : BinaryFn::Sub,
                     slice_axis(result, axis, make_span(1, size)), slice_axis(result, axis, make_span(0, size)));

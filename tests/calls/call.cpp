@@ -16,6 +16,15 @@ void for_each_tensor(Argument& argument, const std::string& name,
     for (std::size_t i = 0; i < list->size(); ++i) for_each_tensor((*list)[i], name + "." + std::to_string(i), visit);
 }
 
+// At most `count` elements in row-major order. The rest is not copied, as it may be a broadcast beyond any memory.
+Tensor first_elements(Tensor x, std::int64_t count) {
+  if (x.numel() <= count) return x;
+  std::int64_t inner = 1;
+  for (std::int64_t dim = x.ndim(); dim-- > 0; inner *= x.size(dim))
+    x = narrow(x, dim, 0, std::min(x.size(dim), (count - 1) / inner + 1));
+  return narrow(flatten(x), 0, 0, count);
+}
+
 struct Printer {
   std::string operator()(std::nullopt_t) const { return "none"; }
   std::string operator()(bool flag) const { return flag ? "true" : "false"; }
@@ -23,6 +32,7 @@ struct Printer {
   std::string operator()(double number) const { return "double(" + describe(number) + ")"; }
   std::string operator()(const std::string& text) const { return '"' + text + '"'; }
   std::string operator()(DType dtype) const { return to_string(dtype); }
+  std::string operator()(Device device) const { return to_string(device); }
   std::string operator()(const Tensor& tensor) const { return describe(tensor); }
   std::string operator()(const Slice& range) const {
     const auto bound = [](std::optional<std::int64_t> at) { return at ? std::to_string(*at) : ""; };
@@ -51,10 +61,14 @@ Call::Call(std::string op, Arguments arguments) : op_(std::move(op)), arguments_
 }
 
 bool Call::decides_shape(std::size_t tensor) const {
-  if (op_ == "index") return tensor > 0 && tensors_[tensor].dtype() == boolean;
+  const auto is_index = [](const std::string& name) { return name.starts_with("indices."); };
+  const bool is_mask = is_index(tensor_names_[tensor]) && tensors_[tensor].dtype() == boolean;
+  if (op_ == "index") return is_mask;
+  if (op_ == "index_put") return is_mask && std::ranges::count_if(tensor_names_, is_index) > 1;
   if (op_ == "masked_select") return tensor_names_[tensor] == "mask";
   if (op_ == "one_hot") return std::get<std::int64_t>(arguments_[1].value) == -1;
-  return op_ == "nonzero" || op_ == "allclose";
+  constexpr std::array readers{"nonzero", "allclose", "item", "to_vector", "copy_to", "data", "operator bool"};
+  return std::ranges::find(readers, op_) != readers.end();
 }
 
 Tensors Call::operator()(const Tensors& tensors) const {
@@ -85,12 +99,26 @@ std::string describe(double x) {
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), x).ptr};
 }
 
+bool is_usable(const Tensor& x) {
+  try {
+    stop_gradient(x);
+  } catch (const Error&) {
+    return false;
+  }
+  return true;
+}
+
 std::string describe(const Tensor& x) {
-  constexpr std::size_t most = 36;
-  const std::vector<double> values = x.to_vector<double>();
-  std::string text = to_string(x.dtype()) + to_string(x.shape()) + "{";
-  for (std::size_t i = 0; i < std::min(values.size(), most); ++i) text += (i > 0 ? ", " : "") + describe(values[i]);
-  return text + (values.size() > most ? ", ...}" : "}");
+  if (!is_usable(x)) return x.defined() ? "escaped" : "undefined";
+  constexpr std::int64_t most = 36;
+  const Tensor first = first_elements(x, most);
+  std::string text;
+  const auto add = [&](const std::string& value) { text += (text.empty() ? "" : ", ") + value; };
+  if (is_floating(x.dtype()))
+    for (const double value : first.to_vector<double>()) add(describe(value));
+  else
+    for (const std::int64_t value : first.to_vector<std::int64_t>()) add(std::to_string(value));
+  return to_string(x.dtype()) + to_string(x.shape()) + "{" + text + (x.numel() > most ? ", ...}" : "}");
 }
 
 double non_finite(const std::string& text) {

@@ -28,12 +28,13 @@ struct Argument {
   Argument(const char* text) : value(std::string(text)) {}
   Argument(const std::string& text) : value(text) {}
   Argument(DType dtype) : value(dtype) {}
+  Argument(Device device) : value(device) {}
   Argument(const Slice& range) : value(range) {}
   Argument(const Tensor& tensor) : value(tensor) {}
   Argument(const List& items) : value(items) {}
   Argument(const IntList& items) : value(List(items.begin(), items.end())) {}
 
-  std::variant<std::nullopt_t, bool, std::int64_t, double, std::string, DType, Slice, Tensor, List> value;
+  std::variant<std::nullopt_t, bool, std::int64_t, double, std::string, DType, Device, Slice, Tensor, List> value;
 };
 using Arguments = Argument::List;
 
@@ -41,9 +42,10 @@ using Arguments = Argument::List;
 struct Op {
   std::vector<std::string> parameters;
   std::function<Tensors(const Arguments&)> invoke;
+  bool (*compiles_with)(const Arguments&);  // Whether the arguments have the right C++ types.
 };
 
-// Every public op, by a name such as "sum" or "linalg.solve".
+// Every public op, creation function and member of Tensor, by a name such as "sum" or "linalg.solve".
 const std::map<std::string, Op>& registry();
 
 // An op with all its arguments. Its tensors, those in lists included, are numbered from left to right.
@@ -52,10 +54,12 @@ class Call {
   Call(std::string op, Arguments arguments);
 
   const std::string& op() const { return op_; }
+  const Arguments& arguments() const { return arguments_; }
   const Tensors& tensors() const { return tensors_; }
   // "input", or "tensors.1" for an item of a list.
   const std::vector<std::string>& tensor_names() const { return tensor_names_; }
-  // Whether the shape of the result depends on the values of a tensor, so that it cannot be batched or recorded.
+  // Whether the shape of the result, or a C++ result, depends on the values of a tensor, so that it cannot be batched
+  // or recorded.
   bool decides_shape(std::size_t tensor) const;
 
   // The op's results, with these tensors in place of the call's own.
@@ -76,6 +80,9 @@ Tensor symmetric_part(const Tensor& matrices);
 
 // "linalg::solve" for "linalg.solve".
 std::string qualified_name(std::string op);
+
+// False for a tensor that is undefined or has escaped from a transform.
+bool is_usable(const Tensor& x);
 
 // The dtype, the shape and the first values, at full precision.
 std::string describe(const Tensor& x);

@@ -18,10 +18,6 @@ std::string kind_of(const Error& error) {
   return dynamic_cast<const TransformError*>(&error) != nullptr ? "transform" : "unknown";
 }
 
-std::string described(const std::optional<Refusal>& refusal) {
-  return refusal ? refusal->kind + " error \"" + refusal->message + '"' : "no error";
-}
-
 bool close(double got, double want, const Tolerance& tolerance) {
   if (std::isnan(want)) return std::isnan(got);
   if (std::isinf(want)) return got == want;
@@ -51,7 +47,7 @@ void step(const std::string& what, const std::function<void()>& body) {
   try {
     body();
   } catch (const Error& error) {
-    throw Failure(what + ": unexpected " + described(Refusal{kind_of(error), error.what()}));
+    throw Failure(what + ": unexpected " + describe(Refusal{kind_of(error), error.what()}));
   } catch (const std::exception& error) {
     throw Failure(what + ": " + error.what());
   }
@@ -73,6 +69,10 @@ void expect_count(const Tensors& got, const Tensors& want) {
     throw Failure("got " + std::to_string(got.size()) + " results, want " + std::to_string(want.size()));
 }
 
+std::string describe(const std::optional<Refusal>& refusal) {
+  return refusal ? refusal->kind + " error \"" + refusal->message + '"' : "no error";
+}
+
 std::optional<Refusal> refusal_of(const Function& f, const Tensors& arguments) {
   try {
     f(arguments);
@@ -84,13 +84,13 @@ std::optional<Refusal> refusal_of(const Function& f, const Tensors& arguments) {
 }
 
 void expect_refusal(const std::optional<Refusal>& got, const Refusal& want) {
-  if (got != want) throw Failure("got " + described(got) + ", want " + described(want));
+  if (got != want) throw Failure("got " + describe(got) + ", want " + describe(want));
 }
 
 void expect_refusal_by(const Call& call, const std::optional<Refusal>& got, const std::string& kind) {
   const std::string name = qualified_name(call.op());
   if (!got || got->kind != kind || got->message.find(name) == std::string::npos)
-    throw Failure("got " + described(got) + ", want a " + kind + " error that names " + name);
+    throw Failure("got " + describe(got) + ", want a " + kind + " error that names " + name);
 }
 
 }  // namespace lamina::testing

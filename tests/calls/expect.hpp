@@ -37,6 +37,7 @@ struct Refusal {
   bool operator==(const Refusal&) const = default;
 };
 
+std::string describe(const std::optional<Refusal>& refusal);
 std::optional<Refusal> refusal_of(const Function& f, const Tensors& arguments);
 void expect_refusal(const std::optional<Refusal>& got, const Refusal& want);
 // An error of this kind, whose message names the call's op.

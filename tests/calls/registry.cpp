@@ -1,3 +1,4 @@
+#include <array>
 #include <iterator>
 #include <sstream>
 #include <stdexcept>
@@ -5,6 +6,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "lamina/io.hpp"
+#include "src/core/dtypes.hpp"
 #include "tests/calls/call.hpp"
 
 namespace lamina::testing {
@@ -25,10 +28,10 @@ const T& held(const Argument& argument, const std::string& expected) {
   return std::get<T>(argument.value);
 }
 
-Argument convert(const Argument& argument, As<Argument>) { return argument; }
 const Tensor& convert(const Argument& argument, As<Tensor>) { return held<Tensor>(argument, "a tensor"); }
 bool convert(const Argument& argument, As<bool>) { return held<bool>(argument, "a bool"); }
 DType convert(const Argument& argument, As<DType>) { return held<DType>(argument, "a dtype"); }
+Device convert(const Argument& argument, As<Device>) { return held<Device>(argument, "a device"); }
 std::int64_t convert(const Argument& argument, As<std::int64_t>) { return held<std::int64_t>(argument, "an integer"); }
 Dim convert(const Argument& argument, As<Dim>) { return convert(argument, As<std::int64_t>()); }
 std::string_view convert(const Argument& argument, As<std::string_view>) {
@@ -41,7 +44,11 @@ double convert(const Argument& argument, As<double>) {
   return held<double>(argument, "a number");
 }
 
-Scalar convert(const Argument& argument, As<Scalar>) { return convert(argument, As<double>()); }
+Scalar convert(const Argument& argument, As<Scalar>) {
+  if (holds<bool>(argument)) return std::get<bool>(argument.value);
+  if (holds<std::int64_t>(argument)) return std::get<std::int64_t>(argument.value);
+  return convert(argument, As<double>());
+}
 
 Operand convert(const Argument& argument, As<Operand>) {
   if (holds<bool>(argument)) return std::get<bool>(argument.value);
@@ -78,6 +85,25 @@ std::optional<T> convert(const Argument& argument, As<std::optional<T>>) {
   return convert(argument, As<T>());
 }
 
+// A parameter whose type chooses between two overloads.
+template <class First, class Second>
+std::variant<First, Second> convert(const Argument& argument, As<std::variant<First, Second>>) {
+  using Either = std::variant<First, Second>;
+  if (holds<First>(argument)) return Either(std::in_place_index<0>, convert(argument, As<First>()));
+  return Either(std::in_place_index<1>, convert(argument, As<Second>()));
+}
+
+template <class... Parameters>
+bool converts_to(const Arguments& arguments) {
+  try {
+    std::size_t next = 0;
+    (convert(arguments.at(next++), As<std::remove_cvref_t<Parameters>>()), ...);
+  } catch (const std::invalid_argument&) {
+    return false;
+  }
+  return true;
+}
+
 // From a result to a list.
 Tensors listed(const Tensor& result) { return {result}; }
 Tensors listed(const Tensors& results) { return results; }
@@ -98,15 +124,16 @@ Tensors invoke(Result (*function)(Parameters...), const Arguments& arguments, st
 template <class Result, class... Parameters>
 Op op(Result (*function)(Parameters...), const char* names) {
   std::istringstream words(names);
-  return {{std::istream_iterator<std::string>(words), {}}, [function](const Arguments& arguments) {
+  return {{std::istream_iterator<std::string>(words), {}},
+          [function](const Arguments& arguments) {
             return invoke(function, arguments, std::index_sequence_for<Parameters...>());
-          }};
+          },
+          converts_to<Parameters...>};
 }
 
 // Overloaded functions, and those that do not take and give plain tensors.
-Tensors any_split(const Tensor& input, const Argument& sizes, Dim dim) {
-  if (holds<std::int64_t>(sizes)) return split(input, convert(sizes, As<std::int64_t>()), dim);
-  return split(input, convert(sizes, As<IntList>()), dim);
+Tensors any_split(const Tensor& input, const std::variant<std::int64_t, IntList>& sizes, Dim dim) {
+  return std::visit([&](const auto& either) { return split(input, either, dim); }, sizes);
 }
 Tensors any_median(const Tensor& input, std::optional<Dim> dim, bool keepdim) {
   return dim ? listed(median(input, *dim, keepdim)) : listed(median(input));
@@ -114,21 +141,81 @@ Tensors any_median(const Tensor& input, std::optional<Dim> dim, bool keepdim) {
 Tensor any_bernoulli(const Tensor& key, const Operand& p, const std::optional<Shape>& shape) {
   return shape ? random::bernoulli(key, p, *shape) : random::bernoulli(key, p);
 }
-Tensor index_by_list(const Tensor& input, const std::vector<Index>& indices) { return index(input, indices); }
+Tensor any_index(const Tensor& input, const std::vector<Index>& indices) {
+  if (indices.size() == 1) return input[indices[0]];
+  return indices.size() == 2 ? input(indices[0], indices[1]) : index(input, indices);
+}
 Tensor index_put_by_list(const Tensor& input, const std::vector<Index>& indices, const Operand& values,
                          bool accumulate) {
   return index_put(input, indices, values, accumulate);
 }
 Tensor einsum_of_list(std::string_view equation, const Tensors& operands) { return einsum(equation, operands); }
 Tensor allclose_as_tensor(const Tensor& input, const Tensor& other, double rtol, double atol, bool equal_nan) {
-  return tensor(allclose(input, other, rtol, atol, equal_nan), none, input.device());
+  const bool verdict = allclose(input, other, rtol, atol, equal_nan);
+  return tensor(verdict, none, input.device());
 }
 Tensor checked(const Tensor& condition, std::string_view message) {
   check(condition, message);
   return condition;
 }
-Tensor converted(const Tensor& input, DType dtype) { return input.to(dtype); }
+Tensor any_to(const Tensor& input, const std::variant<DType, Device>& target) {
+  return std::visit([&](auto either) { return input.to(either); }, target);
+}
 Tensor key_on_cpu(std::int64_t seed) { return random::key(seed); }
+
+Tensor any_tensor(const std::variant<double, std::vector<double>>& values, const std::optional<Shape>& shape,
+                  std::optional<DType> dtype, Device device) {
+  if (values.index() == 0) return tensor(std::get<0>(values), dtype, device);
+  return shape ? tensor(std::get<1>(values), *shape, dtype, device) : tensor(std::get<1>(values), dtype, device);
+}
+// A shape that the memory cannot hold comes with a null pointer.
+Tensor borrowed_zeros(const Shape& shape) {
+  static const std::array<double, 256> memory{};
+  double count = 1;
+  for (const std::int64_t extent : shape) count *= static_cast<double>(extent);
+  return borrow(count <= static_cast<double>(memory.size()) ? memory.data() : nullptr, shape);
+}
+Tensor any_zeros_like(const Tensor& input, std::optional<DType> dtype, std::optional<Device> device) {
+  return dtype ? zeros_like(input, *dtype, device) : zeros_like(input);
+}
+Tensor any_ones_like(const Tensor& input, std::optional<DType> dtype, std::optional<Device> device) {
+  return dtype ? lamina::ones_like(input, *dtype, device) : lamina::ones_like(input);
+}
+Tensor any_full_like(const Tensor& input, Scalar value, std::optional<DType> dtype, std::optional<Device> device) {
+  return dtype ? full_like(input, value, *dtype, device) : full_like(input, value);
+}
+Tensor any_eye(std::int64_t rows, std::optional<std::int64_t> columns, DType dtype, Device device) {
+  return columns ? eye(rows, *columns, dtype, device) : eye(rows, dtype, device);
+}
+Tensor any_arange(std::optional<Scalar> start, Scalar end, std::optional<Scalar> step, std::optional<DType> dtype,
+                  Device device) {
+  if (step) return arange(start.value_or(0), end, *step, dtype, device);
+  return start ? arange(*start, end, dtype, device) : arange(end, dtype, device);
+}
+
+// The members of Tensor. A C++ result comes back as a tensor.
+Tensor size_of_dim(const Tensor& input, Dim dim) { return tensor(input.size(dim)); }
+Tensor counts_of(const Tensor& input) { return tensor({input.ndim(), input.numel()}); }
+Tensor contiguous_form(const Tensor& input) { return input.contiguous(); }
+Tensor truth_of(const Tensor& input) { return tensor(static_cast<bool>(input)); }
+Tensor printed_length(const Tensor& input) { return tensor(to_string(input).size()); }
+
+Tensor item_as(const Tensor& input, DType dtype) {
+  return detail::with_element_type(dtype, [&]<class T>() { return tensor(input.item<T>()); });
+}
+Tensor length_of_vector(const Tensor& input, DType dtype) {
+  return detail::with_element_type(dtype, [&]<class T>() { return tensor(input.to_vector<T>().size()); });
+}
+Tensor last_of_data(const Tensor& input, DType dtype) {
+  return detail::with_element_type(dtype, [&]<class T>() {
+    const T* elements = input.data<T>();
+    return tensor(input.numel() > 0 ? elements[input.numel() - 1] : T());
+  });
+}
+Tensor copied_over(const Tensor& input, std::vector<double> destination) {
+  input.copy_to(destination);
+  return tensor(destination);
+}
 
 // Registers a function under its own name, written with a dot after the namespace.
 #define LAMINA_OP(function, parameters) enter(#function, op(function, parameters))
@@ -144,6 +231,8 @@ class Registrar {
     add_linalg();
     add_nn();
     add_random();
+    add_creation();
+    add_members();
   }
 
   std::map<std::string, Op> ops;
@@ -238,7 +327,7 @@ class Registrar {
     LAMINA_OP(clamp, "input min max");
     LAMINA_OP(lerp, "input end weight");
     enter("check", op(checked, "condition message"));
-    enter("to", op(converted, "input dtype"));
+    enter("to", op(any_to, "input dtype"));
   }
 
   void add_reductions() {
@@ -301,7 +390,7 @@ class Registrar {
   }
 
   void add_indexing() {
-    enter("index", op(index_by_list, "input indices"));
+    enter("index", op(any_index, "input indices"));
     enter("index_put", op(index_put_by_list, "input indices values accumulate"));
     LAMINA_OP(index_select, "input dim index");
     LAMINA_OP(index_add, "input dim index source");
@@ -382,6 +471,33 @@ class Registrar {
     enter("random::bernoulli", op(any_bernoulli, "key p shape"));
     LAMINA_OP(random::randperm, "key n");
     LAMINA_OP(random::categorical, "key logits dim");
+  }
+
+  void add_creation() {
+    enter("tensor", op(any_tensor, "values shape dtype device"));
+    enter("borrow", op(borrowed_zeros, "shape"));
+    LAMINA_OP(zeros, "shape dtype device");
+    LAMINA_OP(ones, "shape dtype device");
+    LAMINA_OP(full, "shape value dtype device");
+    enter("zeros_like", op(any_zeros_like, "input dtype device"));
+    enter("ones_like", op(any_ones_like, "input dtype device"));
+    enter("full_like", op(any_full_like, "input value dtype device"));
+    enter("eye", op(any_eye, "rows columns dtype device"));
+    enter("arange", op(any_arange, "start end step dtype device"));
+    LAMINA_OP(linspace, "start end steps dtype device");
+    enter("key", op(random::key, "seed device"));
+  }
+
+  void add_members() {
+    enter("size", op(size_of_dim, "input dim"));
+    enter("numel", op(counts_of, "input"));
+    enter("contiguous", op(contiguous_form, "input"));
+    enter("operator bool", op(truth_of, "input"));
+    enter("to_string", op(printed_length, "input"));
+    enter("item", op(item_as, "input dtype"));
+    enter("to_vector", op(length_of_vector, "input dtype"));
+    enter("data", op(last_of_data, "input dtype"));
+    enter("copy_to", op(copied_over, "input destination"));
   }
 };
 

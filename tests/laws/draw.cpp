@@ -48,8 +48,10 @@ Tensor matrices_by(const Shape& shape, DType dtype, const std::function<void(con
 
 // A diagonal whose magnitudes start at 1 and lie at least 0.3 apart.
 void fill_diagonal(const Matrix& a, Rng& rng, bool positive) {
-  for (std::int64_t i = 0; i < std::min(a.rows, a.columns); ++i)
-    a(i, i) = (uniform(rng, {1, 1.2}) + 0.5 * static_cast<double>(i)) * (positive ? 1 : random_sign(rng));
+  for (std::int64_t i = 0; i < std::min(a.rows, a.columns); ++i) {
+    a(i, i) = uniform(rng, {1, 1.2}) + 0.5 * static_cast<double>(i);
+    if (!positive) a(i, i) *= random_sign(rng);
+  }
 }
 
 void rotate(double& x, double& y, double angle) {

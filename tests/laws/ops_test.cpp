@@ -72,6 +72,15 @@ TEST_CASE("every public op has a row") {
   CHECK(covered.size() == declared.size());
 }
 
+TEST_CASE("every creation function is in the registry") {
+  const std::set<std::string> declared = declared_in(LAMINA_OP_HEADERS "/../creation.hpp");
+  CHECK(declared.contains("linspace"));
+  for (const std::string& function : declared) {
+    INFO(function);
+    CHECK(registry().contains(function));
+  }
+}
+
 TEST_CASE("vmap equals a loop") { try_on_every_op(vmap_equals_a_loop, "loop", {alone, jvp, vjp, vmap}, 10); }
 
 TEST_CASE("jvp matches finite differences") {
