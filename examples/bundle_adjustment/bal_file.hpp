@@ -4,10 +4,11 @@
 #include <cstddef>
 #include <istream>
 #include <limits>
-#include <sstream>
-#include <stdexcept>
+#include <optional>
 #include <string>
+#include <utility>
 
+#include "../text_lines.hpp"
 #include "scene.hpp"
 
 // The text format of "Bundle Adjustment in the Large": the numbers of cameras, points and observations; a camera, a
@@ -17,52 +18,39 @@ namespace bundle {
 // The words of a text, as numbers. An error names the line.
 class Numbers {
  public:
-  explicit Numbers(std::istream& text) : text_(text) {}
+  explicit Numbers(std::istream& text) : lines_(text) {}
 
   double number(const std::string& what) {
-    if (!next_word()) fail("the file ends where " + what + " should be");
-    std::istringstream word(word_);
-    double value = 0;
-    if (!(word >> value) || !word.eof()) refuse(what + " must be a number such as -1.5e2");
-    return value;
+    if (!has_word()) line_.fail("the file ends where " + what + " should be");
+    return line_.value(used_++, what);
   }
 
   std::size_t whole_number(const std::string& what, std::size_t low, std::size_t high) {
     const double value = number(what);
     if (value != std::floor(value) || value < static_cast<double>(low) || value > static_cast<double>(high))
-      refuse(what + " must be a whole number from " + std::to_string(low) + " to " + std::to_string(high));
+      line_.fail(what + " must be a whole number from " + std::to_string(low) + " to " + std::to_string(high) +
+                 ", got '" + line_.words[used_ - 1] + "'");
     return static_cast<std::size_t>(value);
   }
 
   void require_end() {
-    if (next_word()) refuse("by the counts at the top, the file should have ended");
+    if (has_word())
+      line_.fail("by the counts at the top, the file should have ended, got '" + line_.words[used_] + "'");
   }
 
  private:
-  bool next_word() {
-    std::string line;
-    while (!(words_ >> word_)) {
-      if (!std::getline(text_, line)) return false;
-      words_ = std::istringstream(++line_ == 1 && line.starts_with("\xEF\xBB\xBF") ? line.substr(3) : line);
-    }
+  bool has_word() {
+    if (used_ < line_.words.size()) return true;
+    std::optional<text_lines::Line> next = lines_.next();
+    if (!next) return false;
+    line_ = std::move(*next);
+    used_ = 0;
     return true;
   }
 
-  [[noreturn]] void fail(const std::string& problem) const {
-    throw std::runtime_error("line " + std::to_string(line_) + ": " + problem);
-  }
-  [[noreturn]] void refuse(const std::string& rule) const {
-    std::string shown = word_.substr(0, 40);
-    for (char& c : shown)
-      if (c < ' ' || c > '~') c = '?';
-    fail(rule + ", got '" + shown + "'" +
-         (word_.starts_with(shown) ? "" : "; the file must be plain ASCII text, not compressed"));
-  }
-
-  std::istream& text_;
-  std::istringstream words_;
-  std::string word_;
-  std::size_t line_ = 0;
+  text_lines::Reader lines_;
+  text_lines::Line line_{1, {}};
+  std::size_t used_ = 0;
 };
 
 inline Scene read_bal(std::istream& text) {

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <cstdlib>
 #include <istream>
-#include <iterator>
-#include <sstream>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "../text_lines.hpp"
 
 // The nonlinear regression files of NIST's Statistical Reference Datasets. made_up.dat shows the layout.
 namespace nist_fit {
@@ -33,50 +32,25 @@ struct StrdFile {
   std::vector<Column> columns;
 };
 
-// A line that is not blank, split at white space.
-struct Line {
-  int number;
-  std::vector<std::string> words;
+using text_lines::Line;
 
-  std::string text() const {
-    std::string joined;
-    for (const std::string& word : words) joined += (joined.empty() ? "" : " ") + word;
-    return joined;
-  }
-
-  [[noreturn]] void fail(const std::string& problem) const {
-    throw std::runtime_error("line " + std::to_string(number) + ": " + problem);
-  }
-
-  // The words from `first` on, which must be `count` numbers.
-  std::vector<double> numbers(std::size_t first, std::size_t count) const {
-    if (words.size() != first + count) fail("expected " + std::to_string(count) + " numbers in \"" + text() + "\"");
-    std::vector<double> values;
-    for (std::size_t i = first; i < words.size(); ++i) {
-      char* end = nullptr;
-      values.push_back(std::strtod(words[i].c_str(), &end));
-      if (*end != '\0' || !std::isfinite(values.back())) fail("\"" + words[i] + "\" is not a number such as -1.5E3");
-    }
-    return values;
-  }
-};
-
-inline std::vector<Line> read_lines(std::istream& in) {
-  std::vector<Line> lines;
-  std::string text;
-  for (int number = 1; std::getline(in, text); ++number) {
-    if (text.find('\0') != std::string::npos) throw std::runtime_error("this is UTF-16 or binary; save it as UTF-8");
-    if (text.find_first_not_of('\r', text.find('\r')) != std::string::npos)
-      throw std::runtime_error("lines end in a bare CR; save the file with LF or CRLF line ends");
-    std::istringstream words(text);
-    Line line{number, {std::istream_iterator<std::string>(words), {}}};
-    if (!line.words.empty()) lines.push_back(std::move(line));
-  }
-  return lines;
+// The words from `first` on, which must be `count` numbers.
+inline std::vector<double> numbers(const Line& line, std::size_t first, std::size_t count) {
+  std::vector<double> values;
+  for (std::size_t i = first; i < line.words.size(); ++i) values.push_back(line.value(i, "each value"));
+  if (values.size() != count) line.fail("expected " + std::to_string(count) + " numbers in \"" + line.text() + "\"");
+  return values;
 }
 
 inline StrdFile read_strd(std::istream& in) {
-  const std::vector<Line> lines = read_lines(in);
+  std::vector<Line> lines;
+  for (text_lines::Reader reader(in); auto next = reader.next();) lines.push_back(std::move(*next));
+  std::set<std::string> names;
+  const auto new_name = [&](const Line& place, std::size_t i) {
+    if (!names.insert(place.words[i]).second) place.fail("the name " + place.words[i] + " is used twice");
+    return place.words[i];
+  };
+
   auto line = lines.begin();
   // Moves on to the line that starts with `label`, and returns those passed on the way.
   const auto advance_to = [&](const std::string& label) {
@@ -100,8 +74,8 @@ inline StrdFile read_strd(std::istream& in) {
   ++line;
   for (const Line& row : advance_to("Residual Sum of Squares:")) {
     if (row.words.size() < 2 || row.words[1] != "=") row.fail("expected a parameter, as in \"b1 = 1 2 1.5 0.1\"");
-    const std::vector<double> values = row.numbers(2, 4);
-    file.parameters.push_back(row.words[0]);
+    const std::vector<double> values = numbers(row, 2, 4);
+    file.parameters.push_back(new_name(row, 0));
     file.starts[0].push_back(values[0]);
     file.starts[1].push_back(values[1]);
     file.certified.push_back(values[2]);
@@ -110,18 +84,18 @@ inline StrdFile read_strd(std::istream& in) {
   if (file.parameters.empty()) line->fail("there are no parameters above this line");
 
   advance_to("Residual Standard Deviation:");
-  file.residual_deviation = line->numbers(3, 1)[0];
+  file.residual_deviation = numbers(*line, 3, 1)[0];
   advance_to("Number of Observations:");
   const Line& observations = *line;
 
   advance_to("Data:");
-  for (std::size_t i = 1; i < line->words.size(); ++i) file.columns.push_back({line->words[i], {}});
+  for (std::size_t i = 1; i < line->words.size(); ++i) file.columns.push_back({new_name(*line, i), {}});
   std::size_t rows = 0;
   for (++line; line != lines.end(); ++line, ++rows) {
-    const std::vector<double> values = line->numbers(0, file.columns.size());
+    const std::vector<double> values = numbers(*line, 0, file.columns.size());
     for (std::size_t i = 0; i < values.size(); ++i) file.columns[i].values.push_back(values[i]);
   }
-  if (static_cast<double>(rows) != observations.numbers(3, 1)[0])
+  if (static_cast<double>(rows) != numbers(observations, 3, 1)[0])
     observations.fail(observations.words[3] + " observations are stated, but the data has " + std::to_string(rows));
   if (rows < file.parameters.size()) observations.fail("there are fewer observations than parameters");
   return file;

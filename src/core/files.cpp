@@ -31,7 +31,9 @@ class Draft {
     std::random_device random;
     path_ = target.parent_path() / fmt::format(".lamina-{:08x}{:08x}.tmp", random(), random());
     file_.reset(std::fopen(path_.c_str(), "wbx"));
-    require_success(file_ != nullptr);
+    if (!file_)
+      fail<ValueError>("cannot write {}: no new file can be made in its folder: {}", target.string(),
+                       std::generic_category().message(errno));
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;

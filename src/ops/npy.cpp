@@ -79,8 +79,6 @@ Tensor load_npy(const std::string& path) {
 
 void save_npy(const std::string& path, const Tensor& tensor) {
   const OpScope op("save_npy", tensor);
-  if (tensor.shape().size() > max_npy_rank)
-    fail<ShapeError>("a .npy file holds at most {} dims, got {}", max_npy_rank, tensor.ndim());
   const Tensor& value = read_value(tensor, "the tensor's values are needed", "return it and save it outside");
   const Tensor x = host::row_major(value.to(cpu));
   const std::size_t size = static_cast<std::size_t>(x.numel()) * size_of(x.dtype());

@@ -16,9 +16,6 @@ struct NpyHeader {
   bool needs_byte_swap = false;
 };
 
-// NumPy's own limit.
-inline constexpr std::size_t max_npy_rank = 64;
-
 // Throws a ValueError that names `path` unless the dictionary describes a tensor that can exist.
 NpyHeader parse_npy_header(std::string_view dictionary, std::string_view path);
 

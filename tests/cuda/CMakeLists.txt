@@ -37,6 +37,7 @@ endfunction()
 foreach(part IN ITEMS devices functions kernels ops fused-ops workloads)
   lamina_add_emulated_test(${part} test-cuda [${part}])
 endforeach()
+lamina_add_emulated_test(manual manual-core)
 lamina_add_emulated_test(random-programs lamina-random-programs --cuda --count 40)
 lamina_add_emulated_test(laws ${CMAKE_COMMAND} -E env LAMINA_TEST_DEVICE=cuda RC_PARAMS=max_success=1
                          $<TARGET_FILE:test-laws-ops> "transforms refuse alike")

@@ -49,9 +49,14 @@ TEST_CASE("a bad formula says where it goes wrong") {
 TEST_CASE("a StRD file reads the same however it was saved") {
   for (const auto& [from, to] : {std::pair{"\n", "\n"},
                                  {"\n", "\r\n"},
+                                 {"\n", "\r"},
                                  {"\n", "  \n\n"},
+                                 {"\n", " # a note = 1\n"},
+                                 {" ", "\u00A0"},
+                                 {"4E-1", "4D\u22121"},
+                                 {"Title\n", "\uFEFF"},
                                  {" ", "\t"},
-                                 {"Title", "\xEF\xBB\xBFTitle"},
+                                 {"Title", "Caf\xE9"},
                                  {"9.5\n", "9.5"}}) {
     const nist_fit::StrdFile file = read_edited(from, to);
     CHECK(file.equations.at(0).right == " b1 * x + e");
@@ -63,10 +68,10 @@ TEST_CASE("a StRD file reads the same however it was saved") {
 }
 
 TEST_CASE("a damaged StRD file is refused with the cause") {
-  CHECK(throws<std::runtime_error>([] { read_edited("9.5", "9,5"); }, "line 14: \"9,5\" is not a number"));
+  CHECK(throws<std::runtime_error>([] { read_edited("9.5", "9,5"); }, "got '9,5'; use a decimal point"));
   CHECK(throws<std::runtime_error>([] { read_edited("8 9.5", "8"); }, "line 14: expected 2 numbers"));
   CHECK(throws<std::runtime_error>([] { read_edited("8 9.5", ""); }, "2 observations are stated, but the data has 1"));
   CHECK(throws<std::runtime_error>([] { read_edited("Model:", ""); }, "\"Model:\" is missing"));
-  CHECK(throws<std::runtime_error>([] { read_edited("\n", "\r"); }, "bare CR"));
-  CHECK(throws<std::runtime_error>([] { read_edited("\n", std::string_view("\n\0", 2)); }, "UTF-16"));
+  CHECK(throws<std::runtime_error>([] { read_edited("Data: y", "Data: x"); }, "line 12: the name x is used twice"));
+  CHECK(throws<std::runtime_error>([] { read_edited("\n", std::string_view("\n\0", 2)); }, "save it as UTF-8"));
 }

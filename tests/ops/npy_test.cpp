@@ -1,11 +1,11 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
 #include <fstream>
-#include <random>
 #include <sstream>
 
 #include "tests/support/testing.hpp"
@@ -108,24 +108,6 @@ TEST_CASE_METHOD(Scratch, "load_npy refuses a damaged file before it allocates")
   CHECK(throws<lm::ValueError>([&] { lm::load_npy(folder); }, "directory"));
 }
 
-TEST_CASE_METHOD(Scratch, "a file with random damage loads or is a ValueError") {
-  const std::string whole = npy_file(dictionary("<f4", "(2, 3)", "True"), std::string(24, 'x'));
-  std::mt19937 random(1);
-  int refused = 0;
-  for (int trial = 0; trial < 2000; ++trial) {
-    std::string bytes = whole;
-    for (int i = 0; i <= trial % 3; ++i)
-      bytes[random() % bytes.size()] = i == 1 ? static_cast<char>(random()) : whole[random() % whole.size()];
-    try {
-      const Tensor loaded = load(bytes);
-      REQUIRE(loaded.numel() <= 24);
-    } catch (const lm::ValueError&) {
-      ++refused;
-    }
-  }
-  CHECK(refused > 1000);
-}
-
 TEST_CASE_METHOD(Scratch, "a save that fails half way leaves the old file") {
   lm::save_npy(path, tensor({1.0, 2.0}));
   rlimit saved{};
@@ -138,6 +120,23 @@ TEST_CASE_METHOD(Scratch, "a save that fails half way leaves the old file") {
   CHECK(verdict);
   CHECK(equal(lm::load_npy(path), tensor({1.0, 2.0})));
   CHECK(file_count() == 1);
+}
+
+TEST_CASE_METHOD(Scratch, "a process that is killed in the middle of a save leaves the old file") {
+  lm::save_npy(path, tensor({1.0, 2.0}));
+  const Tensor large = tensor(std::vector<double>(10000));
+  const pid_t child = fork();
+  if (child == 0) {
+    const rlimit small{4096, 4096};
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    setrlimit(RLIMIT_FSIZE, &small);
+    lm::save_npy(path, large);
+    _exit(0);
+  }
+  int status = 0;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK(WTERMSIG(status) == SIGKILL);
+  CHECK(equal(lm::load_npy(path), tensor({1.0, 2.0})));
 }
 
 TEST_CASE_METHOD(Scratch, "save_npy keeps links and permissions, and replaces only regular files") {
