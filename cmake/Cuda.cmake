@@ -41,11 +41,8 @@ add_custom_command(OUTPUT lamina_sort.o
                    DEPENDS ${toolkit}/sort.cu ${toolkit}/toolkit.hpp VERBATIM)
 
 function(lamina_configure_cuda_driver target)
-  target_compile_features(${target} PRIVATE cxx_std_20)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  lamina_configure_component(${target})
   target_include_directories(${target} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
-  lamina_enable_warnings(${target})
 endfunction()
 
 # The tests link these same objects to stand-ins for NVIDIA's libraries.
@@ -57,10 +54,10 @@ lamina_configure_cuda_driver(lamina_cuda_nvrtc)
 add_library(lamina_cuda MODULE ${PROJECT_BINARY_DIR}/lamina_sort.o)
 target_link_libraries(lamina_cuda PRIVATE lamina_cuda_calls lamina_cuda_nvrtc CUDA::cudart CUDA::nvrtc CUDA::cublas
                                           CUDA::cusolver ${CMAKE_DL_LIBS})
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")  # Clang leaves a sanitizer's functions to the program.
+if(NOT lamina_is_sanitized)  # Clang leaves a sanitizer's functions to the program.
   target_link_options(lamina_cuda PRIVATE LINKER:--no-undefined)
 endif()
 set_target_properties(lamina_cuda PROPERTIES OUTPUT_NAME lamina-cuda-${PROJECT_VERSION} LINKER_LANGUAGE CXX
                                              INSTALL_RPATH_USE_LINK_PATH ON)
 add_dependencies(lamina lamina_cuda)
-install(TARGETS lamina_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(TARGETS lamina_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT lamina-cuda)

@@ -7,6 +7,7 @@ set_target_properties(lamina PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 set(lamina_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/lamina)
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/laminaConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME lamina)
 install(TARGETS lamina EXPORT lamina)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/lamina TYPE INCLUDE)
 install(EXPORT lamina NAMESPACE lamina:: FILE laminaConfig.cmake DESTINATION ${lamina_package_dir})

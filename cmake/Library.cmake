@@ -7,22 +7,25 @@ add_library(lamina SHARED ${lamina_sources})
 add_library(lamina::lamina ALIAS lamina)
 set_target_properties(lamina PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(lamina PUBLIC cxx_std_20)
-target_include_directories(lamina PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# To another project they are system headers, as they are once installed, so its warnings pass over them.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set(lamina_system SYSTEM)
+endif()
+target_include_directories(lamina ${lamina_system} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(lamina PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
 # The library's own calls of operator new go through src/core/memory.cpp.
 target_link_options(lamina PRIVATE LINKER:--wrap=_Znwm LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/hide_std.map)
 
 # Gives a target the settings of the library's own sources.
 function(lamina_configure_sources target)
-  target_compile_features(${target} PRIVATE cxx_std_20)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  lamina_configure_component(${target})
   target_link_libraries(${target} PRIVATE fmt::fmt OpenMP::OpenMP_CXX PkgConfig::sleef)
   # An op on small tensors is mostly calls and thread-local reads, so both must be direct.
   target_compile_options(${target} PRIVATE -fno-semantic-interposition -ftls-model=initial-exec -fno-math-errno)
-  lamina_enable_warnings(${target})
 endfunction()
 lamina_configure_sources(lamina)
+set_target_properties(lamina PROPERTIES CXX_VISIBILITY_PRESET default)
 
 # Most of a source's compile time goes into headers and templates that its neighbours share, so the sources of a folder
 # are compiled ten at a time. File-local names must therefore be unique within a folder.
@@ -50,10 +53,9 @@ function(lamina_add_isa isa)
   set(target lamina_simd_${isa})
   add_library(${target} OBJECT ${lamina_simd_sources})
   lamina_configure_sources(${target})
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
   target_link_libraries(${target} PRIVATE Eigen3::Eigen)
   target_compile_definitions(${target} PRIVATE LAMINA_ISA=${isa} Eigen=Eigen_${isa} EIGEN_DONT_PARALLELIZE NDEBUG)
-  target_compile_options(${target} PRIVATE -O3 ${ARGN})
+  target_compile_options(${target} PRIVATE $<IF:${lamina_is_sanitized},-O1,-O3> ${ARGN})
   target_sources(lamina PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 

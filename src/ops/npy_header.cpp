@@ -91,7 +91,7 @@ class Parser {
       const std::uint64_t extent = parse_size();
       room /= std::max<std::uint64_t>(extent, 1);
       if (room == 0) fail<ValueError>("{} has too large a shape; a tensor has at most 2^48 elements", path_);
-      if (rank_of(header_.shape) == max_rank) fail<ValueError>("{} has more than {} dims", path_, max_rank);
+      if (rank_of(header_.shape) == max_dims) fail<ValueError>("{} has more than {} dims", path_, max_dims);
       header_.shape.push_back(static_cast<std::int64_t>(extent));
     });
   }

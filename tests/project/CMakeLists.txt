@@ -6,15 +6,22 @@ add_test(NAME project-includes-refusals
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/includes_refusals.cmake)
 
 add_test(NAME project-misuse
-         COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DCOMPILER=${CMAKE_CXX_COMPILER}
-                 -DCOMPILER_ID=${CMAKE_CXX_COMPILER_ID} -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cmake)
+         COMMAND ${CMAKE_COMMAND} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/misuse.cpp.in -DFLAGS=-I${PROJECT_SOURCE_DIR}/include
+                 -DCOMPILER=${CMAKE_CXX_COMPILER} -DCOMPILER_ID=${CMAKE_CXX_COMPILER_ID}
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cmake)
 
-foreach(way IN ITEMS installed subproject)
+set(ways installed fetched)
+if(EXISTS /etc/debian_version)
+  list(APPEND ways deb)
+endif()
+foreach(way IN LISTS ways)
   add_test(NAME project-${way}
            COMMAND ${CMAKE_COMMAND} -DWAY=${way} -DROOT=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
                    -DCONFIG=$<CONFIG> -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER}
-                   "-DFLAGS=${CMAKE_CXX_FLAGS}" -P ${CMAKE_CURRENT_SOURCE_DIR}/use_from_outside.cmake)
+                   "-DFLAGS=${CMAKE_CXX_FLAGS}" -DLAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}
+                   -P ${CMAKE_CURRENT_SOURCE_DIR}/use_from_outside.cmake)
 endforeach()
+set_tests_properties(project-fetched PROPERTIES LABELS unsanitized COST 1000)  # It builds the library again.
 
 # Never built here: it puts the file in the compilation database, for the linter.
 add_library(lamina_user_program OBJECT EXCLUDE_FROM_ALL user/main.cpp)

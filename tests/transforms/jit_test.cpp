@@ -77,6 +77,7 @@ TEST_CASE("a constant is fixed in its recording") {
       CHECK(equal(f(one, lm::constant(divisor)), tensor(1 / divisor)));
   CHECK(f.compilations() == 4);
   CHECK(equal(lm::grad(f)(one, lm::constant(2.0)), tensor(0.5)));
+  CHECK(equal(lm::jit(f)(one, lm::constant(2.0)), tensor(0.5)));
   CHECK(f.compilations() == 4);
 }
 

@@ -1,0 +1,25 @@
+# Compile settings. All are private, so none reaches a user's targets.
+set(lamina_is_sanitized 0)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set(lamina_is_sanitized 1)
+endif()
+
+# Turns on the warnings that all of lamina's own code is held to. In another project, whose warnings lamina inherits
+# and was not written for, it turns them all off.
+function(lamina_enable_warnings target)
+  if(PROJECT_IS_TOP_LEVEL OR LAMINA_WERROR)
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${LAMINA_WERROR}>:-Werror>)
+  else()
+    target_compile_options(${target} PRIVATE -w)
+  endif()
+endfunction()
+
+# For a part of the library or of a CUDA driver. It overrides the settings of an enclosing project that would break it:
+# fast maths loses NaN and infinity, and link-time optimisation mixes the instruction sets.
+function(lamina_configure_component target)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
+  target_compile_options(${target} PRIVATE -fno-fast-math -fno-lto "$<$<CONFIG:>:-O2;-DNDEBUG>")
+  lamina_enable_warnings(${target})
+endfunction()
