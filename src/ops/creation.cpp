@@ -172,8 +172,13 @@ Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype,
     if (dtype == int32 || natural != int64)
       require_representable(start.to_double() + double(shape[0] - 1) * step.to_double(), dtype.value_or(natural));
   }
-  const Tensor counts = convert(iota(shape, 0, device), natural == int64 ? int64 : float64);
-  return convert(counts * step + start, dtype.value_or(natural));
+  // One step at a time, so that at most two of the tensors are alive.
+  Tensor values = convert(iota(shape, 0, device), natural == int64 ? int64 : float64);
+  if (start.to_double() != 0 || step.to_double() != 1) {
+    values *= step;
+    values += start;
+  }
+  return convert(values, dtype.value_or(natural));
 }
 
 Tensor linspace(double start, double end, std::int64_t steps, DType dtype, Device device) {

@@ -308,7 +308,8 @@ TEST_CASE("bad arguments of a batched kernel are refused") {
   CHECK(throws<lm::ShapeError>([&] { kernel.run({twelve, y}, {x}, work); }, "output 0 must have shape [4, 3]"));
   CHECK(throws<lm::ShapeError>([&] { kernel.run({Eigen::Matrix3Xd(3, 4), y}, {out}, work); },
                                "must have shape [4, 3], got a 3 x 4 matrix"));
-  CHECK(throws<lm::ShapeError>([&] { kernel(lm::zeros({3}), tensor(0.0)); }, "input 0 must hold whole examples"));
+  CHECK(throws<lm::ShapeError>([&] { kernel(lm::zeros({3}), tensor(0.0)); },
+                               "input 0 must have a dim for the batch in front of shape [3], got shape [3]"));
   CHECK(throws<lm::ValueError>([&] { kernel.run({twelve, y}, {std::span(x).last(12)}, work); },
                                "each example may overwrite only itself"));
   CHECK(throws<lm::ValueError>([&] { lm::compile_batched(f, lm::shared(tensor(0.0)), lm::shared(tensor(0.0))); },

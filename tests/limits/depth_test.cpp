@@ -72,7 +72,8 @@ TEST_CASE("a function that calls itself is refused on any stack, and the thread 
   // What each level hands on is concrete. Derivatives of derivatives would double the work at every level.
   const Tensor x = tensor({0.5, 1.5});
   for (const Host& host : hosts()) {
-    if (host.name == std::string_view("tree_map")) continue;  // It is only a loop in the caller's own code.
+    if (host.name == std::string_view("tree_map")) continue;             // It is only a loop in the caller's own code.
+    if (std::string_view(host.name).ends_with("Kernel::run")) continue;  // A workspace refuses its second entry.
     for (const std::size_t stack_bytes : {small_stack, usual_stack}) {
       CAPTURE(host.name, stack_bytes);
       VectorFunction f;

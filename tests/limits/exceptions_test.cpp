@@ -49,7 +49,8 @@ void check_recovery(const std::function<VectorFunction(const VectorFunction&)>& 
     const VectorFunction f = around(Fused<Thrown>{fuse});
     *fuse = call;
     try {
-      CHECK(near(f(x), want));
+      const Tensor got = f(x);
+      CHECK(near(got, want));
     } catch (const Thrown& thrown) {
       CHECK(thrown.token == fuse);
       ++arrivals;

@@ -74,7 +74,7 @@ F on_buffers(const F& f, Kernel (*make)(const F&, const Tensor&)) {
       kept->emplace(kernel, kernel.workspace());
     }
     std::vector<double> y(x.numel());
-    (*kept)->first.run({x}, {y}, (*kept)->second);
+    (*kept)->first.run({x.to_vector<double>()}, {y}, (*kept)->second);
     return tensor(y);
   };
 }

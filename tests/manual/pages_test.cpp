@@ -21,15 +21,19 @@ std::vector<fs::path> pages_under(const fs::path& folder) {
   return pages;
 }
 
-// Each piece of the page's prose that lies between `opener` and the next `closer` on one line.
+// Each piece of the page's prose that lies between `opener` and the next `closer` on one line. Code is passed over,
+// unless it is what is looked for.
 std::vector<Line> enclosed(const fs::path& page, const std::string& opener, char closer) {
   std::vector<Line> pieces;
   for (const auto& [number, text] : read_page(page).prose) {
-    for (std::size_t start = text.find(opener); start != std::string::npos;) {
-      start += opener.size();
-      const std::size_t end = std::min(text.find(closer, start), text.size());
-      pieces.push_back({number, text.substr(start, end - start)});
-      start = text.find(opener, end + 1);
+    for (std::size_t at = 0; at < text.size(); ++at) {
+      if (text.compare(at, opener.size(), opener) == 0) {
+        const std::size_t start = at + opener.size();
+        at = std::min(text.find(closer, start), text.size());
+        pieces.push_back({number, text.substr(start, at - start)});
+      } else if (text[at] == '`') {
+        at = std::min(text.find('`', at + 1), text.size());
+      }
     }
   }
   return pieces;
@@ -73,10 +77,13 @@ TEST_CASE("every relative link resolves, and every page is linked to") {
 // A test of the laws makes sure that the registry has every function of include/lamina/ops.
 TEST_CASE("the op reference names every op") {
   std::set<std::string> named;
-  for (const fs::path& page : pages_under(root / "docs/ops")) {
+  std::vector<fs::path> pages = pages_under(root / "docs/ops");
+  pages.push_back(root / "docs/tensors.md");
+  for (const fs::path& page : pages) {
     const std::string family = page.stem();
     for (const Line& code : enclosed(page, "`", '`')) {
-      const std::string name = code.text.substr(0, code.text.find('('));
+      std::string name = code.text.substr(0, code.text.find_first_of("(<"));
+      if (name.starts_with("x.")) name.erase(0, 2);
       named.insert(name);
       named.insert(std::string(family).append("::").append(name));  // linalg.md says solve for linalg::solve.
     }

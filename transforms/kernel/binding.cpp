@@ -99,7 +99,9 @@ bool Binding::check_shape(const BoundBuffer& buffer, const RawBuffer& raw, OnErr
   if (fits || on_error == OnError::ReturnFalse) return fits;
 
   std::string wanted = text("have shape {}", shape);
-  if (is_batched && (counted_ == nullptr || (counted_ == &buffer && !size_fits)))
+  if (is_batched && raw.tensor != nullptr && view.shape.size() == shape.size())
+    wanted = text("have a dim for the batch in front of shape {}", shape);
+  else if (is_batched && (counted_ == nullptr || (counted_ == &buffer && !size_fits)))
     wanted = text("hold whole examples of shape {}", shape);
   else if (is_batched && counted_ == &buffer) wanted = text("have shape {}", inserted(shape, 0, count));
   else if (is_batched)

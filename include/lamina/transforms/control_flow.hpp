@@ -68,7 +68,8 @@ constexpr bool require_while_loop() {
 
 template <class IfTrue, class IfFalse, class... Operands>
 constexpr bool require_cond() {
-  if constexpr (!Callable<IfTrue, Operands...> || !Callable<IfFalse, Operands...>)
+  if constexpr (std::same_as<IfTrue, Tensor> || std::same_as<IfFalse, Tensor> || !Callable<IfTrue, Operands...> ||
+                !Callable<IfFalse, Operands...>)
     static_assert(never<IfTrue>,
                   "lamina: each branch of cond must be a const function of the operands, as in cond(p, [&] { return x; "
                   "}, ...); to choose between tensors, use where");
