@@ -9,6 +9,8 @@ endif()
 function(lamina_enable_warnings target)
   if(PROJECT_IS_TOP_LEVEL OR LAMINA_WERROR)
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${LAMINA_WERROR}>:-Werror>)
+    # Clang reports each `omp simd` loop that it leaves scalar, as it must under a sanitizer.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
   else()
     target_compile_options(${target} PRIVATE -w)
   endif()

@@ -5,7 +5,8 @@ include(CMakePackageConfigHelpers)
 set_target_properties(lamina PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 set(lamina_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/lamina)
-write_basic_package_version_file(${PROJECT_BINARY_DIR}/laminaConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+# A program's source works with every later release. Its binary is tied to the soname.
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/laminaConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME lamina)
 install(TARGETS lamina EXPORT lamina)

@@ -13,9 +13,11 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 target_include_directories(lamina ${lamina_system} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_options(lamina PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
+target_link_options(lamina PRIVATE LINKER:-Bsymbolic-functions)
 # The library's own calls of operator new go through src/core/memory.cpp.
-target_link_options(lamina PRIVATE LINKER:--wrap=_Znwm LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/hide_std.map)
+set(lamina_version_script ${PROJECT_SOURCE_DIR}/cmake/hide_templates.map)
+target_link_options(lamina PRIVATE LINKER:--wrap=_Znwm LINKER:--version-script=${lamina_version_script})
+set_target_properties(lamina PROPERTIES LINK_DEPENDS ${lamina_version_script})
 
 # Gives a target the settings of the library's own sources.
 function(lamina_configure_sources target)

@@ -3,11 +3,12 @@
 #include "src/core/blocks.hpp"
 #include "src/core/buffer_pool.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/core/rounding.hpp"
 
 namespace lamina::detail {
 namespace {
 
-constexpr std::size_t header_bytes = (sizeof(Dense) + 15) / 16 * 16;
+constexpr std::size_t header_bytes = round_up(sizeof(Dense), 16);
 constexpr std::size_t header_class = block_class(header_bytes);
 
 }  // namespace

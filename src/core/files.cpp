@@ -1,5 +1,7 @@
 #include "src/core/files.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -8,6 +10,7 @@
 #include <memory>
 #include <random>
 #include <system_error>
+#include <tuple>
 
 #include "src/core/fail.hpp"
 
@@ -27,19 +30,26 @@ struct CloseFile {
 // A new file in the target's folder, removed again unless it has taken the target's place.
 class Draft {
  public:
-  explicit Draft(const fs::path& target) : target_(target) {
+  Draft(const fs::path& target, mode_t mode) : target_(target) {
     std::random_device random;
-    path_ = target.parent_path() / fmt::format(".lamina-{:08x}{:08x}.tmp", random(), random());
-    file_.reset(std::fopen(path_.c_str(), "wbx"));
-    if (!file_)
+    path_ = target.parent_path() / text(".lamina-{:08x}{:08x}.tmp", random(), random());
+    const int descriptor = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor >= 0) file_.reset(fdopen(descriptor, "wb"));
+    if (const int cause = errno; !file_)
       fail<ValueError>("cannot write {}: no new file can be made in its folder: {}", target.string(),
-                       std::generic_category().message(errno));
+                       std::generic_category().message(cause));
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft() { std::remove(path_.c_str()); }
 
-  void set_permissions(fs::perms permissions) { fs::permissions(path_, permissions); }
+  // Anyone may pass a file to one of their groups, but only root to another owner.
+  void inherit_access(const struct stat& old) {
+    const int descriptor = fileno(file_.get());
+    std::ignore = fchown(descriptor, -1, old.st_gid);
+    std::ignore = fchown(descriptor, old.st_uid, -1);
+    require_success(fchmod(descriptor, old.st_mode & ALLPERMS) == 0);
+  }
 
   void write(std::string_view bytes) {
     require_success(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
@@ -96,14 +106,16 @@ std::string FileReader::read(std::size_t bytes, std::string_view what) {
 
 void replace_file(const std::string& path, std::initializer_list<std::string_view> parts) {
   try {
-    const fs::file_status old = fs::status(path);  // Throws on a loop of links.
-    if (fs::exists(old)) {
+    struct stat old = {};
+    const bool exists = stat(path.c_str(), &old) == 0;
+    require_success(exists || errno == ENOENT);  // Fails on a loop of links.
+    if (exists) {
       // Renaming would also replace a device, a pipe or a read-only file.
-      if (!fs::is_regular_file(old)) fail<ValueError>("cannot write {}: it is not a regular file", path);
+      if (!S_ISREG(old.st_mode)) fail<ValueError>("cannot write {}: it is not a regular file", path);
       require_success(access(path.c_str(), W_OK) == 0);
     }
-    Draft draft(follow_links(path));
-    if (fs::exists(old)) draft.set_permissions(old.permissions());
+    Draft draft(follow_links(path), exists ? 0600 : 0666);  // Private until it has the old file's permissions.
+    if (exists) draft.inherit_access(old);
     for (const std::string_view part : parts) draft.write(part);
     draft.publish();
   } catch (const std::system_error& error) {

@@ -1,6 +1,7 @@
 #include "src/cpu/linalg_orthogonal.hpp"
 
 #include "src/core/dtypes.hpp"
+#include "src/core/memory.hpp"
 #include "src/core/rounding.hpp"
 
 namespace lamina::detail::host {
@@ -62,6 +63,12 @@ class QrSolver {
   Rows diagonal_;
 };
 
+// With its padding it may have more elements than a tensor can, which is a lack of memory and no fault of the caller's.
+Tensor scratch_matrix(int64_t rows, int64_t columns) {
+  require_tensors_within_machine(rows, {{columns}, float64, cpu});
+  return Dense::empty({rows, columns}, float64);
+}
+
 }  // namespace
 
 const RowSweeps& sweeps() {
@@ -71,8 +78,8 @@ const RowSweeps& sweeps() {
 
 Rows::Rows(int64_t count, int64_t length)
     : MatrixView<double>{nullptr, count, length, padded_step(length), 1},
-      width_(ceil_div(length, sweep_step) * sweep_step),
-      storage_(Dense::empty({count + 1, row_step}, float64)) {
+      width_(round_up(length, sweep_step)),
+      storage_(scratch_matrix(count + 1, row_step)) {
   data = dense(storage_).elements<double>();
   clear();
 }

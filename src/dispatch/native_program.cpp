@@ -6,6 +6,7 @@
 #include "src/compiler/compile.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
+#include "src/core/rounding.hpp"
 #include "src/cpu/elementwise.hpp"
 #include "src/cpu/parallel.hpp"
 #include "src/cpu/shape.hpp"
@@ -117,7 +118,7 @@ Executable::Native::Native(const Graph& graph, Purpose purpose)
       .run_tiles = Run::run_tiles,
       .after_step = purpose == Purpose::Profile ? Run::after_step : nullptr};
   if constexpr (LAMINA_HAS_LLVM) code_ = generate_machine_code(program, runtime);
-  worker_bytes_ = program.local_bytes + (scratch_bytes + 63) / 64 * 64;
+  worker_bytes_ = program.local_bytes + round_up(scratch_bytes, 64);
 }
 
 bool Executable::Native::run(const void* const* inputs, void* const* outputs, std::byte* workspace, int workers,

@@ -74,9 +74,8 @@ Factored Factored::of(const Tensor& a) {
 }
 
 Tensor divide_rows(const Tensor& p, const Tensor& diagonal, const Tensor& c) {
-  const std::int64_t columns = columns_of(c.shape());
-  const Tensor zeros = filled(with_core_shape(type_of(c), {columns, columns}), 0);
-  return bind(DiagonalSylvester{}, p, zeros, expand_to(as_column(diagonal), c.shape()), c);
+  const Tensor no_q = filled(with_core_shape(type_of(c), {0, 0}), 0);
+  return bind(DiagonalSylvester{}, p, no_q, expand_to(as_column(diagonal), c.shape()), c);
 }
 
 }  // namespace lamina::detail

@@ -1,4 +1,3 @@
-
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/nn.hpp"
 #include "src/ops/nn_windows.hpp"

@@ -1,8 +1,5 @@
 #include "src/ops/npy_header.hpp"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -41,7 +38,7 @@ std::string type_name(std::string_view code) {
   if (code.empty()) return "unknown";
   std::uint8_t bytes = 0;
   std::from_chars(code.data() + 1, code.data() + code.size(), bytes);
-  if (numbers.contains(code[0]) && bytes != 0) return fmt::format("{}{}", numbers.at(code[0]), 8 * bytes);
+  if (numbers.contains(code[0]) && bytes != 0) return text("{}{}", numbers.at(code[0]), 8 * bytes);
   return std::string(others.contains(code[0]) ? others.at(code[0]) : "unknown");
 }
 
@@ -74,7 +71,7 @@ class Parser {
     const bool has_order = descr.find_first_of("<>|=") == 0;
     const std::string_view code = descr.substr(has_order ? 1 : 0);
     const auto* match = std::ranges::find(type_codes, code, &TypeCode::code);
-    if (match == type_codes.end()) fail_dtype(fmt::format("dtype {} ('{}')", type_name(code), excerpt(descr)));
+    if (match == type_codes.end()) fail_dtype(text("dtype {} ('{}')", type_name(code), excerpt(descr)));
     header_.dtype = match->dtype;
     header_.needs_byte_swap = descr[0] == (native_order == '<' ? '>' : '<');
   }
@@ -157,10 +154,10 @@ NpyHeader parse_npy_header(std::string_view dictionary, std::string_view path) {
 }
 
 std::string format_npy_header(const Shape& shape, DType dtype) {
-  return fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                     dtype == boolean ? '|' : native_order,
-                     std::ranges::find(type_codes, dtype, &TypeCode::dtype)->code,
-                     fmt::join(shape.begin(), shape.end(), ", "), shape.size() == 1 ? "," : "");
+  const std::string list = to_string(shape);
+  return text("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", dtype == boolean ? '|' : native_order,
+              std::ranges::find(type_codes, dtype, &TypeCode::dtype)->code, list.substr(1, list.size() - 2),
+              shape.size() == 1 ? "," : "");
 }
 
 }  // namespace lamina::detail

@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "src/core/dtypes.hpp"
+#include "src/core/fail.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -90,11 +91,11 @@ std::vector<std::string> print_floats(const std::vector<T>& values) {
       words.push_back(print_non_finite(value));
     } else if (notation == std::chars_format::fixed) {
       const Digits digits = rounded_digits(value, notation);
-      words.push_back(fmt::format("{}.{:<{}}", digits.whole, digits.decimals, decimals));
+      words.push_back(text("{}.{:<{}}", digits.whole, digits.decimals, decimals));
     } else {
       Digits digits = digits_of(value, notation, static_cast<int>(decimals));
       digits.exponent.insert(1, exponent - std::min(exponent, digits.exponent.size()), '0');
-      words.push_back(fmt::format("{}.{}e{}", digits.whole, digits.decimals, digits.exponent));
+      words.push_back(text("{}.{}e{}", digits.whole, digits.decimals, digits.exponent));
     }
   }
   return words;

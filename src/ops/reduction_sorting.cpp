@@ -1,4 +1,3 @@
-
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
 #include "src/ops/reduction.hpp"

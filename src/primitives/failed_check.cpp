@@ -6,6 +6,7 @@
 
 #include "lamina/errors.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/core/fail.hpp"
 
 namespace lamina::detail {
 
@@ -13,7 +14,7 @@ std::string element_text(const void* element, DType dtype) {
   return with_element_type(dtype, [&]<class T>() {
     T value;
     std::memcpy(&value, element, sizeof value);
-    return fmt::format("{}", value);
+    return text("{}", value);
   });
 }
 

@@ -85,7 +85,7 @@ struct Svd {
 
 // (p [m, m], q [n, n], sums [m, n], c [m, n]) gives x with p x + x q = c, at a point where p and q are diagonal. The
 // value is c / sums, where the constant sums[i, j] is p[i, i] + q[j, j], or infinity to drop that equation and hold
-// x[i, j] at 0. The derivative comes from p and q, which need not stay diagonal.
+// x[i, j] at 0. The derivative comes from p and q, which need not stay diagonal. A q of [0, 0] stands for zeros.
 struct DiagonalSylvester {
   static constexpr Signature signature{"diagonal_sylvester", 4, Effect::None, Linearity::Linear};
   static auto parameters() { return std::tie(); }

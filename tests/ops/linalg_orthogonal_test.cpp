@@ -101,6 +101,13 @@ TEST_CASE("empty matrices decompose and differentiate") {
                       lm::zeros({0, 0, 0, 0})));
 }
 
+TEST_CASE("the derivatives of a tall matrix's decomposition form no square of its height") {
+  const Tensor none_of_many_rows = lm::zeros({0, std::int64_t{1} << 30, 2});
+  const auto slope = lm::grad([](const Tensor& a) { return sum(la::pinv(a)) + sum(la::svd(a, false).U); });
+  CHECK(slope(none_of_many_rows).shape() == none_of_many_rows.shape());
+  CHECK(lm::jit(slope)(none_of_many_rows).shape() == none_of_many_rows.shape());
+}
+
 TEST_CASE("decompositions have three derivatives, whatever their shape") {
   for (const auto& [m, n] : {std::pair{1, 1}, {3, 3}, {3, 2}, {2, 3}, {2, 5}, {5, 2}}) {
     CAPTURE(m, n);

@@ -155,6 +155,21 @@ TEST_CASE_METHOD(Scratch, "save_npy keeps links and permissions, and replaces on
   CHECK(throws<lm::ValueError>([&] { lm::load_npy(folder / "pipe"); }, "not a regular file"));
 }
 
+TEST_CASE_METHOD(Scratch, "save_npy keeps a file's owner, and gives a new file the usual permissions") {
+  const mode_t mask = umask(022);
+  lm::save_npy(path, tensor(1));
+  umask(mask);
+  CHECK(fs::status(path).permissions() == fs::perms{0644});
+
+  const uid_t owner = geteuid() == 0 ? 4321 : geteuid();
+  REQUIRE(chown(path.c_str(), owner, -1) == 0);
+  lm::save_npy(path, tensor(2));
+  struct stat saved = {};
+  REQUIRE(stat(path.c_str(), &saved) == 0);
+  CHECK(saved.st_uid == owner);
+  CHECK(fs::status(path).permissions() == fs::perms{0644});
+}
+
 TEST_CASE_METHOD(Scratch, "save_npy works under a derivative, but not on a batch") {
   const auto f = [&](const Tensor& x) {
     lm::save_npy(path, x);

@@ -22,7 +22,7 @@ set(users "examples|benchmarks")  # These see only the public headers.
 
 # The headers of each dependency, and after the colon the only files that may include them.
 set(dependencies
-    "fmt/|range/:src/|transforms/|batching_rules/"
+    "fmt/:src/|transforms/|batching_rules/"
     "omp\\.h|sleef:src/cpu/"
     "llvm:src/compiler/llvm/"
     "cub/|cublas|cuda[._]|cusolver|nvrtc:src/cuda/toolkit/"

@@ -111,8 +111,8 @@ class Generator {
   Block inner(int depth) const { return block(depth > 1 ? static_cast<Kind>(choose(6)) : Kind::Statement, depth - 1); }
 
   static Block statement(const Capture& capture) {
-    const auto [name, apply] = statements[choose(statements.size())];
-    return {name, [=, apply = apply](Way, const State& s, const Scope& scope) { return apply(s, capture(scope)); }};
+    const auto [name, chosen] = statements[choose(statements.size())];
+    return {name, [=, apply = chosen](Way, const State& s, const Scope& scope) { return apply(s, capture(scope)); }};
   }
 
   Block sequence(const Block& first, int depth) const {

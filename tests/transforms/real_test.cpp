@@ -151,6 +151,12 @@ TEST_CASE("too many paths is an error that names lm::where") {
     return y;
   };
   CHECK(throws<lm::TransformError>([&] { lm::vmap(branching(stuck))(x); }, "lm::while_loop"));
+  const auto steps_to_reach = [](Real y) {
+    int steps = 0;
+    while (steps < 600 && steps < y) ++steps;
+    return Real(steps);
+  };
+  CHECK(throws<lm::TransformError>([&] { lm::vmap(branching(steps_to_reach, 2000))(x); }, "forks more than 500 times"));
   CHECK(throws<lm::ValueError>([&] { branching(stuck, 0)(x[0]); }, "max_paths must be at least 1"));
 }
 

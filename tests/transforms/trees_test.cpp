@@ -44,8 +44,7 @@ TEST_CASE("leaves are in depth-first order, and other values pass through") {
   CHECK(equal(pair[1], tensor(16.0)));
   CHECK(doubled.depth == 7);
   CHECK(name == "name");
-  CHECK(throws<lm::ShapeError>([unravel = unravel] { unravel(lm::zeros({3})); },
-                               "unravel: needs a vector of 8 elements"));
+  CHECK(throws<lm::ShapeError>([call = unravel] { call(lm::zeros({3})); }, "unravel: needs a vector of 8 elements"));
 }
 
 TEST_CASE("ravel promotes, and unravel restores each dtype") {

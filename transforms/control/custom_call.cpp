@@ -62,8 +62,7 @@ TensorList flat_custom_jvp(ListFunctionRef value, TwoListFunctionRef rule, const
 }
 
 Duals jvp_rule(const CustomCall& op, const Duals& operands) {
-  TensorList duals;
-  for (const Dual& operand : operands) duals.push_back(operand.primal);
+  TensorList duals = copies_of(primals_of(operands));
   std::uint64_t outermost = UINT64_MAX;
   for (const Dual& operand : operands) {
     duals.push_back(*operand.tangent);

@@ -63,7 +63,7 @@ Dual jvp_rule(const DiagonalSylvester& op, const Dual& p, const Dual& q, const D
   const Tensor x = solve(c.primal);
   Tangent rhs = c.tangent;
   if (p.tangent) rhs = rhs - matrix_product(*p.tangent, x);
-  if (q.tangent) rhs = rhs - matrix_product(x, *q.tangent);
+  if (q.tangent && rows_of(q.primal.shape()) > 0) rhs = rhs - matrix_product(x, *q.tangent);
   return {x, rhs ? Tangent(solve(*rhs)) : Tangent()};
 }
 

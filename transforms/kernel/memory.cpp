@@ -4,12 +4,13 @@
 #include <cstring>
 
 #include "src/core/buffer_pool.hpp"
+#include "src/core/rounding.hpp"
 #include "src/cpu/parallel.hpp"
 
 namespace lamina::detail {
 namespace {
 
-std::size_t whole_cache_lines(std::size_t bytes) { return (bytes + 63) / 64 * 64; }
+std::size_t whole_cache_lines(std::size_t bytes) { return round_up(bytes, 64); }
 
 std::size_t example_bytes(const BoundBuffer& buffer) { return buffer.numel * size_of(buffer.type->dtype); }
 

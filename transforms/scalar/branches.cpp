@@ -7,6 +7,7 @@
 
 #include "lamina/creation.hpp"
 #include "lamina/detail/flat_control.hpp"
+#include "src/core/nesting.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/recorder.hpp"
@@ -22,6 +23,8 @@ constexpr const char* name = "branches";
 
 // A loop whose condition never changes opens no new path, and is stopped by this.
 constexpr std::int64_t max_decisions_on_a_path = 1'000'000;
+// Each fork becomes a cond inside the last. The other levels are left to the transforms around them.
+constexpr std::size_t max_forks_on_a_path = max_nesting / 2;
 
 // What runs from one branch to the next, or to the end. Stretches form a tree, listed depth first with the true side
 // first, which is also the order of their nodes.
@@ -90,6 +93,7 @@ class PathRecorder final : public Recorder {
     if (turns_taken_ == turns_.size()) {
       ++paths_;
       require_few_paths();
+      require_few_forks();
       turns_.push_back({stretches_.size() - 1, {}, true});
       stretches_.back().forks = true;
       stretches_.back().outputs = {condition};
@@ -172,6 +176,13 @@ class PathRecorder final : public Recorder {
         "there are more than {} paths through the function; choose between values with lm::where, loop with "
         "lm::while_loop, wrap smaller parts in lm::branches, or raise max_paths",
         max_paths_);
+  }
+
+  void require_few_forks() const {
+    if (turns_.size() < max_forks_on_a_path) return;
+    const ErrorContext context(name);
+    fail<TransformError>("one path through the function forks more than {} times; loop with lm::while_loop",
+                         max_forks_on_a_path);
   }
 
   ScopedValue<Layer*> capturing_;

@@ -157,6 +157,15 @@ std::string SparseDerivative::svg() const { return to_svg(state_->pattern); }
 
 const Kernel& SparseDerivative::kernel() const { return state_->kernel(); }
 
+bool SparseDerivative::try_run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs,
+                               Workspace& work) const noexcept {
+  try {
+    return kernel().try_run(inputs, outputs, work);
+  } catch (const std::exception&) {
+    return false;  // The kernel was not made yet, and could not be.
+  }
+}
+
 CSource SparseDerivative::export_c(std::string_view name) const {
   return state_->compiled_by(
       [&](ListFunctionRef f, const TensorList& examples) { return flat_export_c(f, name, examples); });

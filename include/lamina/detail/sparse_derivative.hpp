@@ -49,9 +49,7 @@ class SparseDerivative {
     kernel().run(inputs, outputs, work);
   }
   [[nodiscard]] bool try_run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs,
-                             Workspace& work) const noexcept {
-    return kernel().try_run(inputs, outputs, work);
-  }
+                             Workspace& work) const noexcept;
 
   // values, as a C function.
   CSource export_c(std::string_view name) const;

@@ -5,7 +5,7 @@
 #include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"
 #include "src/core/dtypes.hpp"
-#include "src/core/fail.hpp"
+#include "src/core/memory.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -40,7 +40,7 @@ void lay_out(Flow& flow, Id id, FunctionRef<double(std::int64_t dim)> group_dept
       stride += line_bytes / element_bytes(buffer.dtype);
     buffer.strides[order[i]] = stride;
     if (__builtin_mul_overflow(stride, flow.extent(buffer.axes[order[i]]), &stride) || stride > max_numel)
-      fail<DeviceError>("out of memory: an intermediate result has more than {} elements", max_numel);
+      fail_out_of_memory(max_numel * element_bytes(buffer.dtype));
   }
   if (const auto& window = flow.buffers[id].window)
     buffer.start.add(Affine::of(window->second), -buffer.strides[window->first]);
