@@ -5,7 +5,7 @@
 namespace lamina::detail::gpu {
 
 Tensor kernel(const MatrixExp& /*op*/, const Inputs& inputs) {
-  static const std::string_view library = linalg_library(
+  static const std::string& library = linalg_library(
 #include "cuda/linalg_exp.inc"
   );
   const Matrices out(type_of(inputs[0]));

@@ -56,6 +56,6 @@ Tensor Matrices::empty_for_each(const Shape& core, DType dtype) const {
   return empty({joined(batch_shape(tensor.shape()), core), dtype, tensor.device()});
 }
 
-std::string_view linalg_library(std::string_view own) { return *new std::string(text("{}\n{}", matrix_code, own)); }
+const std::string& linalg_library(std::string_view own) { return *new std::string(text("{}\n{}", matrix_code, own)); }
 
 }  // namespace lamina::detail::gpu

@@ -44,6 +44,6 @@ T* row_of(const Tensor& x, std::int64_t number, std::int64_t length = 1) {
 }
 
 // A library of device code, after the part that all of linear algebra shares. It lasts until the process ends.
-std::string_view linalg_library(std::string_view own);
+const std::string& linalg_library(std::string_view own);
 
 }  // namespace lamina::detail::gpu

@@ -9,7 +9,7 @@ namespace lamina::detail::gpu {
 namespace {
 
 void run(std::string_view function, Grid grid, std::initializer_list<Argument> arguments) {
-  static const std::string_view library = linalg_library(
+  static const std::string& library = linalg_library(
 #include "cuda/linalg_orthogonal.inc"
   );
   launch(library, function, grid, arguments);

@@ -73,16 +73,16 @@ struct Executable::Native::Run : Frame {
                         const std::int64_t* bound) noexcept {
     const Run& run = *static_cast<Run*>(frame);
     const std::int64_t extent = run.native.program.extents[tiles->axis];
-    const std::int64_t grains = (extent + tiles->grain - 1) / tiles->grain;
+    const std::int64_t grains = ceil_div(extent, tiles->grain);
     const std::int64_t parts = std::min<std::int64_t>(run.workers, grains);
     const auto start = [&](std::int64_t part) { return std::min(grains * part / parts * tiles->grain, extent); };
     // All the threads or none: OpenMP allocates when the size of its team changes.
     host::parallel_for(parts > 1 ? run.workers : 1, host::parallel_threshold,
                        [&](std::int64_t first, std::int64_t last) {
                          for (std::int64_t part = first; part < std::min(last, parts); ++part)
-                           work(frame, run.local(part), bound, start(part), start(part + 1));
+                           run_steps(work, frame, run.local(part), bound, start(part), start(part + 1));
                        });
-    for (std::int64_t part = 0; part < parts; ++part) finish(frame, run.local(part), bound, 0, 0);
+    for (std::int64_t part = 0; part < parts; ++part) run_steps(finish, frame, run.local(part), bound, 0, 0);
   }
 
   static void after_step(Frame* frame, const Step* step) noexcept {
@@ -125,7 +125,8 @@ bool Executable::Native::run(const void* const* inputs, void* const* outputs, st
                              StepSeconds* seconds) const {
   Run run{{inputs, outputs, workspace}, *this, workers, seconds};
   if (seconds != nullptr) run.last_step = Clock::now();
-  if (code_.entry(&run, run.local(0), nullptr, 0, 0) != 0 && !has_failed(workspace)) std::rethrow_exception(run.error);
+  if (run_steps(code_.entry, &run, run.local(0), nullptr, 0, 0) != 0 && !has_failed(workspace))
+    std::rethrow_exception(run.error);
   return !has_failed(workspace);
 }
 

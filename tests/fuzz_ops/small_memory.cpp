@@ -15,7 +15,7 @@ extern "C" void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept
 
 // A sanitizer supplies each form that is not replaced, and then objects to a mixed pair.
 void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  return bytes <= 64 * max_tensor_bytes ? std::malloc(bytes) : nullptr;  // LLVM's tables need the room.
+  return bytes <= 16 * max_tensor_bytes ? std::malloc(bytes) : nullptr;  // LLVM's tables need the room.
 }
 void* operator new(std::size_t bytes) {
   if (void* memory = operator new(bytes, std::nothrow)) return memory;

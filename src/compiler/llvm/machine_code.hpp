@@ -21,6 +21,13 @@ struct Frame {
 using StepsFunction = std::int32_t (*)(Frame* frame, std::byte* local, const std::int64_t* bound, std::int64_t first,
                                        std::int64_t last);
 
+// UndefinedBehaviorSanitizer would look for the function's type in front of it, where there may be no memory.
+__attribute__((no_sanitize("undefined"))) inline std::int32_t run_steps(StepsFunction steps, Frame* frame,
+                                                                        std::byte* local, const std::int64_t* bound,
+                                                                        std::int64_t first, std::int64_t last) {
+  return steps(frame, local, bound, first, last);
+}
+
 // What machine code calls.
 struct Runtime {
   std::int64_t vector_bytes;
