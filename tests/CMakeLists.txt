@@ -55,6 +55,11 @@ if(Ceres_FOUND)
   list(APPEND threaded_tests interop-ceres)
 endif()
 set_property(TEST ${threaded_tests} APPEND PROPERTY LABELS threads)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")  # Archer tells ThreadSanitizer of OpenMP's barriers.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libarcher.so OUTPUT_VARIABLE archer
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set_property(TEST ${threaded_tests} APPEND PROPERTY ENVIRONMENT OMP_TOOL_LIBRARIES=${archer})
+endif()
 list(TRANSFORM threaded_tests PREPEND test-)
 add_custom_target(lamina_threaded_tests)
 add_dependencies(lamina_threaded_tests ${threaded_tests})

@@ -1,5 +1,8 @@
 #include "src/core/fail.hpp"
 
+// It defines what text() calls. The copy in libfmt will not do, since GCC and Clang mangle its name differently.
+#include <fmt/format.h>
+
 namespace lamina::detail {
 
 std::string error_message(std::string_view problem) {

@@ -1,7 +1,5 @@
 #include "src/ops/printing_numbers.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>

@@ -1,7 +1,5 @@
 #include "src/primitives/failed_check.hpp"
 
-#include <fmt/format.h>
-
 #include <cstring>
 
 #include "lamina/errors.hpp"

@@ -46,7 +46,9 @@ VectorFunction nested(int levels, const std::function<Tensor(const VectorFunctio
   return [=](const Tensor& x) { return transformed(nested(levels - 1, transformed, f), x); };
 }
 
-Tensor in_vmap(const VectorFunction& f, const Tensor& x) { return lm::vmap(f)(unsqueeze(x, 0))[0]; }
+Tensor in_vmap(const VectorFunction& f, const Tensor& x) {
+  return lm::vmap([&](const Tensor& scale) { return scale * f(x); })(lm::ones({1}))[0];
+}
 Tensor in_jit(const VectorFunction& f, const Tensor& x) { return lm::jit(f)(x); }
 Tensor in_cond(const VectorFunction& f, const Tensor& x) { return lm::cond(x > 0, f, same, x); }
 Tensor in_grad(const VectorFunction& f, const Tensor& x) {

@@ -1,4 +1,5 @@
 // Compares compiled code with the executor on random programs. Program i of a run has the seed S + i.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <charconv>
