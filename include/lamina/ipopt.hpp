@@ -45,7 +45,7 @@ struct NonlinearProgram {
 
 template <class Cost, class Constraints, class... Params>
 constexpr bool require_nonlinear_program() {
-  if constexpr (!require_sparse<Cost, Tensor, Params...>()) return false;
+  if constexpr (!require_sparse<Cost, Tensor, Params...>()) return false;  // NOLINT(bugprone-branch-clone)
   else if constexpr (!require_sparse<Constraints, Tensor, Params...>()) return false;
   else if constexpr (!std::same_as<ReturnedBy<Cost, Tensor, Params...>, Tensor> ||
                      !std::same_as<ReturnedBy<Constraints, Tensor, Params...>, Tensor>)

@@ -78,8 +78,10 @@ void allocate_for(const char* caller, std::size_t bytes, FunctionRef<void()> all
 }
 
 // The linker's --wrap sends the library's own calls of operator new to the first, and the second to the program's.
+// NOLINTBEGIN(misc-use-internal-linkage)
 [[gnu::visibility("hidden")]] void* library_new(std::size_t bytes) asm("__wrap__Znwm");
 void* program_new(std::size_t bytes) asm("__real__Znwm");
+// NOLINTEND(misc-use-internal-linkage)
 
 void* library_new(std::size_t bytes) {
   return allocate_or_fail(bytes, [bytes] { return program_new(bytes); });

@@ -79,7 +79,7 @@ template <class T>
 Tensor with_values(const Tensor& x, Draw& d, T (*extreme)(Draw&)) {
   if (x.numel() == 0 || x.numel() > 1000 || d.between(0, 2) == 0)
     return broadcast_to(tensor(extreme(d)).to(x.dtype()), x.shape());
-  std::vector<T> values = x.to_vector<T>();
+  auto values = x.to_vector<T>();
   for (std::int64_t count = d.one_of<std::int64_t>({1, 2, x.numel()}); count > 0; --count) {
     const std::int64_t position = d.between(0, x.numel() - 1);
     values.begin()[position] = extreme(d);
@@ -94,12 +94,12 @@ Tensor with_extreme_values(const Tensor& x, Draw& d) {
 Tensor unusable_tensor(Draw& d) {
   Tensor x;
   const std::int64_t kind = d.between(0, 2);
+  if (kind == 2) grad([&](const Tensor& tracer) { return x = tracer; })(tensor(1.0));
   if (kind == 1) {
     x = tensor(1.0);
     const Tensor taker = std::move(x);
   }
-  if (kind == 2) grad([&](const Tensor& tracer) { return x = tracer; })(tensor(1.0));
-  return x;  // NOLINT(bugprone-use-after-move)
+  return x;  // NOLINT(bugprone-use-after-move, clang-analyzer-cplusplus.Move)
 }
 
 Tensor extreme_tensor(const Tensor& x, Draw& d) {

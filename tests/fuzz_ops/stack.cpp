@@ -114,8 +114,8 @@ Stack draw_stack(const Tensors& tensors, Draw& d) {
 
 Tensors run_under(const Stack& stack, const Function& f, const Tensors& tensors) {
   Function whole = [&](const Tensors& x) { return joined(f(part(x, 0, tensors.size())), {x.back()}); };
-  for (auto level = stack.rbegin(); level != stack.rend(); ++level) {
-    whole = [level, inner = whole](const Tensors& x) {
+  for (std::size_t i = stack.size(); i-- > 0;) {
+    whole = [level = &stack[i], inner = whole](const Tensors& x) {
       return under(*level, restricted(inner, x, level->passed), picked(x, level->passed));
     };
   }

@@ -90,8 +90,9 @@ bool has_too_many_copies(const Trial& trial, const Outcome& eager, const Outcome
   if (!sizes || !sizes->ends_with("at most 2^48 elements")) return false;
   std::ranges::replace(*sizes, ',', ' ');
   std::istringstream in(*sizes);
-  const double extent =
-      extent_of(Shape(std::istream_iterator<std::int64_t>(in), std::istream_iterator<std::int64_t>()));
+  Shape shape;
+  for (std::int64_t size = 0; in >> size;) shape.push_back(size);
+  const double extent = extent_of(shape);
   return extent > max_extent && extent / copies_made(trial.stack, extent_of(trial.call, eager)) <= max_extent;
 }
 

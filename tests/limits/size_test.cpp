@@ -145,7 +145,7 @@ TEST_CASE("every op, its derivative and its compiled code take more than 64 hidd
 
 TEST_CASE("nothing has more than 2^48 elements, not counting sizes of 0") {
   const std::int64_t half = power_of_two(40);
-  const Tensor wide = lm::ones({half});
+  Tensor wide = lm::ones({half});
   const auto spread = [=](const Tensor& x) { return sum(expand(x, {half})); };
   const auto carry_and_row = [&](const Tensor& c, const Tensor&) { return std::pair{c, wide}; };
   const std::vector<Unary> functions{

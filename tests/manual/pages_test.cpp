@@ -71,7 +71,8 @@ TEST_CASE("every relative link resolves, and every page is linked to") {
       if (target != page) unlinked.erase(target);
     }
   }
-  CHECK(unlinked == std::set<fs::path>());
+  CAPTURE(unlinked);
+  CHECK(unlinked.empty());
 }
 
 // A test of the laws makes sure that the registry has every function of include/lamina/ops.

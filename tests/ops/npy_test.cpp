@@ -159,7 +159,7 @@ TEST_CASE_METHOD(Scratch, "save_npy keeps a file's owner, and gives a new file t
   const mode_t mask = umask(022);
   lm::save_npy(path, tensor(1));
   umask(mask);
-  CHECK(fs::status(path).permissions() == fs::perms{0644});
+  CHECK(static_cast<int>(fs::status(path).permissions()) == 0644);
 
   const uid_t owner = geteuid() == 0 ? 4321 : geteuid();
   REQUIRE(chown(path.c_str(), owner, -1) == 0);
@@ -167,7 +167,7 @@ TEST_CASE_METHOD(Scratch, "save_npy keeps a file's owner, and gives a new file t
   struct stat saved = {};
   REQUIRE(stat(path.c_str(), &saved) == 0);
   CHECK(saved.st_uid == owner);
-  CHECK(fs::status(path).permissions() == fs::perms{0644});
+  CHECK((saved.st_mode & ALLPERMS) == 0644);
 }
 
 TEST_CASE_METHOD(Scratch, "save_npy works under a derivative, but not on a batch") {

@@ -110,7 +110,7 @@ TEST_CASE("a tensor is freed by another thread than the one that made it") {
   const std::int64_t size = GENERATE(3, 1'000, 100'000);  // One for each kind of storage.
   std::array<Tensor, thread_count> made;
   std::barrier turn(thread_count);
-  CHECK(on_each_thread([&](int k) {
+  const auto pass_tensors = [&](int k) {
     const int neighbour = (k + 1) % thread_count;
     Verdict verdict;
     for (int round = 0; round < 20; ++round) {
@@ -121,7 +121,8 @@ TEST_CASE("a tensor is freed by another thread than the one that made it") {
       if (verdict) verdict = near(taken[size - 1], tensor(static_cast<double>(size - 1 + neighbour)));
     }
     return verdict;
-  }));
+  };
+  CHECK(on_each_thread(pass_tensors));
 }
 
 TEST_CASE("threads start parallel kernels while the thread count changes") {

@@ -151,7 +151,7 @@ TEST_CASE("too many paths is an error that names lm::where") {
     return y;
   };
   CHECK(throws<lm::TransformError>([&] { lm::vmap(branching(stuck))(x); }, "lm::while_loop"));
-  const auto steps_to_reach = [](Real y) {
+  const auto steps_to_reach = [](const Real& y) {
     int steps = 0;
     while (steps < 600 && steps < y) ++steps;
     return Real(steps);

@@ -39,7 +39,7 @@ constexpr bool require_same_carry() {
 
 template <class Body, class Carry, class X>
 constexpr bool require_scan() {
-  if constexpr (!require_carry<Carry>()) return false;
+  if constexpr (!require_carry<Carry>()) return false;  // NOLINT(bugprone-branch-clone)
   else if constexpr (!HoldsTensors<X>)
     static_assert(never<Body>, "lamina: scan steps along tensors, or takes an integer length; write lm::tensor(xs)");
   else if constexpr (!Callable<Body, Carry, X>)
@@ -73,7 +73,7 @@ constexpr bool require_cond() {
     static_assert(never<IfTrue>,
                   "lamina: each branch of cond must be a const function of the operands, as in cond(p, [&] { return x; "
                   "}, ...); to choose between tensors, use where");
-  else if constexpr (!require_callable<IfTrue, Operands...>()) return false;
+  else if constexpr (!require_callable<IfTrue, Operands...>()) return false;  // NOLINT(bugprone-branch-clone)
   else if constexpr (!require_callable<IfFalse, Operands...>()) return false;
   else if constexpr (!std::convertible_to<Owned<ReturnedBy<IfFalse, Operands...>>,
                                           Owned<ReturnedBy<IfTrue, Operands...>>>)

@@ -24,7 +24,7 @@ TensorList flat_custom_root(TwoListFunctionRef residual, TwoListFunctionRef solv
 
 template <class Residual, class Solve, class X, class Params>
 constexpr bool require_custom_root() {
-  if constexpr (!require_tensors_to_differentiate<X>()) return false;
+  if constexpr (!require_tensors_to_differentiate<X>()) return false;  // NOLINT(bugprone-branch-clone)
   else if constexpr (!Callable<Residual, X, Params> || !Callable<Solve, X, Params>)
     static_assert(never<Solve>,
                   "lamina: the residual and the solver of custom_root must each take (x, params), as const; put "

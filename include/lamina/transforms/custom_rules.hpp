@@ -51,7 +51,7 @@ constexpr bool require_backward() {
 
 template <class F, class Forward, class Backward, class... Args>
 constexpr bool require_custom_vjp() {
-  if constexpr (!require_callable<F, Args...>()) return false;
+  if constexpr (!require_callable<F, Args...>()) return false;  // NOLINT(bugprone-branch-clone)
   else if constexpr (!Callable<Forward, Args...>)
     static_assert(never<Forward>, "lamina: the forward of custom_vjp must take the same arguments as the function");
   else if constexpr (!require_callable<Forward, Args...>()) return false;
