@@ -80,7 +80,7 @@ Tensor with_values(const Tensor& x, Draw& d, T (*extreme)(Draw&)) {
   if (x.numel() == 0 || x.numel() > 1000 || d.between(0, 2) == 0)
     return broadcast_to(tensor(extreme(d)).to(x.dtype()), x.shape());
   auto values = x.to_vector<T>();
-  for (std::int64_t count = d.one_of<std::int64_t>({1, 2, x.numel()}); count > 0; --count) {
+  for (auto count = d.one_of<std::int64_t>({1, 2, x.numel()}); count > 0; --count) {
     const std::int64_t position = d.between(0, x.numel() - 1);
     values.begin()[position] = extreme(d);
   }
