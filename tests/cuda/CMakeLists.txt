@@ -48,6 +48,7 @@ endif()
 add_executable(test-cuda-nvrtc nvrtc.cpp)
 lamina_configure_test(test-cuda-nvrtc)
 target_link_libraries(test-cuda-nvrtc PRIVATE lamina_test_main lamina_cuda_nvrtc CUDA::nvrtc ${CMAKE_DL_LIBS})
+target_link_options(test-cuda-nvrtc PRIVATE LINKER:--as-needed)  # CUDA::nvrtc brings libcuda, which only a GPU's driver has.
 target_include_directories(test-cuda-nvrtc SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_definitions(test-cuda-nvrtc PRIVATE KERNEL_FOLDER="${kernel_folder}")
 add_test(NAME cuda-nvrtc COMMAND test-cuda-nvrtc)
