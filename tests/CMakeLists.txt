@@ -47,8 +47,8 @@ endif()
 # These count or cap memory, which a sanitizer manages in its own way.
 set_property(TEST compiler-allocation limits-memory transforms-memory APPEND PROPERTY LABELS unsanitized)
 
-# AddressSanitizer's search for uses after return takes quadratic time to unwind a deep stack.
-set_property(TEST limits-depth APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_stack_use_after_return=0)
+# Under AddressSanitizer, exceptions take many minutes to unwind its deep stacks.
+set_property(TEST limits-depth APPEND PROPERTY LABELS unsanitized)
 
 # These start threads, or give kernels enough work to.
 set(threaded_tests threads-sharing compiler-fusion compiler-kernel core-tensor cpu-elementwise cpu-layout cpu-reduction
