@@ -32,7 +32,7 @@ function(lamina_add_pages name)
   set(pages_left ${pages_left} PARENT_SCOPE)
 endfunction()
 
-lamina_add_pages(interop docs/eigen.md docs/kernels.md docs/sparse.md)
+lamina_add_pages(interop docs/ceres.md docs/eigen.md docs/kernels.md docs/sparse.md)
 target_link_libraries(manual-interop PRIVATE $<TARGET_NAME_IF_EXISTS:Ceres::ceres>
                                              $<TARGET_NAME_IF_EXISTS:PkgConfig::ipopt>)
 target_compile_definitions(manual-interop PRIVATE $<$<NOT:$<TARGET_EXISTS:Ceres::ceres>>:WITHOUT_CERES>
