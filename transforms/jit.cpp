@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "src/core/dense.hpp"
+#include "src/cuda/checks.hpp"
 #include "src/dispatch/executable.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/frozen_rule.hpp"
@@ -130,6 +131,7 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
   const ErrorContext context("jit");
   EntryPtr entry = cache.find(call, leaves);
   if (!entry) {
+    gpu::raise_own_failure();  // Or it would spoil the constants of the recording for good.
     std::shared_ptr<const void> result;
     const auto trace = [&](const TensorList& x) {
       JitResult traced = call.trace(x);

@@ -49,7 +49,7 @@ class Driver {
 
   // The size is not 0.
   virtual void* allocate(std::size_t bytes) = 0;
-  virtual void release(void* memory) noexcept = 0;
+  virtual void release(void* memory, std::size_t bytes) noexcept = 0;
 
   // These three wait for all that is queued.
   virtual void upload(void* memory, const void* host, std::size_t bytes) = 0;

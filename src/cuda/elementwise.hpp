@@ -11,11 +11,6 @@ Tensor kernel(const Compare& op, const Tensor& a, const Tensor& b);
 Tensor kernel(const Select& op, const Tensor& condition, const Tensor& if_true, const Tensor& if_false);
 Tensor kernel(const Convert& op, const Tensor& x);
 inline Tensor kernel(const StopGradient&, const Tensor& x) { return x; }
-// It only notes a failure, in this thread's error slot.
-TensorList kernel(const Check& op, const Inputs& inputs);
-
-// Throws the error of the first check that this thread has queued and that failed, after waiting for them all.
-void raise_failed_check();
 
 // These write to device memory of any strides, from a tensor of the same shape. A copy converts the dtype.
 void copy_into(const Tensor& destination, const Tensor& source);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "src/cuda/checks.hpp"
 #include "src/cuda/elementwise.hpp"
 #include "src/cuda/indexing.hpp"
 #include "src/cuda/linalg.hpp"

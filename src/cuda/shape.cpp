@@ -1,7 +1,7 @@
 #include "src/cuda/shape.hpp"
 
 #include "src/core/lists.hpp"
-#include "src/cuda/devices.hpp"
+#include "src/cuda/allocations.hpp"
 #include "src/cuda/elementwise.hpp"
 
 namespace lamina::detail::gpu {
@@ -18,8 +18,7 @@ Tensor empty(const TensorType& type) {
   require_valid_shape(type.shape);
   const std::size_t bytes = numel_of(type.shape) * size_of(type.dtype);
   if (bytes == 0) return Dense::in_device_memory(type, nullptr, nullptr);
-  return Dense::in_device_memory(type, driver_of(type.device).allocate(bytes),
-                                 [](Device device, void* memory) noexcept { driver_of(device).release(memory); });
+  return Dense::in_device_memory(type, allocate_memory(type.device, bytes), release_memory);
 }
 
 Tensor filled_memory(const TensorType& type, const Scalar& value) {

@@ -3,6 +3,7 @@
 #include "src/core/dtypes.hpp"
 #include "src/core/lists.hpp"
 #include "src/cpu/shape.hpp"
+#include "src/cuda/allocations.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/kernels.hpp"
 #include "src/dispatch/bind.hpp"
@@ -42,16 +43,21 @@ TensorList run_on_gpu(const Primitive& primitive, const Inputs& inputs) {
   const auto is_elsewhere = [&](const Tensor& input) { return input.device() != inputs[0].device(); };
   if ((effect == Effect::None || effect == Effect::Throws) && std::ranges::any_of(inputs, is_elsewhere))
     return run_where_the_result_is(primitive, inputs);
-  return call_kernel(primitive, inputs, []<class P>(const P& op, const auto&... operands) {
+  return call_kernel(primitive, inputs, [&]<class P>(const P& op, const auto&... operands) {
     if constexpr (std::same_as<P, Convert>)
-      if (op.device) return transfer(operands..., *op.device);
-    return gpu::kernel(op, operands...);
+      if (op.device) return as_list(transfer(operands..., *op.device));
+    TensorList results = as_list(gpu::kernel(op, operands...));
+    for (const Tensor& result : results) {
+      const auto is_viewed = [&](const Tensor& input) { return gpu::share_memory(input, result); };
+      if (std::ranges::none_of(inputs, is_viewed)) gpu::note_written(result, inputs);
+    }
+    return results;
   });
 }
 
 Tensor transfer(const Tensor& x, Device device) {
   if (x.device() == device) return x;
-  if (x.device() != cpu) gpu::raise_failed_check();
+  if (x.device() != cpu) gpu::raise_failure_behind(x);
   const Dense& source = dense(x);
   if (source.is_splat)
     return with_element_type(
@@ -70,12 +76,16 @@ Tensor transfer(const Tensor& x, Device device) {
 Tensor empty_on_device(const TensorType& type) { return type.device == cpu ? Dense::empty(type) : gpu::empty(type); }
 
 Tensor row_major_copy_on_device(const Tensor& x) {
-  return x.device() == cpu ? host::row_major_copy(x) : gpu::row_major_copy(x);
+  if (x.device() == cpu) return host::row_major_copy(x);
+  Tensor copy = gpu::row_major_copy(x);
+  gpu::set_premise(copy, gpu::premise_of(x));  // x may keep the copy, which must then be as good as x.
+  return copy;
 }
 
 void copy_on_device(const Tensor& destination, const Tensor& source) {
-  if (destination.device() == cpu) host::copy_into(destination, source);
-  else gpu::copy_into(destination, source);
+  if (destination.device() == cpu) return host::copy_into(destination, source);
+  gpu::copy_into(destination, source);
+  gpu::note_written(destination, Inputs::of(destination, source));
 }
 
 }  // namespace lamina::detail

@@ -9,7 +9,8 @@ namespace lamina::detail {
 // For operands that are not all on the CPU.
 TensorList run_on_gpu(const Primitive& primitive, const Inputs& inputs);
 
-// Reading from a GPU waits for it, and throws if one of this thread's checks has failed there.
+// Reading from a GPU waits for it, and throws if a check has failed there: one of this thread's, or one that x rests
+// on.
 Tensor transfer(const Tensor& x, Device device);
 
 // These two give fresh row-major memory, which the caller may write to.

@@ -3,6 +3,7 @@
 #include "src/compiler/compile.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
+#include "src/cuda/checks.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/elementwise.hpp"
 #include "src/cuda/kernel_cache.hpp"
@@ -137,16 +138,19 @@ class GpuProgram::Run {
   }
 
   void run(const Call& call) {
+    const bool calls_user = std::holds_alternative<External>(call.primitive);
     const ScopedValue<Layer*> not_recording(capturing_layer, nullptr);
     TensorList operands;
     for (std::size_t i = 0; i < call.operands.size(); ++i) {
       const Tensor operand = tensor_at(program_.locate(call.operands[i]), call.operand_types[i].shape);
       // The user's function may keep what it is given.
-      operands.push_back(std::holds_alternative<External>(call.primitive) ? gpu::row_major_copy(operand) : operand);
+      operands.push_back(calls_user ? gpu::row_major_copy(operand) : operand);
     }
     const TensorList results = bind_all(call.primitive, operands);
-    for (std::size_t i = 0; i < results.size(); ++i)
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (calls_user) gpu::raise_failure_behind(results[i]);
       gpu::copy_into(tensor_at(program_.locate(call.results[i]), results[i].shape()), results[i]);
+    }
   }
 
   void run(const Branch& branch) { run(read<bool>(branch.condition) ? branch.if_true : branch.if_false); }
@@ -189,9 +193,11 @@ GpuProgram::GpuProgram(const Graph& graph, Device device)
 }
 
 std::optional<TensorList> GpuProgram::operator()(const Inputs& inputs) const {
+  if (std::ranges::any_of(inputs, gpu::is_spoilt)) return none;
   Run run(*this, inputs);
   run.run(program_.steps);
   if (run.has_failed()) return none;
+  for (const Tensor& output : run.outputs) gpu::note_written(output, {});
   return std::move(run.outputs);
 }
 

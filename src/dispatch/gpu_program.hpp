@@ -20,7 +20,7 @@ class GpuProgram {
  public:
   GpuProgram(const Graph& graph, Device device);
 
-  // Nothing if a check has failed. The executor then words the error.
+  // Nothing if a check has failed, here or before an input was made. The executor then words the error.
   std::optional<TensorList> operator()(const Inputs& inputs) const;
 
  private:

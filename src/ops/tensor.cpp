@@ -3,8 +3,8 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/cpu/shape.hpp"
+#include "src/cuda/checks.hpp"
 #include "src/cuda/devices.hpp"
-#include "src/cuda/elementwise.hpp"
 #include "src/dispatch/devices.hpp"
 #include "src/ops/validation.hpp"
 
@@ -38,7 +38,8 @@ bool cuda_available() { return gpu::device_count() > 0; }
 void synchronize() {
   const ErrorContext context("synchronize");
   gpu::synchronize_devices();
-  gpu::raise_failed_check();
+  gpu::raise_own_failure();
+  gpu::raise_abandoned_failure();
 }
 
 Tensor& Tensor::operator+=(const Operand& other) & { return *this = add(*this, other); }

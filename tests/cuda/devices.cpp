@@ -4,20 +4,34 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <future>
 #include <thread>
 
 #include "tests/cuda/on_gpu.hpp"
 
 namespace {
 
-// How much one of the stand-in's counters grows.
-long counted(const char* counter, const std::function<void()>& work) {
+long stand_in_value(const char* name) {
   const char* driver = std::getenv("LAMINA_CUDA_DRIVER");
   REQUIRE(driver != nullptr);
-  const auto read = reinterpret_cast<long (*)()>(dlsym(dlopen(driver, RTLD_LAZY), counter));
-  const long before = read();
+  return reinterpret_cast<long (*)()>(dlsym(dlopen(driver, RTLD_LAZY), name))();
+}
+
+// How much one of the stand-in's counters grows.
+long counted(const char* counter, const std::function<void()>& work) {
+  const long before = stand_in_value(counter);
   work();
-  return read() - before;
+  return stand_in_value(counter) - before;
+}
+
+// On a thread that has ended when this returns.
+void elsewhere(const std::function<void()>& work) { std::async(std::launch::async, work).get(); }
+
+// Its check fails.
+Tensor out_of_range() { return lm::arange(3, lm::float64, gpu)[tensor({1, 77}, lm::int64, gpu)]; }
+
+Verdict is_spoilt(const std::function<Tensor()>& make) {
+  return throws<lm::IndexError>([&] { make().to(lm::cpu); }, "77");
 }
 
 }  // namespace
@@ -81,6 +95,86 @@ TEST_CASE("a failed check is the CPU's error, at the next read by its thread", "
   const Tensor holds = tensor({true, true}, lm::boolean, gpu);
   for (int i = 0; i < 5000; ++i) lm::check(holds, "holds");
   CHECK(throws<lm::ValueError>([&] { lm::check(~holds, "the last"), lm::synchronize(); }, "the last"));
+}
+
+TEST_CASE("a failed check reaches every thread that reads its result, or what is computed from that", "[devices]") {
+  const Tensor x = tensor({1.0, 2.0}, lm::float64, gpu);
+  const auto twice = lm::jit([](const Tensor& a) { return a + a; });
+  twice(x);
+  const Tensor before = x[tensor({1, 0}, lm::int64, gpu)];
+  const Tensor bad = out_of_range();
+  const Tensor fused = twice(bad);
+  const Tensor view = broadcast_to(before, {2, 2});
+  view.contiguous();
+
+  const auto read_all = [&] {
+    CHECK(is_spoilt([&] { return Tensor(bad); }));
+    CHECK(is_spoilt([&] { return Tensor(fused); }));
+    CHECK(is_spoilt([&] { return bad[1]; }));
+    CHECK(is_spoilt([&] { return broadcast_to(bad, {2, 2}).contiguous(); }));
+    CHECK(is_spoilt([&] { return x + bad; }));
+    CHECK(is_spoilt([&] { return twice(bad); }));
+    CHECK(is_spoilt([&] { return lm::vmap([](const Tensor& a) { return a + a; })(bad); }));
+    CHECK(is_spoilt([&] { return lm::grad([](const Tensor& a) { return (a * a)[0]; })(bad); }));
+    CHECK(is_spoilt([&] { return lm::jit([&](const Tensor& a) { return a + bad; })(x); }));
+    CHECK(is_spoilt([&] { return lm::jit(lm::external([&](const Tensor&) { return Tensor(bad); }, x))(x); }));
+    const auto step = [](const Tensor& carry, const Tensor& row) { return std::pair{carry, row}; };
+    CHECK(is_spoilt([&] { return lm::scan(step, x, bad).second; }));
+    // The error is the first, and not that of a check which its garbage fails.
+    CHECK(is_spoilt([&] { return lm::check(bad > 100, "too small"), Tensor(x); }));
+
+    const Tensor unread = x + bad;
+    CHECK(equal((before + x).to(lm::cpu), tensor({3.0, 3.0})));
+    CHECK(equal(view.contiguous().to(lm::cpu), tensor({{2.0, 1.0}, {2.0, 1.0}})));
+    CHECK_NOTHROW(lm::synchronize());
+  };
+  elsewhere(read_all);
+  CHECK(throws<lm::IndexError>(lm::synchronize, "77"));  // The thread that queued it still gets it, once.
+  read_all();
+}
+
+TEST_CASE("a failed check outlives its thread, and spoils no other work", "[devices]") {
+  const Tensor x = tensor({1.0, 2.0}, lm::float64, gpu);
+  Tensor bad;
+  elsewhere([&] { bad = out_of_range(); });
+  CHECK(is_spoilt([&] { return Tensor(bad); }));
+  CHECK_NOTHROW(lm::synchronize());
+
+  elsewhere([&] { lm::check(x > 100, "too small"); });
+  elsewhere([&] { CHECK(x[tensor(1, lm::int64, gpu)].item<double>() == 2); });
+  CHECK(throws<lm::ValueError>(lm::synchronize, "too small"));
+  CHECK_NOTHROW(lm::synchronize());
+
+  // Its constant is computed while it is recorded.
+  const auto shifted = lm::jit([&](const Tensor& a) { return a + (x + x); });
+  out_of_range();
+  CHECK(is_spoilt([&] { return shifted(x); }));
+  CHECK(equal(shifted(x).to(lm::cpu), tensor({3.0, 6.0})));
+
+  int calls = 0;
+  const auto foreign = lm::external([&](const Tensor& a) { return ++calls, Tensor(a); }, x);
+  const auto guarded = lm::jit([&](const Tensor& a) { return lm::check(a > 100, "too small"), foreign(a); });
+  CHECK(throws<lm::ValueError>([&] { guarded(x); }, "too small"));
+  CHECK(calls == 0);
+}
+
+TEST_CASE("sums into repeated indices keep subnormals", "[devices]") {
+  const Function f = [](const Tensors& x) { return Tensors{scatter_add(x[0], 0, x[1], x[2])}; };
+  const Tensors x{tensor({0.0F, 1e-40F, 1.5e-38F, 1.0F}), tensor({0, 0, 1, 2, 3}, lm::int64),
+                  tensor({1e-40F, 2e-40F, 0.0F, -1.4e-38F, 2.0F})};
+  const auto bits = [](const Tensors& results) { return results[0].to_vector<float>(); };
+  CHECK(bits(f(moved(x, gpu))) == bits(f(x)));
+  CHECK(bits(lm::jit(f)(moved(x, gpu))) == bits(f(x)));
+}
+
+TEST_CASE("what the pool keeps follows the memory in use", "[devices][stand-in]") {
+  const auto threshold = [] { return lm::synchronize(), stand_in_value("stand_in_release_threshold"); };
+  Tensor x = noise({1000}).to(gpu);
+  const long with_x = threshold();
+  x = Tensor();
+  const long without_x = threshold();
+  CHECK(with_x - without_x == 2L * 8000);
+  CHECK(without_x >> 20 == 1024);
 }
 
 TEST_CASE("a key gives the same bits, draws and permutation on both devices", "[devices]") {
@@ -170,7 +264,7 @@ TEST_CASE("the launches do not grow with the batch", "[devices][stand-in]") {
   CHECK(launches_for(2) == launches_for(300));
 }
 
-TEST_CASE("the disk cache spares compiling, and survives damage", "[devices][stand-in]") {
+TEST_CASE("the disk cache spares compiling, survives damage, and is bounded", "[devices][stand-in]") {
   namespace fs = std::filesystem;
   const fs::path folder = fs::current_path() / "kernel-cache-test";
   fs::remove_all(folder);
@@ -188,6 +282,23 @@ TEST_CASE("the disk cache spares compiling, and survives damage", "[devices][sta
   fs::resize_file(file, 10);
   CHECK(compilations_with(folder) == 1);
   CHECK(compilations_with(folder) == 0);
+
+  // Two other kernels, of which only one fits, and a file that is not the cache's. A use makes a file the newest.
+  const auto age = [](const fs::path& path, int hours) {
+    fs::last_write_time(path, fs::file_time_type::clock::now() - std::chrono::hours(hours));
+  };
+  const std::array others{folder / "000000000000000a.kernels", folder / "000000000000000b.kernels",
+                          folder / "mine.kernels"};
+  for (int i = 0; i < 3; ++i) {
+    std::ofstream(others[i]).close();
+    fs::resize_file(others[i], 150 << 20);
+    age(others[i], 1 + i);
+  }
+  age(file, 9);
+  CHECK(compilations_with(folder) == 0);
+  lm::jit([](const Tensor& a) { return a + a; })(x);
+  CHECK((fs::exists(file) && fs::exists(others[0]) && !fs::exists(others[1]) && fs::exists(others[2])));
+
   CHECK(compilations_with(file / "cannot-be-a-folder") == 1);
   CHECK(compilations_with("") == 1);
   fs::remove_all(folder);

@@ -32,7 +32,6 @@ To with_bits_of(From value) {
   return both.to;
 }
 
-inline void add_atomically(float* place, float term) { atomicAdd(place, term); }
 inline void add_atomically(double* place, double term) { atomicAdd(place, term); }
 inline void add_atomically(int32_t* place, int32_t term) { atomicAdd((uint32_t*)place, uint32_t(term)); }
 inline void add_atomically(int64_t* place, int64_t term) { atomicAdd((uint64_t*)place, uint64_t(term)); }
@@ -45,6 +44,13 @@ void combine_atomically(T* place, T term, Combine combine) {
     seen = atomicCAS((Bits*)place, expected, with_bits_of<Bits>(combine(with_bits_of<T>(expected), term)));
     if (seen == expected) return;
   }
+}
+
+// The GPU's own addition flushes subnormals. From 2^-100 up, a term absorbs a subnormal and cannot cancel to one.
+inline void add_atomically(float* place, float term) {
+  if (term == 0 && *(volatile uint32_t*)place != 0x80000000u) return;  // Zeros are common, and change only a -0.
+  if (fabsf(term) < 0x1p-100f) combine_atomically<uint32_t>(place, term, [](float a, float b) { return a + b; });
+  else atomicAdd(place, term);
 }
 
 // A word for each thread of a block. In a template, each instance would have an array of its own.

@@ -3,6 +3,7 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
+#include <atomic>
 #include <mutex>
 
 #include "src/cuda/driver.hpp"
@@ -17,7 +18,7 @@ class CudaDriver final : public Driver {
 
   // runtime.cpp
   void* allocate(std::size_t bytes) override;
-  void release(void* memory) noexcept override;
+  void release(void* memory, std::size_t bytes) noexcept override;
   void upload(void* memory, const void* host, std::size_t bytes) override;
   void download(void* host, const void* memory, std::size_t bytes) override;
   void synchronize() override;
@@ -61,12 +62,14 @@ class CudaDriver final : public Driver {
 
   struct Releaser {
     CudaDriver* driver;
-    void operator()(void* memory) const { driver->release(memory); }
+    std::size_t bytes = 0;
+    void operator()(void* memory) const { driver->release(memory, bytes); }
   };
   using Scratch = std::unique_ptr<void, Releaser>;
   // Never null.
-  Scratch scratch(std::size_t bytes) { return {allocate(bytes + 1), {this}}; }
+  Scratch scratch(std::size_t bytes) { return {allocate(bytes + 1), {this, bytes + 1}}; }
 
+  void bound_pool();
   void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind);
   cublasHandle_t blas();
   cusolverDnHandle_t solver();
@@ -81,6 +84,7 @@ class CudaDriver final : public Driver {
   int architecture_ = 0;
   cudaStream_t stream_ = nullptr;
   cudaMemPool_t pool_ = nullptr;
+  std::atomic<std::uint64_t> used_bytes_ = 0;
   std::mutex handles_mutex_;  // Held for each call of a library.
   cublasHandle_t blas_ = nullptr;
   cusolverDnHandle_t solver_ = nullptr;

@@ -59,14 +59,21 @@ CudaDriver::CudaDriver(int index, Toolkit::Fail fail_with) : index_(index), fail
   if (attribute(cudaDevAttrMemoryPoolsSupported) == 0) fail("start", "it has no stream-ordered memory pools");
   require(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "make a stream");
 
-  // A pool of our own, which keeps its memory when the stream is waited for.
+  // A pool of our own, so that the program's default pool keeps its settings.
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location.type = cudaMemLocationTypeDevice;
   properties.location.id = index_;
   require(cudaMemPoolCreate(&pool_, &properties), "make a memory pool");
-  std::uint64_t kept_bytes = UINT64_MAX;
-  require(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept_bytes), "make a memory pool");
+  bound_pool();
+}
+
+// When the stream is next waited for, the pool gives back what it holds beyond a threshold. That counts the memory in
+// use too, so it must follow it: a fixed one would keep nothing for a large program, or all for a small one.
+void CudaDriver::bound_pool() {
+  constexpr std::uint64_t always_kept = std::uint64_t{1} << 30;
+  std::uint64_t threshold = 2 * used_bytes_ + always_kept;
+  require(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &threshold), "bound its memory pool");
 }
 
 void CudaDriver::fail(const std::string& action, const std::string& cause) const {
@@ -89,11 +96,13 @@ void* CudaDriver::allocate(std::size_t bytes) {
     status = cudaMallocFromPoolAsync(&memory, bytes, pool_, stream_);
   }
   if (status != cudaSuccess) fail("allocate " + std::to_string(bytes) + " bytes", cudaGetErrorString(status));
+  used_bytes_ += bytes;
   return memory;
 }
 
 // It fails when a static tensor outlives the runtime, which is harmless.
-void CudaDriver::release(void* memory) noexcept {
+void CudaDriver::release(void* memory, std::size_t bytes) noexcept {
+  used_bytes_ -= bytes;
   const Current current(index_);
   cudaFreeAsync(memory, stream_);
 }
@@ -115,6 +124,7 @@ void CudaDriver::download(void* host, const void* memory, std::size_t bytes) {
 
 void CudaDriver::synchronize() {
   const Current current(index_);
+  bound_pool();
   require(cudaStreamSynchronize(stream_), "finish its work");
 }
 

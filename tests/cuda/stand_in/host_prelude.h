@@ -30,6 +30,8 @@ double frexp(double, int*); double ldexp(double, int); int ilogb(double);
 // Threads take turns, and change only at a barrier.
 template <class T> T replace(T* place, T value) { const T old = *place; *place = value; return old; }
 template <class T> T atomicAdd(T* place, T term) { return replace<T>(place, *place + term); }
+inline float flushed(float x) { return fabsf(x) < 0x1p-126f ? copysignf(0, x) : x; }
+inline float atomicAdd(float* place, float term) { return replace(place, flushed(flushed(*place) + flushed(term))); }
 template <class T> T atomicMin(T* place, T term) { return replace(place, term < *place ? term : *place); }
 template <class T> T atomicMax(T* place, T term) { return replace(place, term > *place ? term : *place); }
 template <class T> T atomicCAS(T* place, T expected, T value) { return replace(place, *place == expected ? value : *place); }

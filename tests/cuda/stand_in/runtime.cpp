@@ -2,6 +2,8 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <iostream>
@@ -30,6 +32,7 @@ struct Machine {
   std::vector<std::function<void()>> queue;
   std::map<std::uintptr_t, std::vector<std::uint8_t>, std::greater<>> allocations;
   long launches = 0;
+  std::array<std::atomic<std::uint64_t>, device_count> release_thresholds{};
 };
 Machine& machine = *new Machine();
 
@@ -66,6 +69,9 @@ void* resolve(const void* device_pointer, std::size_t bytes) {
 using namespace stand_in;
 
 extern "C" [[gnu::visibility("default")]] long stand_in_launches() { return machine.launches; }
+extern "C" [[gnu::visibility("default")]] long stand_in_release_threshold() {
+  return static_cast<long>(machine.release_thresholds[0]);
+}
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
 
@@ -100,7 +106,11 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t*, const cudaMemPoolProps* properties
           "a pool is pinned memory of its device");
   return cudaSuccess;
 }
-cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr, void*) { return cudaSuccess; }
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr attribute, void* value) {
+  require(attribute == cudaMemPoolAttrReleaseThreshold, "only the release threshold of a pool is set");
+  machine.release_thresholds.at(current_device) = *static_cast<const std::uint64_t*>(value);
+  return cudaSuccess;
+}
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, std::size_t) { return cudaSuccess; }
 
 cudaError_t cudaMallocFromPoolAsync(void** pointer, std::size_t bytes, cudaMemPool_t, cudaStream_t) {
