@@ -63,6 +63,64 @@ TEST_CASE("a failed check shortens the step, and there may be no constraints") {
   CHECK(near(problem->solution().x, tensor(1.0), 1e-6));
 }
 
+TEST_CASE("a solve that cannot go on gives the true values at its point, or NaN, and spoils no warm start") {
+  const auto cost = [](const Tensor& x) { return sum(square(x)) + 5; };
+  const auto root = [](const Tensor& x) { return sqrt(x[0]) + x[1] - 3; };
+  const auto problem = lm::ipopt_problem(cost, root, tensor({0.0, 1.0}));
+  const auto solver = quiet_solver();
+  solver->Options()->SetStringValue("nlp_scaling_method", "none");           // Or it stops before it has a point.
+  REQUIRE(solver->OptimizeTNLP(problem) == Ipopt::Invalid_Number_Detected);  // The root's slope is infinite.
+  const lm::IpoptSolution found = problem->solution();
+  CHECK(found.cost == 6);
+  CHECK(equal(found.constraints, tensor(-2.0)));
+  CHECK(all(isnan(found.multipliers) & isnan(found.lower_multipliers)));
+
+  problem->set_start(tensor({1.0, 1.0}));
+  solver->Options()->SetStringValue("warm_start_init_point", "yes");
+  REQUIRE(solver->OptimizeTNLP(problem) == Ipopt::Solve_Succeeded);
+  CHECK(near(problem->solution().x, tensor({1.0, 2.0}), 1e-6));
+}
+
+TEST_CASE("a fixed variable has its multipliers, and a warm start does not ignore a new kind of bound") {
+  const auto line = [](const Tensor& x, const Tensor&) { return sum(x) - 1; };
+  const auto fixing = [](double value) {
+    return lm::IpoptBounds{.x_lower = tensor({value, -inf, -inf}), .x_upper = tensor({value, inf, inf})};
+  };
+  const auto problem = lm::ipopt_problem(distance, line, lm::zeros({3}), fixing(3), lm::zeros({3}));
+  const auto solver = quiet_solver();
+  REQUIRE(solver->OptimizeTNLP(problem) == Ipopt::Solve_Succeeded);
+  CHECK(near(problem->solution().lower_multipliers, tensor({8.0, 0.0, 0.0}), 1e-6));  // The slope of the least cost.
+  CHECK(equal(problem->solution().upper_multipliers, lm::zeros({3})));
+
+  solver->Options()->SetStringValue("warm_start_same_structure", "yes");
+  problem->set_bounds(fixing(-1));
+  REQUIRE(solver->ReOptimizeTNLP(problem) == Ipopt::Solve_Succeeded);
+  CHECK(near(problem->solution().x, tensor({-1.0, 1.0, 1.0}), 1e-6));
+  CHECK(near(problem->solution().upper_multipliers, tensor({4.0, 0.0, 0.0}), 1e-6));
+  problem->set_bounds({.x_lower = tensor(0)});
+  CHECK(solver->ReOptimizeTNLP(problem) != Ipopt::Solve_Succeeded);
+  CHECK(problem->solution().status != Ipopt::SUCCESS);
+}
+
+TEST_CASE("the Hessian is the lower triangle, and a weight of 0 leaves the cost out") {
+  const auto cost = [](const Tensor& x) { return sqrt(x[0]) * x[1]; };
+  const auto problem = lm::ipopt_problem(cost, [](const Tensor& x) { return x[0] * x[1]; }, lm::ones({2}));
+  std::array<Ipopt::Index, 2> rows{};
+  std::array<Ipopt::Index, 2> columns{};
+  problem->eval_h(2, nullptr, false, 0, 1, nullptr, false, 2, rows.data(), columns.data(), nullptr);
+  CHECK((rows == std::array{0, 1} && columns == std::array{0, 0}));
+  const auto hessian = [&](double first, double weight) {
+    std::vector<double> entries(2);
+    const double multiplier = 3;
+    const bool is_known = problem->eval_h(2, std::array{first, 8.0}.data(), true, weight, 1, &multiplier, true, 2,
+                                          nullptr, nullptr, entries.data());
+    return is_known ? entries : std::vector<double>();
+  };
+  CHECK(hessian(4, 2) == std::vector{-0.5, 3.5});
+  CHECK(hessian(0, 0) == std::vector{0.0, 3.0});
+  CHECK(hessian(0, 1).empty());
+}
+
 TEST_CASE("a problem that does not fit together is refused") {
   const Tensor x = lm::ones({2});
   CHECK(throws<lm::DTypeError>([&] { lm::ipopt_problem(distance, on_sphere, lm::arange(2), {}, x); }, "float64"));
@@ -75,6 +133,7 @@ TEST_CASE("a problem that does not fit together is refused") {
   CHECK(throws<lm::ShapeError>([&] { problem->set_bounds({.x_upper = lm::ones({3})}); }, "x_upper is [3]"));
   CHECK(throws<lm::ValueError>([&] { problem->set_bounds({.x_lower = x, .x_upper = -x}); }, "element 0 of x"));
   CHECK(throws<lm::ValueError>([&] { problem->set_bounds({.g_lower = tensor(not_a_number)}); }, "element 0 of g"));
+  CHECK(throws<lm::ValueError>([&] { problem->set_bounds({.x_lower = tensor(inf)}); }, "element 0 of x"));
   CHECK(throws<lm::ShapeError>([&] { problem->set_params(lm::ones({3})); }, "parameter tensor 0 is [3]"));
   CHECK(throws<lm::DTypeError>([&] { problem->set_params(lm::arange(2)); }, "int64"));
   CHECK(throws<lm::ValueError>([&] { problem->set_params(); }, "the number of parameter tensors"));
