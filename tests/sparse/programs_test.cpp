@@ -62,6 +62,24 @@ Program random_program(std::uint64_t seed) {
   };
 }
 
+// Returns at how many of two points the dense derivative could be compared.
+int compare_with_dense(std::uint64_t seed, bool is_hessian, bool compiles) {
+  constexpr double precision = 1e-5;  // Some steps are in float32.
+  const Program program = random_program(seed);
+  // A recorded program may round its values otherwise than an eager one. The energy takes their sines, and the last
+  // bit of a large value is many turns. asinh makes a relative error an absolute one.
+  const Program tamed = [&](const Tensor& x, const Tensors& params) { return asinh(program(x, params)); };
+  const Program f = is_hessian ? energy_of(tamed) : program;
+  const SparseDerivative sparse = sparse_of(f, lm::zeros({16}), {lm::zeros({3})}, is_hessian);
+  int compared = 0;
+  for (const int point : {1, 2}) {
+    const Tensor x = 4 * (generic({16}, point) - 1);
+    const Tensors params{4 * (generic({3}, point + 2) - 1)};
+    compared += expect_dense_values(sparse, f, x, params, is_hessian, compiles, precision) ? 1 : 0;
+  }
+  return compared;
+}
+
 // A mask with about three entries in a row, and up to two full rows and two full columns.
 Tensor random_mask(Generator& g, std::int64_t height, std::int64_t width) {
   Tensor mask = generic({height, width}, g.between(0, 9999)) < 0.5 + g.uniform(0, 5) / static_cast<double>(width);
@@ -90,19 +108,13 @@ TEST_CASE("the pattern is exact for elementwise, shape and constant-index ops") 
 }
 
 TEST_CASE("the sparse derivatives of random programs equal the dense ones, wherever they are evaluated") {
-  constexpr double precision = 1e-5;  // Some of their steps are in float32.
   int compared = 0;
-  check_seeds(300, [&](std::uint64_t seed) {
-    const bool is_hessian = seed % 3 == 0;
-    const Program f = is_hessian ? energy_of(random_program(seed)) : random_program(seed);
-    const SparseDerivative sparse = sparse_of(f, lm::zeros({16}), {lm::zeros({3})}, is_hessian);
-    for (const int point : {1, 2}) {
-      const Tensor x = 4 * (generic({16}, point) - 1);
-      const Tensors params{4 * (generic({3}, point + 2) - 1)};
-      compared += expect_dense_values(sparse, f, x, params, is_hessian, seed % 20 == 1, precision) ? 1 : 0;
-    }
-  });
+  check_seeds(300, [&](std::uint64_t seed) { compared += compare_with_dense(seed, seed % 3 == 0, seed % 20 == 1); });
   CHECK(compared > 500);
+}
+
+TEST_CASE("so does the Hessian of a program whose values reach 1e29") {
+  for (const bool compiles : {false, true}) CHECK(compare_with_dense(960, true, compiles) == 2);
 }
 
 TEST_CASE("every entry of a random pattern is recovered from its colouring") {
