@@ -2,12 +2,9 @@
 
 // Residual blocks for Ceres Solver. It is compiled with the user's own Ceres: the library does not depend on it.
 #include <ceres/evaluation_callback.h>
-#include <ceres/sized_cost_function.h>
 
-#include <cstddef>
 #include <initializer_list>
 #include <memory>
-#include <optional>
 #include <span>
 #include <utility>
 
@@ -17,15 +14,15 @@
 
 namespace lamina {
 
-// Many residual blocks with one function, which a compiled kernel evaluates all at once. The template arguments are
-// those of ceres::SizedCostFunction. Make it the problem's Options::evaluation_callback.
+// Many residual blocks with one function, whose Jacobians a compiled kernel evaluates all at once. The template
+// arguments are those of ceres::SizedCostFunction. Make it the problem's Options::evaluation_callback.
 template <int Residuals, int... Sizes>
   requires(Residuals > 0 && sizeof...(Sizes) > 0 && ((Sizes > 0) && ...))
 class CeresBatch final : public ceres::EvaluationCallback {
   using Blocks = detail::CeresBlocks<Residuals, Sizes...>;
 
  public:
-  using Parameters = std::array<const double*, sizeof...(Sizes)>;
+  using Parameters = typename Blocks::Parameters;
 
   // The function is templated on a scalar, `bool(const T* parameters..., const T* observation, T* residuals)`, or is
   // `Tensor(const Tensor& parameters..., const Tensor& observation)`. Either may leave out the observation, and branch.
@@ -38,18 +35,18 @@ class CeresBatch final : public ceres::EvaluationCallback {
 
   // A new cost function, for AddResidualBlock with the same parameters. The first call compiles. The observation is
   // copied, and has the same shape in every call.
-  ceres::CostFunction* add(const Parameters& parameters) { return add_block(parameters, {}, none); }
+  ceres::CostFunction* add(const Parameters& parameters) { return blocks_->add(parameters, {}, none); }
   ceres::CostFunction* add(const Parameters& parameters, double observation) {
-    return add_block(parameters, {&observation, 1}, Shape{});
+    return blocks_->add(parameters, {&observation, 1}, Shape{});
   }
   ceres::CostFunction* add(const Parameters& parameters, std::span<const double> observation) {
-    return add_block(parameters, observation, Shape{observation.size()});
+    return blocks_->add(parameters, observation, Shape{observation.size()});
   }
   ceres::CostFunction* add(const Parameters& parameters, std::initializer_list<double> observation) {
     return add(parameters, std::span(observation.begin(), observation.size()));
   }
   ceres::CostFunction* add(const Parameters& parameters, const Tensor& observation) {
-    return add_block(parameters, observation.to_vector<double>(), observation.shape());
+    return blocks_->add(parameters, observation.to_vector<double>(), observation.shape());
   }
   template <class Derived>
   ceres::CostFunction* add(const Parameters& parameters, const Eigen::DenseBase<Derived>& observation) {
@@ -57,30 +54,10 @@ class CeresBatch final : public ceres::EvaluationCallback {
   }
 
   void PrepareForEvaluation(bool evaluate_jacobians, bool new_evaluation_point) override {
-    blocks_->evaluate_all(evaluate_jacobians, new_evaluation_point);
+    blocks_->prepare(evaluate_jacobians, new_evaluation_point);
   }
 
  private:
-  class Cost final : public ceres::SizedCostFunction<Residuals, Sizes...> {
-   public:
-    Cost(std::shared_ptr<Blocks> blocks, std::size_t block) : blocks_(std::move(blocks)), block_(block) {}
-    ~Cost() override { blocks_->remove(block_); }
-
-    bool Evaluate(const double* const* parameters, double* residuals, double** jacobians) const override {
-      blocks_->look_ahead({block_, this}, jacobians != nullptr);
-      return blocks_->evaluate(block_, parameters, residuals, jacobians);
-    }
-
-   private:
-    std::shared_ptr<Blocks> blocks_;
-    std::size_t block_;
-  };
-
-  ceres::CostFunction* add_block(const Parameters& parameters, std::span<const double> observation,
-                                 const std::optional<Shape>& shape) {
-    return new Cost(blocks_, blocks_->add(parameters, observation, shape));
-  }
-
   std::shared_ptr<Blocks> blocks_;
 };
 

@@ -1,185 +1,212 @@
 #pragma once
 
+#include <ceres/sized_cost_function.h>
+
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
-#include "lamina/detail/ceres/residual.hpp"
-#include "lamina/detail/ceres/visit_order.hpp"
-#include "lamina/transforms/compile.hpp"
+#include "lamina/detail/ceres/kernels.hpp"
+#include "lamina/detail/small_vector.hpp"
 
 namespace lamina::detail {
 
-// The residual blocks of a CeresBatch: where their parameters are, and their last results.
+// The residual blocks of a CeresBatch.
+//
+// Ceres tells no one that a block is removed, nor which blocks it is about to evaluate. So a parameter block is read
+// only in the call that passes it, and copied to a log. The log becomes a batch when Ceres wants Jacobians at those
+// points: a solver does at its start, and after each step that it accepts. A block takes its result from the batch
+// only if its row there is still the same, bit for bit, and is otherwise computed alone.
 template <int Residuals, int... Sizes>
-class CeresBlocks {
-  static constexpr std::size_t count = sizeof...(Sizes);
-  static constexpr std::array<std::size_t, count> sizes{Sizes...};
-  using Parameters = std::array<const double*, count>;
-
+class CeresBlocks : public std::enable_shared_from_this<CeresBlocks<Residuals, Sizes...>> {
  public:
+  using Parameters = std::array<const double*, sizeof...(Sizes)>;
+
   explicit CeresBlocks(CeresResidual residual) : residual_(std::move(residual)) {}
 
-  // Returns the block's number.
-  std::size_t add(const Parameters& parameters, std::span<const double> observation,
-                  const std::optional<Shape>& shape) {
+  ceres::CostFunction* add(const Parameters& parameters, std::span<const double> observation,
+                           const std::optional<Shape>& shape) {
     if (std::ranges::count(parameters, nullptr) > 0)
-      throw ValueError("CeresBatch::add: needs " + std::to_string(count) + " parameter blocks, and none may be null");
+      throw ValueError("CeresBatch::add: needs " + std::to_string(parameters.size()) +
+                       " parameter blocks, and none may be null");
     if (shape.has_value() != residual_.takes_observation)
       throw ValueError(shape ? "CeresBatch::add: got an observation, but the function takes none"
                              : "CeresBatch::add: the function takes an observation, but got none");
-    if (!kernels_) compile(shape);
+    auto cost = std::make_unique<Cost>(this->shared_from_this(), observation);
+    const std::scoped_lock lock(lanes_[lane_of_added].mutex);
+    if (!kernels_) {
+      kernels_ = compile_ceres_kernels<Residuals, Sizes...>(residual_, shape);
+      observation_shape_ = shape;
+      width_ = (Sizes + ...) + observation.size();
+    }
     if (shape != observation_shape_)
       throw ShapeError("CeresBatch::add: the observation has shape " + to_string(*shape) + ", but the first had " +
                        to_string(*observation_shape_));
-    observation_size_ = observation.size();
-    observations_.insert(observations_.end(), observation.begin(), observation.end());
-    sources_.push_back(parameters);
-    all_.resize(sources_.size());
-    order_.resize(sources_.size());
-    ready_ = Ready::Nothing;
-    return sources_.size() - 1;
+    load(lanes_[lane_of_added], *cost, parameters.data());
+    log(lane_of_added, *cost);
+    return cost.release();
   }
 
-  // From now on the block's parameters may be gone.
-  void remove(std::size_t block) { sources_[block] = {}; }
-
-  void evaluate_all(bool with_jacobians, bool is_new_point) {
-    if (sources_.empty()) return;
-    if (is_new_point || ready_ == Ready::Nothing) {
-      for (std::size_t block = 0; block < sources_.size(); ++block)
-        if (sources_[block][0] != nullptr) all_.set_parameters(block, sources_[block].data());
+  // Each logged row is computed at most once, so however often this is called, the work follows the evaluations.
+  void prepare(bool with_jacobians, bool is_new_point) {
+    if (!with_jacobians && !is_new_point) return;
+    std::array<std::unique_lock<std::mutex>, lane_count> locks;
+    std::ranges::transform(lanes_, locks.begin(), [](Lane& lane) { return std::unique_lock(lane.mutex); });
+    ++pass_;
+    if (is_new_point) {
+      batch_.has_results = false;
+      for (Lane& lane : std::span(lanes_).first(with_jacobians ? lane_of_added : lane_count)) lane.log.clear();
     }
-    order_.start_pass();
-    ready_ = Ready::Nothing;
-    if (run(all_, observations_, with_jacobians)) ready_ = with_jacobians ? Ready::Jacobians : Ready::Values;
-  }
-
-  // Prefetches for a block that Ceres will soon ask for.
-  void look_ahead(const VisitOrder::Visit& now, bool with_jacobians) {
-    const VisitOrder::Visit* soon = order_.note(now);
-    if (soon == nullptr) return;
-    // Ceres's own records of a block are allocated just after its cost function.
-    prefetch(soon->cost_function, 192);
-    all_.prefetch_row(soon->block, with_jacobians);
-  }
-
-  // CostFunction::Evaluate, from any thread. If the batch was last run at another point, or not at all, or stopped at a
-  // failed check, the block is evaluated by itself.
-  bool evaluate(std::size_t block, const double* const* parameters, double* residuals, double** jacobians) {
-    if (ready_ >= (jacobians != nullptr ? Ready::Jacobians : Ready::Values) && all_.has_parameters(block, parameters))
-      return all_.copy_results(block, residuals, jacobians);
-    const std::scoped_lock lock(one_is_in_use_);
-    one_.resize(1);
-    one_.set_parameters(0, parameters);
-    const auto observation = std::span(observations_).subspan(block * observation_size_, observation_size_);
-    return run(one_, observation, jacobians != nullptr) && one_.copy_results(0, residuals, jacobians);
+    if (std::ranges::any_of(lanes_, [](const Lane& lane) { return !lane.log.costs.empty(); })) run_batch();
   }
 
  private:
-  enum class Ready : std::uint8_t { Nothing, Values, Jacobians };
+  // Each thread has a lane to itself, unless there are very many. The last is for blocks that have just been added.
+  static constexpr std::size_t lane_count = 32;
+  static constexpr std::size_t lane_of_added = lane_count - 1;
 
-  struct Kernels {
-    Kernel values, jacobians;
-    Workspace for_values = values.workspace(), for_jacobians = jacobians.workspace();
+  struct Cost final : ceres::SizedCostFunction<Residuals, Sizes...> {
+    Cost(std::shared_ptr<CeresBlocks> its_blocks, std::span<const double> its_observation)
+        : blocks(std::move(its_blocks)), observation(its_observation.begin(), its_observation.end()) {}
+    ~Cost() override { blocks->withdraw(*this); }
+
+    bool Evaluate(const double* const* parameters, double* residuals, double** jacobians) const override {
+      return blocks->evaluate(*this, parameters, residuals, jacobians);
+    }
+
+    std::shared_ptr<CeresBlocks> blocks;
+    // When it was last logged, and at which row * lane_count + lane. Several residual blocks may share one cost.
+    mutable std::atomic<std::size_t> pass = 0, place = 0;
+    SmallVector<double, 4> observation;
   };
 
-  // The inputs and the outputs of the kernels, each with one row for each block.
-  struct Rows {
-    std::array<std::vector<double>, count> parameters, jacobians;
-    std::vector<double> residuals;
-    std::vector<std::int32_t> has_succeeded;
-
-    // Calls f(k, sizes[k]) for each parameter block, with the size as a constant.
-    template <class F>
-    static void for_each_size(const F& f) {
-      std::size_t k = 0;
-      (f(k++, std::integral_constant<std::size_t, Sizes>()), ...);
+  struct Log {
+    void clear() {
+      rows.clear();
+      costs.clear();
     }
 
-    void resize(std::size_t rows) {
-      for (std::size_t k = 0; k < count; ++k) {
-        parameters[k].resize(rows * sizes[k]);
-        jacobians[k].resize(rows * Residuals * sizes[k]);
-      }
-      residuals.resize(rows * Residuals);
-      has_succeeded.resize(rows);
-    }
-
-    void prefetch_row(std::size_t row, bool with_jacobians) const {
-      prefetch(&residuals[row * Residuals], Residuals * sizeof(double));
-      prefetch(&has_succeeded[row], 1);
-      for_each_size([&](std::size_t k, auto size) {
-        prefetch(&parameters[k][row * size], size * sizeof(double));
-        if (with_jacobians) prefetch(&jacobians[k][row * Residuals * size], Residuals * size * sizeof(double));
-      });
-    }
-
-    void set_parameters(std::size_t row, const double* const* values) {
-      for_each_size(
-          [&](std::size_t k, auto size) { std::memcpy(&parameters[k][row * size], values[k], size * sizeof(double)); });
-    }
-
-    bool has_parameters(std::size_t row, const double* const* values) const {
-      std::uint64_t difference = 0;
-      for_each_size([&](std::size_t k, auto size) {
-        for (std::size_t i = 0; i < size; ++i)
-          difference |=
-              std::bit_cast<std::uint64_t>(parameters[k][row * size + i]) ^ std::bit_cast<std::uint64_t>(values[k][i]);
-      });
-      return difference == 0;
-    }
-
-    bool copy_results(std::size_t row, double* to_residuals, double** to_jacobians) const {
-      std::memcpy(to_residuals, &residuals[row * Residuals], Residuals * sizeof(double));
-      for_each_size([&](std::size_t k, auto size) {
-        if (to_jacobians != nullptr && to_jacobians[k] != nullptr)
-          std::memcpy(to_jacobians[k], &jacobians[k][row * Residuals * size], Residuals * size * sizeof(double));
-      });
-      return has_succeeded[row] != 0;
-    }
+    std::vector<double> rows;
+    std::vector<const Cost*> costs;
   };
 
-  void compile(const std::optional<Shape>& shape) {
-    const std::vector<Tensor> parameters{zeros({Sizes})...};
-    const std::optional<Tensor> observation = shape ? std::optional(zeros(*shape)) : none;
-    const auto& f = residual_.function;
-    kernels_.emplace(Kernels{compile_batched(f, parameters, observation),
-                             Residuals < (Sizes + ...)
-                                 ? compile_batched(value_and_jacrev(f), parameters, observation)
-                                 : compile_batched(value_and_jacfwd(f), parameters, observation)});
-    observation_shape_ = shape;
+  struct alignas(64) Lane {
+    std::mutex mutex;
+    Log log;
+    std::vector<double> row;
+    std::optional<Workspace> for_value, for_jacobian;
+    CeresResults<Residuals, Sizes...> results;
+  };
+
+  // The logs of the lanes, one after another. Its costs may be gone.
+  struct Batch : Log {
+    std::array<std::size_t, lane_count> first_row{};
+    std::optional<Workspace> work;
+    CeresResults<Residuals, Sizes...> results;
+    bool has_results = false;
+  };
+
+  bool evaluate(const Cost& cost, const double* const* parameters, double* residuals, double** jacobians) {
+    static std::atomic<std::size_t> threads = 0;
+    thread_local const std::size_t own = threads++ % lane_of_added;
+    Lane& lane = lanes_[own];
+    const std::scoped_lock lock(lane.mutex);
+    const std::size_t place = cost.place.load(std::memory_order_relaxed);
+    const std::size_t row = batch_.first_row[place % lane_count] + place / lane_count;
+    prefetch_after(row);
+    load(lane, cost, parameters);
+    if (batch_.has_results && row < batch_.costs.size() &&
+        std::memcmp(&batch_.rows[row * width_], lane.row.data(), width_ * sizeof(double)) == 0)
+      return batch_.results.copy_row(row, residuals, jacobians);
+
+    if (jacobians == nullptr) log(own, cost);
+    return compute_alone(lane, jacobians != nullptr) && lane.results.copy_row(0, residuals, jacobians);
   }
 
-  bool run(Rows& rows, std::span<const double> observations, bool with_jacobians) {
-    std::vector<InputBuffer> inputs(rows.parameters.begin(), rows.parameters.end());
-    if (observation_shape_) inputs.emplace_back(observations);
-    std::vector<OutputBuffer> outputs{rows.residuals, rows.has_succeeded};
-    if (!with_jacobians) return kernels_->values.try_run(inputs, outputs, kernels_->for_values);
-    for (std::vector<double>& jacobian : rows.jacobians) outputs.emplace_back(jacobian);
-    return kernels_->jacobians.try_run(inputs, outputs, kernels_->for_jacobians);
+  void load(Lane& lane, const Cost& cost, const double* const* parameters) const {
+    lane.row.resize(width_);
+    double* next = lane.row.data();
+    (std::memcpy(std::exchange(next, next + Sizes), *parameters++, Sizes * sizeof(double)), ...);
+    std::ranges::copy(cost.observation, next);
   }
 
+  // Only once in a pass, which bounds the log even if there is no callback to empty it.
+  void log(std::size_t number, const Cost& cost) {
+    Lane& lane = lanes_[number];
+    const std::size_t row = lane.log.costs.size();
+    if (cost.pass.exchange(pass_, std::memory_order_relaxed) == pass_) return;
+    cost.place.store(row * lane_count + number, std::memory_order_relaxed);
+    lane.log.rows.resize(row * width_);
+    lane.log.rows.insert(lane.log.rows.end(), lane.row.begin(), lane.row.end());
+    lane.log.costs.push_back(&cost);
+  }
+
+  // The last row of its log takes its place.
+  void withdraw(const Cost& cost) {
+    Lane& lane = lanes_[cost.place % lane_count];
+    const std::scoped_lock lock(lane.mutex);
+    auto& [rows, costs] = lane.log;
+    const std::size_t row = cost.place / lane_count;
+    if (row >= costs.size() || costs[row] != &cost) return;
+    std::memmove(&rows[row * width_], &rows[(costs.size() - 1) * width_], width_ * sizeof(double));
+    costs[row] = costs.back();
+    costs[row]->place = cost.place.load();
+    costs.pop_back();
+    rows.resize(costs.size() * width_);
+  }
+
+  bool compute_alone(Lane& lane, bool with_jacobians) const {
+    const Kernel& kernel = with_jacobians ? kernels_->jacobian : kernels_->value;
+    std::optional<Workspace>& work = with_jacobians ? lane.for_jacobian : lane.for_value;
+    if (!work) work = kernel.workspace({.threads = 1});
+    return with_jacobians ? lane.results.compute_jacobians(kernel, lane.row, 1, *work)
+                          : lane.results.compute_values(kernel, lane.row, 1, *work);
+  }
+
+  // If a check fails in any row, there are no results, and each block finds out for itself.
+  void run_batch() {
+    batch_.has_results = false;
+    batch_.clear();
+    for (std::size_t number = 0; number < lane_count; ++number) {
+      Log& log = lanes_[number].log;
+      batch_.first_row[number] = batch_.costs.size();
+      batch_.rows.insert(batch_.rows.end(), log.rows.begin(), log.rows.end());
+      batch_.costs.insert(batch_.costs.end(), log.costs.begin(), log.costs.end());
+      log.clear();
+    }
+    const Kernel& kernel = kernels_->jacobians;
+    if (!batch_.work) batch_.work = kernel.workspace();
+    batch_.has_results = batch_.results.compute_jacobians(kernel, batch_.rows, batch_.costs.size(), *batch_.work);
+  }
+
+  // Ceres visits blocks in an order of its own, so much of their time goes into waiting for memory. But the order is
+  // the same in each pass, and Ceres's records of a block are allocated just after its cost function.
+  [[gnu::always_inline]] void prefetch_after(std::size_t row) const {
+    constexpr std::size_t lead = 3;
+    if (row + lead >= batch_.costs.size()) return;
+    const auto start = reinterpret_cast<std::uintptr_t>(batch_.costs[row + lead]);
+    for (std::uintptr_t line = start; line < start + sizeof(Cost) + 192; line += 64)
+      __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  std::array<Lane, lane_count> lanes_;
   CeresResidual residual_;
-  std::optional<Kernels> kernels_;
+  std::optional<CeresKernels> kernels_;
   std::optional<Shape> observation_shape_;
-  std::size_t observation_size_ = 0;
-  std::vector<double> observations_;
-  std::vector<Parameters> sources_;
-  Rows all_, one_;
-  Ready ready_ = Ready::Nothing;
-  std::mutex one_is_in_use_;
-  VisitOrder order_;
+  std::size_t width_ = 0;
+  // These change only while all the lanes are locked.
+  Batch batch_;
+  std::size_t pass_ = 1;
 };
 
 }  // namespace lamina::detail

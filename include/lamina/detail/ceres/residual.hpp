@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
@@ -44,6 +45,7 @@ template <int Residuals, class F, std::size_t... I>
 WithAux<Tensor, Tensor> call_on_pointers(const F& f, const std::vector<Tensor>& inputs, std::index_sequence<I...>) {
   const std::array numbers{unpack(inputs[I])...};
   std::array<Real, Residuals> residuals;
+  residuals.fill(std::numeric_limits<double>::quiet_NaN());  // So that Ceres reports one that is never set.
   const bool has_succeeded = f(std::get<I>(numbers).data()..., residuals.data());
   return {pack(residuals), tensor(has_succeeded, int32)};
 }
