@@ -4,6 +4,7 @@
 #include "batching_rules/rules.hpp"
 #include "src/core/memory.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/dispatch/repeats.hpp"
 #include "src/dispatch/seed.hpp"
 #include "transforms/arguments.hpp"
 
@@ -56,6 +57,11 @@ class BatchLayer final : public Layer {
   Tensor defer(const Tensor& tensor) override {
     const Batched batched = unwrap(tensor);
     return wrap({deferred(batched.value), batched.axis});
+  }
+
+  bool repeats(const Tensor& tensor, std::int64_t axis) const override {
+    const Batched batched = unwrap(tensor);
+    return repeats_along(batched.value, batched.physical(axis));
   }
 
   bool hides_values() const override { return what_ == BatchOf::Examples; }

@@ -65,6 +65,8 @@ class Layer {
   virtual TensorList process(const Primitive& primitive, const Inputs& inputs) = 0;
   // This layer's part in `deferred`; see seed.hpp.
   virtual Tensor defer(const Tensor& tensor) { return tensor; }
+  // This layer's part in `repeats_along`; see repeats.hpp.
+  virtual bool repeats(const Tensor& /*tensor*/, std::int64_t /*axis*/) const { return false; }
   // Whether the arguments that it gives the user's function have no single value, for C++ to branch on.
   virtual bool hides_values() const { return this == capturing_layer; }
 

@@ -5,6 +5,7 @@
 #include "src/core/lists.hpp"
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/frozen_rule.hpp"
+#include "src/dispatch/repeats.hpp"
 #include "src/graph/simplify.hpp"
 
 namespace lamina::detail {
@@ -88,6 +89,13 @@ TensorList Recorder::append(const Primitive& primitive, const Inputs& inputs) {
   TensorList results;
   for (Var i = 0; i < node.output_count; ++i) results.push_back(tracer_for(node.first_output + i));
   return results;
+}
+
+bool Recorder::repeats(const Tensor& tensor, std::int64_t axis) const {
+  return repeats_along(*graph_, own<GraphTracer>(tensor)->var, axis, [&](Var input) -> const Tensor* {
+    const auto* capture = std::ranges::find(capture_vars_, input);
+    return capture != capture_vars_.end() ? &captures_[capture - capture_vars_.begin()] : nullptr;
+  });
 }
 
 Closure Recorder::finish(const Inputs& outputs) {

@@ -22,6 +22,7 @@ class Recorder : public Layer {
   bool owns(const Tensor& tensor) const { return own<Tracer>(tensor) != nullptr; }
   TensorList append(const Primitive& primitive, const Inputs& inputs);
   Closure finish(const Inputs& outputs);
+  bool repeats(const Tensor& tensor, std::int64_t axis) const override;
 
  protected:
   // A tape is run once, so it is kept as it was recorded and captures even the concrete tensors that it uses. A

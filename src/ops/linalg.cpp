@@ -2,6 +2,8 @@
 
 #include "lamina/creation.hpp"
 #include "lamina/ops/elementwise.hpp"
+#include "lamina/ops/reduction.hpp"
+#include "lamina/ops/shape.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina::detail {
@@ -19,6 +21,21 @@ void require_square(std::string_view parameter, const Tensor& a) {
 void require_square_matrices(std::string_view parameter, const Tensor& a) {
   require_square(parameter, a);
   require_floating(parameter, a);
+}
+
+void check_holds_both_triangles(const Tensor& a) {
+  if (a.numel() == 0 || rows_of(a.shape()) == 1) return;
+  const std::int64_t rows = a.ndim() - 2;
+  const auto at = [&](std::int64_t row, std::int64_t column) { return take_at(take_at(a, rows, row), rows, column); };
+  if (is_concrete(a) && a.device() == cpu && all((at(0, 1) != 0) & (at(1, 0) != 0)).item<bool>()) return;
+
+  const Tensor sizes = abs(stop_gradient(a));
+  const auto largest = [&](const Tensor& x) { return reduce(Combiner::Max, x, {rows, rows + 1}); };
+  const Tensor below = largest(tril(sizes, -1));
+  const Tensor above = largest(triu(sizes, 1));
+  check_values(ErrorKind::Value, !((minimum(below, above) == 0) & (maximum(below, above) > 1e-3 * largest(sizes))),
+               "a must be symmetric, but one of its triangles is all 0 and the other is not; pass both, as in "
+               "tril(a) + transpose(tril(a, -1), -2, -1)");
 }
 
 void require_system(std::string_view parameter, const Tensor& a, const Tensor& b) {

@@ -13,6 +13,8 @@ namespace lamina::detail {
 void require_matrices(std::string_view parameter, const Tensor& a);
 void require_square_matrices(std::string_view parameter, const Tensor& a);
 void require_square(std::string_view parameter, const Tensor& a);  // Of any dtype.
+// A ValueError if a matrix that is to be symmetric was given as one triangle, with zeros for the other.
+void check_holds_both_triangles(const Tensor& a);
 // The matrices `a` and `b` must have one dtype, and leading dims that broadcast.
 void require_system(std::string_view parameter, const Tensor& a, const Tensor& b);
 // Calls solve on b as matrices with as many rows as `a`. They are vectors if b is 1-d or shaped like a column of `a`.

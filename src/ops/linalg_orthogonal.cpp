@@ -1,5 +1,7 @@
 // The orthogonal factorisations, and the ops that rest on the singular value decomposition.
 
+#include <cmath>
+
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/linalg.hpp"
 #include "lamina/ops/products.hpp"
@@ -26,9 +28,15 @@ Singular decompose(const Svd& op, const Tensor& a) {
   return {results[0], results[is_wide ? 2 : 1], results[is_wide ? 1 : 2]};
 }
 
-// Below this fraction of the largest, a singular value may be rounding alone.
-double rank_cutoff(const Tensor& a) {
-  return static_cast<double>(std::max(rows_of(a.shape()), columns_of(a.shape()))) * epsilon_of(a.dtype());
+// The fraction of the largest singular value up to which one is ignored. By default it is what rounding can account
+// for: that of the elements, which does not grow with the longer side, and that of the decomposition, in float64.
+double rank_cutoff(const Tensor& a, std::optional<double> rtol) {
+  if (rtol && !(*rtol >= 0)) fail<ValueError>("rtol must be 0 or more, got {}", *rtol);
+  if (rtol) return std::min(*rtol, 1.0);
+  const auto shorter = static_cast<double>(std::min(rows_of(a.shape()), columns_of(a.shape())));
+  const auto longer = static_cast<double>(std::max(rows_of(a.shape()), columns_of(a.shape())));
+  return std::min(longer * epsilon_of(a.dtype()),
+                  (8 + std::sqrt(shorter)) * epsilon_of(a.dtype()) + 8 * std::sqrt(longer) * epsilon_of(float64));
 }
 
 // pinv(a) b, where an undefined b is the identity. It divides by the block u^T a v, not by s, which keeps every
@@ -81,6 +89,7 @@ QrResult qr(const Tensor& a, std::string_view mode) {
 EighResult eigh(const Tensor& a) {
   const OpScope op("linalg::eigh", a);
   require_square_matrices("a", a);
+  check_holds_both_triangles(a);
   const TensorList results = bind_all(Eigh{.vectors = true}, Inputs::of(a));
   return {results[0], results[1]};
 }
@@ -88,6 +97,7 @@ EighResult eigh(const Tensor& a) {
 Tensor eigvalsh(const Tensor& a) {
   const OpScope op("linalg::eigvalsh", a);
   require_square_matrices("a", a);
+  check_holds_both_triangles(a);
   return bind(Eigh{.vectors = false}, a);
 }
 
@@ -117,14 +127,13 @@ PolarResult polar(const Tensor& a) {
 Tensor pinv(const Tensor& a, std::optional<double> rtol) {
   const OpScope op("linalg::pinv", a);
   require_matrices("a", a);
-  if (rtol && !(*rtol >= 0)) fail<ValueError>("rtol must be 0 or more, got {}", *rtol);
-  return apply_pseudo_inverse(a, std::min(rtol.value_or(rank_cutoff(a)), 1.0), {});
+  return apply_pseudo_inverse(a, rank_cutoff(a, rtol), {});
 }
 
-Tensor lstsq(const Tensor& a, const Tensor& b) {
+Tensor lstsq(const Tensor& a, const Tensor& b, std::optional<double> rtol) {
   const OpScope op("linalg::lstsq", a, b);
   require_matrices("a", a);
-  const double cutoff = rank_cutoff(a);
+  const double cutoff = rank_cutoff(a, rtol);
   return with_right_hand_sides(a, b, [&](const Tensor& columns) { return apply_pseudo_inverse(a, cutoff, columns); });
 }
 

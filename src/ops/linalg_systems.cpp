@@ -2,6 +2,7 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/linalg.hpp"
+#include "lamina/ops/shape.hpp"
 #include "src/ops/linalg.hpp"
 #include "src/ops/validation.hpp"
 
@@ -13,6 +14,12 @@ namespace {
 
 void check_not_singular(const Tensor& info) {
   check_values(ErrorKind::Linalg, info == 0, "a is singular: pivot {} of its LU factorisation is 0", {info});
+}
+
+void check_diagonal(std::string_view parameter, const Tensor& triangle) {
+  const Tensor pivots = diagonal(stop_gradient(triangle), 0, -2, -1);
+  check_values(ErrorKind::Linalg, pivots != 0, text("{} is singular: element {{}} of its diagonal is 0", parameter),
+               {iota({pivots.shape().back()}, 0, pivots.device())});
 }
 
 Factored factor_square(const Tensor& a) {
@@ -68,6 +75,7 @@ Tensor inv(const Tensor& a) {
 CholeskyExResult cholesky_ex(const Tensor& a, bool upper) {
   const OpScope op("linalg::cholesky_ex", a);
   require_square_matrices("a", a);
+  check_holds_both_triangles(a);
   const TensorList results = bind_all(Cholesky{}, Inputs::of(a));
   return {upper ? matrix_transpose(results[0]) : results[0], results[1]};
 }
@@ -83,14 +91,17 @@ Tensor cholesky(const Tensor& a, bool upper) {
 Tensor solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left, bool unitriangular) {
   const OpScope op("linalg::solve_triangular", a, b);
   require_square_matrices("a", a);
-  return solve_on_side("a", a, b, left,
-                       [&](const Tensor& columns) { return substitute({upper, unitriangular}, a, columns, !left); });
+  return solve_on_side("a", a, b, left, [&](const Tensor& columns) {
+    if (!unitriangular) check_diagonal("a", a);
+    return substitute({upper, unitriangular}, a, columns, !left);
+  });
 }
 
 Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
   const OpScope op("linalg::cholesky_solve", b, factor);
   require_square_matrices("factor", factor);
   return solve_on_side("factor", factor, b, true, [&](const Tensor& columns) {
+    check_diagonal("factor", factor);
     return substitute({upper}, factor, substitute({upper}, factor, columns, upper), !upper);
   });
 }
@@ -115,6 +126,7 @@ Tensor lu_solve(const Tensor& lu, const Tensor& pivots, const Tensor& b, bool le
     const std::int64_t n = rows_of(lu.shape());
     check_values(ErrorKind::Index, (pivots >= 1) & (pivots <= n),
                  text("pivot {{}} is out of range; it must be from 1 to {}", n), {pivots});
+    check_diagonal("lu", lu);
     const auto swapped = [&](const Tensor& x, bool undo) {
       return bind_on_columns(SwapRows{undo}, batch_shape(lu.shape()), {convert(pivots, int32)}, x);
     };

@@ -132,6 +132,8 @@ Op op(Result (*function)(Parameters...), const char* names) {
 }
 
 // Overloaded functions, and those that do not take and give plain tensors.
+Tensor default_lstsq(const Tensor& a, const Tensor& b) { return linalg::lstsq(a, b); }
+Tensor matrix_sine(const Tensor& a) { return linalg::matrix_function(a, lamina::sin); }
 Tensors any_split(const Tensor& input, const std::variant<std::int64_t, IntList>& sizes, Dim dim) {
   return std::visit([&](const auto& either) { return split(input, either, dim); }, sizes);
 }
@@ -435,7 +437,10 @@ class Registrar {
     LAMINA_OP(linalg::svdvals, "A");
     LAMINA_OP(linalg::polar, "A");
     LAMINA_OP(linalg::pinv, "A rtol");
-    LAMINA_OP(linalg::lstsq, "A B");
+    enter("linalg::lstsq", op(default_lstsq, "A B"));
+    enter("linalg::matrix_function", op(matrix_sine, "A"));
+    LAMINA_OP(linalg::matrix_sqrt, "A");
+    LAMINA_OP(linalg::matrix_log, "A");
     LAMINA_OP(linalg::matrix_exp, "A");
     LAMINA_OP(linalg::matrix_power, "A n");
     LAMINA_OP(linalg::cross, "input other dim");

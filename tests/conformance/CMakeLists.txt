@@ -16,4 +16,8 @@ endif()
 set(LAMINA_CONFORMANCE_DIR "${default_corpus}" CACHE PATH "A folder of cases for CTest to replay, or empty")
 if(LAMINA_CONFORMANCE_DIR)
   add_test(NAME conformance COMMAND lamina-conformance ${LAMINA_CONFORMANCE_DIR})
+  if(IS_DIRECTORY ${LAMINA_CONFORMANCE_DIR}-extended)  # Its other ops, and complex numbers, are not built.
+    add_test(NAME conformance-extended
+             COMMAND lamina-conformance ${LAMINA_CONFORMANCE_DIR}-extended linalg.matrix_sqrt linalg.matrix_log)
+  endif()
 endif()

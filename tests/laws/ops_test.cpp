@@ -50,6 +50,7 @@ std::set<std::string> declared_in(const std::filesystem::path& header) {
     if (line.starts_with("}  // namespace")) prefix = "";
     const std::size_t end = line.find('(');
     if (end == std::string::npos || line.find_first_of(" /#}") == 0 || prefix == "detail.") continue;
+    if (line.starts_with("template")) continue;
     const std::size_t start = line.rfind(' ', end) + 1;
     if (!line.substr(start).starts_with("operator")) names.insert(prefix + line.substr(start, end - start));
   }

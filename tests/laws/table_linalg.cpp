@@ -131,7 +131,9 @@ void add_linalg_rows(Table& table) {
   table.add({"linalg.matrix_power"}, [](Draw& d) -> Arguments { return {d.matrices(squares(d)), d.between(-2, 5)}; });
   table.add({"linalg.cholesky", "linalg.cholesky_ex"},
             [](Draw& d) -> Arguments { return {d.symmetric_matrices(squares(d), true), d.flag()}; });
-  table.add({"linalg.eigh", "linalg.eigvalsh"},
+  table.add({"linalg.matrix_sqrt", "linalg.matrix_log"},
+            [](Draw& d) -> Arguments { return {d.symmetric_matrices(squares(d), true)}; });
+  table.add({"linalg.eigh", "linalg.eigvalsh", "linalg.matrix_function"},
             [](Draw& d) -> Arguments { return {d.symmetric_matrices(squares(d), false)}; });
   table.add({"linalg.lu_factor"}, [](Draw& d) -> Arguments {
     return {d.flag() ? d.matrices(squares(d)) : d.dominant_matrices(rectangles(d))};

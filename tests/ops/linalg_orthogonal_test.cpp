@@ -54,10 +54,11 @@ TEST_CASE("qr, svd and eigh reproduce awkward matrices at any scale") {
                    1e-12));
       }
       if (m != n) continue;
-      const auto [w, v] = la::eigh(scale * a);
+      const Tensor symmetric = (a + transposed(a)) / 2;
+      const auto [w, v] = la::eigh(scale * symmetric);
       CHECK(is_orthonormal(v));
-      CHECK(equal(w, lm::sort(la::eigvalsh(scale * a)).values));
-      CHECK(near(matmul(v * lm::unsqueeze(w / scale, -2), transposed(v)), (a + transposed(a)) / 2, 0, 1e-12));
+      CHECK(equal(w, lm::sort(la::eigvalsh(scale * symmetric)).values));
+      CHECK(near(matmul(v * lm::unsqueeze(w / scale, -2), transposed(v)), symmetric, 0, 1e-12));
     }
   }
 }
@@ -181,6 +182,28 @@ TEST_CASE("pinv is smooth at constant rank, and where it cuts values off") {
 }
 
 // If f(s a) = s^d f(a), then a derivative of order k scales as s^(d - k).
+TEST_CASE("the default cutoff keeps good directions and drops dependent ones, however many rows there are") {
+  const Tensor t = lm::linspace(0, 100, 100000);
+  const Tensor line = lm::stack({lm::ones_like(t), t}, 1).to(lm::float32);
+  const Function fit = [&](const Tensor& y) { return la::lstsq(line, y); };
+  const Tensor y = (5 + 2 * t).to(lm::float32);
+  CHECK(holds_everywhere(fit, y, tensor({5.0, 2.0}, lm::float32), 1e-3));
+  CHECK(near(lm::jvp(fit, y, y).second, tensor({5.0, 2.0}, lm::float32), 1e-3));
+  CHECK(near(lm::sum(lm::grad([&](const Tensor& x) { return fit(x)[0]; })(y)), tensor(1.0, lm::float32), 1e-3));
+
+  for (const lm::DType dtype : {lm::float32, lm::float64}) {
+    for (const Tensor& column : {lm::full_like(t, 0.1), t, lm::sin(t)}) {
+      const Tensor twice = lm::stack({column, 3 * column}, 1).to(dtype);
+      CHECK(near(la::lstsq(twice, (10 * column).to(dtype)), tensor({1.0, 3.0}, dtype), 1e-3));
+    }
+  }
+
+  const Tensor graded = lm::diag(tensor({1.0, 1e-3}));
+  CHECK(near(la::lstsq(graded, lm::ones({2})), tensor({1.0, 1e3})));
+  CHECK(near(la::lstsq(graded, lm::ones({2}), 1e-2), tensor({1.0, 0.0})));
+  CHECK(throws<lm::ValueError>([&] { la::lstsq(graded, lm::ones({2}), -1); }, "rtol"));
+}
+
 TEST_CASE("derivatives scale with their matrix, however large or small") {
   const std::vector<std::pair<Function, double>> functions_and_degrees{
       {[](const Tensor& a) { return la::solve(a, a[0]); }, 0},

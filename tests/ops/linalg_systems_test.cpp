@@ -88,6 +88,32 @@ TEST_CASE("a failed factorisation throws, or gives an info") {
   CHECK(equal(la::inv_ex(lm::diag(lm::where(lm::arange(40) == 30, 0.0, 1.0))).info, tensor(31, lm::int32)));
 }
 
+TEST_CASE("input that breaks a premise is the same error in every mode") {
+  const auto refuses = [&]<class E>(std::type_identity<E>, const Function& f, const Tensor& a, std::string_view words) {
+    const Function beside_valid = [&](const Tensor& x) { return lm::vmap(f)(lm::stack({lm::eye(a.size(0)), x})); };
+    for (const Function& mode : {f, forward(f), reverse(f), beside_valid, Function(lm::jit(f))})
+      CHECK(throws<E>([&] { mode(a); }, words));
+  };
+  const std::vector<Function> of_symmetric{
+      [](const Tensor& a) { return la::cholesky(a); }, [](const Tensor& a) { return la::cholesky_ex(a, true).L; },
+      [](const Tensor& a) { return la::eigh(a).eigenvectors; }, la::eigvalsh, la::matrix_sqrt};
+  for (const Function& f : of_symmetric) {
+    refuses(std::type_identity<lm::ValueError>(), f, tensor({{4.0, 0.0}, {2.0, 5.0}}), "pass both");
+    CHECK(throws<lm::ValueError>([&] { f(tensor({{4.0, 0.0, 1.0}, {0.0, 5.0, 0.0}, {0.0, 0.0, 6.0}})); }, "pass both"));
+    CHECK(near(f(tensor({{4.0, 0.0}, {4e-3, 5.0}})), f(tensor({{4.0, 2e-3}, {2e-3, 5.0}}))));
+    CHECK(near(f(tensor({{4.0, 1.0}, {3.0, 5.0}})), f(tensor({{4.0, 2.0}, {2.0, 5.0}}))));
+  }
+
+  const Tensor b = lm::ones({2, 1});
+  const Tensor singular = tensor({{1.0, 0.0}, {2.0, 0.0}});
+  const std::vector<Function> of_triangle{[&](const Tensor& a) { return la::solve_triangular(a, b, false); },
+                                          [&](const Tensor& a) { return la::cholesky_solve(b, a); },
+                                          [&](const Tensor& a) { return la::lu_solve(a, tensor({1, 2}), b); }};
+  for (const Function& f : of_triangle)
+    refuses(std::type_identity<lm::LinalgError>(), f, singular, "element 1 of its diagonal is 0");
+  CHECK(near(la::solve_triangular(singular, b, false, true, true), tensor({{1.0}, {-1.0}})));
+}
+
 TEST_CASE("systems refuse bad arguments by name") {
   const Tensor a = lm::eye(2);
   CHECK(throws<lm::ShapeError>([&] { la::det(lm::ones({2, 3})); }, "linalg::det: a must have shape [..., n, n]"));

@@ -60,8 +60,7 @@ Derived jvp_graph(const Graph& graph, const Flags& perturbed, const Flags& force
     types.insert(types.end(), perturbed[i] ? 2 : 1, graph.type(graph.inputs[i]));
   Derived derived;
   derived.graph = make_graph(types, [&](const TensorList& inputs) {
-    const Duals results =
-        run_forward(control_name, as_duals(inputs, perturbed), [&](const TensorList& x) { return run(graph, x); });
+    const Duals results = run_forward_on_body(control_name, as_duals(inputs, perturbed), graph);
     derived.outputs = either(perturbed_flags(results), forced);
     return with_tangents(results, derived.outputs);
   });

@@ -1,11 +1,17 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
+#include "lamina/detail/function_ref.hpp"
 #include "lamina/fields.hpp"
 #include "lamina/tensor.hpp"
+
+namespace lamina::detail {
+Tensor apply_to_eigenvalues(const Tensor& a, FunctionRef<Tensor(const Tensor&)> f);
+}
 
 // Matrices are the last two dims, and leading dims broadcast.
 namespace lamina::linalg {
@@ -82,7 +88,16 @@ SvdResult svd(const Tensor& a, bool full_matrices = true);
 Tensor svdvals(const Tensor& a);
 PolarResult polar(const Tensor& a);  // a = U P, with U orthogonal and P symmetric positive semi-definite.
 Tensor pinv(const Tensor& a, std::optional<double> rtol = none);
-Tensor lstsq(const Tensor& a, const Tensor& b);  // The minimum-norm solution.
+Tensor lstsq(const Tensor& a, const Tensor& b, std::optional<double> rtol = none);  // The minimum-norm solution.
+
+// V f(w) V^T of a symmetric a, for an elementwise f. Its derivatives are exact at repeated eigenvalues too.
+template <std::invocable<const Tensor&> F = Tensor(*)(const Tensor&)>
+Tensor matrix_function(const Tensor& a, F f) {
+  return detail::apply_to_eigenvalues(a, [&](const Tensor& w) -> Tensor { return f(w); });
+}
+// The same, of a positive definite a.
+Tensor matrix_sqrt(const Tensor& a);
+Tensor matrix_log(const Tensor& a);
 
 Tensor matrix_exp(const Tensor& a);
 Tensor matrix_power(const Tensor& a, std::int64_t n);

@@ -1,0 +1,72 @@
+#include "src/dispatch/repeats.hpp"
+
+#include <algorithm>
+
+#include "src/core/dense.hpp"
+#include "src/dispatch/bind.hpp"
+#include "src/dispatch/layer.hpp"
+
+namespace lamina::detail {
+namespace {
+
+bool has_equal_slices(const Tensor& x, std::int64_t axis) {
+  if (dense(x).numel == 0 || dense(x).strides[axis] == 0) return true;
+  const Tensor first = bind(Broadcast{x.shape()}, bind(SliceAxis{axis, {.size = 1}}, x));
+  return bind(Reduce{Combiner::Min, axis_range(0, x.ndim())}, bind(Compare{Comparison::Eq}, x, first)).item<bool>();
+}
+
+// Follows a variable back to a broadcast, through a few nodes that leave the axis whole.
+struct BroadcastSearch {
+  bool repeats(Var var, std::int64_t axis) {
+    if (graph.type(var).shape[axis] <= 1) return true;
+    if (const Tensor& constant = graph.variables[var].constant; constant.defined())
+      return repeats_along(constant, axis);
+    const auto after = std::ranges::upper_bound(graph.nodes, var, {}, &Node::first_output);
+    if (after != graph.nodes.begin() && var < after[-1].first_output + after[-1].output_count)
+      return --nodes_left > 0 && result_repeats(after[-1], axis);
+    const Tensor* tensor = captured(var);
+    return tensor != nullptr && repeats_along(*tensor, axis);
+  }
+
+  bool result_repeats(const Node& node, std::int64_t axis) {
+    const Shape& shape = graph.type(node.first_output).shape;
+    return std::visit(
+        [&]<class P>(const P& op) {
+          if constexpr (std::same_as<P, Broadcast>) {
+            const std::int64_t added = rank_of(shape) - rank_of(graph.type(node.inputs[0]).shape);
+            return axis < added || repeats(node.inputs[0], axis - added);
+          } else if constexpr (std::same_as<P, Permute>) {
+            return repeats(node.inputs[0], op.axes[axis]);
+          } else if constexpr (std::same_as<P, Reshape>) {
+            const Shape& before = graph.type(node.inputs[0]).shape;
+            return std::ranges::any_of(axis_range(0, rank_of(before)), [&](std::int64_t old) {
+              return before[old] == shape[axis] && row_major_strides(before)[old] == row_major_strides(shape)[axis] &&
+                     repeats(node.inputs[0], old);
+            });
+          } else if constexpr (ElementwisePrimitive<P>) {
+            return std::ranges::all_of(node.inputs, [&](Var input) { return repeats(input, axis); });
+          } else {
+            return false;
+          }
+        },
+        node.primitive);
+  }
+
+  const Graph& graph;
+  FunctionRef<const Tensor*(Var)> captured;
+  int nodes_left = 64;
+};
+
+}  // namespace
+
+bool repeats_along(const Tensor& tensor, std::int64_t axis) {
+  if (tensor.shape()[axis] <= 1) return true;
+  const Tracer* tracer = as_tracer(tensor);
+  return tracer != nullptr ? layer_of(*tracer).repeats(tensor, axis) : has_equal_slices(tensor, axis);
+}
+
+bool repeats_along(const Graph& graph, Var var, std::int64_t axis, FunctionRef<const Tensor*(Var)> captured) {
+  return BroadcastSearch{graph, captured}.repeats(var, axis);
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "src/graph/graph.hpp"
+
+namespace lamina::detail {
+
+// Each element of the result comes from the operands' elements at the same place.
+template <class P>
+concept ElementwisePrimitive = std::same_as<P, Unary> || std::same_as<P, Binary> || std::same_as<P, Compare> ||
+                               std::same_as<P, Select> || std::same_as<P, Convert>;
+
+// Whether a tensor, with all its derivatives, is known to be the same all along an axis, as a broadcast is.
+bool repeats_along(const Tensor& tensor, std::int64_t axis);
+
+// The same for a variable of a graph that is being recorded. `captured` gives the tensor behind an input, or null.
+bool repeats_along(const Graph& graph, Var var, std::int64_t axis, FunctionRef<const Tensor*(Var)> captured);
+
+}  // namespace lamina::detail

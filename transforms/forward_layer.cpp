@@ -1,0 +1,139 @@
+#include "transforms/forward_layer.hpp"
+
+#include <algorithm>
+
+#include "src/dispatch/recorder.hpp"
+#include "src/dispatch/repeats.hpp"
+#include "src/dispatch/seed.hpp"
+#include "transforms/derivative_rules/rules.hpp"
+#include "transforms/provenance/provenance.hpp"
+
+namespace lamina::detail {
+namespace {
+
+struct DualTracer final : TracerOf<DualTracer> {
+  DualTracer(const Layer& layer, Dual&& value, ProvenancePtr&& its_provenance)
+      : TracerOf(layer, value.primal.shape(), value.primal.dtype(), value.primal.device()),
+        dual(std::move(value)),
+        provenance(std::move(its_provenance)) {}
+
+  const Tensor* readable() const override { return &dual.primal; }
+  bool add_contents(Inputs& contents) const override {
+    contents.push_back(dual.primal);
+    if (dual.tangent) contents.push_back(*dual.tangent);
+    return true;
+  }
+
+  Dual dual;
+  ProvenancePtr provenance;
+};
+
+// The layer that is applying the rule of a primitive with bodies.
+constinit thread_local const ForwardLayer* layer_in_control_rule = nullptr;
+
+constinit const ProvenancePtr no_provenance;
+
+Duals as_dual_list(Duals&& results) { return std::move(results); }
+Duals as_dual_list(Dual&& result) {
+  Duals results;
+  results.push_back(std::move(result));
+  return results;
+}
+
+TensorList wrap_all(const ForwardLayer& layer, Dual&& result) {
+  TensorList tensors;
+  tensors.push_back(layer.wrap(std::move(result)));
+  return tensors;
+}
+TensorList wrap_all(const ForwardLayer& layer, Duals&& results) {
+  TensorList tensors;
+  for (Dual& result : results) tensors.push_back(layer.wrap(std::move(result)));
+  return tensors;
+}
+
+}  // namespace
+
+ForwardLayer::ForwardLayer(const char* transform, Over over)
+    : Layer(transform),
+      one_more_(pending_derivatives.count, pending_derivatives.count + 1),
+      pending_(pending_derivatives.count),
+      order_(pending_) {
+  if (const ForwardLayer* client = layer_in_control_rule; over == Over::Body && client != nullptr) {
+    order_ = client->order_;
+    is_of_higher_order_ = client->is_of_higher_order_ || pending_ > client->pending_ + 1;
+  }
+}
+
+int ForwardLayer::order() const {
+  ask_pending_derivatives();
+  return order_;
+}
+
+Tensor ForwardLayer::wrap(Dual&& dual, ProvenancePtr provenance) const {
+  if (!is_floating(dual.primal.dtype())) dual.tangent = {};
+  if (!dual.tangent && provenance == nullptr) return std::move(dual.primal);
+  return DualTracer::make(*this, std::move(dual), std::move(provenance));
+}
+
+const Dual& ForwardLayer::unwrap(const Tensor& tensor, Dual&& constant) const {
+  if (const auto* tracer = own<DualTracer>(tensor)) return tracer->dual;
+  constant.primal = tensor;
+  return constant;
+}
+
+const ProvenancePtr& ForwardLayer::provenance_ptr(const Tensor& tensor) const {
+  const auto* tracer = own<DualTracer>(tensor);
+  return tracer != nullptr ? tracer->provenance : no_provenance;
+}
+
+template <PrimitiveStruct P, class Operands>
+auto ForwardLayer::apply_rule(const P& op, const Operands& operands) const {
+  if constexpr (ControlPrimitive<P>) {
+    const ScopedValue<const ForwardLayer*> in_rule(layer_in_control_rule, this);
+    auto results = jvp_rule(op, operands);
+    if constexpr (std::same_as<P, CustomCall>)
+      for (const Dual& result : results)
+        require_not_captured(result.primal), require_not_captured(result.tangent_or_zeros());
+    return results;
+  } else {
+    return spread_operands<P>([&](const auto&... each) { return jvp_rule(op, each...); }, operands);
+  }
+}
+
+Duals ForwardLayer::apply(const Primitive& primitive, const Duals& operands) const {
+  if (std::ranges::any_of(operands, [](const Dual& operand) { return static_cast<bool>(operand.tangent); }))
+    return std::visit([&](const auto& op) { return as_dual_list(apply_rule(op, operands)); }, primitive);
+  Duals results;
+  for (Tensor& result : bind_all(primitive, primals_of(operands))) results.push_back({std::move(result), {}});
+  return results;
+}
+
+TensorList ForwardLayer::process(const Primitive& primitive, const Inputs& inputs) {
+  return std::visit(
+      [&]<class P>(const P& op) {
+        bool is_followed = starts_provenance(op);
+        for (const Tensor& input : inputs) is_followed |= provenance_ptr(input) != nullptr;
+        if (is_followed) return process_with_provenance(*this, primitive, inputs);
+        if constexpr (P::signature.arity == variadic) {
+          Duals operands;
+          for (const Tensor& input : inputs) operands.push_back(unwrap(input));
+          return wrap_all(*this, apply_rule(op, operands));
+        } else {
+          return wrap_all(*this, spread_operands<P>(
+                                     [&](const auto&... each) { return jvp_rule(op, this->unwrap(each)...); }, inputs));
+        }
+      },
+      primitive);
+}
+
+Tensor ForwardLayer::defer(const Tensor& tensor) {
+  const Dual& dual = own<DualTracer>(tensor)->dual;
+  return wrap({deferred(dual.primal), dual.tangent ? deferred(*dual.tangent) : Tangent()}, provenance_ptr(tensor));
+}
+
+bool ForwardLayer::repeats(const Tensor& tensor, std::int64_t axis) const {
+  const Dual& dual = own<DualTracer>(tensor)->dual;
+  return repeats_along(dual.primal, axis) && (!dual.tangent || repeats_along(*dual.tangent, axis));
+}
+
+}  // namespace lamina::detail
