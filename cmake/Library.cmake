@@ -44,6 +44,10 @@ foreach(source IN LISTS lamina_sources)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${group})
 endforeach()
 
+# These instantiate src/scalar for numbers, which must round as the compiler's values do.
+set_source_files_properties(src/cpu/linalg_blocked.cpp src/cpu/linalg_elimination.cpp
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
 # The C printer holds the text of the special functions, which the library also compiles.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/compiler/c/special_functions.h)
 file(READ ${PROJECT_SOURCE_DIR}/src/compiler/c/special_functions.h lamina_special_functions)

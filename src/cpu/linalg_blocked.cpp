@@ -104,7 +104,7 @@ void Blocked<T>::add_product(View a, View b, View sum) {
 
 template <class T>
 void Blocked<T>::solve_lower(View a, bool unit_diagonal, View x) {
-  if (a.rows < leaf_size) return solve_lower_columns(a, unit_diagonal, x);
+  if (a.rows < leaf_size) return scalar::substitute_forward(a, unit_diagonal, x);
   if (a.rows == leaf_size) return solve_lower_small<leaf_size>(a, unit_diagonal, x);
   const int64_t split = first_half(a.rows);
   const Quarters parts(a, split);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "src/cpu/linalg_matrices.hpp"
+#include "src/scalar/elimination.hpp"
 
 // Algorithms for large matrices, which work in place. Each halves its matrix again and again, so that nearly all its
 // work is in the kernel of MatMul, on threads. T is float or double.
@@ -26,28 +28,15 @@ struct Blocked {
 
 // solve_lower for a size that is known, and so unrolls.
 template <int n, class T>
-void solve_lower_small(const MatrixView<T>& a, bool unit_diagonal, const MatrixView<T>& x) {
+[[gnu::flatten]] void solve_lower_small(const MatrixView<T>& a, bool unit_diagonal, const MatrixView<T>& x) {
   for (std::int64_t k = 0; k < x.columns; ++k) {
-    T column[n];
+    std::array<T, n> column;
 #pragma GCC unroll 8
-    for (int i = 0; i < n; ++i) {
-      T rest = x(i, k);
+    for (int i = 0; i < n; ++i) column[i] = x(i, k);
+    scalar::substitute_forward(a, unit_diagonal,
+                               scalar::RowMajor<T, scalar::FixedSize<n>, scalar::FixedSize<1>>{column.data()});
 #pragma GCC unroll 8
-      for (int j = 0; j < i; ++j) rest -= a(i, j) * column[j];
-      x(i, k) = column[i] = unit_diagonal ? rest : rest / a(i, i);
-    }
-  }
-}
-
-// solve_lower by one column at a time.
-template <class T>
-void solve_lower_columns(const MatrixView<T>& a, bool unit_diagonal, const MatrixView<T>& x) {
-  for (std::int64_t k = 0; k < x.columns; ++k) {
-    for (std::int64_t i = 0; i < a.rows; ++i) {
-      T rest = x(i, k);
-      for (std::int64_t j = 0; j < i; ++j) rest -= a(i, j) * x(j, k);
-      x(i, k) = unit_diagonal ? rest : rest / a(i, i);
-    }
+    for (int i = 0; i < n; ++i) x(i, k) = column[i];
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstdlib>
-#include <numbers>
 #include <utility>
 
 #include "src/core/dtypes.hpp"
@@ -10,15 +9,17 @@
 #include "src/cpu/elementwise.hpp"
 #include "src/cpu/linalg_blocked.hpp"
 #include "src/cpu/shape.hpp"
+#include "src/scalar/elimination.hpp"
 
 namespace lamina::detail::host {
 namespace {
 
+using scalar::FixedSize;
+using scalar::RowMajor;
 using std::int32_t;
 using std::int64_t;
-using Pivots = MatrixView<int32_t>;
 
-// If n is from 2 to 6, calls f<n>() and returns true. Such loops unroll, and their numbers stay in registers.
+// If n is from 2 to 6, calls f<n>() and returns true.
 template <class F>
 bool with_small_size(int64_t n, const F& f) {
   return [&]<int... sizes>(std::integer_sequence<int, sizes...>) {
@@ -60,103 +61,33 @@ int32_t cholesky(const MatrixView<T>& a, const MatrixView<T>& l) {
       if (std::isnan(l(k, k))) return static_cast<int32_t>(k + 1);
     return 0;
   }
-  int32_t info = 0;
-  for (int64_t j = 0; j < n; ++j) {
-    const auto remainder = [&](int64_t i) {
-      T rest = symmetric_element(a, i, j);
-      for (int64_t k = 0; k < j; ++k) rest -= l.data[i * n + k] * l.data[j * n + k];
-      return rest;
-    };
-    const T pivot = remainder(j);
-    if (info == 0 && !(pivot > 0)) info = static_cast<int32_t>(j + 1);
-    const T root = l(j, j) = info == 0 ? std::sqrt(pivot) : not_a_number<T>;
-    for (int64_t i = j + 1; i < n; ++i) {
-      l(i, j) = remainder(i) / root;
-      l(j, i) = 0;
-    }
-  }
-  return info;
+  return n == 0 ? 0 : scalar::factor_cholesky(a, RowMajor<T>{l.data, n, n});
 }
 
+// In place, pivoting on the largest element that is left.
 template <class T>
-void swap_rows(const MatrixView<T>& x, int64_t first, int64_t second) {
-  for (int64_t j = 0; j < x.columns; ++j) std::swap(x(first, j), x(second, j));
-}
-
-template <class T>
-void apply_pivots(const Pivots& pivots, const MatrixView<T>& x, bool undo) {
-  const int64_t count = std::min(pivots.columns, x.rows);
-  for (int64_t step = 0; step < count; ++step) {
-    const int64_t row = undo ? count - 1 - step : step;
-    const int64_t other = int64_t{pivots(0, row)} - 1;
-    if (other >= 0 && other < x.rows) swap_rows(x, row, other);
-  }
-}
-
-// Factors a row-major matrix in place. It pivots on columns too if there is somewhere to note them.
-template <class T>
-void eliminate(const MatrixView<T>& lu, int32_t* row_pivots, int32_t* column_pivots) {
-  const int64_t m = lu.rows;
-  const int64_t n = lu.columns;
-  for (int64_t k = 0; k < std::min(m, n); ++k) {
+void factor_lu_completely(const MatrixView<T>& lu, int32_t* row_pivots, int32_t* column_pivots) {
+  for (int64_t k = 0; k < std::min(lu.rows, lu.columns); ++k) {
     int64_t row = k;
     int64_t column = k;
     T largest = 0;
-    for (int64_t i = k; i < m; ++i) {
-      for (int64_t j = k; j < (column_pivots != nullptr ? n : k + 1); ++j) {
-        const T size = std::abs(lu.data[i * n + j]);
+    for (int64_t i = k; i < lu.rows; ++i) {
+      for (int64_t j = k; j < lu.columns; ++j) {
+        const T size = std::abs(lu(i, j));
         if (size > largest || std::isnan(size)) std::tie(largest, row, column) = std::tuple(size, i, j);
       }
     }
     row_pivots[k] = static_cast<int32_t>(row + 1);
-    swap_rows(lu, k, row);
-    if (column_pivots != nullptr) {
-      column_pivots[k] = static_cast<int32_t>(column + 1);
-      swap_rows(lu.transposed(), k, column);
-    }
-    if (largest == 0) continue;
-
-    const T* const top = lu.data + k * n;
-    for (int64_t i = k + 1; i < m; ++i) {
-      T* const below = lu.data + i * n;
-      const T multiplier = below[k] /= top[k];
-#pragma omp simd
-      for (int64_t j = k + 1; j < n; ++j) below[j] -= multiplier * top[j];
-    }
-  }
-}
-
-// The same for a small square matrix, with no branch to mispredict in choosing a pivot.
-template <int n, class T>
-void eliminate_small(T* lu, int32_t* pivots) {
-#pragma GCC unroll 6
-  for (int k = 0; k < n; ++k) {
-    int row = k;
-    T largest = std::abs(lu[k * n + k]);
-#pragma GCC unroll 6
-    for (int i = k + 1; i < n; ++i) {
-      const T size = std::abs(lu[i * n + k]);
-      row += (int{size > largest} | int{std::isnan(size)}) * (i - row);
-      largest = std::max(largest, size);
-    }
-    pivots[k] = row + 1;
-    T top[n];
-#pragma GCC unroll 6
-    for (int j = 0; j < n; ++j) lu[k * n + j] = top[j] = std::exchange(lu[row * n + j], T{lu[k * n + j]});
-    if (top[k] == 0) continue;
-#pragma GCC unroll 6
-    for (int i = k + 1; i < n; ++i) {
-      const T multiplier = lu[i * n + k] /= top[k];
-#pragma GCC unroll 6
-      for (int j = k + 1; j < n; ++j) lu[i * n + j] -= multiplier * top[j];
-    }
+    column_pivots[k] = static_cast<int32_t>(column + 1);
+    scalar::swap_rows(lu, k, row);
+    scalar::swap_rows(lu.transposed(), k, column);
+    scalar::eliminate_below(RowMajor<T>{lu.data, lu.rows, lu.columns}, k);
   }
 }
 
 // Returns the info.
 template <class T>
 int32_t factor_lu(const MatrixView<T>& a, const MatrixView<T>& lu, int32_t* row_pivots, int32_t* column_pivots) {
-  const bool is_usual = a.rows == a.columns && column_pivots == nullptr;
   if (std::min(a.rows, a.columns) >= blocked_size && column_pivots == nullptr) {
     const ScratchMatrix<T> work(a.rows, a.columns);
     work.assign(a);
@@ -164,24 +95,20 @@ int32_t factor_lu(const MatrixView<T>& a, const MatrixView<T>& lu, int32_t* row_
     lu.assign(work);
   } else {
     lu.assign(a);
-    if (!is_usual || !with_small_size(a.rows, [&]<int n>() { eliminate_small<n>(lu.data, row_pivots); }))
-      eliminate(lu, row_pivots, column_pivots);
+    const auto factor_small = [&]<int n>() { scalar::factor_lu(RowMajor<T, FixedSize<n>>{lu.data}, row_pivots); };
+    if (column_pivots != nullptr) factor_lu_completely(lu, row_pivots, column_pivots);
+    else if (a.rows != a.columns || !with_small_size(a.rows, factor_small))
+      scalar::factor_lu(RowMajor<T>{lu.data, a.rows, a.columns}, row_pivots);
   }
-  for (int64_t k = 0; k < std::min(a.rows, a.columns); ++k)
-    if (lu(k, k) == 0) return static_cast<int32_t>(k + 1);
-  return 0;
+  return scalar::first_zero_pivot(lu);
 }
 
-// Overwrites x, whose rows have no gaps and which is not empty, with the solution.
+// The rows of x have no gaps. Short of the blocked size, each way does the same arithmetic.
 template <class T>
-void solve_triangular(const TriangularSolve& op, MatrixView<T> a, MatrixView<T> x) {
-  if (op.upper) {  // Numbering the unknowns backwards makes it lower triangular.
-    a = a.upside_down().transposed().upside_down().transposed();
-    x = x.upside_down();
-  }
-  if (a.rows >= blocked_size && x.columns >= 8) return Blocked<T>::solve_lower(a, op.unit_diagonal, x);
-  if (x.columns < 8 && with_small_size(a.rows, [&]<int n>() { solve_lower_small<n>(a, op.unit_diagonal, x); })) return;
-  if (x.columns < 4) return solve_lower_columns(a, op.unit_diagonal, x);
+void solve_lower(const MatrixView<T>& a, bool unit_diagonal, const MatrixView<T>& x) {
+  if (a.rows >= blocked_size && x.columns >= 8) return Blocked<T>::solve_lower(a, unit_diagonal, x);
+  if (x.columns < 8 && with_small_size(a.rows, [&]<int n>() { solve_lower_small<n>(a, unit_diagonal, x); })) return;
+  if (x.columns < 4) return scalar::substitute_forward(a, unit_diagonal, x);
   for (int64_t i = 0; i < a.rows; ++i) {
     T* const row = &x(i, 0);
     for (int64_t j = 0; j < i; ++j) {
@@ -190,7 +117,7 @@ void solve_triangular(const TriangularSolve& op, MatrixView<T> a, MatrixView<T> 
 #pragma omp simd
       for (int64_t k = 0; k < x.columns; ++k) row[k] -= weight * known[k];
     }
-    if (op.unit_diagonal) continue;
+    if (unit_diagonal) continue;
     const T pivot = a(i, i);
 #pragma omp simd
     for (int64_t k = 0; k < x.columns; ++k) row[k] /= pivot;
@@ -207,29 +134,6 @@ Tensor solve_each(const Tensor& b, const Solver& solve) {
     for (int64_t i = first; i < last; ++i) solve(i, xs[i]);
   });
   return result;
-}
-
-// The product of the pivots is kept as fraction * 2^exponent, so no partial product overflows or underflows.
-template <class T>
-double determinant(DeterminantPart part, const MatrixView<T>& lu, const Pivots& pivots) {
-  const auto is_moderate = [](double x) { return std::abs(x) > 1e-100 && std::abs(x) < 1e100; };
-  int64_t exponent = 0;
-  const auto moderated = [&](double x) {
-    if (is_moderate(x) || !std::isfinite(x)) return x;
-    int shift = 0;
-    x = std::frexp(x, &shift);
-    exponent += shift;
-    return x;
-  };
-  double fraction = 1;
-  for (int64_t k = 0; k < lu.rows; ++k)
-    fraction = moderated(fraction * moderated(pivots(0, k) == k + 1 ? lu(k, k) : -lu(k, k)));
-
-  if (part == DeterminantPart::LogAbs)
-    return std::log(std::abs(fraction)) + static_cast<double>(exponent) * std::numbers::ln2;
-  if (fraction == 0) return 0;
-  if (part == DeterminantPart::Sign) return std::isnan(fraction) ? fraction : std::copysign(1.0, fraction);
-  return exponent == 0 ? fraction : std::scalbln(fraction, exponent);
 }
 
 }  // namespace
@@ -268,14 +172,16 @@ TensorList kernel(const Lu& op, const Tensor& a) {
 Tensor kernel(const SwapRows& op, const Tensor& pivots, const Tensor& b) {
   const MatrixBatch<int32_t> swaps(pivots, 1);
   return with_element_type(b.dtype(), [&]<class T>() {
-    return solve_each<T>(b, [&](int64_t i, const MatrixView<T>& x) { apply_pivots(swaps[i], x, op.undo); });
+    return solve_each<T>(b,
+                         [&](int64_t i, const MatrixView<T>& x) { scalar::apply_pivots(swaps[i], x, op.undo, false); });
   });
 }
 
 Tensor kernel(const TriangularSolve& op, const Tensor& a, const Tensor& b) {
   return with_floating_type(b.dtype(), [&]<class T>() {
     const MatrixBatch<T> as(a);
-    return solve_each<T>(b, [&](int64_t i, const MatrixView<T>& x) { solve_triangular(op, as[i], x); });
+    return solve_each<T>(
+        b, [&](int64_t i, const MatrixView<T>& x) { scalar::solve_triangular(op, as[i], x, solve_lower<T>); });
   });
 }
 
@@ -283,24 +189,21 @@ Tensor kernel(const Solve& op, const Tensor& /*a*/, const Tensor& lu, const Tens
   const MatrixBatch<int32_t> swaps(pivots, 1);
   return with_floating_type(b.dtype(), [&]<class T>() {
     const MatrixBatch<T> lus(lu);
-    return solve_each<T>(b, [&](int64_t i, const MatrixView<T>& x) {
-      const MatrixView<T> factors = op.transposed ? lus[i].transposed() : lus[i];
-      if (!op.transposed) apply_pivots(swaps[i], x, false);
-      solve_triangular({.upper = false, .unit_diagonal = !op.transposed}, factors, x);
-      solve_triangular({.upper = true, .unit_diagonal = op.transposed}, factors, x);
-      if (op.transposed) apply_pivots(swaps[i], x, true);
-    });
+    return solve_each<T>(
+        b, [&](int64_t i, const MatrixView<T>& x) { scalar::solve_factored(op, lus[i], swaps[i], x, solve_lower<T>); });
   });
 }
 
 Tensor kernel(const Determinant& op, const Tensor& /*a*/, const Tensor& lu, const Tensor& pivots) {
+  if (rows_of(lu.shape()) == 0)
+    return Dense::splat(batch_shape(lu.shape()), lu.dtype(), op.part == DeterminantPart::LogAbs ? 0 : 1);
   Tensor result = Dense::empty(batch_shape(lu.shape()), lu.dtype());
   const MatrixBatch<int32_t> swaps(pivots, 1);
   with_floating_type(lu.dtype(), [&]<class T>() {
     const MatrixBatch<T> lus(lu);
     T* const out = dense(result).elements<T>();
     lus.in_parallel(1, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) out[i] = static_cast<T>(determinant(op.part, lus[i], swaps[i]));
+      for (int64_t i = first; i < last; ++i) out[i] = static_cast<T>(scalar::determinant(op.part, lus[i], swaps[i]));
     });
   });
   return result;

@@ -9,56 +9,15 @@
 #include "src/cpu/linalg.hpp"
 #include "src/cpu/parallel.hpp"
 #include "src/cpu/simd/linalg.hpp"
+#include "src/scalar/matrix.hpp"
 
-// What the linear algebra kernels share: views of matrices, and the loop over a batch.
+// What the linear algebra kernels share: the loop over a batch, and scratch matrices.
 namespace lamina::detail::host {
 
 template <class T>
 inline constexpr T not_a_number = std::numeric_limits<T>::quiet_NaN();
 
-template <class T>
-struct MatrixView {
-  T* data;
-  std::int64_t rows, columns, row_step, column_step;
-
-  T& operator()(std::int64_t i, std::int64_t j) const { return data[i * row_step + j * column_step]; }
-  MatrixView transposed() const { return {data, columns, rows, column_step, row_step}; }
-  // These three need a matrix that is not empty.
-  MatrixView row_range(std::int64_t first, std::int64_t last) const {
-    return {&(*this)(first, 0), last - first, columns, row_step, column_step};
-  }
-  MatrixView upside_down() const { return {&(*this)(rows - 1, 0), rows, columns, -row_step, column_step}; }
-  MatrixView column_range(std::int64_t first, std::int64_t last) const {
-    return {&(*this)(0, first), rows, last - first, row_step, column_step};
-  }
-
-  // Sets element (i, j) to value(i, j). It goes tile by tile, so `value` may read a large matrix in either order.
-  template <class Value>
-  void assign(const Value& value) const {
-    constexpr std::int64_t tile = 8;
-    if (rows * columns <= tile * tile) return assign_tile(0, rows, 0, columns, value);
-    for (std::int64_t i = 0; i < rows; i += tile)
-      for (std::int64_t j = 0; j < columns; j += tile)
-        assign_tile(i, std::min(i + tile, rows), j, std::min(j + tile, columns), value);
-  }
-  void fill(T value) const {
-    assign([value](std::int64_t, std::int64_t) { return value; });
-  }
-
- private:
-  template <class Value>
-  void assign_tile(std::int64_t top, std::int64_t bottom, std::int64_t left, std::int64_t right,
-                   const Value& value) const {
-    for (std::int64_t i = top; i < bottom; ++i)
-      for (std::int64_t j = left; j < right; ++j) (*this)(i, j) = static_cast<T>(value(i, j));
-  }
-};
-
-// Element (i, j) of (a + a^T) / 2, exact where a is symmetric.
-template <class T>
-T symmetric_element(const MatrixView<T>& a, std::int64_t i, std::int64_t j) {
-  return a(i, j) == a(j, i) ? a(i, j) : a(i, j) / 2 + a(j, i) / 2;
-}
+using scalar::MatrixView;
 
 // The matrices of a concrete tensor, in row-major order. With a core rank of 1 its last axis gives single rows.
 template <class T>

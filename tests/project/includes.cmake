@@ -6,7 +6,7 @@ set(layers
     include/lamina
     src/core
     src/primitives
-    src/graph
+    "src/graph|src/scalar"
     src/compiler/ir
     src/compiler/forms
     "src/compiler/lowering|src/compiler/passes"
