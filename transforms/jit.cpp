@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "src/core/dense.hpp"
+#include "src/core/fork.hpp"
 #include "src/cuda/checks.hpp"
 #include "src/dispatch/executable.hpp"
 #include "src/dispatch/executor.hpp"
@@ -28,11 +29,10 @@ class Runner {
     const bool is_recorded = capturing_layer != nullptr && graph_->effects.any();
     if (is_recorded || !device_ || !std::ranges::all_of(leaves, is_concrete)) return executor_(leaves);
     if (device_ != cpu) return run_fused_on_gpu(leaves);
-    if (!Executable::is_native()) return executor_(leaves);
     std::unique_lock lock(mutex_);
     if (!executable_) executable_.emplace(graph_, Executable::Purpose::Tensors);
     lock.unlock();
-    return (*executable_)(leaves);
+    return executable_->is_native() ? (*executable_)(leaves) : executor_(leaves);
   }
 
  private:
@@ -47,7 +47,7 @@ class Runner {
   GraphPtr graph_;
   Executor executor_;
   std::optional<Device> device_;  // A graph that spans devices is not fused.
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::optional<Executable> executable_;
   mutable std::unique_ptr<const GpuProgram> gpu_program_;
 };
@@ -114,7 +114,7 @@ class JitCache {
   }
 
   std::size_t capacity_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::list<EntryPtr> entries_;  // The most recently used first.
 };
 

@@ -64,6 +64,8 @@ class Pool {
     return had_any;
   }
 
+  std::mutex& mutex() { return mutex_; }
+
  private:
   struct Idle {
     void* buffer;
@@ -113,6 +115,8 @@ void* allocate_buffer(std::size_t bytes) {
 }
 
 bool free_idle_buffers() { return pool().free_idle(); }
+
+std::mutex& buffer_pool_mutex() { return pool().mutex(); }
 
 void free_buffer(void* buffer, std::size_t bytes) noexcept {
   if (bytes < min_pooled_bytes) std::free(buffer);

@@ -20,10 +20,17 @@ std::atomic<int>& thread_count() {
   return count;
 }
 
+constinit thread_local int team = 1;  // The size of this thread's last one.
+
+// The child of a fork would wait for ever for this thread's team, so the team ends first. Both sides start a new one.
+void end_team() {
+  if (omp_in_parallel() == 0 && omp_pause_resource_all(omp_pause_soft) == 0) team = 1;
+}
+[[maybe_unused]] const int team_ends_before_fork = pthread_atfork(end_team, nullptr, nullptr);
+
 // OpenMP keeps the threads of its last team, and ends the process if it cannot start more. So a team grows only if
 // there is room for their stacks.
 int team_that_fits(int wanted) {
-  static constinit thread_local int team = 1;
   if (wanted > team) {
     pthread_attr_t defaults;
     std::size_t stack_bytes = 0;

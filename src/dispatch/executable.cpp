@@ -49,13 +49,12 @@ class TensorRun {
 
 }  // namespace
 
-Executable::Executable(GraphPtr graph, Purpose purpose) : graph_(std::move(graph)) {
-  if (is_native()) native_ = std::make_unique<const Native>(*graph_, purpose);
+Executable::Executable(GraphPtr graph, [[maybe_unused]] Purpose purpose) : graph_(std::move(graph)) {
+  if constexpr (LAMINA_HAS_LLVM)
+    if (compiler::can_generate_machine_code()) native_ = std::make_unique<const Native>(*graph_, purpose);
 }
 
 Executable::~Executable() = default;
-
-bool Executable::is_native() { return LAMINA_HAS_LLVM; }
 
 bool Executable::is_parallel() const { return native_ && native_->is_parallel; }
 

@@ -9,8 +9,8 @@
 
 namespace lamina::detail {
 
-// A graph that is ready to run on concrete data: as machine code if the library has LLVM, and otherwise on the
-// executor. Several threads may run it at once, each with its own workspace.
+// A graph that is ready to run on concrete data: as machine code, or on the executor if the library has no LLVM or the
+// process is exiting. Several threads may run it at once, each with its own workspace.
 class Executable {
  public:
   enum class Purpose : std::uint8_t {
@@ -24,7 +24,7 @@ class Executable {
   Executable& operator=(const Executable&) = delete;
   ~Executable();
 
-  static bool is_native();
+  bool is_native() const { return native_ != nullptr; }
   const Graph& graph() const { return *graph_; }
 
   // Whether more than one worker would help.

@@ -7,6 +7,7 @@
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/rounding.hpp"
+#include "src/core/traps.hpp"
 #include "src/cpu/elementwise.hpp"
 #include "src/cpu/parallel.hpp"
 #include "src/cpu/shape.hpp"
@@ -79,6 +80,7 @@ struct Executable::Native::Run : Frame {
     // All the threads or none: OpenMP allocates when the size of its team changes.
     host::parallel_for(parts > 1 ? run.workers : 1, host::parallel_threshold,
                        [&](std::int64_t first, std::int64_t last) {
+                         const HeldTraps held;
                          for (std::int64_t part = first; part < std::min(last, parts); ++part)
                            run_steps(work, frame, run.local(part), bound, start(part), start(part + 1));
                        });
@@ -123,6 +125,7 @@ Executable::Native::Native(const Graph& graph, Purpose purpose)
 
 bool Executable::Native::run(const void* const* inputs, void* const* outputs, std::byte* workspace, int workers,
                              StepSeconds* seconds) const {
+  const HeldTraps held;  // Machine code computes in spare lanes, and ahead of the checks and loops that guard a value.
   Run run{{inputs, outputs, workspace}, *this, workers, seconds};
   if (seconds != nullptr) run.last_step = Clock::now();
   if (run_steps(code_.entry, &run, run.local(0), nullptr, 0, 0) != 0 && !has_failed(workspace))

@@ -34,8 +34,7 @@ Workspace::~Workspace() = default;
 const std::vector<BufferType>& Kernel::inputs() const { return compiled_->inputs; }
 const std::vector<BufferType>& Kernel::outputs() const { return compiled_->outputs; }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): the answer is about this kernel.
-bool Kernel::is_native() const { return Executable::is_native(); }
+bool Kernel::is_native() const { return compiled_->executable.is_native(); }
 
 std::string Kernel::plan() const {
   const std::string steps = compiled_->executable.report();

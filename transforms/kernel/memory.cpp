@@ -23,7 +23,7 @@ bool passes_checks(const Executable& executable, void* const* inputs, void* cons
   } catch (const DeviceError&) {
     throw;
   } catch (const Error&) {
-    if (Executable::is_native() || executable.graph().effects.calls_user) throw;
+    if (executable.is_native() || executable.graph().effects.calls_user) throw;
     return false;
   }
 }

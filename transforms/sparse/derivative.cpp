@@ -5,6 +5,7 @@
 #include "lamina/detail/sparse_derivative.hpp"
 #include "lamina/tree.hpp"
 #include "src/core/dense.hpp"
+#include "src/core/fork.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/ops/building_blocks.hpp"
@@ -58,7 +59,7 @@ struct SparseState {
   std::vector<std::int64_t> rows, columns, row_starts;
 
  private:
-  mutable std::mutex compiling_;
+  mutable ForkSafeMutex compiling_;
   mutable std::atomic<bool> is_compiled_ = false;
   mutable std::optional<Kernel> kernel_;
 };

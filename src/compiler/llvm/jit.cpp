@@ -4,6 +4,7 @@
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <mutex>
@@ -11,7 +12,9 @@
 
 #include "src/compiler/llvm/emitter.hpp"
 #include "src/core/fail.hpp"
+#include "src/core/fork.hpp"
 #include "src/core/memory.hpp"
+#include "src/core/traps.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -27,6 +30,23 @@ void require_success(LLVMErrorRef error) {
                       owned<LLVMDisposeErrorMessage>(LLVMGetErrorMessage(error)).get());
 }
 
+// LLVM makes static objects as it goes, so exit destroys them before the program's own, whose destructors may compile.
+constinit std::atomic<bool> is_exiting = false;
+
+struct ExitWatch {
+  ExitWatch() = default;
+  ExitWatch(const ExitWatch&) = delete;
+  ExitWatch& operator=(const ExitWatch&) = delete;
+  ~ExitWatch() { is_exiting = true; }
+};
+
+// Exit destroys the thread-local objects of its thread before any static one.
+[[maybe_unused]] const bool watches_main_thread = [] {
+  if (gettid() != getpid()) return false;
+  static thread_local const ExitWatch watch;
+  return true;
+}();
+
 // One for the process. It is never destroyed, since a static jit function may be called or freed at exit.
 class Linker {
  public:
@@ -39,6 +59,7 @@ class Linker {
     const std::scoped_lock lock(mutex_);
     LLVMOrcResourceTrackerRef tracker = LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit_));
     const std::shared_ptr<const void> memory(tracker, [this](LLVMOrcResourceTrackerRef each) {
+      const ForkDelay delay;
       const std::scoped_lock inner(mutex_);
       LLVMConsumeError(LLVMOrcResourceTrackerRemove(each));
       LLVMOrcReleaseResourceTracker(each);
@@ -108,8 +129,12 @@ void require_room_to_compile(const Program& program) {
 
 }  // namespace
 
+bool can_generate_machine_code() { return !is_exiting; }
+
 // The program is already optimised, so the only pass before code generation is the one that puts sums in registers.
 MachineCode generate_machine_code(const Program& program, const Runtime& runtime) {
+  const ForkDelay delay;
+  const HeldTraps held;  // LLVM's own arithmetic overflows.
   require_room_to_compile(program);
   static std::atomic<std::uint64_t> programs = 0;
   const std::string name = text("lamina_program_{}", programs++);
@@ -127,7 +152,9 @@ MachineCode generate_machine_code(const Program& program, const Runtime& runtime
   LLVMMemoryBufferRef object = nullptr;
   if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), module.get(), LLVMObjectFile, &message, &object) != 0)
     fail<DeviceError>("LLVM cannot make machine code: {}", owned<LLVMDisposeMessage>(message).get());
-  return Linker::instance().link(object, name);
+  MachineCode code = Linker::instance().link(object, name);
+  static const ExitWatch watch;  // For an exit from another thread. It is younger than what LLVM has made so far.
+  return code;
 }
 
 }  // namespace lamina::detail::compiler

@@ -48,7 +48,9 @@ struct MachineCode {
   std::shared_ptr<const void> memory;
 };
 
-// Only a build with LLVM defines it. The code points into the program, which must outlive it.
+// Only a build with LLVM defines these. No code can be generated once the process has begun to exit.
+bool can_generate_machine_code();
+// The code points into the program, which must outlive it.
 MachineCode generate_machine_code(const Program& program, const Runtime& runtime);
 
 }  // namespace lamina::detail::compiler

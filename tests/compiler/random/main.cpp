@@ -72,6 +72,11 @@ Case draw_case(std::uint64_t seed, bool is_exportable) {
   }
 }
 
+bool makes_machine_code() {
+  static const bool answer = Executable(std::make_shared<const Graph>(), Executable::Purpose::Buffers).is_native();
+  return answer;
+}
+
 // As jit runs it.
 Outcome run_on_tensors(const Case& program, bool shows) {
   const Executable executable(program.graph, Executable::Purpose::Tensors);
@@ -119,8 +124,8 @@ Comparison test(std::uint64_t seed, const Options& options) {
     if (options.exports_c) outcome = run_as_c(program, options.shows, seed % 4 == 0);
     else if (options.uses_gpu) outcome = run_on_gpu(*program.graph, program.inputs, seed % 4 != 0);
     else
-      outcome = seed % 2 == 0 || !Executable::is_native() ? run_on_tensors(program, options.shows)
-                                                          : run_on_buffers(program, options.shows);
+      outcome = seed % 2 == 0 || !makes_machine_code() ? run_on_tensors(program, options.shows)
+                                                       : run_on_buffers(program, options.shows);
     set_num_threads(1);
     comparison = compare_with_executor(*program.graph, program.inputs, outcome);
   } catch (const std::exception& error) {
