@@ -25,6 +25,10 @@ Batched batch_rule(const Compare& op, std::int64_t size, const Batched& a, const
   return bind_aligned(op, size, a, b);
 }
 
+Batched batch_rule(const Fma& op, std::int64_t size, const Batched& a, const Batched& b, const Batched& c) {
+  return bind_aligned(op, size, a, b, c);
+}
+
 Batched batch_rule(const Select& op, std::int64_t size, const Batched& condition, const Batched& if_true,
                    const Batched& if_false) {
   return bind_aligned(op, size, condition, if_true, if_false);

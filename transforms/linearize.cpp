@@ -23,6 +23,8 @@ TensorList TangentRecorder::process(const Primitive& primitive, const Inputs& in
       [&]<class P>(const P& op) {
         if constexpr (ControlPrimitive<P> && !std::same_as<P, LinearCall> && !std::same_as<P, External>)
           return split_rule(op, *this, inputs);
+        else if constexpr (std::same_as<P, Fma>)
+          return TensorList{binary(BinaryFn::Add, binary(BinaryFn::Mul, inputs[0], inputs[1]), inputs[2])};
         else return append(primitive, inputs);
       },
       primitive);

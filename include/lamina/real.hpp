@@ -123,7 +123,7 @@ class Real {
   friend Real rint(const Real& x) { return apply(lamina::round, x); }  // Halves go to even.
   friend Real round(const Real& x) { return where(abs(x - trunc(x)) == 0.5, trunc(x + copysign(0.5, x)), rint(x)); }
   friend Real fmod(const Real& a, const Real& b) { return apply(lamina::fmod, a, b); }
-  friend Real fma(const Real& a, const Real& b, const Real& c) { return a * b + c; }
+  friend Real fma(const Real& a, const Real& b, const Real& c) { return multiply_add(a, b, c); }  // Rounded once.
 
   friend Real sqrt(const Real& x) { return apply(lamina::sqrt, x); }
   friend Real cbrt(const Real& x) { return copysign(1, x) * pow(x * copysign(1, x), 1.0 / 3); }
@@ -165,6 +165,7 @@ class Real {
   static Real apply(BinaryOp op, const Real& a, const Real& b);
   static Bool test(UnaryOp op, const Real& x);
   static Bool test(BinaryOp op, const Real& a, const Real& b);
+  static Real multiply_add(const Real& a, const Real& b, const Real& c);
   Real category() const;
   double read() const;
   std::ostream& print(std::ostream& out) const;

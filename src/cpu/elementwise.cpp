@@ -68,6 +68,10 @@ Tensor kernel(const Select& /*op*/, const Tensor& condition, const Tensor& if_tr
   return map(kernels().select()[if_true.dtype()], if_true.dtype(), mask, dense(if_true), dense(if_false));
 }
 
+Tensor kernel(const Fma& /*op*/, const Tensor& a, const Tensor& b, const Tensor& c) {
+  return map(kernels().fma()[a.dtype()], a.dtype(), dense(a), dense(b), dense(c));
+}
+
 Tensor kernel(const Convert& op, const Tensor& x) {
   return map(kernels().convert_to(op.dtype)[x.dtype()], op.dtype, dense(x));
 }

@@ -30,6 +30,7 @@ Argument lambda_for(Opcode opcode, Function function, std::initializer_list<DTyp
     if constexpr (std::same_as<Function, UnaryFn>) return b.unary(function, 0);
     else if constexpr (std::same_as<Function, BinaryFn>) return b.binary(function, 0, 1);
     else if constexpr (std::same_as<Function, Comparison>) return b.compare(function, 0, 1);
+    else if (opcode == Opcode::MultiplyAdd) return b.fma(0, 1, 2);
     else return opcode == Opcode::Select ? b.select(0, 1, 2) : b.convert(0, function);
   });
   return Argument::compiled(lambda);
@@ -74,6 +75,11 @@ Tensor kernel(const Select& /*op*/, const Tensor& condition, const Tensor& if_tr
   if (dense(condition).is_splat) return *dense(condition).elements<bool>() ? if_true : if_false;
   const DType dtype = if_true.dtype();
   return map(dtype, lambda_for(Opcode::Select, dtype, {boolean, dtype, dtype}), condition, if_true, if_false);
+}
+
+Tensor kernel(const Fma& /*op*/, const Tensor& a, const Tensor& b, const Tensor& c) {
+  const DType dtype = a.dtype();
+  return map(dtype, lambda_for(Opcode::MultiplyAdd, dtype, {dtype, dtype, dtype}), a, b, c);
 }
 
 Tensor kernel(const Convert& op, const Tensor& x) {

@@ -9,6 +9,7 @@ Tensor kernel(const Unary& op, const Tensor& x);
 Tensor kernel(const Binary& op, const Tensor& a, const Tensor& b);
 Tensor kernel(const Compare& op, const Tensor& a, const Tensor& b);
 Tensor kernel(const Select& op, const Tensor& condition, const Tensor& if_true, const Tensor& if_false);
+Tensor kernel(const Fma& op, const Tensor& a, const Tensor& b, const Tensor& c);
 Tensor kernel(const Convert& op, const Tensor& x);
 inline Tensor kernel(const StopGradient&, const Tensor& x) { return x; }
 

@@ -51,10 +51,15 @@ struct Unary {
   auto parameters() const { return std::tie(fn); }
 };
 
+// Who put the brackets around an Add or a Sub. The compiler keeps the user's, also where a tangent mirrors them. It may
+// drop the others inside any sum but the user's own.
+enum class Brackets : std::uint8_t { User, UserInTangent, ChainRule, MatrixProduct };
+
 struct Binary {
   static constexpr Signature signature{"binary", 2, Effect::None, Linearity::Linear};
   BinaryFn fn;
-  auto parameters() const { return std::tie(fn); }
+  Brackets brackets = Brackets::User;
+  auto parameters() const { return std::tie(fn, brackets); }
 };
 
 struct Compare {
@@ -66,6 +71,12 @@ struct Compare {
 // (condition, if_true, if_false)
 struct Select {
   static constexpr Signature signature{"select", 3, Effect::None, Linearity::Linear};
+  static auto parameters() { return std::tie(); }
+};
+
+// (a, b, c) gives a b + c of floats, rounded once. A tape holds it as a product and a sum, which transpose.
+struct Fma {
+  static constexpr Signature signature{"fma", 3, Effect::None, Linearity::Nonlinear};
   static auto parameters() { return std::tie(); }
 };
 
@@ -103,6 +114,7 @@ inline TensorType result_type(const Compare&, const TensorType& a, const TensorT
 inline TensorType result_type(const Select&, const TensorType&, const TensorType& if_true, const TensorType&) {
   return if_true;
 }
+inline TensorType result_type(const Fma&, const TensorType& a, const TensorType&, const TensorType&) { return a; }
 inline TensorType result_type(const Convert& op, const TensorType& x) {
   return {x.shape, op.dtype, op.device.value_or(x.device)};
 }

@@ -17,7 +17,7 @@ namespace lamina::detail {
 // clang-format off
 using Primitive = std::variant<
     // elementwise
-    Unary, Binary, Compare, Select, Convert, StopGradient, Check,
+    Unary, Binary, Compare, Select, Fma, Convert, StopGradient, Check,
     // shape
     Reshape, Permute, Broadcast, SliceAxis, Assemble, Concat,
     // reduction

@@ -1,5 +1,6 @@
 #include <functional>
 
+#include "lamina/real.hpp"
 #include "tests/compiler/c_module.hpp"
 #include "tests/support/testing.hpp"
 
@@ -138,6 +139,16 @@ TEST_CASE("exported reductions, indexing and products") {
             table};
   };
   check_in_c(f, {{noise({2 * n, n}), noise({n, 5}, 1), tensor({2, 0, 2, 1}), lm::zeros({0})}});
+}
+
+TEST_CASE("exported long sums are accurate, and fma is exact") {
+  const Function sums = [](const Tensors& x) { return Tensors{lm::mean(x[0], 0), lm::mean(x[0], 1), lm::mean(x[0])}; };
+  check_in_c(sums, {{lm::full({20'000, 300}, 1.1, lm::float32)}});
+  const Function residue = [](const Tensors& x) {
+    const lm::Real y = x[0];
+    return Tensors{0x1p60 * fma(y, y, -(y * y)).tensor()};
+  };
+  check_in_c(residue, {{tensor(1 + 0x1p-30)}});
 }
 
 TEST_CASE("exported small solves") {

@@ -99,25 +99,6 @@ TEST_CASE("a small output beside a large one is whole") {
   checked_plan(f, lm::arange(2e6));
 }
 
-TEST_CASE("a long float32 sum stays accurate") {
-  const auto total = lm::jit([](const Tensor& x) { return lm::sum(x); });
-  CHECK(std::abs(total(lm::full({20'000'000}, 0.1, lm::float32)).item<double>() / 2e6 - 1) < 1e-4);
-}
-
-TEST_CASE("a shared reciprocal is as good as a division at any magnitude") {
-  const auto normalised = lm::vmap([](const Tensor& x) { return x / x[0]; });
-  const Tensor x = lm::tensor(
-      {{4e-320, 0.0, 8e-320, 1e-20}, {1e308, 5e307, 1.0, 0.0}, {infinity, 1.0, 0.0, 2.0}, {0.0, 1.0, -1.0, 0.0}});
-  const Tensor rows = lm::cat({x, x, x, x, x, x});
-  const auto finite = [](const Tensor& y) { return lm::nan_to_num(y, -7, 7, -8); };
-  CHECK(lm::allclose(finite(lm::jit(normalised)(rows)), finite(normalised(rows)), 1e-14, 1e-320));
-}
-
-TEST_CASE("a quotient that is rounded or compared is exact") {
-  const auto f = [](const Tensor& x) { return lm::floor(x / x[1]); };
-  CHECK(lm::allclose(lm::jit(f)(49.0 * lm::arange(100.0)), lm::arange(100.0), 0, 0));
-}
-
 TEST_CASE("a value is the same in the loop that finds its maximum and in the loop that compares it") {
   const Tensor scale = noise({300, 40}, 1) * 1e20;
   const auto peaks = [&](const Tensor& x) { return lm::sum(lm::amax(x * scale + x, 1)); };

@@ -55,6 +55,7 @@ TEST_CASE("elementwise functions", "[functions]") {
     for (const lm::DType to : dtypes)
       if (to != dtype) check_primitive(Convert{to}, {x});
     check_primitive(Select{}, {a > b, a, b});
+    if (lm::is_floating(dtype)) check_primitive(Fma{}, {a, b, a});
   }
 }
 

@@ -44,6 +44,7 @@ Flags vanishing_results(const Graph& graph, const Node& node, const Flags& opera
   if (const auto* op = std::get_if<Checkpoint>(&primitive)) return vanishing_outputs(*op->body, operands);
   if (const auto* op = std::get_if<CustomCall>(&primitive))
     return vanishing_outputs(*op->function->recorded_value, operands);
+  if (std::holds_alternative<Fma>(primitive)) return {(operands[0] || operands[1]) && operands[2]};
 
   bool some = false;
   bool all = true;

@@ -9,6 +9,7 @@ Dual jvp_rule(const Unary& op, const Dual& x);
 Dual jvp_rule(const Binary& op, const Dual& a, const Dual& b);
 Dual jvp_rule(const Compare& op, const Dual& a, const Dual& b);
 Dual jvp_rule(const Select& op, const Dual& condition, const Dual& if_true, const Dual& if_false);
+Dual jvp_rule(const Fma& op, const Dual& a, const Dual& b, const Dual& c);
 Dual jvp_rule(const Convert& op, const Dual& x);
 Dual jvp_rule(const StopGradient& op, const Dual& x);
 Duals jvp_rule(const Check& op, const Duals& inputs);

@@ -13,7 +13,7 @@ Tangent scaled(const Dual& x, const Factor& factor) {
 }
 
 Tangent plus(Tangent a, Tangent b) {
-  if (a && b) return binary(BinaryFn::Add, *a, *b);
+  if (a && b) return bind(Binary{BinaryFn::Add, Brackets::ChainRule}, *a, *b);
   return a ? std::move(a) : std::move(b);
 }
 
@@ -74,8 +74,10 @@ Tangent binary_tangent(BinaryFn fn, const Dual& a, const Dual& b, const Tensor& 
     return bind(Select{}, takes_b, b.tangent_or_zeros(), a.tangent_or_zeros());
   };
   switch (fn) {
-    case Add: return a.tangent && b.tangent ? Tangent(binary(Add, *a.tangent, *b.tangent)) : a.tangent + b.tangent;
-    case Sub: return a.tangent && b.tangent ? Tangent(binary(Sub, *a.tangent, *b.tangent)) : a.tangent - b.tangent;
+    case Add:
+    case Sub:
+      if (a.tangent && b.tangent) return bind(Binary{fn, Brackets::UserInTangent}, *a.tangent, *b.tangent);
+      return fn == Add ? a.tangent + b.tangent : a.tangent - b.tangent;
     case Mul: return product_tangent(a, b);
     case Div: return quotient_tangent(a, b, y);
     case Fmod: return plus(a.tangent, scaled(b, [&] { return round((y - p) / q); }));
@@ -109,6 +111,10 @@ Dual jvp_rule(const Binary& op, const Dual& a, const Dual& b) {
   Dual y{bind(op, a.primal, b.primal), {}};
   y.tangent = binary_tangent(op.fn, a, b, y.primal);
   return y;
+}
+
+Dual jvp_rule(const Fma& op, const Dual& a, const Dual& b, const Dual& c) {
+  return {bind(op, a.primal, b.primal, c.primal), plus(product_tangent(a, b), c.tangent)};
 }
 
 void transpose_rule(const Binary& op, const Cotangent& ct, const Slot& a, const Slot& b) {

@@ -15,7 +15,9 @@ Tensor guarded(const Tensor& known, const Tensor& mask, std::int64_t axis, std::
 Dual jvp_rule(const MatMul& op, const Dual& a, const Dual& b) {
   Dual product{bind(op, a.primal, b.primal), {}};
   if (a.tangent) product.tangent = bind(op, *a.tangent, b.primal);
-  if (b.tangent) product.tangent = product.tangent + bind(op, a.primal, *b.tangent);
+  if (!b.tangent) return product;
+  const Tensor by_b = bind(op, a.primal, *b.tangent);
+  product.tangent = a.tangent ? bind(Binary{BinaryFn::Add, Brackets::ChainRule}, *product.tangent, by_b) : by_b;
   return product;
 }
 

@@ -107,6 +107,17 @@ Bool Real::test(BinaryOp op, const Real& a, const Real& b) {
   return RealAccess::verdict(op(first, second), promoted_dtype({first, second}));
 }
 
+Real Real::multiply_add(const Real& a, const Real& b, const Real& c) {
+  if (!a.tensor_.defined() && !b.tensor_.defined() && !c.tensor_.defined())
+    return std::fma(a.constant_, b.constant_, c.constant_);
+  const Operand x = RealAccess::operand(a);
+  const Operand y = RealAccess::operand(b);
+  const Operand z = RealAccess::operand(c);
+  const OpScope op("fma", x, y, z);
+  const TensorType type{{}, promoted_dtype({x, y, z}), op.device()};
+  return bind(Fma{}, conform(x, type), conform(y, type), conform(z, type));
+}
+
 Real Real::category() const {
   const bool is_single = tensor_.defined() && tensor_.dtype() == float32;
   const double least_normal = is_single ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();

@@ -40,6 +40,9 @@ class Dependence {
   Tensor rule(const Binary& op, const Facts& a, const Facts& b);
   Tensor rule(const Compare& op, const Facts& a, const Facts& b);
   Tensor rule(const Select& op, const Facts& condition, const Facts& if_true, const Facts& if_false);
+  Tensor rule(const Fma&, const Facts& a, const Facts& b, const Facts& c) {
+    return sums(products(a.sets, b.sets), c.sets);
+  }
   static Tensor rule(const Convert&, const Facts& x) { return x.sets; }
   static Tensor rule(const StopGradient&, const Facts& x) { return x.sets; }
   static FactsList rule(const Check&, const FactsList&) { return {}; }

@@ -112,7 +112,7 @@ class Picker {
     if (is_one_of<Reshape>(primitive)) return pick(node->inputs[0], at, depth);
     if (const std::optional<Movement> movement = movement_of(*node)) return pick_moved(*movement, at.positions, depth);
     if (is_one_of<Concat>(primitive)) return pick_parts(*node, at.positions, depth);
-    if (!is_one_of<Unary, Binary, Compare, Select, Convert>(primitive)) return none;
+    if (!is_one_of<Unary, Binary, Compare, Select, Fma, Convert>(primitive)) return none;
     TensorList operands;
     for (const Var input : node->inputs) {
       const std::optional<Tensor> operand = pick(input, at, depth);

@@ -134,6 +134,8 @@ std::string expression(std::span<const Instruction> code, Id id) {
     case Opcode::Select: return text("{} ? {} : {}", name(0), name(1), name(2));
     case Opcode::Convert: return conversion(operand_dtype(), dtype, name(0));
     case Opcode::MultiplyAdd:
+      if (instruction.function == rounds_once)
+        return text("fma{}({}, {}, {})", suffix_of(dtype), name(0), name(1), name(2));
       return text("{}{} * {} {} {}", (instruction.function & negates_product) != 0 ? "-" : "", name(0), name(1),
                   (instruction.function & negates_addend) != 0 ? '-' : '+', name(2));
     case Opcode::Load:

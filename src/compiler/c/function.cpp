@@ -12,6 +12,10 @@
 namespace lamina::detail::compiler::c {
 namespace {
 
+// C lets a compiler contract a product and a sum only within one expression, but by default GCC goes further.
+constexpr std::string_view no_contraction_across_statements =
+    "#if defined(__GNUC__) && !defined(__clang__)\n__attribute__((optimize(\"fp-contract=off\")))\n#endif\n";
+
 // Never 0, so that the caller can declare an array of that size.
 std::size_t work_bytes(const Program& program) {
   return std::max(sizeof(double), program.shared_bytes + program.local_bytes);
@@ -122,7 +126,8 @@ std::string print_source(const Function& function) {
   const bool uses_work = !statements.scratch_dtypes.empty();
   if (uses_work) code += scratch_type(statements.scratch_dtypes, work_bytes(function.program));
 
-  code += text("{};\n\n{} {{\n", prototype(function, ""), prototype(function, "restrict "));
+  code += text("{};\n\n{}{} {{\n", prototype(function, ""), no_contraction_across_statements,
+               prototype(function, "restrict "));
   code += uses_work ? "  union lm_scratch* const scratch = (union lm_scratch*)work;\n" : "  (void)work;\n";
   for_each_parameter(function, [&](Storage storage, std::size_t slot, const TensorType&) {
     if (!statements.arrays.contains({storage, slot})) code += text("  (void){};\n", array_name(storage, slot));

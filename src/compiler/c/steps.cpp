@@ -1,8 +1,7 @@
 #include "src/compiler/c/steps.hpp"
 
-#include <map>
-
 #include "src/compiler/c/expressions.hpp"
+#include "src/compiler/ir/summation.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler::c {
@@ -91,21 +90,55 @@ class StepPrinter {
 
     if (is_innermost) {
       for (Id id = 0; id < nest.code.size(); ++id)
-        if (nest.code[id].writes()) print_write(nest.code[id], id, placement.depths[id] < depth);
+        if (nest.code[id].writes()) print_write(nest, id, placement.depths[id] < depth);
       return;
     }
-    open_loop(nest.loops[depth]);
-    print_from(nest, placement, depth + 1);
-    close();
-    for (const Id id : accumulators) combine(nest.code[id], element(nest.code[id]), value_name(id));
+    const Axis axis = nest.loops[depth];
+    const bool is_tiled = tiles_ != nullptr && tiles_->axis == axis;
+    const std::string first = is_tiled ? axis_name(tiles_->origin) : "0";
+    const std::string last = is_tiled ? first + "_end" : text("{}", program_.extents[axis]);
+    print_loop(nest, placement, depth, first, last, turns_of({axis}, program_, nest, tiles_));
+    for (const Id id : accumulators) combine_in_memory(nest, id, value_name(id));
   }
 
-  void print_write(const Instruction& write, Id id, bool has_variable) {
+  // A loop of at most `turns`. If the sums in variables would get too many terms, it goes in parts, each summed apart.
+  void print_loop(const Nest& nest, const Placement& placement, std::size_t depth, const std::string& first,
+                  const std::string& last, std::int64_t turns) {
+    std::vector<Id> sums;
+    for (Id id = 0; id < nest.code.size(); ++id)
+      if (is_floating_sum(nest.code[id]) && placement.depths[id] <= depth) sums.push_back(id);
+    const Axes inner = sublist(nest.loops, static_cast<std::int64_t>(depth) + 1);
+    const std::int64_t part = turns_per_part(turns, turns_of(inner, program_, nest, tiles_));
+    if (sums.empty() || part == turns) {
+      open("for (int64_t {0} = {1}; {0} < {2}; ++{0}) {{", axis_name(nest.loops[depth]), first, last);
+      print_from(nest, placement, depth + 1);
+      return close();
+    }
+    const std::string start = text("{}_by_{}", axis_name(nest.loops[depth]), part);
+    open_parts(start, first, last, part);
+    for (const Id id : sums) {
+      line("const {0} {1}_before_{2} = {1};", type_name(nest.code[id].dtype), value_name(id), start);
+      line("{} = 0;", value_name(id));
+    }
+    print_loop(nest, placement, depth, start, start + "_end", part);
+    for (const Id id : sums) line("{0} += {0}_before_{1};", value_name(id), start);
+    close();
+  }
+
+  // A loop in which a part goes from `start` to `start`_end.
+  void open_parts(const std::string& start, const std::string& first, const std::string& last, std::int64_t size) {
+    open("for (int64_t {0} = {1}; {0} < {2}; {0} += {3}) {{", start, first, last, size);
+    line("const int64_t {0}_end = {0} + {2} < {1} ? {0} + {2} : {1};", start, last, size);
+  }
+
+  void print_write(const Nest& nest, Id id, bool has_variable) {
+    const Instruction& write = nest.code[id];
     std::string value = value_name(write.operands[2]);
     if (write.opcode == Opcode::Store) return line("{} = {};", element(write), value);
     if (write.operands[3] != no_id)
       value = text("({})", binary(BinaryFn::Mul, write.dtype, value, value_name(write.operands[3])));
-    combine(write, has_variable ? value_name(id) : element(write), value);
+    if (has_variable) combine(write, value_name(id), value);
+    else combine_in_memory(nest, id, value);
   }
 
   static BinaryFn combiner_of(const Instruction& accumulate) { return static_cast<BinaryFn>(accumulate.function); }
@@ -114,11 +147,19 @@ class StepPrinter {
     line("{} = {};", place, binary(combiner_of(accumulate), accumulate.dtype, place, value));
   }
 
-  void open_loop(Axis axis) {
-    const auto tile = origins_.find(axis);
-    const std::string name = axis_name(axis);
-    if (tile == origins_.end()) open("for (int64_t {0} = 0; {0} < {1}; ++{0}) {{", name, program_.extents[axis]);
-    else open("for (int64_t {0} = {1}; {0} < {1}_end; ++{0}) {{", name, axis_name(tile->second));
+  // In Kahan's summation, a sum that is not finite has no excess, or an infinity would turn into NaN.
+  void combine_in_memory(const Nest& nest, Id id, const std::string& value) {
+    const std::string place = element(nest.code[id]);
+    if (!nest.compensations.contains(id)) return combine(nest.code[id], place, value);
+    const std::string_view type = type_name(nest.code[id].dtype);
+    const std::string kept = element(nest.compensations.at(id));
+    open("{{");
+    line("const {} corrected = {} - {};", type, value, kept);
+    line("const {} after = {} + corrected;", type, place);
+    line("const {} excess = (after - {}) - corrected;", type, place);
+    line("{} = after;", place);
+    line("{} = isfinite(excess) ? excess : 0;", kept);
+    close();
   }
 
   static void print(const Product& /*product*/) { __builtin_unreachable(); }  // The target has no library.
@@ -157,14 +198,12 @@ class StepPrinter {
 
   void print(const Tiles& tiles) {
     const std::string origin = axis_name(tiles.origin);
-    const std::int64_t extent = program_.extents[tiles.axis];
     print(tiles.start);
-    open("for (int64_t {0} = 0; {0} < {1}; {0} += {2}) {{", origin, extent, tiles.size);
-    line("const int64_t {0}_end = {0} + {2} < {1} ? {0} + {2} : {1};", origin, extent, tiles.size);
+    open_parts(origin, "0", text("{}", program_.extents[tiles.axis]), tiles.size);
     line("(void){}_end;", origin);
-    origins_.emplace(tiles.axis, tiles.origin);
+    tiles_ = &tiles;
     print(tiles.body);
-    origins_.erase(tiles.axis);
+    tiles_ = nullptr;
     close();
     print(tiles.finish);
   }
@@ -172,7 +211,7 @@ class StepPrinter {
   const Program& program_;
   Statements statements_;
   std::size_t indent_ = 1;
-  std::map<Axis, Axis> origins_;  // Of the axes that are being tiled.
+  const Tiles* tiles_ = nullptr;  // Those whose body is being printed.
 };
 
 }  // namespace

@@ -21,7 +21,7 @@ class NodeLinker {
     for (std::size_t i = 0; i < graphs_.size(); ++i) bases_.push_back(add_graph(all, *graphs_[i], bodies[i]));
   }
 
-  template <OneOf<Unary, Binary, Compare, Select, Convert, StopGradient, DiagonalSylvester> P>
+  template <OneOf<Unary, Binary, Compare, Select, Fma, Convert, StopGradient, DiagonalSylvester> P>
   void operator()(const P&) {
     for (std::size_t i = std::same_as<P, DiagonalSylvester> ? 2 : 0; i < in_.size(); ++i) link_all(out_, in_[i]);
     loop_over(out_);

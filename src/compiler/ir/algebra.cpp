@@ -1,6 +1,5 @@
 // The builder's arithmetic. Apart from products with a constant 0, each rewrite keeps every bit of the result.
 #include <cmath>
-#include <limits>
 
 #include "src/compiler/ir/bits.hpp"
 #include "src/compiler/ir/builder.hpp"
@@ -128,7 +127,7 @@ std::optional<Id> Builder::fold(BinaryFn fn, Id a, Id b) {
 }
 
 // If the function commutes and one operand is constant, that is b.
-std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b) {
+std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b, Brackets brackets) {
   using enum BinaryFn;
   const auto is_zero_of_sign = [&](bool negative) {
     return is_always(b, 0) && std::signbit(known(b)->to_double()) == negative;
@@ -139,13 +138,13 @@ std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b) {
     case Add:
       if (is_nothing(a)) return b;
       if (is_nothing(b) || is_zero_of_sign(true)) return a;
-      if (minus_b) return subtract(a, *minus_b);
-      if (minus_a) return subtract(b, *minus_a);
+      if (minus_b) return binary(Sub, a, *minus_b, brackets);
+      if (minus_a) return binary(Sub, b, *minus_a, brackets);
       break;
     case Sub:
       if (is_zero_of_sign(false)) return a;
       if (is_nothing(a) && !known(b)) return unary(UnaryFn::Neg, b);
-      if (minus_b) return add(a, *minus_b);
+      if (minus_b) return binary(Add, a, *minus_b, brackets);
       break;
     case Mul:
     case Div:
@@ -200,30 +199,12 @@ std::optional<Id> Builder::expand(BinaryFn fn, Id a, Id b) {
   return none;
 }
 
-// Also prepares a / b = a (1 / (b s)) s, where the power of two s keeps the reciprocal of a subnormal b finite.
-Id Builder::divide_floats(Id a, Id b) {
-  const DType type = dtype(a);
-  const auto plainly = [&](Id x, Id y) {
-    return compute(Opcode::Binary, type, code_of(BinaryFn::Div), {x, y, no_id, no_id});
-  };
-  if (known(a) || known(b) || (flow.items[a].axes.empty() && flow.items[b].axes.empty())) return plainly(a, b);
-  const double smallest = type == float64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
-  const Id scale =
-      select(less(unary(UnaryFn::Abs, b), constant(smallest, type)), constant(0x1p60, type), constant(1, type));
-  const Id product = multiply(a, plainly(constant(1, type), multiply(b, scale)));
-  const std::size_t count = flow.items.size();
-  const Id division = plainly(a, b);
-  if (division == count) flow.quotients.push_back({division, product, scale});
-  return division;
-}
-
-Id Builder::binary(BinaryFn fn, Id a, Id b) {
+Id Builder::binary(BinaryFn fn, Id a, Id b, Brackets brackets) {
   if (commutes(fn) && std::pair(known(a).has_value(), a) > std::pair(known(b).has_value(), b)) std::swap(a, b);
   if (const std::optional<Id> expanded = expand(fn, a, b)) return *expanded;
-  if (const std::optional<Id> simpler = simplify(fn, a, b)) return *simpler;
+  if (const std::optional<Id> simpler = simplify(fn, a, b, brackets)) return *simpler;
   if (const std::optional<Id> folded = fold(fn, a, b)) return *folded;
-  if (fn == BinaryFn::Div) return divide_floats(a, b);
-  return compute(Opcode::Binary, dtype(a), code_of(fn), {a, b, no_id, no_id});
+  return compute(Opcode::Binary, dtype(a), code_of(fn), {a, b, no_id, no_id}, code_of(brackets));
 }
 
 Id Builder::compare(Comparison fn, Id a, Id b) {
@@ -249,6 +230,12 @@ Id Builder::select(Id condition, Id if_true, Id if_false) {
   return compute(Opcode::Select, dtype(if_true), 0, {condition, if_true, if_false, no_id});
 }
 
+Id Builder::fma(Id a, Id b, Id c) {
+  if (is_always(a, 0) || is_always(b, 0)) return c;
+  if (is_nothing(c)) return multiply(a, b);
+  return compute(Opcode::MultiplyAdd, dtype(a), rounds_once, {a, b, c, no_id});
+}
+
 Id Builder::convert(Id x, DType type) {
   if (dtype(x) == type) return x;
   if (is_floating(dtype(x)) && is_nothing(x)) return nothing(type);
@@ -258,7 +245,8 @@ Id Builder::convert(Id x, DType type) {
 }
 
 Id Builder::rebuild(const Instruction& instruction) {
-  return compute(instruction.opcode, instruction.dtype, instruction.function, instruction.operands);
+  return compute(instruction.opcode, instruction.dtype, instruction.function, instruction.operands,
+                 instruction.payload);
 }
 
 }  // namespace lamina::detail::compiler

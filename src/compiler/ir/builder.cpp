@@ -37,8 +37,9 @@ Id Builder::unique(const Instruction& instruction, Axes axes, Id home) {
   return entry->second;
 }
 
-Id Builder::compute(Opcode opcode, DType type, std::uint8_t function, std::array<Id, 4> operands) {
-  return unique({opcode, type, function, operands}, {}, home_of(operands));
+Id Builder::compute(Opcode opcode, DType type, std::uint8_t function, std::array<Id, 4> operands,
+                    std::uint64_t payload) {
+  return unique({opcode, type, function, operands, payload}, {}, home_of(operands));
 }
 
 Id Builder::intern(Address address) {

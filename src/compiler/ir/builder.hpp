@@ -33,9 +33,10 @@ class Builder {
   Id load_view(const Tensor& base, const Affine& offset);
 
   Id unary(UnaryFn fn, Id x);
-  Id binary(BinaryFn fn, Id a, Id b);
+  Id binary(BinaryFn fn, Id a, Id b, Brackets brackets = Brackets::User);
   Id compare(Comparison fn, Id a, Id b);
   Id select(Id condition, Id if_true, Id if_false);
+  Id fma(Id a, Id b, Id c);
   Id convert(Id x, DType type);
   // An instruction that one of the above made, with other operands.
   Id rebuild(const Instruction& instruction);
@@ -73,13 +74,12 @@ class Builder {
     std::size_t operator()(const Address& address) const;
   };
 
-  Id compute(Opcode opcode, DType type, std::uint8_t function, std::array<Id, 4> operands);
+  Id compute(Opcode opcode, DType type, std::uint8_t function, std::array<Id, 4> operands, std::uint64_t payload = 0);
   Id unique(const Instruction& instruction, Axes axes, Id home);
   Id load_as_it_is(Access access);
   std::optional<Id> fold(BinaryFn fn, Id a, Id b);
-  std::optional<Id> simplify(BinaryFn fn, Id a, Id b);
+  std::optional<Id> simplify(BinaryFn fn, Id a, Id b, Brackets brackets);
   std::optional<Id> expand(BinaryFn fn, Id a, Id b);
-  Id divide_floats(Id a, Id b);
   bool is_nothing(Id id) const;
   std::optional<Id> argument_of(UnaryFn fn, Id id) const;
 

@@ -50,11 +50,6 @@ struct BufferFacts {
   std::optional<std::pair<std::int64_t, Axis>> window{};  // The dim of which it holds one tile, and the tile's origin.
 };
 
-// Another way to compute a division: as product * scale.
-struct Quotient {
-  Id division, product, scale;
-};
-
 struct Flow {
   Program program;
   std::vector<Item> items;
@@ -64,7 +59,6 @@ struct Flow {
   std::vector<BufferFacts> buffers;
   std::vector<Id> effects;                // Items that run even if nothing reads what they write.
   std::vector<std::pair<Id, Id>> orders;  // The first item runs before the second.
-  std::vector<Quotient> quotients;
   bool may_tile = true;
 
   Axis add_axis(std::int64_t extent, double depth) {

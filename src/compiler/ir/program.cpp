@@ -134,6 +134,7 @@ void for_each_own_access(const Program& program, const Step& step, AccessVisitor
       if (instruction.opcode == Opcode::Store) visit(program.addresses[instruction.payload], Use::Store);
       if (instruction.opcode == Opcode::Accumulate) visit(program.addresses[instruction.payload], Use::Accumulate);
     }
+    for (const auto& [sum, address] : nest->compensations) visit(address, Use::Accumulate);
   } else if (const auto* product = std::get_if<Product>(&step.what)) {
     visit(product->a, Use::Read);
     visit(product->b, Use::Read);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -74,14 +75,15 @@ enum class Opcode : std::uint8_t {
   Store,        // Writes operand 2 to an address, given as in Load.
   Accumulate,   // Combines operand 2, times operand 3 if there is one, into an address. The order does not matter.
   Unary,        //
-  Binary,       //
+  Binary,       // The payload of an Add or a Sub is its Brackets.
   Compare,      //
   Select,       //
   Convert,      //
-  MultiplyAdd,  // operand 0 * operand 1 + operand 2, fused where that is no slower, with the signs in `function`.
+  MultiplyAdd,  // operand 0 * operand 1 + operand 2, with the flags below in `function`.
 };
 
-inline constexpr std::uint8_t negates_product = 1, negates_addend = 2;
+// Without the last, a MultiplyAdd is fused only where that is no slower.
+inline constexpr std::uint8_t negates_product = 1, negates_addend = 2, rounds_once = 4;
 
 // An Instruction's `function`.
 template <class Fn>
@@ -123,6 +125,8 @@ struct Nest {
   std::vector<Id> overwriting{};
   // Loads of sparse constants, such as a Jacobian's basis. Where they are all 0, the nest only adds zeros.
   std::vector<Id> seeds{};
+  // For some Accumulate instructions, where Kahan's summation keeps what their additions to memory have rounded off.
+  std::map<Id, Address> compensations{};
   bool streams = false;  // Its aligned stores to outputs should bypass the cache.
 
   bool overwrites(Id id) const { return std::ranges::find(overwriting, id) != overwriting.end(); }

@@ -116,7 +116,7 @@ Value Emitter::compute(const Instruction& instruction, DType source, const Value
     case Opcode::Convert: return convert(source, instruction.dtype, operands[0]);
     case Opcode::MultiplyAdd:
       return intrinsic(
-          "llvm.fmuladd", {LLVMTypeOf(operands[0])},
+          (instruction.function & rounds_once) != 0 ? "llvm.fma" : "llvm.fmuladd", {LLVMTypeOf(operands[0])},
           {negated_if(negates_product, operands[0]), operands[1], negated_if(negates_addend, operands[2])});
     default: fail_unexpected("of this kind among its arithmetic");
   }

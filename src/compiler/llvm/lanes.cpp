@@ -1,9 +1,12 @@
 #include "src/compiler/llvm/lanes.hpp"
 
 #include <bit>
+#include <cmath>
 #include <numeric>
 
+#include "src/compiler/ir/bits.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler {
 
@@ -206,7 +209,30 @@ void LaneMemory::combine_into(Id position, const Dynamic& dynamic, Value value, 
     }
     for (Value odd : odd_ones) value = combine(value, odd);
   }
+  if (nest_.compensations.contains(position)) return add_compensated(position, value);
   store(position, dynamic, {overwrites ? value : combine(load(position, dynamic)[0], value)});
+}
+
+// Kahan's summation. A sum that is not finite has no excess, or an infinity would turn into NaN.
+void LaneMemory::add_compensated(Id position, Value term) {
+  const DType dtype = nest_.code[position].dtype;
+  const Location of_excess = e_.program.locate(nest_.compensations.at(position));
+  const auto minus = [&](Value a, Value b) { return e_.binary(BinaryFn::Sub, dtype, a, b); };
+  const auto number = [&](double x) {
+    return e_.broadcast(e_.constant(bits_of(x, dtype), dtype), Emitter::width_of(term));
+  };
+  const auto at_excess = [&](const auto& access) {
+    const ScopedValue instead(locations_[position], of_excess);
+    return access();
+  };
+  Value corrected = minus(term, at_excess([&] { return load(position, {})[0]; }));
+  Value before = load(position, {})[0];
+  Value after = e_.binary(BinaryFn::Add, dtype, before, corrected);
+  store(position, {}, {after});
+  Value excess = minus(minus(after, before), corrected);
+  Value size = e_.intrinsic("llvm.fabs", {LLVMTypeOf(excess)}, {excess});
+  Value is_finite = LLVMBuildFCmp(e_.builder, LLVMRealOLT, size, number(INFINITY), "");
+  at_excess([&] { store(position, {}, {LLVMBuildSelect(e_.builder, is_finite, excess, number(0), "")}); });
 }
 
 }  // namespace lamina::detail::compiler

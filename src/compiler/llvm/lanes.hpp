@@ -42,6 +42,7 @@ class LaneMemory {
   void transpose(Values& vectors) const;
   void bypass_cache(Value store) const;
   void find_groups();
+  void add_compensated(Id position, Value term);
   void store_whole_records(Id position, const Values& fields);
   bool can_bypass_cache(Id position) const;
 

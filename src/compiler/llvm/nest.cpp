@@ -1,5 +1,6 @@
 // A nest is printed once for the whole vectors of its lanes, and again, narrower, for what they leave. An instruction
 // goes just inside the innermost loop that it depends on, and a sum stays in registers across the loops inside that.
+#include "src/compiler/ir/summation.hpp"
 #include "src/compiler/llvm/lanes.hpp"
 
 namespace lamina::detail::compiler {
@@ -99,11 +100,37 @@ class NestPrinter {
       e_.positions[axis] = position;
       emit(level + 1);
     };
-    if (axis == nest_.lanes) e_.loop(first_, last_, width_, body);
-    else if (tile_.tiles != nullptr && axis == tile_.tiles->axis) e_.loop(tile_.first, tile_.last, 1, body);
-    else e_.loop(e_.integer(0), e_.integer(e_.program.extents[axis]), 1, body);
+    const bool is_tiled = tile_.tiles != nullptr && axis == tile_.tiles->axis;
+    const std::int64_t turns = turns_of({axis}, e_.program, nest_, tile_.tiles);
+    if (axis == nest_.lanes) cascade(level, first_, last_, turns, body);
+    else if (is_tiled) cascade(level, tile_.first, tile_.last, turns, body);
+    else cascade(level, e_.integer(0), e_.integer(e_.program.extents[axis]), turns, body);
     e_.positions.erase(axis);
     memory_.pointers = outside;
+  }
+
+  // A loop of at most `turns`. If the sums in registers would get too many terms, it goes in parts, each summed apart.
+  void cascade(std::size_t level, Value first, Value last, std::int64_t turns, FunctionRef<void(Value)> body) {
+    const std::int64_t step = nest_.loops[level] == nest_.lanes ? width_ : 1;
+    std::vector<Id> sums;
+    for (Id i = 0; i < nest_.code.size(); ++i)
+      if (is_floating_sum(nest_.code[i]) && levels_[i] <= level) sums.push_back(i);
+    const Axes inner = sublist(nest_.loops, static_cast<std::int64_t>(level) + 1);
+    const std::int64_t part = turns_per_part(turns, turns_of(inner, e_.program, nest_, tile_.tiles));
+    const bool is_left_over = nest_.loops[level] == nest_.lanes && width_ != nest_.width;
+    if (sums.empty() || part == turns || is_left_over) return e_.loop(first, last, step, body);
+
+    e_.loop(first, last, part * step, [&](Value start) {
+      Values before;
+      for (const Id i : sums) {
+        before.push_back(sum_so_far(i));
+        LLVMBuildStore(e_.builder, LLVMBuildFNeg(e_.builder, LLVMConstNull(LLVMTypeOf(before.back())), ""), sums_[i]);
+      }
+      Value end = LLVMBuildAdd(e_.builder, start, e_.integer(part * step), "");
+      cascade(level, start, e_.binary(BinaryFn::Min, int64, end, last), part, body);
+      for (std::size_t k = 0; k < sums.size(); ++k)
+        LLVMBuildStore(e_.builder, LLVMBuildFAdd(e_.builder, before[k], sum_so_far(sums[k]), ""), sums_[sums[k]]);
+    });
   }
 
   // The narrower printing of a sum over the lanes adds to what the first has written.
@@ -222,7 +249,8 @@ class NestPrinter {
     };
     const LaneMemory::Dynamic dynamic = dynamic_terms(i);
     if (sums_[i] != nullptr) LLVMBuildStore(e_.builder, added_to(sum_so_far(i)), sums_[i]);
-    else if (operands[0] == no_id && (width_ == 1 || memory_.varies(i)) && !overwrites(i))
+    else if (operands[0] == no_id && (width_ == 1 || memory_.varies(i)) && !overwrites(i) &&
+             !nest_.compensations.contains(i))
       memory_.store(i, dynamic, {added_to(memory_.load(i, dynamic)[0])});
     else
       memory_.combine_into(i, dynamic, factor == nullptr ? term : e_.binary(BinaryFn::Mul, dtype, term, factor),

@@ -20,7 +20,7 @@ ArrayList Lowering::lower(const Unary& op, const Operation& at) {
 }
 
 ArrayList Lowering::lower(const Binary& op, const Operation& at) {
-  return map(at, [&](const Id* x) { return b.binary(op.fn, x[0], x[1]); });
+  return map(at, [&](const Id* x) { return b.binary(op.fn, x[0], x[1], op.brackets); });
 }
 
 ArrayList Lowering::lower(const Compare& op, const Operation& at) {
@@ -29,6 +29,10 @@ ArrayList Lowering::lower(const Compare& op, const Operation& at) {
 
 ArrayList Lowering::lower(const Select&, const Operation& at) {
   return map(at, [&](const Id* x) { return b.select(x[0], x[1], x[2]); });
+}
+
+ArrayList Lowering::lower(const Fma&, const Operation& at) {
+  return map(at, [&](const Id* x) { return b.fma(x[0], x[1], x[2]); });
 }
 
 ArrayList Lowering::lower(const Convert& op, const Operation& at) {

@@ -46,6 +46,7 @@ class Lowering {
   ArrayList lower(const Binary& op, const Operation& at);
   ArrayList lower(const Compare& op, const Operation& at);
   ArrayList lower(const Select& op, const Operation& at);
+  ArrayList lower(const Fma& op, const Operation& at);
   ArrayList lower(const Convert& op, const Operation& at);
   static ArrayList lower(const StopGradient& op, const Operation& at);
   ArrayList lower(const Check& op, const Operation& at);
@@ -69,10 +70,12 @@ class Lowering {
   ArrayList lower(const SearchSorted& op, const Operation& at);
   Id combine(BinaryFn fn, const std::vector<Id>& terms, const Axes& axes, DType dtype);
   Id combine(Combiner combiner, std::vector<Id> terms, const Axes& axes, DType dtype);
-  Id accumulate(BinaryFn fn, Id term, const Axes& axes);
-  // next(previous result, its positions, these positions)
+  // The eager op whose accuracy a sum must have.
+  enum class Summed : std::uint8_t { AsReduction, AsProduct };
+  Id accumulate(BinaryFn fn, Id term, const Axes& axes, Summed how);
+  // next(previous state, its positions, these positions)
   using SweepStep = FunctionRef<Id(Id, const Positions&, const Positions&)>;
-  ArrayList sweep(const Operation& at, std::int64_t dim, bool reverse, SweepStep next);
+  ArrayList sweep(const Operation& at, std::int64_t dim, bool reverse, DType state, SweepStep next);
 
   // indexing.cpp
   ArrayList lower(const Gather& op, const Operation& at);
@@ -82,7 +85,7 @@ class Lowering {
 
   // products.cpp
   ArrayList lower(const MatMul& op, const Operation& at);
-  std::optional<Id> special_product(Id left, Id right, const Axes& summed);
+  std::optional<Id> special_product(Id left, Id right, const Axes& summed, Summed how);
   std::optional<Id> library_product(Id left, Id right, const Axes& summed);
 
   // linalg.cpp

@@ -1,5 +1,6 @@
 #include "src/compiler/ir/bits.hpp"
 #include "src/compiler/ir/elements.hpp"
+#include "src/compiler/ir/summation.hpp"
 #include "src/compiler/lowering/lowering.hpp"
 
 namespace lamina::detail::compiler {
@@ -25,13 +26,17 @@ bool is_identity(const Flow& flow, const Item& item) {
 }  // namespace
 
 // The sum of left * right along the axes, if there is a better way than a loop.
-std::optional<Id> Lowering::special_product(Id left, Id right, const Axes& summed) {
+std::optional<Id> Lowering::special_product(Id left, Id right, const Axes& summed, Summed how) {
   for (const auto& [basis, other] : {std::pair(left, right), std::pair(right, left)}) {
     const Axes kept = without(b[basis].axes, summed);
     if (summed.size() == 1 && kept.size() == 1 && !contains(b[other].axes, kept[0]) && is_identity(flow, b[basis]))
       return arrays.renamed(other, summed[0], kept[0]);
   }
-  return library_product(left, right, summed);
+  if (how == Summed::AsProduct || b.dtype(left) != float32 || flow.program.size_of(summed) <= max_serial_terms)
+    return library_product(left, right, summed);
+  // The library adds its terms one after another, which in float32 is less accurate than a reduction.
+  const std::optional<Id> wide = library_product(b.convert(left, float64), b.convert(right, float64), summed);
+  return wide ? std::optional(b.convert(*wide, float32)) : none;
 }
 
 std::optional<Id> Lowering::library_product(Id left, Id right, const Axes& summed) {
@@ -68,7 +73,8 @@ ArrayList Lowering::lower(const MatMul&, const Operation& at) {
     for_each_fibre(depth, [&](const Positions& term) {
       left[rows + 1] = right[rows] = term[0];
       const Id product = b.multiply(arrays.read(at.inputs[0], left), arrays.read(at.inputs[1], right));
-      sum = b.add(sum, accumulate(BinaryFn::Add, product, summed));
+      sum = b.binary(BinaryFn::Add, sum, accumulate(BinaryFn::Add, product, summed, Summed::AsProduct),
+                     Brackets::MatrixProduct);
     });
     return sum;
   })};

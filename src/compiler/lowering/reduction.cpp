@@ -19,22 +19,22 @@ Id sorts_before(Builder& b, Id first, Id second) {
 
 }  // namespace
 
-Id Lowering::accumulate(BinaryFn fn, Id term, const Axes& axes) {
+Id Lowering::accumulate(BinaryFn fn, Id term, const Axes& axes, Summed how) {
   const Axes absent = without(axes, b[term].axes);
   if (!absent.empty() && fn != BinaryFn::Mul) {
-    const Id part = accumulate(fn, term, common(axes, b[term].axes));
+    const Id part = accumulate(fn, term, common(axes, b[term].axes), how);
     return fn == BinaryFn::Add ? b.multiply(part, b.constant_like(flow.program.size_of(absent), term)) : part;
   }
   if (axes.empty()) return term;
 
   const Instruction instruction = b[term].instruction;
   if (fn == BinaryFn::Add && instruction.is(UnaryFn::Neg))
-    return b.subtract(b.constant(0, instruction.dtype), accumulate(fn, instruction.operands[0], axes));
+    return b.subtract(b.constant(0, instruction.dtype), accumulate(fn, instruction.operands[0], axes, how));
   const Id home = b.home_of(std::array{term});
-  const IntList key = joined(IntList{static_cast<int>(fn), term, home}, axes);
+  const IntList key = joined(IntList{static_cast<int>(fn), static_cast<int>(how), term, home}, axes);
   if (const auto found = accumulated_.find(key); found != accumulated_.end()) return found->second;
   if (fn == BinaryFn::Add && instruction.is(BinaryFn::Mul))
-    if (const std::optional<Id> product = special_product(instruction.operands[0], instruction.operands[1], axes))
+    if (const std::optional<Id> product = special_product(instruction.operands[0], instruction.operands[1], axes, how))
       return accumulated_[key] = *product;
 
   const Axes kept = without(b[term].axes, axes);
@@ -48,7 +48,7 @@ Id Lowering::combine(BinaryFn fn, const std::vector<Id>& terms, const Axes& axes
   if (terms.empty()) return b.constant(value_of(identity_bits(fn, dtype), dtype), dtype);
   Id total = terms[0];
   for (std::size_t i = 1; i < terms.size(); ++i) total = b.binary(fn, total, terms[i]);
-  return accumulate(fn, total, axes);
+  return accumulate(fn, total, axes, Summed::AsReduction);
 }
 
 Id Lowering::combine(Combiner combiner, std::vector<Id> terms, const Axes& axes, DType dtype) {
@@ -64,13 +64,15 @@ Id Lowering::combine(Combiner combiner, std::vector<Id> terms, const Axes& axes,
     const Id sum = over(BinaryFn::Add, [&](Id x) { return b.unary(UnaryFn::Exp, b.subtract(x, shift)); });
     return b.add(b.unary(UnaryFn::Log, sum), shift);
   }
-  if (combiner == Combiner::Norm) {  // Scaling by a power of two keeps the squares in range.
-    const double limit = dtype == float64 ? 0x1p450 : 0x1p32;
-    const double factor = dtype == float64 ? 0x1p600 : 0x1p90;
+  // Scaling by a power of two keeps the squares in range. The largest element is only sure to exceed size / n.
+  if (combiner == Combiner::Norm) {
+    const double large = dtype == float64 ? 0x1p450 : 0x1p60;
+    const double small = dtype == float64 ? 0x1p-450 : 0x1p-20;
+    const double factor = dtype == float64 ? 0x1p600 : 0x1p80;
     const Id size = over(BinaryFn::Add, [&](Id x) { return b.unary(UnaryFn::Abs, x); });
     const auto by_size = [&](double if_small) {
-      return b.select(b.less(number(limit), size), number(1 / if_small),
-                      b.select(b.less(size, number(1 / limit)), number(if_small), number(1)));
+      return b.select(b.less(number(large), size), number(1 / if_small),
+                      b.select(b.less(size, number(small)), number(if_small), number(1)));
     };
     const Id sum = over(BinaryFn::Add, [&](Id x) { return b.unary(UnaryFn::Square, b.multiply(x, by_size(factor))); });
     return b.multiply(b.unary(UnaryFn::Sqrt, sum), by_size(1 / factor));
@@ -116,8 +118,9 @@ ArrayList Lowering::lower(const ArgReduce& op, const Operation& at) {
   })};
 }
 
-// The first result along the dim is that element of the last input, and each later one comes from the one before.
-ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, SweepStep next) {
+// The first state along the dim is that element of the last input, and each later one comes from the one before. The
+// results are the states, rounded.
+ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, DType state, SweepStep next) {
   const Form& form = at.form();
   const Form others = spliced(form, dim, dim + 1, {});
   const std::int64_t length = extent_of(form[dim]);
@@ -126,6 +129,9 @@ ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, S
   const auto at_step = [&](const Positions& outer, const Affine& step) {
     return spliced(outer, dim, dim, {{Affine(first.affine).add(step, direction)}});
   };
+  const auto start = [&](const Positions& outer) {
+    return b.convert(arrays.read(at.inputs.back(), at_step(outer, {})), state);
+  };
   if (length <= 1 || numel_of(shape_of(form)) == 0) return {at.inputs.back()};
 
   if (is_unrolled(form[dim])) {
@@ -133,20 +139,18 @@ ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, S
     return {generate(form, at.dtype(), [&](const Positions& positions) {
       const Positions outer = spliced(positions, dim, dim + 1, {});
       std::vector<Id>& line = lines[fibre_key(outer)];
-      if (line.empty()) line.push_back(arrays.read(at.inputs.back(), at_step(outer, {})));
+      if (line.empty()) line.push_back(start(outer));
       for (std::int64_t i = std::ssize(line); i < length; ++i)
         line.push_back(next(line.back(), at_step(outer, {i - 1}), at_step(outer, {i})));
-      return line[(positions[dim].affine.constant - first.affine.constant) * direction];
+      return b.convert(line[(positions[dim].affine.constant - first.affine.constant) * direction], at.dtype());
     })};
   }
   if (target.is_gpu() || (target.has_library && numel_of(shape_of(form)) >= min_library_scan)) return call(at);
 
-  const Array before =
-      arrays.allocate(spliced(form, dim, dim + 1, {arrays.as_one_loop(form[dim])}), at.dtype(), b.scope);
+  const Array before = arrays.allocate(spliced(form, dim, dim + 1, {arrays.as_one_loop(form[dim])}), state, b.scope);
   const Array after = arrays.alias(before);
-  for_each_fibre(others, [&](const Positions& outer) {
-    arrays.write(before, at_step(outer, {}), arrays.read(at.inputs.back(), at_step(outer, {})), axes_of(others));
-  });
+  for_each_fibre(
+      others, [&](const Positions& outer) { arrays.write(before, at_step(outer, {}), start(outer), axes_of(others)); });
   const Id body = add_scope(false);
   const Loop loop = new_loop(length - 1, body);
   {
@@ -158,19 +162,24 @@ ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, S
     });
   }
   finish({.step = {loop}, .scopes = {body}}, {});
-  return {after};
+  if (state == at.dtype()) return {after};
+  return {generate(form, at.dtype(),
+                   [&](const Positions& here) { return b.convert(arrays.read(after, here), at.dtype()); })};
 }
 
+// As in the eager kernels, floats that are rounded at each step run in float64.
 ArrayList Lowering::lower(const Cumulative& op, const Operation& at) {
-  return sweep(at, op.axis, op.reverse, [&](Id previous, const Positions&, const Positions& here) {
-    return b.binary(function_of(op.combiner, at.dtype()), previous, arrays.read(at.inputs[0], here));
+  const bool rounds = is_floating(at.dtype()) && op.combiner != Combiner::Max && op.combiner != Combiner::Min;
+  const DType state = rounds ? float64 : at.dtype();
+  return sweep(at, op.axis, op.reverse, state, [&](Id previous, const Positions&, const Positions& here) {
+    return b.binary(function_of(op.combiner, state), previous, b.convert(arrays.read(at.inputs[0], here), state));
   });
 }
 
 ArrayList Lowering::lower(const Recurrence& op, const Operation& at) {
-  return sweep(at, op.axis, op.reverse, [&](Id previous, const Positions& before, const Positions& here) {
-    const Id factor = arrays.read(at.inputs[0], op.reverse ? here : before);
-    return b.add(b.multiply(factor, previous), arrays.read(at.inputs[1], here));
+  return sweep(at, op.axis, op.reverse, float64, [&](Id previous, const Positions& before, const Positions& here) {
+    const Id factor = b.convert(arrays.read(at.inputs[0], op.reverse ? here : before), float64);
+    return b.add(b.multiply(factor, previous), b.convert(arrays.read(at.inputs[1], here), float64));
   });
 }
 

@@ -1,3 +1,6 @@
+// A sum absorbs a product if it is a reduction's or a matrix product's, or if it is not sensitive. A sum whose brackets
+// are not the user's may also join the chain of multiply-adds of the one around it.
+//
 // This is settled here, before anything is computed twice, so that a value is the same wherever it is used: the
 // derivative of a maximum compares the elements with it. A value with other uses stays rounded for the same reason.
 #include "src/compiler/passes/passes.hpp"
@@ -14,6 +17,13 @@ bool is_sum(const Instruction& instruction) {
   return is(instruction, Opcode::Binary, BinaryFn::Add) || is(instruction, Opcode::Binary, BinaryFn::Sub);
 }
 
+Brackets brackets_of(const Instruction& sum) { return static_cast<Brackets>(sum.payload); }
+
+bool may_drop_brackets(const Instruction& inner, const Instruction& outer) {
+  return brackets_of(outer) != Brackets::User &&
+         (brackets_of(inner) == Brackets::ChainRule || brackets_of(inner) == Brackets::MatrixProduct);
+}
+
 class SumChainer {
  public:
   SumChainer(Flow& flow, std::vector<bool>& live)
@@ -21,12 +31,15 @@ class SumChainer {
     for (Id id = 0; id < items_.size(); ++id)
       for (const Id operand : items_[id].instruction.operands)
         if (live[id] && operand != no_id) ++uses_[operand];
+    const std::vector<bool> is_sensitive = find_sensitive_items(flow, live);
     for (Id id = 0; id < items_.size(); ++id) {
       const Instruction& instruction = items_[id].instruction;
+      const bool may_contract =
+          is_sum(instruction) && (!is_sensitive[id] || brackets_of(instruction) == Brackets::MatrixProduct);
       const auto brings_product = [&](Id operand) { return is_part_of(operand, id) && has_product_[operand]; };
       has_product_[id] =
           is(instruction, Opcode::Binary, BinaryFn::Mul) ||
-          (is_sum(instruction) && (brings_product(instruction.operands[0]) || brings_product(instruction.operands[1])));
+          (may_contract && (brings_product(instruction.operands[0]) || brings_product(instruction.operands[1])));
     }
   }
 
@@ -36,8 +49,8 @@ class SumChainer {
       if (!live_[id]) continue;
       if (is_sum(instruction) && has_product_[id]) chain(id);
       if (const Id term = instruction.operands[2]; is(instruction, Opcode::Accumulate, BinaryFn::Add) &&
-                                                   is_part_of(term, id) &&
-                                                   is(items_[term].instruction, Opcode::Binary, BinaryFn::Mul)) {
+                                                   is(items_[term].instruction, Opcode::Binary, BinaryFn::Mul) &&
+                                                   is_part_of(term, id)) {
         std::copy_n(items_[term].instruction.operands.begin(), 2, &instruction.operands[2]);
         live_[term] = false;
       }
@@ -56,6 +69,7 @@ class SumChainer {
   bool is_part_of(Id part, Id whole) const {
     const Item& inner = items_[part];
     const Item& outer = items_[whole];
+    if (is_sum(inner.instruction) && !may_drop_brackets(inner.instruction, outer.instruction)) return false;
     return uses_[part] == 1 && !inner.has_duplicates && !outer.has_duplicates && inner.axes == outer.axes &&
            inner.scope == outer.scope;
   }

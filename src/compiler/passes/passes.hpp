@@ -8,16 +8,16 @@
 // From a flow to a program, in the order that they run.
 namespace lamina::detail::compiler {
 
-// Multiplies by a reciprocal where one serves many divisions.
-void share_reciprocals(Flow& flow);
-
 // Which items an output or an effect needs.
 std::vector<bool> find_live_items(const Flow& flow);
 
 // The same, given the items and the buffers that are needed to begin with.
 std::vector<bool> find_needed_items(const Flow& flow, std::vector<Id> items, const std::vector<Id>& buffers);
 
-// Rewrites each sum of products as a chain of multiply-adds.
+// Which items reach something that could magnify their last bit: a divisor, a root, a logarithm, a comparison, a call.
+std::vector<bool> find_sensitive_items(const Flow& flow, const std::vector<bool>& live);
+
+// Contracts products into sums, where that is safe.
 void fuse_multiply_adds(Flow& flow, std::vector<bool>& live);
 
 // Makes the steps: items with the same axes share a nest, and neighbours that share a long axis go in Tiles.
@@ -31,6 +31,9 @@ void lay_out_buffers(Flow& flow);
 
 // Orders the loops of each nest and picks its lanes.
 void order_loops(Flow& flow, const Target& target);
+
+// Gives a compensation to each sum that is added to in memory very many times.
+void compensate_long_sums(Flow& flow, const Target& target);
 
 // Marks the nests that should write large outputs past the cache.
 void stream_outputs(Program& program, const Target& target);

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "src/compiler/ir/summation.hpp"
 #include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"
 #include "src/core/rounding.hpp"
@@ -20,8 +21,8 @@ constexpr std::int64_t max_grain = 32;
 // The grain must leave this many parts for the threads to share evenly; fewer will do if the tiles fill the lanes.
 constexpr std::int64_t min_parts = 8;
 constexpr std::int64_t min_parts_in_lanes = 2;
-// Each tile is summed apart, which keeps the rounding error of a long sum small.
-constexpr double max_float32_terms = 8192;
+// The library's product adds this many float32 terms at a time to its result.
+constexpr double float32_product_block = 512;
 // About what it costs to wake the threads, in the units of cost_of.
 constexpr double min_parallel_work = 150e3;
 constexpr double merging_cost = 64;  // For each element of the sums that the threads must then combine.
@@ -98,10 +99,19 @@ class TileShaper {
     double size = extent;
     if (bytes > 0)
       size = (first_level_bytes / bytes >= min_first_level_size ? first_level_bytes : second_level_bytes) / bytes;
-    for (const auto& [buffer, usage] : usages_)
-      if (is_summed_across(usage) && program_.buffers[buffer].dtype == float32)
-        size = std::min(size, max_float32_terms);
-    return static_cast<std::int64_t>(std::clamp(std::max(size, size_that_repays_packing()), 1.0, extent));
+    size = std::max({size, size_that_repays_packing(), size_that_keeps_accuracy()});
+    return static_cast<std::int64_t>(std::clamp(size, 1.0, extent));
+  }
+
+  // A product is not compensated, so one in float32 must not add to its result much more often than it would eagerly.
+  double size_that_keeps_accuracy() const {
+    const auto is_summed_in_float32 = [&](const Step& step) {
+      const auto* product = std::get_if<Product>(&step.what);
+      return product != nullptr && program_.buffers[product->c.buffer].dtype == float32 &&
+             is_summed_across(usages_.at(product->c.buffer));
+    };
+    if (std::ranges::none_of(tiles_.body, is_summed_in_float32)) return 0;
+    return std::min(size_of({tiles_.axis}) / max_serial_terms, float32_product_block);
   }
 
   // The most that is waiting for a later step at any time.

@@ -41,6 +41,7 @@ class ElementKernels {
   [[gnu::always_inline]] KernelsByDType& operator[](Comparison fn) { return compare_[static_cast<std::size_t>(fn)]; }
   [[gnu::always_inline]] KernelsByDType& convert_to(DType dtype) { return convert_[static_cast<std::size_t>(dtype)]; }
   [[gnu::always_inline]] KernelsByDType& select() { return select_; }
+  [[gnu::always_inline]] KernelsByDType& fma() { return fma_; }
   [[gnu::always_inline]] KernelsByDType& sine_and_cosine() { return sine_and_cosine_; }  // Just a vector function.
 
  private:
@@ -48,7 +49,7 @@ class ElementKernels {
   KernelsByDType binary_[LAMINA_BINARY_FUNCTIONS(LAMINA_COUNT)];
   KernelsByDType compare_[LAMINA_COMPARISONS(LAMINA_COUNT)];
   KernelsByDType convert_[static_cast<std::size_t>(float64) + 1];
-  KernelsByDType select_, sine_and_cosine_;
+  KernelsByDType select_, fma_, sine_and_cosine_;
 };
 
 #undef LAMINA_COUNT

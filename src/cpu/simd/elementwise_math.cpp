@@ -32,7 +32,7 @@ class Source {
 };
 
 template <Vector V, class F>
-[[gnu::flatten]] void vector_loop(void* result, const void* a, const void* b, const void*, std::int64_t count,
+[[gnu::flatten]] void vector_loop(void* result, const void* a, const void* b, const void* c, std::int64_t count,
                                   unsigned repeated) {
   auto* out = static_cast<Lane<V>*>(result);
   const auto run = [&](const auto&... sources) {
@@ -44,7 +44,8 @@ template <Vector V, class F>
     if (i < count) store_part<V>(out + i, F{}(sources.part(i, count - i)...), count - i);
   };
   if constexpr (std::is_invocable_v<F, V>) run(Source<V>(a, false));
-  else run(Source<V>(a, repeated == 1), Source<V>(b, repeated == 2));
+  else if constexpr (std::is_invocable_v<F, V, V>) run(Source<V>(a, repeated == 1), Source<V>(b, repeated == 2));
+  else run(Source<V>(a, (repeated & 1U) != 0), Source<V>(b, (repeated & 2U) != 0), Source<V>(c, (repeated & 4U) != 0));
 }
 
 // For a function with no vector form.
@@ -100,10 +101,10 @@ V fmod(V a, V b) {
   return with_fallback<::fmod>(sleef::fmod(a, b), is_beyond, a, b);
 }
 
-// SLEEF's overflows slightly too soon.
+// SLEEF's overflows slightly too soon. A square is exactly the product, which is what the compiler makes of it.
 template <Vector V>
 V pow(V a, V b) {
-  const V y = sleef::pow(a, b);
+  const V y = b == 2 ? a * a : sleef::pow(a, b);
   return with_fallback<::pow>(y, abs(y) == infinity<V>, a, b);
 }
 
@@ -191,6 +192,12 @@ void add_binary(ElementKernels& kernels) {
   set<V>(kernels[SincDerivative], 16, [](V order, V x) { return sinc_of_order(order, x); });
 }
 
+template <Vector V>
+void add_ternary(ElementKernels& kernels) {
+  using Fused = decltype([](V a, V b, V c) { return fused_multiply_add(a, b, c); });
+  kernels.fma()[dtype_of<Lane<V>>].loop = vector_loop<V, Fused>;
+}
+
 }  // namespace
 
 template <>
@@ -199,6 +206,8 @@ void add_math_kernels<Isa::LAMINA_ISA>(ElementKernels& kernels) {
   add_unary<Doubles>(kernels);
   add_binary<Floats>(kernels);
   add_binary<Doubles>(kernels);
+  add_ternary<Floats>(kernels);
+  add_ternary<Doubles>(kernels);
 }
 
 }  // namespace lamina::detail::host

@@ -1,0 +1,46 @@
+// One rounding less can move a value off an exact 0 or tie: r r - x x at r = x becomes a tiny number of either sign.
+// That is harmless to a function that is smooth everywhere, and to no other.
+#include "src/compiler/passes/passes.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+bool is_smooth_everywhere(UnaryFn fn) {
+  using enum UnaryFn;
+  // Abs has a kink, but magnifies nothing.
+  static constexpr std::array smooth{Neg,  Abs,  Exp,   Exp2,    Expm1, Sin, Cos,  Atan,
+                                     Sinh, Cosh, Asinh, Sigmoid, Tanh,  Erf, Erfc, SechSquared};
+  return std::ranges::count(smooth, fn) > 0;
+}
+
+bool is_smooth_in(const Instruction& instruction, std::size_t operand) {
+  using enum BinaryFn;
+  const BinaryFn fn{instruction.function};
+  switch (instruction.opcode) {
+    case Opcode::Unary: return is_smooth_everywhere(UnaryFn{instruction.function});
+    case Opcode::Binary:
+    case Opcode::Accumulate: return fn == Add || fn == Sub || fn == Mul || (fn == Div && operand == 0);
+    case Opcode::Convert: return is_floating(instruction.dtype);
+    case Opcode::Store:
+    case Opcode::Select: return true;
+    default: return false;
+  }
+}
+
+}  // namespace
+
+std::vector<bool> find_sensitive_items(const Flow& flow, const std::vector<bool>& live) {
+  std::vector<Id> sensitive;
+  for (Id id = 0; id < flow.items.size(); ++id) {
+    const Item& item = flow.items[id];
+    if (!live[id]) continue;
+    if (item.compound != no_id && std::holds_alternative<Call>(flow.compounds[item.compound].step.what))
+      sensitive.push_back(id);
+    for (std::size_t k = 0; k < item.instruction.operands.size(); ++k)
+      if (const Id operand = item.instruction.operands[k]; operand != no_id && !is_smooth_in(item.instruction, k))
+        sensitive.push_back(operand);
+  }
+  return find_needed_items(flow, std::move(sensitive), {});
+}
+
+}  // namespace lamina::detail::compiler
