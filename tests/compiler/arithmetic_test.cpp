@@ -127,6 +127,11 @@ TEST_CASE("fma on Real rounds once") {
   const Tensor x = tensor({2.0, 3.0, 5.0});
   CHECK(derivative_holds_everywhere(fused, x, tensor({3.0, 2.0, 1.0})));
   CHECK(derivative_holds_everywhere(fused, x, tensor({{0.0, 1.0, 0.0}, {1.0, 0.0, 0.0}, {0.0, 0.0, 0.0}}), 2));
+  const auto squared_length = [](const Tensor& y) {
+    const lm::Real length = lm::linalg::vector_norm(y);
+    return fma(length, length, 1).tensor();
+  };
+  CHECK(second_derivative_is(squared_length, lm::zeros({2}), 2 * lm::eye(2)));
 }
 
 TEST_CASE("long sums are as accurate as in eager mode, along any dims") {

@@ -67,6 +67,14 @@ Tensor follow(const ForwardLayer& layer, const Primitive& primitive, TensorList 
   return {};
 }
 
+// An Fma has the derivative and the provenance of a b + c.
+Tensor follow_product_and_sum(const ForwardLayer& layer, const Inputs& inputs) {
+  const auto primal = [&](std::size_t i) -> Tensor { return layer.unwrap(inputs[i]).primal; };
+  const Tensor sum = inputs[0] * inputs[1] + inputs[2];
+  return layer.wrap({bind(Fma{}, primal(0), primal(1), primal(2)), layer.unwrap(sum).tangent},
+                    layer.provenance_ptr(sum));
+}
+
 }  // namespace
 
 const Provenance& provenance_of(const ForwardLayer& layer, const Tensor& tensor) {
@@ -85,6 +93,7 @@ Tensor without_history(const ForwardLayer& layer, const Tensor& tensor) {
 }
 
 TensorList process_with_provenance(const ForwardLayer& layer, const Primitive& primitive, const Inputs& inputs) {
+  if (is_one_of<Fma>(primitive)) return {follow_product_and_sum(layer, inputs)};
   auto [results, provenances] = apply_and_watch_splitting(layer, primitive, inputs);
   if (std::visit([](const auto& op) { return is_decomposition(op); }, primitive)) {
     start_spectral(layer, primitive, inputs[0], results, provenances);
