@@ -31,6 +31,7 @@ endif()
 
 add_subdirectory(calls)
 add_subdirectory(conformance)
+add_subdirectory(interop)
 add_subdirectory(laws)
 add_subdirectory(limits)
 add_subdirectory(fuzz_ops)

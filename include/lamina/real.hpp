@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
@@ -19,8 +20,13 @@ namespace lamina {
 class Real;
 
 namespace detail {
+
 struct RealAccess;
-}
+
+// The Euclidean norm, without overflow. It is smooth wherever any of the numbers is not 0.
+Real euclidean_norm(std::span<const Real> numbers);
+
+}  // namespace detail
 
 // What comparing Reals gives. `!`, `&`, `|` and `^` keep it a Bool; `&&`, `||`, `if` and `?:` convert it to bool.
 class Bool {
@@ -107,8 +113,9 @@ class Real {
   // FP_ZERO and the others as a Real, so that a comparison with one of them is a single branch.
   friend Real fpclassify(const Real& x) { return x.category(); }
 
-  // None of these branches. At a tie, the value and the derivative are those of the first argument.
-  friend Real abs(const Real& x) { return apply(lamina::abs, x); }
+  // None of these branches. At a kink each follows one of its smooth pieces, to every order: abs goes by the sign bit,
+  // and the others give their first argument.
+  friend Real abs(const Real& x) { return x * copysign(1, x); }
   friend Real fabs(const Real& x) { return abs(x); }
   friend Real min(const Real& a, const Real& b) { return where(b < a, b, a); }
   friend Real max(const Real& a, const Real& b) { return where(a < b, b, a); }
@@ -126,10 +133,10 @@ class Real {
   friend Real fma(const Real& a, const Real& b, const Real& c) { return multiply_add(a, b, c); }  // Rounded once.
 
   friend Real sqrt(const Real& x) { return apply(lamina::sqrt, x); }
-  friend Real cbrt(const Real& x) { return copysign(1, x) * pow(x * copysign(1, x), 1.0 / 3); }
+  friend Real cbrt(const Real& x) { return copysign(1, x) * pow(abs(x), 1.0 / 3); }
   friend Real pow(const Real& base, const Real& exponent) { return apply(lamina::pow, base, exponent); }
   friend Real hypot(const Real& a, const Real& b) { return apply(lamina::hypot, a, b); }
-  friend Real hypot(const Real& a, const Real& b, const Real& c) { return hypot(hypot(a, b), c); }
+  friend Real hypot(const Real& a, const Real& b, const Real& c) { return detail::euclidean_norm(std::array{a, b, c}); }
   friend Real exp(const Real& x) { return apply(lamina::exp, x); }
   friend Real exp2(const Real& x) { return apply(lamina::exp2, x); }
   friend Real expm1(const Real& x) { return apply(lamina::expm1, x); }
@@ -183,7 +190,12 @@ std::vector<Real> unpack(const Tensor& input);
 
 namespace detail {
 
-bool are_equal_constants(const Real& a, const Real& b);
+// A constant has no derivative under any transform, so work on it may be skipped. A variable that is 0 still has one.
+bool is_constant(const Real& x);
+bool is_constant(const Real& x, double value);
+
+// 0, with a derivative of NaN if the cause has one. It marks a point at which a result is not differentiable.
+Real unknown_slope(const Real& cause);
 
 }  // namespace detail
 }  // namespace lamina

@@ -86,7 +86,39 @@ TEST_CASE("quaternions and transforms work") {
     const Eigen::Quaternion<T> q(v[0], v[1], v[2], v[3]);
     return joined<T>(Eigen::Quaternion<T>::Identity().slerp(0.3, q).coeffs(), q.inverse().coeffs());
   };
-  check_like_doubles(between, {{0.5, 0.5, -0.5, 0.5}, {-0.6, 0, 0.8, 0}}, 8);
+  check_like_doubles(between, {{0.5, 0.5, -0.5, 0.5}, {-0.6, 0, 0.8, 0}}, 2);
+}
+
+TEST_CASE("at an angle of 0, slerp is smooth and an axis has no derivative") {
+  const auto turn = [](const Real& angle) { return Eigen::Quaternion<Real>(cos(angle), sin(angle), 0, 0); };
+  const Function part = [&](const Tensor& angle) { return lm::pack(turn(0).slerp(0.3, turn(angle)).coeffs()); };
+  for (const double angle : {0.0, 1e-7, 0.06, 0.07})
+    CHECK(second_derivative_is(part, tensor(angle), -0.09 * lm::pack(turn(0.3 * angle).coeffs())));
+
+  const Function rotation_vector = [&](const Tensor& angle) {
+    const Eigen::AngleAxis<Real> rotation(turn(angle));
+    return (rotation.angle() * rotation.axis().x()).tensor();
+  };
+  CHECK(holds_everywhere(rotation_vector, tensor(0.0), tensor(0.0)));
+  CHECK(derivative_is(rotation_vector, tensor(0.0), tensor(not_a_number)));
+  CHECK(derivative_is(rotation_vector, tensor(-2.0), tensor(2.0)));
+
+#if EIGEN_VERSION_AT_LEAST(5, 0, 0)
+  const Function exponential = [](const Tensor& v) {
+    return Eigen::SkewSymmetricMatrix3<Real>(lm::unpack<3>(v)).exponential()(1, 0).tensor();
+  };
+  CHECK(derivative_is(exponential, lm::zeros({3}), tensor({0.0, 0.0, 1.0})));
+#endif
+}
+
+TEST_CASE("Ceres's names for the functions of <cmath> take Reals") {
+  const Function f = [](const Tensor& t) {
+    const Real x = t;
+    return lm::pack({ceres::sqrt(ceres::abs(x)), ceres::pow(x, 2), ceres::fmax(0.0, x), ceres::fdim(1, x),
+                     ceres::lerp(1, 3, x), ceres::isless(x, 0)});
+  };
+  CHECK(holds_everywhere(f, tensor(-4.0), tensor({2.0, 16.0, 0.0, 5.0, -7.0, 1.0})));
+  CHECK(derivative_holds_everywhere(f, tensor(-4.0), tensor({-0.25, -8.0, 0.0, -1.0, 2.0, 0.0})));
 }
 
 TEST_CASE("Cholesky does not branch, and a solve has derivatives where the right-hand side is 0") {

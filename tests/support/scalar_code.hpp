@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "lamina/transforms/branches.hpp"
-#include "tests/support/testing.hpp"
+#include "tests/support/derivatives.hpp"
 
 using Doubles = std::vector<double>;
 using Reals = std::vector<lm::Real>;
@@ -27,7 +27,6 @@ inline Tensor differences(const std::function<Doubles(const Doubles&)>& f, const
 inline void check_like_doubles(const std::function<Doubles(const Doubles&)>& on_doubles,
                                const std::function<Reals(const Reals&)>& on_reals, const std::vector<Doubles>& points,
                                std::int64_t max_paths) {
-  using Function = std::function<Tensor(const Tensor&)>;
   const Function plain = [&](const Tensor& x) { return lm::pack(on_reals(lm::unpack(x))); };
   const Function f = lm::branches(plain, {.max_paths = max_paths});
   const auto compiled = lm::jit(Function(lm::jacrev(f)));

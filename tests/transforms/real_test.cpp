@@ -52,6 +52,27 @@ TEST_CASE("Real follows C++ at halves, NaN and infinity") {
   }
 }
 
+TEST_CASE("at a kink, a function of Real follows one of its smooth pieces") {
+  const Function softplus = [](const Tensor& t) {
+    const Real x = t;
+    return lm::pack({max(x, 0) + log1p(exp(-abs(x))), fmax(x, 0) + log1p(exp(-fabs(x)))});
+  };
+  CHECK(derivative_holds_everywhere(softplus, tensor(0.0), tensor({0.5, 0.5})));
+  CHECK(second_derivative_is(softplus, tensor(0.0), tensor({0.25, 0.25})));
+
+  const Function squares = [](const Tensor& t) {
+    const Real x = t;
+    return lm::pack({abs(x) * abs(x), pow(abs(x), 2), hypot(x, x, 1)});
+  };
+  CHECK(derivative_holds_everywhere(squares, tensor(0.0), tensor({2.0, 2.0, 2.0}), 2));
+
+  const Function ties = [](const Tensor& t) {
+    const Real x = t;
+    return lm::pack({abs(x), abs(-x), max(x, 2 * x), min(x, 2 * x), fmax(x, 2 * x), fmin(x, 2 * x), clamp(x, 0, 1)});
+  };
+  CHECK(derivative_is(ties, tensor(0.0), lm::ones({7})));
+}
+
 TEST_CASE("Bools combine without a branch, whichever are constants") {
   const auto forms = [](bool x) { return std::vector{Bool(x), Bool(tensor(x)), !Bool(tensor(!x))}; };
   for (const bool p : {false, true})

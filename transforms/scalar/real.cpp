@@ -1,9 +1,11 @@
 #include "lamina/real.hpp"
 
+#include <algorithm>
 #include <ostream>
 
 #include "lamina/creation.hpp"
 #include "lamina/io.hpp"
+#include "lamina/ops/linalg.hpp"
 #include "lamina/ops/shape.hpp"
 #include "transforms/control/conditions.hpp"
 #include "transforms/scalar/branches.hpp"
@@ -32,8 +34,20 @@ struct RealAccess {
   }
 };
 
-bool are_equal_constants(const Real& a, const Real& b) {
-  return RealAccess::is_constant(a) && RealAccess::is_constant(b) && static_cast<double>(a) == static_cast<double>(b);
+bool is_constant(const Real& x) { return RealAccess::is_constant(x); }
+
+bool is_constant(const Real& x, double value) { return is_constant(x) && static_cast<double>(x) == value; }
+
+// The tangent of sqrt(z z) at z = 0 is 0 / 0.
+Real unknown_slope(const Real& cause) {
+  if (is_constant(cause)) return 0;
+  const Real zero = cause - stop_gradient(cause.tensor());
+  return sqrt(zero * zero);
+}
+
+Real euclidean_norm(std::span<const Real> numbers) {
+  const Tensor norm = linalg::vector_norm(pack(numbers));
+  return std::ranges::all_of(numbers, RealAccess::is_constant) ? Real(norm.item<double>()) : Real(norm);
 }
 
 }  // namespace detail

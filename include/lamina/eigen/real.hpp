@@ -2,14 +2,20 @@
 
 #include <Eigen/Core>
 #include <concepts>
-#include <cstddef>
-#include <span>
-#include <vector>
 
 #include "lamina/detail/eigen/matrix_shape.hpp"
+#include "lamina/detail/eigen/real_matrix.hpp"
+
+// Eigen skips work where a number is 0, and with it that number's derivative. These replace or refuse what does so.
 #include "lamina/detail/eigen/real_cholesky.hpp"
-#include "lamina/detail/eigen/real_traits.hpp"
-#include "lamina/ops/shape.hpp"
+#include "lamina/detail/eigen/real_functions.hpp"
+#include "lamina/detail/eigen/real_geometry.hpp"
+#include "lamina/detail/eigen/real_pivoting.hpp"
+#include "lamina/detail/eigen/real_products.hpp"
+#include "lamina/detail/eigen/real_refusals.hpp"
+#include "lamina/detail/eigen/real_sparse.hpp"
+#include "lamina/detail/eigen/real_spectral.hpp"
+#include "lamina/detail/eigen/real_triangular.hpp"
 
 namespace lamina {
 
@@ -18,12 +24,8 @@ namespace lamina {
 template <int Rows, int Cols = 1>
 Eigen::Matrix<Real, Rows, Cols> unpack(const Tensor& input) {
   const Shape shape = detail::matrix_shape("unpack", input, Rows, Cols);
-  const std::vector<Real> elements = unpack(input);
   Eigen::Matrix<Real, Rows, Cols> matrix;
-  matrix.resize(shape[0], shape[1]);
-  const Real* next = elements.data();
-  for (Eigen::Index i = 0; i < matrix.rows(); ++i)
-    for (Eigen::Index j = 0; j < matrix.cols(); ++j) matrix(i, j) = *next++;
+  detail::eigen::assign_row_major(matrix, shape[0], shape[1], unpack(input));
   return matrix;
 }
 
@@ -32,13 +34,8 @@ Eigen::Matrix<Real, Rows, Cols> unpack(const Tensor& input) {
 template <class Derived>
   requires std::same_as<typename Derived::Scalar, Real>
 Tensor pack(const Eigen::DenseBase<Derived>& expression) {
-  const auto& matrix = expression.eval();
-  std::vector<Real> elements;
-  elements.reserve(static_cast<std::size_t>(matrix.size()));
-  for (Eigen::Index i = 0; i < matrix.rows(); ++i)
-    for (Eigen::Index j = 0; j < matrix.cols(); ++j) elements.push_back(matrix(i, j));
-  const Tensor flat = pack(std::span<const Real>(elements));
-  return Derived::IsVectorAtCompileTime ? flat : reshape(flat, {matrix.rows(), matrix.cols()});
+  const Tensor flat = pack(detail::eigen::row_major_elements(expression));
+  return Derived::IsVectorAtCompileTime ? flat : reshape(flat, {expression.rows(), expression.cols()});
 }
 
 }  // namespace lamina

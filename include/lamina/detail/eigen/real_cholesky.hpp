@@ -2,16 +2,13 @@
 
 #include <Eigen/Cholesky>
 
-#include "lamina/detail/eigen/real_traits.hpp"
+#include "lamina/detail/eigen/real_matrix.hpp"
 
 // Eigen's own factorisation branches on each pivot and on each column's norm, which makes (n + 1) 2^n paths. This one
-// does not branch until info() is asked. All else is inherited from Eigen's class for the same matrix without
-// alignment, which Reals do not need.
-template <int Rows, int Cols, int Options, int MaxRows, int MaxCols, int Triangle>
-  requires((Options & Eigen::DontAlign) == 0)
-class Eigen::LLT<Eigen::Matrix<lamina::Real, Rows, Cols, Options, MaxRows, MaxCols>, Triangle>
-    : public LLT<Matrix<lamina::Real, Rows, Cols, Options | DontAlign, MaxRows, MaxCols>, Triangle> {
-  using General = LLT<Matrix<lamina::Real, Rows, Cols, Options | DontAlign, MaxRows, MaxCols>, Triangle>;
+// does not branch until info() is asked.
+template <lamina::detail::eigen::AlignedReals M, int Triangle>
+class Eigen::LLT<M, Triangle> : public LLT<lamina::detail::eigen::Unaligned<M>, Triangle> {
+  using General = LLT<lamina::detail::eigen::Unaligned<M>, Triangle>;
 
  public:
   LLT() = default;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <concepts>
+#include <type_traits>
 
 #include "lamina/real.hpp"
 
@@ -26,10 +28,14 @@ struct ScalarBinaryOpTraits<double, lamina::Real, Operation> {
   using ReturnType = lamina::Real;
 };
 
-// Triangular solves ask this, to skip an element that is 0. But a variable that happens to be 0 still has a derivative.
-template <>
-inline bool numext::not_equal_strict(const lamina::Real& x, const lamina::Real& y) {
-  return !lamina::detail::are_equal_constants(x, y);
-}
-
 }  // namespace Eigen
+
+namespace lamina::detail::eigen {
+
+template <class Expression>
+using ScalarOf = std::remove_const_t<typename Eigen::internal::traits<std::remove_cvref_t<Expression>>::Scalar>;
+
+template <class Expression>
+concept OfReals = std::same_as<ScalarOf<Expression>, Real>;
+
+}  // namespace lamina::detail::eigen
