@@ -1,4 +1,5 @@
 // Random nests of control flow equal the plain C++ loop or `if`, under every ordering of up to three transforms.
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <optional>
