@@ -156,8 +156,6 @@ TEST_CASE("eigenvalues and eigenvectors have derivatives at a diagonal matrix") 
   CHECK(solver(tensor(0.0)).info() == Eigen::Success);
   CHECK(solver(tensor(not_a_number)).info() == Eigen::NoConvergence);
 
-  const auto root = [](const Matrix& a) { return Eigen::SelfAdjointEigenSolver<Matrix>(a).operatorSqrt(); };
-  CHECK(is_smooth(root, diagonal(), lm::sqrt(diagonal())));
   const auto general = [](const Matrix& a) -> Matrix {
     return Eigen::GeneralizedSelfAdjointEigenSolver<Matrix>(a, a * a).eigenvalues();
   };
@@ -177,6 +175,22 @@ TEST_CASE("singular values and vectors have derivatives at a diagonal matrix") {
   const Eigen::JacobiSVD<Matrix> singular(matrix_of(lm::diag(tensor({2.0, 0.0, 1.0}))), Eigen::ComputeFullU);
   CHECK(singular.rank() == 2);
   CHECK(singular.nonzeroSingularValues() == 2);
+}
+
+TEST_CASE("at a repeated value, a root and a polar factor are smooth, and what needs single vectors is NaN") {
+  const auto root = [](const Matrix& a) { return Eigen::SelfAdjointEigenSolver<Matrix>(a).operatorSqrt(); };
+  CHECK(is_smooth(root, 4 * lm::eye(2), 2 * lm::eye(2)));
+  const auto rotation = [](const Matrix& a) {
+    const Eigen::JacobiSVD<Matrix> svd(a, Eigen::ComputeFullU | Eigen::ComputeFullV);
+    return Matrix(svd.matrixU() * svd.matrixV().transpose());
+  };
+  CHECK(is_smooth(rotation, lm::eye(2), lm::eye(2)));
+  const auto rebuilt = [](const Matrix& a) {
+    const Eigen::SelfAdjointEigenSolver<Matrix> solver(a);
+    return Matrix(Matrix(solver.eigenvectors() * solver.eigenvalues().asDiagonal()) *
+                  solver.eigenvectors().transpose());
+  };
+  CHECK(has_unknown_slope(rebuilt, 4 * lm::eye(2)));
 }
 
 TEST_CASE("the matrix exponential, norms and special functions") {
