@@ -17,6 +17,13 @@ inline bool is_floating_sum(const Instruction& instruction) {
          is_floating(instruction.dtype);
 }
 
+// Given how often it adds to one element in memory. Float64 has the digits to wait longer, and a scatter adds one
+// update at a time in eager mode too.
+inline bool needs_compensation(const Instruction& write, double additions) {
+  return is_floating_sum(write) && write.operands[0] == no_id &&
+         additions > (write.dtype == float32 ? 1 : 8) * max_serial_terms;
+}
+
 // The most turns that some of a nest's loops take together, in one tile if there are tiles.
 inline std::int64_t turns_of(const Axes& loops, const Program& program, const Nest& nest, const Tiles* tiles) {
   std::int64_t turns = 1;

@@ -4,9 +4,6 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// A compensated addition costs about three plain ones, and float64 has the digits to wait longer for it.
-std::int64_t max_plain_additions(DType dtype) { return dtype == float32 ? max_serial_terms : 8 * max_serial_terms; }
-
 // How many times an element in memory is added to. The loops inside the last one that its address depends on, `kept`,
 // sum in registers.
 double additions_to_memory(const Program& program, const Nest& nest, const Tiles* tiles, const Axes& kept) {
@@ -30,7 +27,7 @@ Address in_twin_buffer(Flow& flow, Address address) {
 
 }  // namespace
 
-// A GPU shares out its sums as its eager kernels do, and a scatter adds one update at a time in eager mode too.
+// A GPU shares out its sums as its eager kernels do.
 void compensate_long_sums(Flow& flow, const Target& target) {
   if (target.is_gpu()) return;
   for_each_nest(flow.program.steps, [&](Nest& nest, const Tiles* tiles) {
@@ -38,9 +35,7 @@ void compensate_long_sums(Flow& flow, const Target& target) {
     const std::vector<Axes> axes = axes_of_each(flow.program, nest);
     for (Id id = 0; id < nest.code.size(); ++id) {
       const Instruction& sum = nest.code[id];
-      if (is_floating_sum(sum) && sum.operands[0] == no_id &&
-          additions_to_memory(flow.program, nest, tiles, axes[id]) >
-              static_cast<double>(max_plain_additions(sum.dtype)))
+      if (sum.writes() && needs_compensation(sum, additions_to_memory(flow.program, nest, tiles, axes[id])))
         nest.compensations.emplace(id, in_twin_buffer(flow, flow.address_of(sum)));
     }
   });

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "src/compiler/ir/summation.hpp"
 #include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"
 #include "src/core/dtypes.hpp"
@@ -16,6 +17,7 @@ constexpr double improving_share = 0.98;
 
 // In instructions.
 constexpr double lane_sum_cost = 8;          // Of adding up the lanes of a vector.
+constexpr double compensation_cost = 8;      // Of each addition to memory that needs it.
 constexpr double scattered_lane_cost = 1.5;  // For each lane whose element is not next to the last one's.
 // A new cache line costs in proportion to the bytes that its access goes through in all, up to that of one from the
 // second level of cache, and much more once they outgrow that level.
@@ -87,6 +89,10 @@ class LoopChooser {
       if (instruction.opcode == Opcode::Accumulate) {
         each = 2 * each + (lanes && !contains(axes_[i], *lanes) ? lane_sum_cost : 0);
         total += trips.back();
+        double additions = 1;
+        for (std::size_t outer = 0; outer < level; ++outer)
+          if (!contains(axes_[i], order[outer])) additions *= trips[outer + 1] / std::max(trips[outer], 1.0);
+        if (needs_compensation(instruction, additions)) each += compensation_cost;
       }
       total += trips[level] * each;
     }

@@ -21,6 +21,8 @@ constexpr std::int64_t max_grain = 32;
 // The grain must leave this many parts for the threads to share evenly; fewer will do if the tiles fill the lanes.
 constexpr std::int64_t min_parts = 8;
 constexpr std::int64_t min_parts_in_lanes = 2;
+// A sum across the tiles may go through its terms once for each vector of its results, so they should stay in cache.
+constexpr double max_summed_size = 4096;
 // The library's product adds this many float32 terms at a time to its result.
 constexpr double float32_product_block = 512;
 // About what it costs to wake the threads, in the units of cost_of.
@@ -99,6 +101,7 @@ class TileShaper {
     double size = extent;
     if (bytes > 0)
       size = (first_level_bytes / bytes >= min_first_level_size ? first_level_bytes : second_level_bytes) / bytes;
+    if (summed_elements() > 1) size = std::min(size, max_summed_size);
     size = std::max({size, size_that_repays_packing(), size_that_keeps_accuracy()});
     return static_cast<std::int64_t>(std::clamp(size, 1.0, extent));
   }
