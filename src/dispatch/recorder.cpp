@@ -3,6 +3,7 @@
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
+#include "src/core/traps.hpp"
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/repeats.hpp"
@@ -111,6 +112,7 @@ Closure Recorder::finish(const Inputs& outputs) {
 }
 
 Closure record(const char* transform, const TypeList& arguments, ListFunctionRef f) {
+  const HeldTraps held;  // Both sides of a branch are recorded, and compute what they can from constants.
   BodyRecorder recorder(transform);
   TensorList tracers;
   for (const TensorType& type : arguments) tracers.push_back(recorder.argument(type));

@@ -82,8 +82,8 @@ TEST_CASE("jit raises no trap that eager mode does not") {
     };
     const Function scaled = [](const Tensor& x) { return x / x[0]; };
     const auto guarded = [](const Tensor& x) {
-      const auto zero = [](const Tensor& y) { return y; };
-      return lm::cond(x > 0, [](const Tensor& y) { return 1 / y; }, zero, x);
+      const auto inverse = [](const Tensor& y) { return 1 / y + 1 / tensor(0.0); };
+      return lm::cond(x > 0, inverse, [](const Tensor& y) { return y; }, x);
     };
     return agrees(total, lm::ones({3})) && agrees(lm::vmap(forward(scaled)), lm::ones({37, 3})) &&
            agrees(lm::vmap(reverse(scaled)), lm::ones({100'003, 3})) && agrees(guarded, tensor(0.0)) &&
