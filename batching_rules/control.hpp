@@ -11,6 +11,7 @@ BatchedList batch_rule(const While& op, std::int64_t size, const BatchedList& op
 BatchedList batch_rule(const Checkpoint& op, std::int64_t size, const BatchedList& operands);
 BatchedList batch_rule(const CustomCall& op, std::int64_t size, const BatchedList& operands);
 BatchedList batch_rule(const LinearCall& op, std::int64_t size, const BatchedList& operands);
+BatchedList batch_rule(const Root& op, std::int64_t size, const BatchedList& operands);
 BatchedList batch_rule(const External& op, std::int64_t size, const BatchedList& operands);
 
 }  // namespace lamina::detail

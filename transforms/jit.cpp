@@ -15,6 +15,7 @@
 #include "src/dispatch/recorder.hpp"
 #include "src/graph/text.hpp"
 #include "transforms/arguments.hpp"
+#include "transforms/jit_captures.hpp"
 
 namespace lamina {
 namespace detail {
@@ -52,26 +53,71 @@ class Runner {
   mutable std::unique_ptr<const GpuProgram> gpu_program_;
 };
 
+// A recording that goes stale before this many calls has hardly paid for itself. After so many of those in a row,
+// jit gives up.
+constexpr std::int64_t calls_of_a_useful_recording = 32;
+constexpr int max_wasted_recordings = 8;
+
 // One recording, and all that it saw.
 struct Entry {
   bool fits(const JitCall& call, const TensorList& leaves) const {
-    if (signature != call.signature || leaves.size() != graph->inputs.size()) return false;
+    if (signature != call.signature || leaves.size() != types.size()) return false;
     for (std::size_t i = 0; i < leaves.size(); ++i)
-      if (type_of(leaves[i]) != graph->type(graph->inputs[i])) return false;
+      if (type_of(leaves[i]) != types[i]) return false;
     return call.matches(arguments.get());
   }
 
-  const void* signature;
+  const void* signature = nullptr;
+  TypeList types;
   std::shared_ptr<const void> arguments, result;
-  GraphPtr graph;
+  Captures captures;
   std::unique_ptr<const Runner> runner;
   // Custom rules and checkpoints are recorded for this many derivatives. Without any, there is no limit.
   std::optional<int> derivatives;
   // If it holds a rule that threw, rule_errors_thrown at that time. The rule may do better when it is recorded again.
   std::optional<std::uint64_t> errors_thrown;
+  int wasted_before = 0;  // How many recordings in a row before this one were wasted.
+  mutable std::int64_t calls = 1;
 };
 
 using EntryPtr = std::shared_ptr<const Entry>;
+
+// A recording that serves a call, or else one for the same arguments that no longer does, if there is any.
+struct Found {
+  EntryPtr entry;
+  bool serves = false;
+  bool is_wasted = false;
+};
+
+// Fills in what the trace saw and gave.
+Closure record_call(Entry& entry, const JitCall& call, const std::vector<VariablePtr>& to_hide) {
+  const auto trace = [&](const TensorList& x) {
+    JitResult traced = call.trace(entry.arguments.get(), x);
+    entry.result = std::move(traced.structure);
+    return std::move(traced.leaves);
+  };
+  const std::uint64_t times_asked = pending_derivatives.times_asked;
+  const std::uint64_t errors_kept = rule_errors_kept;
+  Closure closure = entry.captures.record(entry.types, trace, to_hide);
+  entry.derivatives = none;
+  entry.errors_thrown = none;
+  if (pending_derivatives.times_asked != times_asked) entry.derivatives = pending_derivatives.count;
+  if (rule_errors_kept != errors_kept) entry.errors_thrown = rule_errors_thrown;
+  return closure;
+}
+
+// The function may need the value of a tensor that has changed, as item() does. Then that cannot be an argument.
+Closure record_hiding_changes(Entry& entry, const JitCall& call, const Entry* stale) {
+  if (const auto to_hide = stale != nullptr ? stale->captures.worth_hiding() : std::vector<VariablePtr>();
+      !to_hide.empty()) {
+    try {
+      Closure closure = record_call(entry, call, to_hide);
+      if (!entry.errors_thrown) return closure;
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): an error with another cause comes again below.
+    }
+  }
+  return record_call(entry, call, {});
+}
 
 }  // namespace
 
@@ -79,13 +125,23 @@ class JitCache {
  public:
   explicit JitCache(std::size_t capacity) : capacity_(capacity) {}
 
-  EntryPtr find(const JitCall& call, const TensorList& leaves) {
+  Found find(const JitCall& call, const TensorList& leaves) {
     const std::scoped_lock lock(mutex_);
-    const auto found = position_of(call, leaves);
-    if (found == entries_.end() || !serves(**found)) return nullptr;
-    if ((*found)->errors_thrown) ++rule_errors_kept;  // A recording around this call takes the rule over.
-    entries_.splice(entries_.begin(), entries_, found);
-    return entries_.front();
+    const auto position = position_of(call, leaves);
+    if (position == entries_.end()) return {};
+    const Entry& entry = **position;
+    if (!serves(entry)) {
+      const bool is_wasted = entry.calls < calls_of_a_useful_recording && entry.captures.have_changed();
+      if (!is_wasted || entry.wasted_before < max_wasted_recordings) return {*position, false, is_wasted};
+      entries_.erase(position);
+      fail<TransformError>(
+          "a tensor that the function captures keeps changing, and each change takes a new recording, since the tensor "
+          "is read into C++, changes its shape or is replaced by another object; pass it as an argument instead");
+    }
+    ++entry.calls;
+    if (entry.errors_thrown) ++rule_errors_kept;  // A recording around this call takes the rule over.
+    entries_.splice(entries_.begin(), entries_, position);
+    return {entries_.front(), true};
   }
 
   // Recording happens outside the lock, so another thread may have got there first.
@@ -106,7 +162,8 @@ class JitCache {
  private:
   static bool serves(const Entry& entry) {
     if (entry.errors_thrown && *entry.errors_thrown != rule_errors_thrown) return false;
-    return !entry.derivatives || *entry.derivatives >= ask_pending_derivatives();
+    if (entry.derivatives && *entry.derivatives < ask_pending_derivatives()) return false;
+    return !entry.captures.have_changed() && !entry.captures.are_hidden_further_out();
   }
 
   std::list<EntryPtr>::iterator position_of(const JitCall& call, const TensorList& leaves) {
@@ -129,36 +186,35 @@ std::int64_t compilations_of(const JitCache& cache) { return cache.compilations;
 JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& leaves) {
   require_usable("jit", leaves);
   const ErrorContext context("jit");
-  EntryPtr entry = cache.find(call, leaves);
-  if (!entry) {
+  auto [entry, serves, is_wasted] = cache.find(call, leaves);
+  if (!serves) {
     gpu::raise_own_failure();  // Or it would spoil the constants of the recording for good.
-    std::shared_ptr<const void> result;
-    const auto trace = [&](const TensorList& x) {
-      JitResult traced = call.trace(x);
-      result = std::move(traced.structure);
-      return std::move(traced.leaves);
-    };
-    const std::uint64_t times_asked = pending_derivatives.times_asked;
-    const std::uint64_t errors_kept = rule_errors_kept;
-    const Closure closure =
-        record("jit", types_of(leaves), [&](const TensorList& x) { return call_user("jit", trace, x); });
+    const auto made = std::make_shared<Entry>();
+    made->signature = call.signature;
+    made->types = types_of(leaves);
+    made->arguments = call.keep_arguments();
+    const Closure closure = record_hiding_changes(*made, call, entry.get());
     // A captured tracer dies with its transform, so such a recording serves one call.
     if (!closure.captures.empty()) {
       ++cache.compilations;
-      return {result, run(*closure.graph, chain(leaves, closure.captures))};
+      made->captures.pass_on(made);
+      return {made->result, run(*closure.graph, chain(leaves, made->captures.hidden_values(), closure.captures))};
     }
-    Entry made{call.signature,
-               call.keep_arguments(),
-               result,
-               closure.graph,
-               std::make_unique<Runner>(closure.graph),
-               none,
-               none};
-    if (pending_derivatives.times_asked != times_asked) made.derivatives = pending_derivatives.count;
-    if (rule_errors_kept != errors_kept) made.errors_thrown = rule_errors_thrown;
-    entry = cache.insert(std::make_shared<const Entry>(std::move(made)), call, leaves);
+    made->runner = std::make_unique<Runner>(closure.graph);
+    // Each variable that becomes an argument is progress.
+    if (is_wasted)
+      made->wasted_before =
+          entry->wasted_before + (made->captures.hidden_count() > entry->captures.hidden_count() ? 0 : 1);
+    entry = cache.insert(made, call, leaves);
   }
-  return {entry->result, (*entry->runner)(leaves)};
+  if (innermost_watch != nullptr) entry->captures.pass_on(entry);
+  if (entry->captures.hidden_count() == 0) return {entry->result, (*entry->runner)(leaves)};
+  return {entry->result, (*entry->runner)(chain(leaves, entry->captures.hidden_values()))};
+}
+
+bool are_same_number(const Tensor& a, const Tensor& b) {
+  return is_concrete(a) && is_concrete(b) && type_of(a) == type_of(b) &&
+         SameValue()(a.item<double>(), b.item<double>());
 }
 
 std::shared_ptr<const Graph> record_function(const char* transform, ListFunctionRef f, const TensorList& leaves) {

@@ -21,8 +21,7 @@ TensorList seeds_for(const LinearMap& map, TensorList seeds) {
 TensorList TangentRecorder::process(const Primitive& primitive, const Inputs& inputs) {
   return std::visit(
       [&]<class P>(const P& op) {
-        if constexpr (ControlPrimitive<P> && !std::same_as<P, LinearCall> && !std::same_as<P, External>)
-          return split_rule(op, *this, inputs);
+        if constexpr (requires { split_rule(op, *this, inputs); }) return split_rule(op, *this, inputs);
         else if constexpr (std::same_as<P, Fma>)
           return TensorList{binary(BinaryFn::Add, binary(BinaryFn::Mul, inputs[0], inputs[1]), inputs[2])};
         else return append(primitive, inputs);

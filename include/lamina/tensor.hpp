@@ -11,7 +11,7 @@
 
 #include "lamina/detail/allocation.hpp"
 #include "lamina/detail/small_vector.hpp"
-#include "lamina/detail/tensor_impl.hpp"
+#include "lamina/detail/tensor_handle.hpp"
 #include "lamina/scalar.hpp"
 
 namespace lamina {
@@ -28,17 +28,13 @@ class Tensor {
  public:
   // An undefined tensor, which can only be assigned to. Any other use is a ValueError.
   Tensor() = default;
-  Tensor(const Tensor& other) noexcept : impl_(other.impl_) {
-    if (impl_ != nullptr) impl_->retain();
-  }
-  Tensor(Tensor&& other) noexcept : impl_(std::exchange(other.impl_, nullptr)) {}
-  ~Tensor() {
-    if (impl_ != nullptr) impl_->release();
-  }
+  Tensor(const Tensor& other) = default;
+  Tensor(Tensor&& other) = default;
+  [[gnu::always_inline]] ~Tensor() = default;
 
   // Assignment rebinds a variable. `x[0] = y` would rebind a temporary, so it does not compile: use index_put.
   Tensor& operator=(Tensor other) & noexcept {
-    std::swap(impl_, other.impl_);
+    impl_.assign(other.impl_);
     return *this;
   }
   Tensor& operator+=(const Operand& other) &;
@@ -50,7 +46,7 @@ class Tensor {
   Tensor& operator|=(const Operand& other) &;
   Tensor& operator^=(const Operand& other) &;
 
-  bool defined() const { return impl_ != nullptr; }
+  bool defined() const { return impl_.get() != nullptr; }
   const Shape& shape() const { return impl().type.shape; }
   std::int64_t size(Dim dim) const;
   std::int64_t ndim() const { return static_cast<std::int64_t>(shape().size()); }
@@ -112,15 +108,14 @@ class Tensor {
  private:
   friend struct detail::TensorAccess;
 
-  const detail::TensorImpl& impl() const {
-    if (impl_ == nullptr) detail::fail_undefined_tensor();
-    return *impl_;
-  }
+  explicit Tensor(const detail::TensorImpl* impl, std::in_place_t /*adopt*/) : impl_(impl) {}
+
+  [[gnu::always_inline]] const detail::TensorImpl& impl() const { return *impl_; }
   Tensor subscript(std::initializer_list<Index> indices) const;
   void read(const char* caller, void* destination, std::size_t count, DType dtype) const;
   const void* row_major_data(DType dtype) const;
 
-  const detail::TensorImpl* impl_ = nullptr;
+  detail::TensorHandle impl_;
 };
 
 // A tensor or a C++ number. It refers to the tensor, so use it for parameters only.
@@ -145,13 +140,9 @@ namespace detail {
 using TensorList = SmallVector<Tensor, 4>;
 
 struct TensorAccess {
-  static const TensorImpl& impl(const Tensor& tensor) { return tensor.impl(); }
+  [[gnu::always_inline]] static const TensorImpl& impl(const Tensor& tensor) { return tensor.impl(); }
   // Takes over the reference that a new impl starts with.
-  static Tensor adopt(const TensorImpl* impl) {
-    Tensor tensor;
-    tensor.impl_ = impl;
-    return tensor;
-  }
+  static Tensor adopt(const TensorImpl* impl) { return Tensor(impl, std::in_place); }
 };
 
 inline const TensorType& type_of(const Tensor& tensor) { return TensorAccess::impl(tensor).type; }

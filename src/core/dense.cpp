@@ -13,14 +13,15 @@ constexpr std::size_t header_class = block_class(header_bytes);
 
 }  // namespace
 
-Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class)
+[[gnu::always_inline]] inline Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class)
     : TensorImpl(shape, dtype, device, false),
       strides(row_major_strides(shape)),
       numel(numel_of(shape)),
       is_splat(numel == 1),
       size_class_(static_cast<std::uint8_t>(size_class)) {}
 
-Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class, const Strides& layout)
+[[gnu::always_inline]] inline Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class,
+                                           const Strides& layout)
     : TensorImpl(shape, dtype, device, false),
       strides(layout),
       numel(checked_numel(shape)),
@@ -36,7 +37,7 @@ Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_cl
   }
 }
 
-Dense::~Dense() {
+[[gnu::always_inline]] inline Dense::~Dense() {
   if (buffer_bytes_ != 0) free_buffer(data, buffer_bytes_);
   if (release_ != nullptr) release_(type.device, data);
   if (const Dense* copy = row_major_copy.load(std::memory_order_acquire)) copy->release();

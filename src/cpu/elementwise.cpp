@@ -52,10 +52,14 @@ const void* vector_function(UnaryFn fn, DType dtype) { return kernels()[fn][dtyp
 const void* vector_function(BinaryFn fn, DType dtype) { return kernels()[fn][dtype].vector_function; }
 const void* vector_sine_and_cosine(DType dtype) { return kernels().sine_and_cosine()[dtype].vector_function; }
 
-Tensor kernel(const Unary& op, const Tensor& x) { return map(kernels()[op.fn][x.dtype()], x.dtype(), dense(x)); }
+Tensor kernel(const Unary& op, const Tensor& x) {
+  const Dense& operand = dense(x);
+  return map(kernels()[op.fn][operand.type.dtype], operand.type.dtype, operand);
+}
 
 Tensor kernel(const Binary& op, const Tensor& a, const Tensor& b) {
-  return map(kernels()[op.fn][a.dtype()], a.dtype(), dense(a), dense(b));
+  const Dense& first = dense(a);
+  return map(kernels()[op.fn][first.type.dtype], first.type.dtype, first, dense(b));
 }
 
 Tensor kernel(const Compare& op, const Tensor& a, const Tensor& b) {

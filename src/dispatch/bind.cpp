@@ -23,8 +23,9 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
   Layer* layer = nullptr;
   bool is_on_cpu = true;
   for (const Tensor& input : inputs) {
-    is_on_cpu &= input.device().kind == Device::Kind::Cpu;
-    if (const Tracer* tracer = as_tracer(input)) {
+    const TensorImpl& impl = TensorAccess::impl(input);
+    is_on_cpu &= impl.type.device.kind == Device::Kind::Cpu;
+    if (const Tracer* tracer = as_tracer(impl)) {
       Layer& owner = layer_of(*tracer);
       if (layer == nullptr || owner.id() > layer->id()) layer = &owner;
     }

@@ -90,6 +90,8 @@ TensorList run_control(const LinearCall& op, const Inputs& inputs) {
   return zeros;
 }
 
+TensorList run_control(const Root&, const Inputs& inputs) { return {inputs[1]}; }
+
 TensorList run_control(const External& op, const Inputs& inputs) {
   TensorList results = empty_tensors(result_type(op, types_of(inputs)));
   call_examples(*op.function, copies_of(inputs), results);

@@ -12,6 +12,7 @@ TensorList run_control(const While& op, const Inputs& inputs);
 TensorList run_control(const Checkpoint& op, const Inputs& inputs);
 TensorList run_control(const CustomCall& op, const Inputs& inputs);
 TensorList run_control(const LinearCall& op, const Inputs& inputs);
+TensorList run_control(const Root& op, const Inputs& inputs);
 TensorList run_control(const External& op, const Inputs& inputs);
 
 // The forward graph of a LinearCall, or a TransformError.

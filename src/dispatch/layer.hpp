@@ -99,10 +99,10 @@ inline Tracer::Tracer(const Layer& layer, const Shape& shape, DType dtype, Devic
     : TensorImpl(shape, dtype, device, true), layer_id(layer.id()), transform(layer.transform()) {}
 
 // Null for a concrete tensor.
-inline const Tracer* as_tracer(const Tensor& tensor) {
-  const TensorImpl& impl = TensorAccess::impl(tensor);
+inline const Tracer* as_tracer(const TensorImpl& impl) {
   return impl.is_tracer ? static_cast<const Tracer*>(&impl) : nullptr;
 }
+inline const Tracer* as_tracer(const Tensor& tensor) { return as_tracer(TensorAccess::impl(tensor)); }
 
 [[noreturn]] void fail_escaped(const Tracer& tracer);
 

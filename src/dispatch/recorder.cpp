@@ -7,6 +7,7 @@
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/repeats.hpp"
+#include "src/dispatch/watch.hpp"
 #include "src/graph/simplify.hpp"
 
 namespace lamina::detail {
@@ -106,6 +107,7 @@ Closure Recorder::finish(const Inputs& outputs) {
   }
   graph_->inputs.append(capture_vars_);
   if (product_ == Product::Tape) return {std::move(graph_), std::move(captures_)};
+  const Unwatched own_tensors;
   *graph_ = simplify(*graph_);
   TensorList captures = drop_unused_captures(*graph_, captures_);
   return {std::move(graph_), std::move(captures)};

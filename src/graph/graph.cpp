@@ -20,6 +20,7 @@ void for_each_graph([[maybe_unused]] P& op, [[maybe_unused]] const F& f) {
   if constexpr (requires { op.backward; }) {
     if (op.forward) f(op.forward);
     f(op.backward);
+    if (op.inverse) f(op.inverse), f(op.inverse_backward);
   }
 }
 
@@ -29,7 +30,8 @@ Effects effects_of_struct(const P& op) {
   Effects effects{effect == Effect::Throws, effect == Effect::CallsUser, false};
   for_each_graph(op, [&](const GraphPtr& graph) { merge(effects, graph->effects); });
   if constexpr (std::same_as<P, CustomCall>) effects = op.function->recorded_value->effects;
-  effects.needs_masking |= effects.any() || std::same_as<P, While> || std::same_as<P, CustomCall>;
+  effects.needs_masking |=
+      effects.any() || std::same_as<P, While> || std::same_as<P, CustomCall> || std::same_as<P, Root>;
   return effects;
 }
 
@@ -39,6 +41,7 @@ int checked_depth(const P& op) {
   int depth = 0;
   for_each_graph(op, [&](const GraphPtr& graph) { depth = std::max(depth, graph->depth + 1); });
   if constexpr (std::same_as<P, CustomCall>) depth = op.function->recorded_value->depth + 1;
+  if constexpr (std::same_as<P, Root>) depth = std::max(op.residual->depth, op.solver ? op.solver->depth : 0) + 1;
   if (depth > 2 * max_nesting) fail_nested_too_deeply();
   return depth;
 }

@@ -69,7 +69,7 @@ Effects effects_of(const Primitive& primitive);
 // The graphs that running a primitive runs.
 std::vector<const Graph*> bodies_of(const Primitive& primitive);
 
-// The primitive with each graph that it holds replaced. A CustomCall is left as it is.
+// The primitive with each graph that it holds replaced. A CustomCall or a Root is left as it is.
 Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace);
 
 }  // namespace lamina::detail

@@ -48,7 +48,7 @@ struct Description {
       parameters = {text("length {}, carries {}, sequences {}{}", op.length, op.carries, op.sequences,
                          op.reverse ? ", reverse" : "")};
       add(op.body);
-    } else {
+    } else if constexpr (!std::same_as<P, StopGradient>) {
       std::apply([&](const auto&... fields) { (this->add(fields), ...); }, op.parameters());
     }
   }
@@ -65,6 +65,9 @@ struct Description {
       for (const Span& span : region) spans.push_back(span_text(span));
       parameters.push_back("(" + listed(spans) + ")");
     }
+  }
+  void add(const std::vector<IntList>& lists) {
+    for (const IntList& list : lists) add(list);
   }
   void add(const GraphPtr& body) {
     if (body) bodies.push_back(body.get());

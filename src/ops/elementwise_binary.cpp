@@ -60,11 +60,14 @@ Tensor apply(const char* name, Fn fn, Domain domain, const Operand& a, const Ope
   const OpScope op(name, a, b);
   // The usual case needs no promotion: a floating-point tensor with a number, or with one of its own type.
   const Operand& first = a.is_tensor() ? a : b;
-  if (domain != Domain::Bits && domain != Domain::Truth && first.is_tensor() && is_floating(first.tensor().dtype())) {
+  if (domain != Domain::Bits && domain != Domain::Truth && first.is_tensor()) {
     const Tensor& x = first.tensor();
-    if (!a.is_tensor()) return combine(fn, filled_like(x, a.scalar()), x);
-    if (!b.is_tensor()) return combine(fn, x, filled_like(x, b.scalar()));
-    if (x.dtype() == b.tensor().dtype() && x.shape() == b.tensor().shape()) return combine(fn, x, b.tensor());
+    if (const TensorType& type = type_of(x); is_floating(type.dtype)) {
+      if (!a.is_tensor()) return combine(fn, filled(type, a.scalar()), x);
+      if (!b.is_tensor()) return combine(fn, x, filled(type, b.scalar()));
+      if (const TensorType& other = type_of(b.tensor()); type.dtype == other.dtype && type.shape == other.shape)
+        return combine(fn, x, b.tensor());
+    }
   }
   return promote_and_combine(op, fn, domain, a, b);
 }

@@ -156,8 +156,9 @@ Tensor nan_to_num(const Tensor& input, double nan, std::optional<double> posinf,
 }
 
 Tensor stop_gradient(const Tensor& input) {
+  const bool is_users = current_op == nullptr;
   const OpScope op("stop_gradient", input);
-  return bind(StopGradient{}, input);
+  return bind(StopGradient{is_users}, input);
 }
 
 }  // namespace lamina

@@ -19,15 +19,16 @@ namespace lamina::detail {
 class OpScope {
  public:
   template <class... Arguments>
-  explicit OpScope(const char* name, const Arguments&... arguments)
+  [[gnu::always_inline]] explicit OpScope(const char* name, const Arguments&... arguments)
       : is_outermost_(current_op == nullptr), context_(is_outermost_ ? name : current_op) {
     (admit(arguments), ...);
   }
 
   void admit(const Tensor& tensor) {
-    require_usable(tensor);
-    if (has_device_ && tensor.device() != device_) fail_mixed_devices(tensor.device());
-    device_ = tensor.device();
+    const TensorImpl& impl = TensorAccess::impl(tensor);
+    if (const Tracer* tracer = as_tracer(impl)) layer_of(*tracer);
+    if (has_device_ && impl.type.device != device_) fail_mixed_devices(impl.type.device);
+    device_ = impl.type.device;
     has_device_ = true;
   }
   void admit(const Operand& operand) {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "src/primitives/signature.hpp"
 
@@ -55,12 +56,27 @@ struct CustomCall {
 };
 
 // (linear..., known...): a linear map that has a transpose of its own. `backward` takes the cotangents and the known
-// operands. `forward` is null if the map is known only by a `backward` that cannot be transposed.
+// operands. `forward` is null if the map is known only by a `backward` that cannot be transposed. The map
+// of a linear solver has an `inverse`, with its own transpose, and is differentiated through that alone.
 struct LinearCall {
   static constexpr Signature signature{"linear_call", variadic, Effect::OfItsGraphs, Linearity::Linear};
   GraphPtr forward, backward;
   std::int64_t batch_rank = 0;  // The map does not mix along this many leading axes.
-  auto parameters() const { return std::tie(batch_rank, forward, backward); }
+  GraphPtr inverse{}, inverse_backward{};
+  auto parameters() const { return std::tie(batch_rank, forward, backward, inverse, inverse_backward); }
+};
+
+// (active, x, parameters...) gives x, a root of residual(x, parameters...). Only its derivative runs the graphs, and
+// only if the 0-d bool `active` is true. The graphs are for one example.
+struct Root {
+  static constexpr Signature signature{"root", variadic, Effect::OfItsGraphs, Linearity::Nonlinear};
+  GraphPtr residual;
+  // Each takes (b, x, parameters...), and solves with the residual's Jacobian or its transpose. Null for a dense solve.
+  GraphPtr solver, transposed_solver;
+  double tolerance;
+  // For each leading axis of examples, the operands that have it. x has them all.
+  std::vector<IntList> batches{};
+  auto parameters() const { return std::tie(tolerance, batches, residual, solver, transposed_solver); }
 };
 
 // (active, arguments...), all with the shape of the bool `active` in front. Calls the user's function once for each
@@ -81,6 +97,7 @@ TypeList result_type(const While& op, const TypeList& operands);
 TypeList result_type(const Checkpoint& op, const TypeList& operands);
 TypeList result_type(const CustomCall& op, const TypeList& operands);
 TypeList result_type(const LinearCall& op, const TypeList& operands);
+inline TypeList result_type(const Root&, const TypeList& operands) { return {operands[1]}; }
 TypeList result_type(const External& op, const TypeList& operands);
 
 }  // namespace lamina::detail

@@ -91,7 +91,8 @@ struct Convert {
 // The identity, with no derivative.
 struct StopGradient {
   static constexpr Signature signature{"stop_gradient", 1, Effect::None, Linearity::Nonlinear};
-  static auto parameters() { return std::tie(); }
+  bool is_users = false;  // Those inside lamina's ops leave every derivative true.
+  auto parameters() const { return std::tie(is_users); }
 };
 
 enum class ErrorKind : std::uint8_t { Shape, Index, Value, Linalg, Transform };

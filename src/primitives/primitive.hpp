@@ -29,7 +29,7 @@ using Primitive = std::variant<
     // linalg
     Cholesky, Lu, SwapRows, TriangularSolve, Solve, Determinant, Qr, Eigh, Svd, DiagonalSylvester, MatrixExp,
     // control
-    Cond, Scan, While, Checkpoint, CustomCall, LinearCall, External
+    Cond, Scan, While, Checkpoint, CustomCall, LinearCall, Root, External
     >;
 // clang-format on
 

@@ -1,5 +1,7 @@
 #include "lamina/eigen.hpp"
 
+#include <Eigen/Geometry>
+
 #include "tests/support/testing.hpp"
 
 TEST_CASE("from_eigen copies any dense expression, in either storage order") {
@@ -41,4 +43,21 @@ TEST_CASE("to_eigen refuses a shape that does not fit, and a batch") {
   CHECK(throws<lm::ShapeError>([] { lm::to_eigen<double>(lm::ones({1, 1, 1})); }, "at most 2 dims"));
   const auto round_trip = [](const Tensor& x) { return lm::from_eigen(lm::to_eigen<double>(x)); };
   CHECK(throws<lm::TransformError>([&] { lm::vmap(round_trip)(lm::ones({2, 3})); }, "to_eigen: "));
+}
+
+TEST_CASE("jit compares a block, a map or an expression by its values") {
+  const auto f = lm::jit([](const Tensor& x, const auto& k) { return x * k.sum(); });
+  const auto of_rotation = lm::jit([](const Tensor& x, const auto& q) { return x * q.x(); });
+  const Tensor one = tensor(1.0);
+  Eigen::VectorXd k = Eigen::VectorXd::Zero(4);
+  for (const double value : {1.0, 2.0, 2.0}) {
+    k[0] = value;
+    CHECK(equal(f(one, k), tensor(value)));
+    CHECK(equal(f(one, k.head(2)), tensor(value)));
+    CHECK(equal(f(one, Eigen::Map<const Eigen::Vector2d>(k.data())), tensor(value)));
+    CHECK(equal(f(one, Eigen::Ref<const Eigen::VectorXd>(2 * k)), tensor(2 * value)));
+    CHECK(equal(f(one, k.array() * k.array()), tensor(value * value)));
+    CHECK(equal(of_rotation(one, Eigen::Map<const Eigen::Quaterniond>(k.data())), tensor(value)));
+  }
+  CHECK(f.compilations() == 10);
 }

@@ -1,6 +1,7 @@
 // sparse_jacobian and sparse_hessian on chosen functions.
+#include "tests/support/derivatives.hpp"
+
 #include <array>
-#include <functional>
 #include <thread>
 
 #include "lamina/eigen.hpp"
@@ -9,7 +10,6 @@
 
 namespace {
 
-using Function = std::function<Tensor(const Tensor&)>;
 using Indices = std::vector<std::int64_t>;
 using lm::none;
 using lm::slice;
@@ -307,4 +307,52 @@ TEST_CASE("misuse is refused by name") {
   CHECK(throws<lm::ShapeError>([&] { jacobian(lm::ones({4})); }, "sparse_jacobian: the input is float64[4]"));
   CHECK(throws<lm::DTypeError>([&] { jacobian(x.to(lm::float32)); }, "float32"));
   CHECK(throws<lm::ValueError>([&] { jacobian(x, x); }, "hold 2 tensors"));
+}
+
+TEST_CASE("the values of a sparse derivative of a root have every derivative") {
+  const auto residual = [](const Tensor& x, const Tensor& p) { return x * x * x - p; };
+  const auto solve = [](const Tensor&, const Tensor& p) { return pow(p, 1.0 / 3); };
+  const auto by_division = [](const lm::MatVec& matvec, const Tensor& b) { return b / matvec(ones_like(b)); };
+  const Tensor p = tensor(8.0);
+  for (const lm::RootOptions& options : {lm::RootOptions{}, lm::RootOptions{by_division}}) {
+    const Function root = [&](const Tensor& q) { return lm::custom_root(residual, solve, options)(q, q); };
+    const lm::SparseJacobian jacobian = lm::sparse_jacobian(root, p);
+    const Function slope = [&](const Tensor& q) { return jacobian.values(q)[0]; };
+    CHECK(near(slope(p), tensor(1.0 / 12)));
+    CHECK(derivative_holds_everywhere(slope, p, tensor(-1.0 / 144)));
+    CHECK(second_derivative_is(slope, p, tensor(5.0 / 3456)));
+  }
+}
+
+TEST_CASE("the values of a sparse derivative refuse an order to which a custom rule was not recorded") {
+  Function exponential;
+  exponential = lm::custom_jvp([](const Tensor& x) { return exp(stop_gradient(x)); },
+                               [&](const std::tuple<Tensor>& x, const std::tuple<Tensor>& dx) {
+                                 const Tensor y = exponential(std::get<0>(x));
+                                 return std::pair{y, y * std::get<0>(dx)};
+                               });
+  const lm::SparseJacobian jacobian = lm::sparse_jacobian(exponential, tensor(0.0));
+  const Function slope = [&](const Tensor& x) { return jacobian.values(x); };
+  for (const Function& f : {forward(slope), reverse(slope)})
+    CHECK(throws<lm::TransformError>([&] { f(tensor(0.0)); }, "not recorded to this order"));
+}
+
+TEST_CASE("a sparse Hessian is the dense one where stop_gradient or a custom rule makes that asymmetric") {
+  const auto halved = lm::custom_vjp(
+      head, [](const Tensor& x) { return std::pair{head(x), none}; },
+      [](std::nullopt_t, const Tensor& ct) { return std::tuple{lm::pad(ct / 2, {0, 1})}; });
+  const Tensor x = generic({4});
+  for (const Function& part : {Function(halved), Function([](const Tensor& y) { return stop_gradient(head(y)); })}) {
+    const Function f = [&](const Tensor& y) { return sum(square(part(y) * tail(y))); };
+    const lm::SparseHessian hessian = lm::sparse_hessian(f, x);
+    CHECK(near(spread_out(hessian, hessian.values(x)), lm::hessian(f)(x)));
+    CHECK(near(spread_out(hessian.lower(), hessian.lower().values(x)), tril(lm::hessian(f)(x))));
+  }
+}
+
+TEST_CASE("a sparse derivative is a snapshot of what its function captures") {
+  Tensor w = tensor(2.0);
+  const lm::SparseJacobian jacobian = lm::sparse_jacobian(lm::jit([&](const Tensor& x) { return w * x; }), w);
+  w = tensor(3.0);
+  CHECK(equal(jacobian.values(w), tensor({2.0})));
 }

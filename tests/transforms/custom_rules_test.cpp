@@ -178,7 +178,8 @@ TEST_CASE("a custom_jvp with a term that leaves out the tangent is refused") {
   using Rule = std::function<Tensor(const Tensor&, const Tensor&)>;
   const Rule left_out = [](const Tensor& x, const Tensor&) { return cos(x); };
   const Rule plus_one = [](const Tensor&, const Tensor& dx) { return dx + 1; };
-  const Rule minus_primal = [](const Tensor& x, const Tensor& dx) { return 2 * (dx - x); };
+  const Rule inside_product = [](const Tensor& x, const Tensor& dx) { return 2 * x * (dx + x); };
+  const Rule of_cosine = [](const Tensor&, const Tensor& dx) { return cos(dx); };
   const Rule selected = [](const Tensor& x, const Tensor& dx) { return where(x > 5, dx, x); };
   const Rule from_carry = [](const Tensor& x, const Tensor& dx) {
     return lm::scan([&](const Tensor& c, const Tensor&) { return std::pair{c + dx, lm::none}; }, x, 2).first;
@@ -188,15 +189,31 @@ TEST_CASE("a custom_jvp with a term that leaves out the tangent is refused") {
   };
   for (const auto& [name, wrap] : wrappers) {
     CAPTURE(name);
-    for (const Rule& rule : {left_out, plus_one, minus_primal, selected, from_carry}) {
-      CHECK(is_refused(lm::grad(wrap(with_rule(same, rule)))));
-      CHECK(is_refused(lm::jit(lm::grad(wrap(with_rule(same, rule))))));
+    for (const Rule& rule : {left_out, plus_one, inside_product, selected, from_carry}) {
+      const Function f = wrap(with_rule(same, rule));
+      CHECK(is_refused(lm::grad(f)));
+      CHECK(is_refused(lm::jit(lm::grad(f))));
+      CHECK(is_refused(lm::jacfwd(f)));
     }
   }
-  const Function f = with_rule(same, left_out);
-  CHECK(is_refused(lm::jacfwd(f)));
-  CHECK(is_refused(lm::jit(lm::jacfwd(f))));
-  CHECK(is_refused(lm::jacfwd(lm::jit(f))));
+  for (const Rule& rule : {left_out, inside_product, from_carry, of_cosine}) {
+    const Function f = with_rule(same, rule);
+    CHECK(is_refused(lm::jit(lm::jacfwd(f))));
+    CHECK(is_refused([&](const Tensor& x) { return lm::vmap(lm::jacfwd(f))(lm::stack({x, x})); }));
+    CHECK(is_refused([&](const Tensor& x) { return lm::jvp(f, x, x).second; }));
+    CHECK(is_refused([&](const Tensor& x) { return lm::linearize(f, x).second(x); }));
+  }
+}
+
+TEST_CASE("a linear custom_jvp runs once, and its recording has no check") {
+  int runs = 0;
+  const Function f = with_rule(opaque_cube, [&](const Tensor& x, const Tensor& dx) { return ++runs, x * dx + dx / x; });
+  CHECK(equal(lm::jacfwd(f)(tensor(2.0)), tensor(2.5)));
+  CHECK(runs == 1);
+  CHECK(lm::graph_of(lm::jacfwd(f), tensor(2.0)).text().find("check") == std::string::npos);
+  const Function in_cpp =
+      with_rule(same, [](const Tensor&, const Tensor& dx) { return tensor(2 * dx.item<double>()); });
+  CHECK(equal(lm::jvp(in_cpp, tensor(1.0), tensor(3.0)).second, tensor(6.0)));
 }
 
 TEST_CASE("a term of a custom_jvp that is zero need not depend on the tangent") {
@@ -324,6 +341,48 @@ TEST_CASE("custom_root solves for a tree, and transposes the user's linear solve
     CHECK(derivative_is(f, p, lm::jacfwd(direct)(p)));
     CHECK(second_derivative_is(lm::jit(f), p, lm::hessian(direct)(p)));
   }
+}
+
+TEST_CASE("a root that has not converged has no derivative") {
+  const auto one_step = [](const Tensor& x, const Tensor& p) { return (x + p / x) / 2; };
+  const auto by_division = [](const lm::MatVec& matvec, const Tensor& b) { return b * b / matvec(b); };
+  const Tensor p = tensor(100.0);
+  for (lm::RootOptions options : {lm::RootOptions{}, lm::RootOptions{by_division}}) {
+    const Function f = [&](const Tensor& q) { return lm::custom_root(square_less, one_step, options)(tensor(1.0), q); };
+    CHECK(holds_everywhere(f, p, tensor(50.5)));
+    for (const Function& slope : {forward(f), reverse(f), forward(lm::jit(f)), reverse(lm::jit(f))}) {
+      const std::string message = message_of<lm::ValueError>([&] { slope(p); });
+      CHECK(message.starts_with("custom_root: solve has not converged"));
+      CHECK(message_of<lm::ValueError>([&] { lm::vmap(slope)(tensor({1.0, 100.0})); }) == message);
+      CHECK(message_of<lm::ValueError>([&] { lm::jit(slope)(p); }) == message);
+    }
+    // An example that does not take the branch fails no check.
+    const auto guarded = [&](const Tensor& q) { return lm::cond(q < 2, f, same, q); };
+    CHECK(derivative_is([&](const Tensor& q) { return sum(lm::vmap(guarded)(q)); }, tensor({1.0, 100.0}),
+                        tensor({0.5, 1.0})));
+    for (const double tolerance : {0.5, inf}) {
+      options.tolerance = tolerance;
+      CHECK(derivative_holds_everywhere(f, p, tensor(1 / 101.0)));
+    }
+    options.tolerance = -1;
+    CHECK(throws<lm::ValueError>([&] { f(p); }, "the tolerance must be at least 0"));
+  }
+}
+
+TEST_CASE("the residual of custom_root may capture what is transformed, or read its tensors") {
+  const Function captured = [](const Tensor& p) {
+    const auto residual = [&](const Tensor& x, const Tensor& q) { return p * x * x - q; };
+    return lm::custom_root(residual, [&](const Tensor&, const Tensor& q) { return sqrt(q / p); })(p, tensor(1.0));
+  };
+  CHECK(derivative_holds_everywhere(captured, tensor(4.0), tensor(-1.0 / 16)));
+  CHECK(second_derivative_is(captured, tensor(4.0), tensor(3.0 / 128)));
+  const auto grid = [&](const Tensor& p) { return sum(lm::vmap(lm::vmap(captured))(p)); };
+  CHECK(derivative_is(grid, tensor({{4.0, 1.0, 4.0}, {1.0, 1.0, 4.0}}),
+                      -tensor({{1.0, 8.0, 1.0}, {8.0, 8.0, 1.0}}) / 16));
+
+  const auto reading = [](const Tensor& x, const Tensor& p) { return x.item<double>() > 0 ? x * x - p : x; };
+  const Function f = [&](const Tensor& p) { return lm::custom_root(reading, newton_sqrt)(tensor(1.0), p); };
+  CHECK(second_derivative_is(f, tensor(4.0), tensor(-1.0 / 32)));
 }
 
 TEST_CASE("custom_root refuses a system that does not fit") {

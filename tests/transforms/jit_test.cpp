@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <atomic>
 #include <map>
+#include <memory>
+#include <span>
 #include <sstream>
 #include <thread>
 
+#include "lamina/real.hpp"
 #include "tests/support/derivatives.hpp"
 
 namespace {
@@ -128,16 +131,169 @@ TEST_CASE("threads share a jitted function, also while it evicts") {
   CHECK((max_entries == 1 ? f.compilations() > 3 : f.compilations() == 3));
 }
 
-TEST_CASE("a captured tensor is a constant, and a captured tracer is not kept") {
-  Tensor scale = tensor(2.0);
-  const auto f = lm::jit([&](const Tensor& x) { return scale * x; });
-  CHECK(equal(f(tensor(3.0)), tensor(6.0)));
-  scale = tensor(5.0);
-  CHECK(equal(f(tensor(3.0)), tensor(6.0)));
+TEST_CASE("a captured tensor that is assigned to gives its new value, in both modes and under vmap") {
+  Tensor w;
+  const Function f = [&](const Tensor& x) { return w * x * x; };
+  const Tensor one = tensor(1.0);
+  for (const Function& g :
+       {Function(lm::jit(lm::grad(f))), Function(lm::jit(lm::jacfwd(f))), Function(lm::grad(lm::jit(f))),
+        Function(lm::jacfwd(lm::jit(f))), Function(lm::jit(lm::grad(lm::jit(f))))}) {
+    for (const double value : {10.0, 20.0, 30.0}) {
+      w = tensor(value);
+      CHECK(equal(g(one), tensor(2 * value)));
+      CHECK(equal(lm::vmap(g)(lm::ones({2})), lm::full({2}, 2 * value)));
+    }
+  }
+}
 
+TEST_CASE("a recording is stale however its tensor was read, and however it changed") {
+  Layer layer{{}, lm::none, 1};
+  Tensor& w = layer.weight;
+  const auto inner = lm::jit([&](const Tensor& x) { return w * x; });
+  const auto body = [&](const Tensor& c, const Tensor&) { return std::pair{w * c, lm::none}; };
+  const auto rule = [&](const auto& x, const auto& dx) { return std::pair{std::get<0>(x), w * std::get<0>(dx)}; };
+  const std::vector<Function> readers{[&](const Tensor& x) { return Layer(layer).weight * x; },
+                                      [&](const Tensor& x) { return sqrt(square(w)) * x; },
+                                      [&](const Tensor& x) { return w.item<double>() * x; },
+                                      [&](const Tensor& x) { return inner(x); },
+                                      [&](const Tensor& x) { return inner(tensor(1.0)) * x; },
+                                      [&](const Tensor& x) { return lm::scan(body, x, 1).first; },
+                                      lm::grad(lm::custom_jvp(twice, rule))};
+  const std::vector<std::function<void()>> changes{[&] { w = tensor(3.0); }, [&] { w += 2; },
+                                                   [&] { layer = {tensor(7.0), lm::none, 1}; },
+                                                   [&] {
+                                                     Tensor other = tensor(9.0);
+                                                     std::swap(other, w);
+                                                   },
+                                                   [&] {
+                                                     std::destroy_at(&w);
+                                                     std::construct_at(&w, tensor(11.0));
+                                                   }};
+  for (std::size_t reader = 0; reader < readers.size(); ++reader) {
+    w = tensor(2.0);
+    const auto f = lm::jit(readers[reader]);
+    CHECK(equal(f(tensor(1.0)), w));
+    for (const auto& change : changes) {
+      CAPTURE(reader, w);
+      change();
+      CHECK(equal(f(tensor(1.0)), w));
+    }
+  }
+
+  const auto of_shape = lm::jit([&] { return lm::ones(w.shape()); });
+  CHECK(equal(of_shape(), tensor(1.0)));
+  w = lm::zeros({2});
+  CHECK(equal(of_shape(), lm::ones({2})));
+  const Tensor taken = std::move(w);
+  CHECK(throws<lm::ValueError>(of_shape, "undefined"));
+}
+
+TEST_CASE("a captured Real is followed too, and a captured number is not") {
+  lm::Real r = 2;
+  lm::Bool flag = lm::Real(tensor(1.0)) > 0;
+  double number = 1;
+  const auto f = lm::jit([&](const Tensor& x) { return (where(flag, r, -r) * x * number).tensor(); });
+  CHECK(equal(f(tensor(1.0)), tensor(2.0)));
+  number = 100;
+  CHECK(equal(f(tensor(1.0)), tensor(2.0)));
+  number = 1;
+  for (const lm::Real& value : {lm::Real(3), lm::Real(tensor(4.0)), lm::Real(tensor(5.0)), lm::Real(6)}) {
+    r = value;
+    flag = !flag;
+    CHECK(equal(f(tensor(1.0)), (flag ? value : -value).tensor()));
+  }
+}
+
+TEST_CASE("a captured tensor that changes at every step becomes a hidden argument") {
+  std::vector<Tensor> w{tensor(0.0), tensor(0.0)};
+  const Tensor rate = tensor(1.0);
+  int traces = 0;
+  const auto inner = lm::jit([&](const Tensor& x) { return w[1] * x; });
+  const auto f =
+      lm::jit([&](const Tensor& x) { return ++traces, exp(0 * w[0]) * w[0] * rate.item<double>() + inner(x); });
+  for (int step = 0; step < 50; ++step) {
+    REQUIRE(equal(f(tensor(10.0)), tensor(21.0 * step)));
+    REQUIRE(equal(inner(tensor(10.0)), tensor(20.0 * step)));
+    w[0] += 1;
+    w[1] += 2;
+  }
+  CHECK(traces == 2);
+  CHECK(f.compilations() == 2);
+
+  const Function of_weight = [&](const Tensor& s) { return w[1] = s, f(tensor(3.0)); };
+  CHECK(derivative_is(of_weight, tensor(1.0), tensor(3.0)));
+  CHECK(throws<lm::TransformError>([&] { f(tensor(3.0)); }, "escaped"));
+}
+
+TEST_CASE("a captured tensor that changes at every step and cannot be an argument is an error") {
+  std::vector<Tensor> w{tensor(0.0)};
+  const auto loop = [&](const Function& f, const auto& step) {
+    const auto fast = lm::jit(f);
+    int wrong = 0;
+    const auto run = [&] {
+      for (int i = 0; i < 50; ++i, step()) {
+        const Tensor result = fast(tensor(1.0));
+        if (!equal(result, w[0])) ++wrong;
+      }
+    };
+    CHECK(throws<lm::TransformError>(run, "pass it as an argument"));
+    CHECK(wrong == 0);
+    CHECK(fast.compilations() < 10);
+  };
+  loop([&](const Tensor& x) { return w[0].item<double>() * x; }, [&] { w[0] += 1; });
+  loop([&](const Tensor& x) { return w[0] * x; }, [&] { w = std::vector{w[0] + 1}; });
+  loop([&](const Tensor& x) { return (w[0] += 1) * x; }, [] {});
+}
+
+TEST_CASE("only a change to a variable that was read makes a recording stale") {
+  const Tensor w = tensor({1.0, 2.0});
+  Tensor unread = w;
+  const auto f = lm::jit([w](const Layer& layer, const lm::Real& r) {
+    const std::vector<Tensor> local{w, w + 1};
+    return sum(local[1] * layer.weight) * r.tensor();
+  });
+  for (int step = 0; step < 20; ++step) {
+    const auto copy = f;  // NOLINT(performance-unnecessary-copy-initialization)
+    REQUIRE(equal(copy(Layer{w * step, lm::none, 1}, lm::Real(2)), tensor(16.0 * step)));
+    unread = unread + 1;
+  }
+  CHECK(f.compilations() == 1);
+  const Function of_real = [&](const Tensor& x) { return f(Layer{w, lm::none, 1}, lm::Real(x)); };
+  CHECK(derivative_is(of_real, tensor(2.0), tensor(8.0)));
+}
+
+TEST_CASE("a captured tracer is not kept") {
+  Tensor scale;
+  const auto f = lm::jit([&](const Tensor& x) { return scale * x; });
   const Function of_scale = [&](const Tensor& s) { return scale = s, f(tensor({3.0})); };
   CHECK(derivative_is(of_scale, tensor(1.0), tensor({3.0})));
   CHECK(equal(lm::vmap(of_scale)(tensor({1.0, 2.0})), tensor({{3.0}, {6.0}})));
+}
+
+TEST_CASE("a view among the arguments is compared by its contents") {
+  const auto f = lm::jit([](const Tensor& x, const std::pair<std::span<const double>, const char*>& views) {
+    return x * views.first[0] + views.second[0];
+  });
+  std::vector<double> numbers{2.0};
+  std::string text = "a";
+  const auto call = [&] { return f(tensor(1.0), std::pair{std::span<const double>(numbers), text.c_str()}); };
+  CHECK(equal(call(), tensor(2.0 + 'a')));
+  numbers[0] = 3;
+  CHECK(equal(call(), tensor(3.0 + 'a')));
+  text[0] = 'b';
+  CHECK(equal(call(), tensor(3.0 + 'b')));
+  numbers = std::vector{3.0};
+  CHECK(equal(call(), tensor(3.0 + 'b')));
+  CHECK(f.compilations() == 3);
+}
+
+TEST_CASE("a function and a constant address are arguments") {
+  const auto apply = lm::jit([](const auto& op, const Layer* layer) { return op(layer->weight); });
+  Layer layer{tensor(2.0), lm::none, 1};
+  CHECK(equal(apply(twice, lm::constant(&layer)), tensor(4.0)));
+  CHECK(equal(apply(&lm::neg, lm::constant(&layer)), tensor(-2.0)));
+  layer.weight = tensor(3.0);
+  CHECK(equal(apply(twice, lm::constant(&layer)), tensor(6.0)));
 }
 
 TEST_CASE("a jitted function can be transformed, and is inlined in another") {

@@ -13,13 +13,14 @@ constexpr const char* control_name = "control flow";
 
 GraphPtr make_graph(const TypeList& inputs, ListFunctionRef f) { return record(control_name, inputs, f).graph; }
 
-TensorList share_captures(Closure& a, Closure& b) {
+TensorList share_captures(std::initializer_list<Closure*> closures) {
   TensorList all;
   std::unordered_map<const TensorImpl*, std::size_t> positions;
-  for (const Tensor& capture : chain(a.captures, b.captures))
-    if (positions.emplace(&TensorAccess::impl(capture), all.size()).second) all.push_back(capture);
+  for (const Closure* closure : closures)
+    for (const Tensor& capture : closure->captures)
+      if (positions.emplace(&TensorAccess::impl(capture), all.size()).second) all.push_back(capture);
 
-  for (Closure* closure : {&a, &b}) {
+  for (Closure* closure : closures) {
     Graph graph = *closure->graph;
     const std::size_t arguments = graph.inputs.size() - closure->captures.size();
     graph.inputs.resize(arguments);

@@ -14,8 +14,8 @@ inline TypeList input_types(const Graph& graph) { return graph.types(graph.input
 // Records a function that captures no tracer.
 GraphPtr make_graph(const TypeList& inputs, ListFunctionRef f);
 
-// Makes two closures take the same captures, and returns those.
-TensorList share_captures(Closure& a, Closure& b);
+// Makes the closures take the same captures, and returns those.
+TensorList share_captures(std::initializer_list<Closure*> closures);
 
 // A graph that came from another, and which outputs of that one turned out perturbed, batched or linear. Each function
 // below that makes one flags at least the outputs in `forced`, which may be a shorter list.

@@ -73,7 +73,7 @@ TensorList flat_cond(const Tensor& predicate, FunctionRef<TensorList(bool)> bran
   for (std::size_t i = 0; i < true_types.size(); ++i)
     if (true_types[i] != false_types[i])
       fail_different_branches(text("result {} is {} in one and {} in the other", i, true_types[i], false_types[i]));
-  const TensorList captures = share_captures(if_true, if_false);
+  const TensorList captures = share_captures({&if_true, &if_false});
   return bind_all(Cond{if_true.graph, if_false.graph}, after(condition, captures));
 }
 

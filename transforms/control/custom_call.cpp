@@ -5,21 +5,11 @@
 #include "src/primitives/user_functions.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
-#include "transforms/control/offsets.hpp"
+#include "transforms/control/offset_layer.hpp"
 #include "transforms/linearize.hpp"
 #include "transforms/vmap.hpp"
 
 namespace lamina::detail {
-namespace {
-
-// The innermost layer that hides a tensor's value, or 0 if it can be read.
-std::uint64_t hiding_layer(const Tensor& tensor) {
-  const Tracer* tracer = as_tracer(tensor);
-  while (tracer != nullptr && tracer->readable() != nullptr) tracer = as_tracer(*tracer->readable());
-  return tracer != nullptr ? tracer->layer_id : 0;
-}
-
-}  // namespace
 
 TensorList bind_custom(const char* transform, ListFunctionRef value, TwoListFunctionRef rule,
                        const TensorList& arguments) {
@@ -46,14 +36,14 @@ TensorList flat_custom_jvp(ListFunctionRef value, TwoListFunctionRef rule, const
   const auto with_zeros = [&](const TensorList& primals, TensorList tangents) {
     for (std::size_t i = 0; i < primals.size(); ++i)
       if (!tangents[i].defined()) tangents[i] = filled_like(primals[i], 0);
-    const auto call = [&](const TensorList& x) {
-      TensorList duals = rule(x, tangents);
+    const auto call = [&](const TensorList& followed) {
+      TensorList duals = rule(primals, followed);
       const std::size_t count = duals.size() / 2;
       for (std::size_t i = 0; i < count; ++i)
         if (!duals[count + i].defined() || !is_floating(duals[i].dtype())) duals[count + i] = filled_like(duals[i], 0);
       return duals;
     };
-    TensorList results = call_user(name, call, primals);
+    TensorList results = run_refusing_offsets(tangents, [&](const TensorList& x) { return call_user(name, call, x); });
     const std::size_t count = results.size() / 2;
     require_like(name, "rule's tangent", part_of(results, count), "value", types_of(results));
     return results;
@@ -63,17 +53,10 @@ TensorList flat_custom_jvp(ListFunctionRef value, TwoListFunctionRef rule, const
 
 Duals jvp_rule(const CustomCall& op, const Duals& operands) {
   TensorList duals = copies_of(primals_of(operands));
-  std::uint64_t outermost = UINT64_MAX;
-  for (const Dual& operand : operands) {
-    duals.push_back(*operand.tangent);
-    if (operand.tangent) outermost = std::min(outermost, hiding_layer(*operand.tangent));
-  }
+  for (const Dual& operand : operands) duals.push_back(*operand.tangent);
   const TensorList out = op.function->jvp(duals);
   Duals results;
   for (std::size_t i = 0; i < out.size() / 2; ++i) results.push_back({out[i], out[out.size() / 2 + i]});
-  // A tangent that is known further out than those of the operands cannot depend on them.
-  for (const Dual& result : results)
-    if (result.tangent && hiding_layer(*result.tangent) < outermost) require_no_offset(*result.tangent);
   return results;
 }
 

@@ -1,13 +1,18 @@
-// The implicit function theorem, to every order. With J the Jacobian of the residual at the root, held constant, the
-// step x <- x - J⁻¹ r(x, p) leaves the root where it is and makes one more order of its derivatives exact.
+// The implicit function theorem: r(x, p) = 0 gives dx = -J⁻¹ (∂r/∂p) dp, with J = ∂r/∂x. The rule takes x from the root
+// again, so its own derivatives are right too, to every order.
 #include "lamina/transforms/custom_root.hpp"
+
+#include <cmath>
 
 #include "lamina/ops/linalg.hpp"
 #include "lamina/ops/reduction.hpp"
 #include "lamina/tree.hpp"
+#include "src/ops/validation.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
 #include "transforms/control/custom_call.hpp"
+#include "transforms/jvp.hpp"
+#include "transforms/vmap.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -20,67 +25,141 @@ TensorList constants(const TensorList& tensors) {
   return stopped;
 }
 
-// The unknowns as one tensor: the root itself, or all its leaves as a vector.
-class System {
- public:
-  System(TwoListFunctionRef residual, const TensorList& guess, const RootOptions& options)
-      : residual_(residual), types_(types_of(guess)), options_(options) {}
+enum class Side : bool { Jacobian, Transpose };
 
-  static Tensor joined_up(const TensorList& leaves) { return leaves.size() == 1 ? leaves[0] : flat_ravel(leaves); }
-  TensorList leaves(const Tensor& x) const { return types_.size() == 1 ? TensorList{x} : flat_unravel(x, types_); }
+Tensor multiply(Side side, const LinearMap& jacobian, const Tensor& v) {
+  return (side == Side::Jacobian ? push_forward : pull_back)(custom_root_name, jacobian, {v})[0];
+}
 
-  Tensor residual(const Tensor& x, const TensorList& params) const {
-    const Tensor r = joined_up(
-        call_user(custom_root_name, [&](const TensorList& root) { return residual_(root, params); }, leaves(x)));
+// One system of equations. A point is the unknowns, as one tensor, and then the parameters.
+struct System {
+  // Gives the y with J y = b, or its transpose, from b, the point, and J there.
+  using Solver = FunctionRef<Tensor(Side, const Tensor& b, const TensorList& point, const LinearMap& jacobian)>;
+
+  // The residual as a function of the unknowns alone.
+  auto at_parameters_of(const TensorList& point) const {
+    return [this, &point](const TensorList& x) { return FlatResult{residual(chain(x, part_of(point, 1)))}; };
+  }
+
+  LinearMap jacobian_at(const TensorList& point) const {
+    return flat_linearize(custom_root_name, at_parameters_of(point), {point[0]}).map;
+  }
+
+  // dx at a root, from the tangents of the parameters.
+  Tensor tangent(const Duals& point) const {
     const ErrorContext context(custom_root_name);
-    if (r.numel() != x.numel())
-      fail<ShapeError>("the residual has {} elements but the root has {}; there must be one equation for each unknown",
-                       r.numel(), x.numel());
-    return convert(reshape_to(r, x.shape()), x.dtype());
+    const TensorList primals = with_tangents(point, Flags(point.size()));
+    const Dual r = run_forward(custom_root_name, point, residual)[0];
+    if (!r.tangent) return filled_like(primals[0], 0);
+    const std::function<Tensor(const Tensor&)> solve = solver ? users_solve(primals) : dense_solve(primals);
+    if (!std::isinf(tolerance)) require_converged(primals[0], r.primal, solve(stop_gradient(r.primal)));
+    return -solve(*r.tangent);
   }
 
-  // Zero, with the derivative J⁻¹ dr. Its arguments are r, the root and the parameters, of which the last two are
-  // constants.
-  TensorList correction(const TensorList& arguments) const {
-    const auto value = [](const TensorList& x) { return TensorList{filled_like(x[0], 0)}; };
-    const auto rule = [&](const TensorList& x, const TensorList& tangents) {
-      return chain(correction(x), TensorList{solve(x[1], part_of(x, 2), tangents[0])});
-    };
-    return bind_custom(custom_root_name, value, rule, arguments);
-  }
+  ListFunctionRef residual;
+  std::optional<Solver> solver;
+  double tolerance;
 
  private:
-  Tensor solve(const Tensor& root, const TensorList& params, const Tensor& b) const {
-    const ErrorContext context(custom_root_name);
-    const auto at_params = [&](const TensorList& x) { return FlatResult{{residual(x[0], params)}}; };
-    if (!options_.linear_solve) {
-      const Tensor jacobian =
-          reshape_to(flat_jacfwd(custom_root_name, at_params, {root}, {}).blocks[0], {b.numel(), b.numel()});
-      return reshape_to(linalg::solve(jacobian, reshape_to(b, {b.numel()})), b.shape());
-    }
-
-    // The user's solver need not be linear in b as code, so it is never differentiated: J^T gives the transpose.
-    const LinearMap map = flat_linearize(custom_root_name, at_params, {root}).map;
-    const auto solver = [&](auto* apply) {
-      return record(custom_root_name, {type_of(b)}, [&](const TensorList& rhs) {
-        const MatVec matvec = [&](const Tensor& v) { return apply(custom_root_name, map, {v})[0]; };
-        const TensorList x = call_user(
-            custom_root_name, [&](const TensorList& y) { return TensorList{options_.linear_solve(matvec, y[0])}; },
-            rhs);
-        require_like(custom_root_name, "result of linear_solve", x, "right-hand side", {type_of(b)});
-        return TensorList{where(any(rhs[0]), x[0], 0)};  // Iterative solvers divide 0 by 0 there.
-      });
+  std::function<Tensor(const Tensor&)> dense_solve(const TensorList& point) const {
+    const std::int64_t size = point[0].numel();
+    const Tensor jacobian = flat_jacfwd(custom_root_name, at_parameters_of(point), {point[0]}, {}).blocks[0];
+    return [size, matrix = reshape_to(jacobian, {size, size})](const Tensor& b) {
+      return reshape_to(linalg::solve(matrix, reshape_to(b, {size})), b.shape());
     };
-    Closure forward = solver(push_forward);
-    Closure backward = solver(pull_back);
-    const TensorList captures = share_captures(forward, backward);
-    return bind_list(LinearCall{forward.graph, backward.graph}, chain(TensorList{b}, captures));
   }
 
-  TwoListFunctionRef residual_;
-  TypeList types_;
-  const RootOptions& options_;
+  // The user's solver need not be linear in b as code, so it is never differentiated or transposed.
+  std::function<Tensor(const Tensor&)> users_solve(const TensorList& point) const {
+    const LinearMap jacobian = jacobian_at(point);
+    const auto recorded = [&](const auto& f) {
+      return record(custom_root_name, {type_of(point[0])}, [&](const TensorList& v) { return TensorList{f(v[0])}; });
+    };
+    Closure forward = recorded([&](const Tensor& b) { return (*solver)(Side::Jacobian, b, point, jacobian); });
+    Closure backward = recorded([&](const Tensor& b) { return (*solver)(Side::Transpose, b, point, jacobian); });
+    Closure inverse = recorded([&](const Tensor& v) { return multiply(Side::Jacobian, jacobian, v); });
+    Closure inverse_backward = recorded([&](const Tensor& v) { return multiply(Side::Transpose, jacobian, v); });
+    const TensorList captures = share_captures({&forward, &backward, &inverse, &inverse_backward});
+    const LinearCall op{forward.graph, backward.graph, 0, inverse.graph, inverse_backward.graph};
+    return [op, captures](const Tensor& b) { return bind_list(op, chain(TensorList{b}, captures)); };
+  }
+
+  // An iterative solver may turn a residual of mere rounding errors into a step of NaN, so that is let through.
+  void require_converged(const Tensor& x, const Tensor& r, const Tensor& step) const {
+    const Tensor length = linalg::vector_norm(stop_gradient(step));
+    const Tensor limit = tolerance * (1 + linalg::vector_norm(stop_gradient(x)));
+    check_values(ErrorKind::Value, ~(length > limit) & all(isfinite(r)),
+                 "solve has not converged, so the root has no derivative: a Newton step from it has length {}, and the "
+                 "tolerance allows {}; let solve go on, or raise the option tolerance",
+                 {length, limit});
+  }
 };
+
+Tensor call_linear_solve(const RootOptions& options, Side side, const Tensor& b, const LinearMap& jacobian) {
+  const MatVec matvec = [&](const Tensor& v) { return multiply(side, jacobian, v); };
+  const TensorList y = call_user(
+      custom_root_name, [&](const TensorList& rhs) { return TensorList{options.linear_solve(matvec, rhs[0])}; }, {b});
+  require_like(custom_root_name, "result of linear_solve", y, "right-hand side", {type_of(b)});
+  return where(any(b), y[0], 0);  // Iterative solvers divide 0 by 0 there.
+}
+
+// The root with the user's functions as they are, so that under derivatives alone they may read their tensors.
+Tensor bind_live_root(const System& system, const TensorList& point) {
+  const auto value = [](const TensorList& x) { return TensorList{x[0]}; };
+  const auto rule = [&](const TensorList& primals, const TensorList& tangents) {
+    Duals duals{{bind_live_root(system, primals), {}}};
+    for (std::size_t i = 1; i < primals.size(); ++i) duals.push_back({primals[i], tangents[i]});
+    return TensorList{duals[0].primal, system.tangent(duals)};
+  };
+  return bind_custom(custom_root_name, value, rule, point)[0];
+}
+
+// The root as a primitive. Its parameters are whichever tracers the user's functions turn out to use.
+Tensor bind_recorded_root(const System& system, const TensorList& point) {
+  const TensorType& type = type_of(point[0]);
+  const auto at = [&](const Tensor& x) { return chain(TensorList{x}, part_of(point, 1)); };
+  Closure residual = record(custom_root_name, {type}, [&](const TensorList& x) { return system.residual(at(x[0])); });
+  Closure solver;
+  Closure transposed_solver;
+  if (system.solver && ask_pending_derivatives() > 0) {
+    const auto recorded = [&](Side side) {
+      return record(custom_root_name, {type, type}, [&](const TensorList& x) {
+        return TensorList{(*system.solver)(side, x[0], at(x[1]), system.jacobian_at(at(x[1])))};
+      });
+    };
+    solver = recorded(Side::Jacobian);
+    transposed_solver = recorded(Side::Transpose);
+    share_captures({&residual, &solver, &transposed_solver});
+  }
+  const Tensor active = filled({{}, boolean, type.device}, true);
+  return bind_list(Root{residual.graph, solver.graph, transposed_solver.graph, system.tolerance},
+                   chain(TensorList{active, point[0]}, residual.captures));
+}
+
+// dx of each example, from the operands with the tangents of those that are perturbed.
+Tensor tangent_of_examples(const Root& op, const Duals& operands, std::size_t level) {
+  if (level == op.batches.size()) {
+    const auto residual = [&](const TensorList& point) { return run(*op.residual, point); };
+    const auto solver = [&](Side side, const Tensor& b, const TensorList& point, const LinearMap&) {
+      return run(side == Side::Jacobian ? *op.solver : *op.transposed_solver, chain(TensorList{b}, point))[0];
+    };
+    const System system{residual, op.solver ? std::optional<System::Solver>(solver) : none, op.tolerance};
+    return flat_cond(operands[0].primal, [&](bool is_active) {
+      return TensorList{is_active ? system.tangent(part_of(operands, 1)) : filled_like(operands[1].primal, 0)};
+    })[0];
+  }
+
+  const Flags perturbed = perturbed_flags(operands);
+  Flags batched;
+  for (std::int64_t i = 0; i < std::ssize(operands); ++i)
+    batched.insert(batched.end(), perturbed[i] ? 2 : 1, std::ranges::count(op.batches[level], i) > 0);
+  const std::int64_t size = operands[1].primal.shape()[0];
+  const auto of_one = [&](const TensorList& x) {
+    return TensorList{tangent_of_examples(op, as_duals(x, perturbed), level + 1)};
+  };
+  return batch_first(run_batched("vmap", size, as_batched(with_tangents(operands, perturbed), batched), of_one)[0],
+                     size);
+}
 
 }  // namespace
 
@@ -91,18 +170,49 @@ TensorList flat_custom_root(TwoListFunctionRef residual, TwoListFunctionRef solv
   const ErrorContext context(custom_root_name);
   for (const Tensor& leaf : guess)
     if (!is_floating(leaf.dtype())) fail<DTypeError>("the guess must be float32 or float64, got {}", leaf.dtype());
+  if (!(options.tolerance >= 0)) fail<ValueError>("the tolerance must be at least 0, got {}", options.tolerance);
   const TensorList fixed = constants(params);
   const TensorList found =
       call_user(custom_root_name, [&](const TensorList& x) { return solve(x, fixed); }, constants(guess));
-  require_like(custom_root_name, "result of solve", found, "guess", types_of(guess));
+  const TypeList types = types_of(guess);
+  require_like(custom_root_name, "result of solve", found, "guess", types);
 
-  // At least one step, so that a residual of the wrong size is refused with or without a derivative.
-  const System system(residual, guess, options);
-  const Tensor root = stop_gradient(System::joined_up(found));
-  Tensor x = root;
-  for (int order = std::max(ask_pending_derivatives(), 1); order > 0; --order)
-    x -= system.correction(chain(TensorList{system.residual(x, params), root}, fixed))[0];
-  return system.leaves(x);
+  // The unknowns are one tensor: the root itself, or all its leaves as a vector.
+  const auto joined_up = [](const TensorList& leaves) { return leaves.size() == 1 ? leaves[0] : flat_ravel(leaves); };
+  const auto leaves = [&](const Tensor& x) { return types.size() == 1 ? TensorList{x} : flat_unravel(x, types); };
+  const auto flat_residual = [&](const TensorList& point) {
+    const Tensor& x = point[0];
+    const Tensor r = joined_up(call_user(
+        custom_root_name, [&](const TensorList& root) { return residual(root, part_of(point, 1)); }, leaves(x)));
+    const ErrorContext own(custom_root_name);
+    if (r.numel() != x.numel())
+      fail<ShapeError>("the residual has {} elements but the root has {}; there must be one equation for each unknown",
+                       r.numel(), x.numel());
+    return TensorList{convert(reshape_to(r, x.shape()), x.dtype())};
+  };
+  const auto solver = [&](Side side, const Tensor& b, const TensorList&, const LinearMap& jacobian) {
+    return call_linear_solve(options, side, b, jacobian);
+  };
+  const System system{flat_residual, options.linear_solve ? std::optional<System::Solver>(solver) : none,
+                      options.tolerance};
+
+  // The residual runs with or without a derivative, so its errors are the same. It is a tracer here if it captures one.
+  const TensorList root{stop_gradient(joined_up(found))};
+  const bool is_live = is_concrete(flat_residual(chain(root, fixed))[0]) && capturing_layer == nullptr;
+  return leaves((is_live ? bind_live_root : bind_recorded_root)(system, chain(root, params)));
+}
+
+Duals jvp_rule(const Root& op, const Duals& operands) {
+  Duals at_root = operands;
+  at_root[1] = {bind_list(op, primals_of(operands)), {}};
+  return {{at_root[1].primal, tangent_of_examples(op, at_root, 0)}};
+}
+
+BatchedList batch_rule(const Root& op, std::int64_t size, const BatchedList& operands) {
+  const Flags batched = either(batched_flags(operands), {false, true});
+  Root all = op;
+  all.batches.insert(all.batches.begin(), flagged(axis_range(0, std::ssize(operands)), batched));
+  return {{bind_list(all, with_examples_first(operands, size, batched)), 0}};
 }
 
 }  // namespace lamina::detail

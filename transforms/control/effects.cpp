@@ -26,7 +26,8 @@ TensorList bind_masked(const Primitive& primitive, const Inputs& inputs, const T
     operands[0] = bitwise_or(operands[0], logical_not(active));
     return bind_all(primitive, operands);
   }
-  if (std::holds_alternative<External>(primitive) || std::holds_alternative<While>(primitive)) {
+  if (std::holds_alternative<External>(primitive) || std::holds_alternative<While>(primitive) ||
+      std::holds_alternative<Root>(primitive)) {
     operands[0] = bitwise_and(operands[0], active);
     return bind_all(primitive, operands);
   }

@@ -70,14 +70,22 @@ TensorList flat_custom_vjp(ListFunctionRef value, ListFunctionRef forward, ListF
   return bind_custom(name, value, rule, arguments);
 }
 
+// With an inverse A, y = A⁻¹ b gives dy = A⁻¹ (db - dA y).
 Duals jvp_rule(const LinearCall& op, const Duals& operands) {
   const Graph& forward = forward_graph(op);
-  if (count_set(perturbed_flags(operands), linear_count(op), operands.size()) > 0)
+  const std::size_t count = linear_count(op);
+  const bool is_map_perturbed = count_set(perturbed_flags(operands), count, operands.size()) > 0;
+  if (is_map_perturbed && !op.inverse)
     return run_forward("custom_vjp", operands, [&](const TensorList& x) { return run(forward, x); });
 
   TensorList primals = with_tangents(operands, Flags(operands.size()));
   const TensorList values = bind_all(op, primals);
-  for (std::size_t i = 0; i < linear_count(op); ++i) primals[i] = operands[i].tangent_or_zeros();
+  Duals changes(count);
+  if (is_map_perturbed)
+    changes = run_forward("custom_root", chain(as_duals(values, Flags(values.size())), part_of(operands, count)),
+                          [&](const TensorList& x) { return run(*op.inverse, x); });
+  for (std::size_t i = 0; i < count; ++i)
+    primals[i] = (operands[i].tangent - changes[i].tangent).or_zeros(type_of(primals[i]));
   const TensorList tangents = bind_all(op, primals);
   Duals results;
   for (std::size_t i = 0; i < values.size(); ++i) results.push_back({values[i], tangents[i]});
@@ -90,7 +98,8 @@ BatchedList batch_rule(const LinearCall& op, std::int64_t size, const BatchedLis
     const Flags batched = chain(Flags(graph.inputs.size() - known.size(), true), known);
     return batch_graph(graph, size, batched, Flags(graph.outputs.size(), true)).graph;
   };
-  const LinearCall all{op.forward ? mapped(*op.forward) : nullptr, mapped(*op.backward), op.batch_rank + 1};
+  Primitive all = map_graphs(op, mapped);
+  ++std::get<LinearCall>(all).batch_rank;
   const TensorList results =
       bind_all(all, with_examples_first(operands, size, chain(Flags(linear_count(op), true), known)));
   return as_batched(results, Flags(results.size(), true));
@@ -109,8 +118,8 @@ void transpose_rule(const LinearCall& op, std::span<const Cotangent> cts, const 
   }
   for (const Slot& known : part_of(operands, linear_count(op))) inputs.push_back(known.value());
 
-  const TensorList results =
-      op.forward ? bind_all(LinearCall{op.backward, op.forward, op.batch_rank}, inputs) : run(*op.backward, inputs);
+  const LinearCall transposed{op.backward, op.forward, op.batch_rank, op.inverse_backward, op.inverse};
+  const TensorList results = op.forward ? bind_all(transposed, inputs) : run(*op.backward, inputs);
   for (std::size_t i = 0; i < results.size(); ++i) {
     const Shape& shape = results[i].shape();
     operands[i].add(

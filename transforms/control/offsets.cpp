@@ -34,29 +34,6 @@ bool is_sum(const Primitive& primitive) {
          std::holds_alternative<Assemble>(primitive) || std::holds_alternative<Scatter>(primitive);
 }
 
-Flags vanishing_results(const Graph& graph, const Node& node, const Flags& operands) {
-  const Primitive& primitive = node.primitive;
-  if (const auto* op = std::get_if<Cond>(&primitive))
-    return both(vanishing_outputs(*op->if_true, part_of(operands, 1)),
-                vanishing_outputs(*op->if_false, part_of(operands, 1)));
-  if (const auto* op = std::get_if<Scan>(&primitive)) return vanishing_in_loop(*op->body, op->carries, operands);
-  if (const auto* op = std::get_if<While>(&primitive)) return vanishing_in_loop(*op->body, node.output_count, operands);
-  if (const auto* op = std::get_if<Checkpoint>(&primitive)) return vanishing_outputs(*op->body, operands);
-  if (const auto* op = std::get_if<CustomCall>(&primitive))
-    return vanishing_outputs(*op->function->recorded_value, operands);
-  if (std::holds_alternative<Fma>(primitive)) return {(operands[0] || operands[1]) && operands[2]};
-
-  bool some = false;
-  bool all = true;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (!is_floating(graph.type(node.inputs[i]).dtype)) continue;
-    some = some || operands[i];
-    all = all && operands[i];
-  }
-  Flags results(node.output_count, is_sum(primitive) ? all : some);
-  return results;
-}
-
 Flags vanishing_outputs(const Graph& graph, const Flags& inputs) {
   Flags vanishes;
   for (const Variable& variable : graph.variables)
@@ -67,18 +44,43 @@ Flags vanishing_outputs(const Graph& graph, const Flags& inputs) {
     for (const Var var : vars) flags.push_back(vanishes[var]);
     return flags;
   };
-  for (const Node& node : graph.nodes)
-    std::copy_n(vanishing_results(graph, node, flags_of(node.inputs)).begin(), node.output_count,
-                vanishes.begin() + node.first_output);
+  for (const Node& node : graph.nodes) {
+    Flags floating;
+    for (const Var input : node.inputs) floating.push_back(is_floating(graph.type(input).dtype));
+    std::copy_n(vanishing_results(node.primitive, flags_of(node.inputs), floating, node.output_count).begin(),
+                node.output_count, vanishes.begin() + node.first_output);
+  }
   return flags_of(graph.outputs);
+}
+
+}  // namespace
+
+Flags vanishing_results(const Primitive& primitive, const Flags& operands, const Flags& floating, std::size_t results) {
+  if (const auto* op = std::get_if<Cond>(&primitive))
+    return both(vanishing_outputs(*op->if_true, part_of(operands, 1)),
+                vanishing_outputs(*op->if_false, part_of(operands, 1)));
+  if (const auto* op = std::get_if<Scan>(&primitive)) return vanishing_in_loop(*op->body, op->carries, operands);
+  if (const auto* op = std::get_if<While>(&primitive)) return vanishing_in_loop(*op->body, results, operands);
+  if (const auto* op = std::get_if<Checkpoint>(&primitive)) return vanishing_outputs(*op->body, operands);
+  if (const auto* op = std::get_if<CustomCall>(&primitive))
+    return vanishing_outputs(*op->function->recorded_value, operands);
+  if (std::holds_alternative<Fma>(primitive)) return {(operands[0] || operands[1]) && operands[2]};
+
+  bool some = false;
+  bool all = true;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (!floating[i]) continue;
+    some = some || operands[i];
+    all = all && operands[i];
+  }
+  Flags vanishing(results, is_sum(primitive) ? all : some);
+  return vanishing;
 }
 
 bool is_zero_splat(const Tensor& x) {
   return is_concrete(x) && dense(x).is_splat &&
          with_element_type(x.dtype(), [&]<class T>() { return *dense(x).elements<T>() == 0; });
 }
-
-}  // namespace
 
 bool may_add_offset(const Closure& closure) {
   const std::size_t arguments = closure.graph->inputs.size() - closure.captures.size();

@@ -56,7 +56,7 @@ TensorList flat_while_loop(FunctionRef<Tensor(const TensorList&)> test, ListFunc
   // It is a plain loop for as long as the test can be read.
   TensorList state = state_of(init);
   std::optional<std::int64_t> steps_left = options.max_steps;
-  const auto is_plain = [&] { return capturing_layer == nullptr && is_concrete(state[0]); };
+  const auto is_plain = [&] { return capturing_layer == nullptr && try_read(state[0]) != nullptr; };
   while (is_plain() && state[0].item<bool>() && steps_left != 0) {
     state = step(state);
     if (steps_left) --*steps_left;

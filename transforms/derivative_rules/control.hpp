@@ -12,6 +12,7 @@ Duals jvp_rule(const While& op, const Duals& operands);
 Duals jvp_rule(const Checkpoint& op, const Duals& operands);
 Duals jvp_rule(const CustomCall& op, const Duals& operands);
 Duals jvp_rule(const LinearCall& op, const Duals& operands);
+Duals jvp_rule(const Root& op, const Duals& operands);
 Duals jvp_rule(const External& op, const Duals& operands);
 
 void transpose_rule(const Cond& op, std::span<const Cotangent> cts, const Slots& operands);

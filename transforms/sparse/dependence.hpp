@@ -90,6 +90,7 @@ class Dependence {
   FactsList rule(const Checkpoint& op, const FactsList& operands) { return follow(*op.body, operands); }
   FactsList rule(const CustomCall& op, const FactsList& operands);
   FactsList rule(const LinearCall& op, const FactsList& operands);
+  static FactsList rule(const Root&, const FactsList& operands) { return {operands[1]}; }
   FactsList rule(const External& op, const FactsList& operands);
 
   // The next three work element by element, as their namesakes in InputSets.

@@ -104,14 +104,8 @@ SparseDerivative make_derivative(const Jacobian& jacobian, Pattern pattern, Comp
   return SparseDerivative(std::make_shared<const SparseState>(jacobian, std::move(pattern), std::move(compression)));
 }
 
-}  // namespace
-
-SparseDerivative flat_sparse_jacobian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
-  constexpr const char* name = "sparse_jacobian";
-  const ErrorContext context(name);
-  const Jacobian jacobian =
-      record_jacobian(name, [&](const TensorList& x) { return call_user(name, f, x); }, examples, differentiated);
-  const auto [pattern, mode] = pattern_and_mode(jacobian);
+// `mode` is the one that found the pattern.
+SparseDerivative compressed_in_any_mode(const Jacobian& jacobian, const Pattern& pattern, Mode mode) {
   if (mode == Mode::Reverse) return make_derivative(jacobian, pattern, compress(pattern, AllowedModes::Reverse));
   try {
     return make_derivative(jacobian, pattern, compress(pattern, AllowedModes::Both));
@@ -120,24 +114,47 @@ SparseDerivative flat_sparse_jacobian(ListFunctionRef f, const TensorList& examp
   }
 }
 
+// Whether the user has changed a derivative. The gradient may then be that of no function, and the Hessian asymmetric.
+bool overrides_derivatives(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    if (const auto* stop = std::get_if<StopGradient>(&node.primitive)) return stop->is_users;
+    return std::holds_alternative<CustomCall>(node.primitive) ||
+           std::ranges::any_of(bodies_of(node.primitive),
+                               [](const Graph* body) { return overrides_derivatives(*body); });
+  });
+}
+
+}  // namespace
+
+SparseDerivative flat_sparse_jacobian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
+  constexpr const char* name = "sparse_jacobian";
+  const ErrorContext context(name);
+  const Jacobian jacobian =
+      record_jacobian(name, [&](const TensorList& x) { return call_user(name, f, x); }, examples, differentiated);
+  const auto [pattern, mode] = pattern_and_mode(jacobian);
+  return compressed_in_any_mode(jacobian, pattern, mode);
+}
+
 SparseDerivative flat_sparse_hessian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
   constexpr const char* name = "sparse_hessian";
   const ErrorContext context(name);
+  const Jacobian first = [&] {
+    const ScopedValue one_more(pending_derivatives.count, pending_derivatives.count + 1);
+    return record_jacobian(name, [&](const TensorList& x) { return call_user(name, f, x); }, examples, differentiated);
+  }();
+  const Graph& function = first.function();
+  if (const std::int64_t size = function.type(function.outputs[0]).shape[0]; size != 1)
+    fail<ShapeError>("the function must return one element, got {}; sum them, or use sparse_jacobian", size);
   const auto gradient = [&](const TensorList& arguments) {
     const auto of_x = [&](const TensorList& x) {
-      const TensorList values = call_user(name, f, chain(x, part_of(arguments, differentiated)));
-      const ErrorContext own(name);
-      const Tensor value = flat_ravel(values);
-      if (value.numel() != 1)
-        fail<ShapeError>("the function must return one element, got {}; sum them, or use sparse_jacobian",
-                         value.numel());
-      return FlatResult{{value}};
+      return FlatResult{run(function, chain(x, part_of(arguments, differentiated)))};
     };
     return flat_grad(name, of_x, part_of(arguments, 0, differentiated)).tangents;
   };
   const Jacobian jacobian = record_jacobian(name, gradient, examples, differentiated);
   const auto [found, mode] = pattern_and_mode(jacobian);
   Pattern pattern = symmetrized(found);
+  if (overrides_derivatives(function)) return compressed_in_any_mode(jacobian, pattern, mode);
   Compression compression = compress_symmetric(pattern, mode);
   return make_derivative(jacobian, std::move(pattern), std::move(compression));
 }

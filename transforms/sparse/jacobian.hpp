@@ -11,6 +11,7 @@ class Jacobian {
   Jacobian(const char* transform, GraphPtr function, std::size_t differentiated);
 
   const char* transform() const { return transform_; }
+  const Graph& function() const { return *function_; }
   TypeList argument_types() const { return function_->types(function_->inputs); }
 
   // These two throw a TransformError if the function refuses a mode that they need.

@@ -40,6 +40,7 @@ constexpr bool holds_for_other_values() {
   } else if constexpr (tree_kind<T> == TreeKind::Opaque) {
     return Check::template holds<T>();
   } else if constexpr (tree_kind<T> == TreeKind::Struct) {
+    require_every_field_listed<T>();
     return holds_for_other_values<Check, decltype(std::declval<const T&>().lamina_fields()), T, Seen...>();
   } else if constexpr (tree_kind<T> == TreeKind::Tuple) {
     return []<std::size_t... I>(std::index_sequence<I...>) {

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "lamina/detail/aggregates.hpp"
 #include "lamina/fields.hpp"
 #include "lamina/tensor.hpp"
 
@@ -139,6 +140,13 @@ struct FieldKey {
   std::size_t position;
 };
 
+// A field that is not listed would pass through every transform unseen.
+template <HasFields T>
+constexpr void require_every_field_listed() {
+  static_assert(!has_more_fields<T>(std::type_identity<decltype(std::declval<T&>().lamina_fields())>()),
+                "lamina: a field of the struct is not listed in its LAMINA_FIELDS; list every field, in order");
+}
+
 // Calls f(child, key) on each child of a node, which may be const.
 template <class T, class F>
 void for_each_child(T& node, const F& f) {
@@ -146,6 +154,7 @@ void for_each_child(T& node, const F& f) {
   if constexpr (tree_kind<T> == TreeKind::Tuple) {
     std::apply([&](auto&... children) { (f(children, position++), ...); }, node);
   } else if constexpr (tree_kind<T> == TreeKind::Struct) {
+    require_every_field_listed<Plain<T>>();
     std::apply([&](auto&... children) { (f(children, FieldKey{T::lamina_field_names(), position++}), ...); },
                node.lamina_fields());
   } else if constexpr (tree_kind<T> == TreeKind::Sequence) {

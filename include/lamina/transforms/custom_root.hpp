@@ -15,6 +15,9 @@ struct RootOptions {
   // linear_solve(matvec, b) gives the x with matvec(x) = b; in reverse mode matvec is the transpose. x and b are shaped
   // like the root, or are vectors if it has several tensors. It is recorded. The default is a dense solve.
   std::function<Tensor(const MatVec& matvec, const Tensor& b)> linear_solve = nullptr;
+  // A derivative is a ValueError if a Newton step from the root is longer than tolerance (1 + |x|). Infinity suits a
+  // solver with a fixed number of steps.
+  double tolerance = 1e-3;
 };
 
 namespace detail {

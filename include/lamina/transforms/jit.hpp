@@ -6,11 +6,11 @@
 #include <iosfwd>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <tuple>
 #include <utility>
 
 #include "lamina/detail/flattened.hpp"
+#include "lamina/detail/jit_arguments.hpp"
 
 namespace lamina {
 
@@ -28,13 +28,6 @@ detail::Constant<T> constant(T value) {
 
 namespace detail {
 
-// What a cache keeps of an argument. Text is kept by value, since the memory behind a pointer may change.
-template <class T>
-auto cache_key(const T& argument) {
-  if constexpr (std::convertible_to<const T&, std::string_view>) return std::string(std::string_view(argument));
-  else return without_leaves(argument);
-}
-
 struct JitResult {
   std::shared_ptr<const void> structure;
   TensorList leaves;
@@ -45,7 +38,7 @@ struct JitCall {
   const void* signature;  // Stands for the types of the arguments.
   FunctionRef<bool(const void* kept)> matches;
   FunctionRef<std::shared_ptr<const void>()> keep_arguments;
-  FunctionRef<JitResult(const TensorList&)> trace;
+  FunctionRef<JitResult(const void* kept, const TensorList&)> trace;
 };
 
 class JitCache;
@@ -60,14 +53,14 @@ inline char signature_tag = 0;
 
 template <class F, class... Args>
 auto call_through_cache(JitCache& cache, const F& f, const Args&... args) {
-  using Kept = std::tuple<decltype(cache_key(args))...>;
-  using Result = decltype(call_with_leaves(f, {}, args...));
-  const auto matches = [&](const void* kept) {
-    return same_tree(*static_cast<const Kept*>(kept), std::tie(args...), SameValue());
-  };
-  const auto keep = [&] { return std::shared_ptr<const void>(std::make_shared<const Kept>(cache_key(args)...)); };
-  const auto trace = [&](const TensorList& leaves) {
-    const Result result = call_with_leaves(f, leaves, args...);
+  using Kept = KeptArguments<Owned<Args>...>;
+  using Result = decltype(call_with_leaves(f, {}, std::declval<const Owned<Args>&>()...));
+  const auto matches = [&](const void* kept) { return static_cast<const Kept*>(kept)->match(args...); };
+  const auto keep = [&] { return std::shared_ptr<const void>(std::make_shared<const Kept>(args...)); };
+  // f gets the kept copy, so that the caller's arguments are not taken for variables that it captures.
+  const auto trace = [&](const void* kept, const TensorList& leaves) {
+    const Result result = std::apply([&](const auto&... each) { return call_with_leaves(f, leaves, each...); },
+                                     static_cast<const Kept*>(kept)->skeleton);
     return JitResult{std::make_shared<const Result>(without_leaves(result)), leaves_of(result)};
   };
   const JitResult out = call_jitted(cache, {&signature_tag<Kept, Result>, matches, keep, trace}, leaves_of(args...));
@@ -84,12 +77,16 @@ constexpr bool require_recordable() {
   return false;
 }
 
+template <class Argument>
+using ComparisonOf =
+    std::conditional_t<std::same_as<Argument, Unwrapped<Argument>>, IsComparableByValue, IsComparableAsConstant>;
+
 template <class F, class... Args>
 constexpr bool require_jit() {
   if constexpr (!require_recordable<F, Args...>()) return false;
   else if constexpr (!(std::copy_constructible<Owned<Unwrapped<Args>>> && ...))
     static_assert(never<F>, "lamina: jit keeps a copy of each argument; let the function capture one that has none");
-  else return require_of_other_values<IsComparable, Owned<Unwrapped<Args>>...>();
+  else return (require_of_other_values<ComparisonOf<Args>, Owned<Unwrapped<Args>>>() && ...);
   return false;
 }
 
@@ -105,16 +102,17 @@ auto function_of_leaves(const F& f, const Args&... args) {
 
 }  // namespace detail
 
-// What jit returns. Copies share one cache, and several threads may call at once.
+// What jit returns. Copies share the function and one cache, and several threads may call at once.
 template <class F>
 class Jitted {
  public:
-  Jitted(F f, const JitOptions& options) : f_(std::move(f)), cache_(detail::make_jit_cache(options)) {}
+  Jitted(F f, const JitOptions& options)
+      : f_(std::make_shared<const F>(std::move(f))), cache_(detail::make_jit_cache(options)) {}
 
   template <class... Args>
   auto operator()(const Args&... args) const {
     if constexpr (detail::require_jit<F, Args...>())
-      return detail::call_through_cache(*cache_, detail::on_unwrapped(f_), detail::unwrap_constant(args)...);
+      return detail::call_through_cache(*cache_, detail::on_unwrapped(*f_), detail::unwrap_constant(args)...);
     else return detail::Refused();
   }
 
@@ -122,7 +120,7 @@ class Jitted {
   std::int64_t compilations() const { return detail::compilations_of(*cache_); }
 
  private:
-  F f_;
+  std::shared_ptr<const F> f_;
   std::shared_ptr<detail::JitCache> cache_;
 };
 
@@ -130,10 +128,10 @@ template <class F>
 inline constexpr bool detail::wants_constants<Jitted<F>> = true;
 
 // Records f once for each combination of tree structures, shapes, dtypes, devices and other values in its arguments,
-// and from then on runs the recording. The tensors that f captures are constants of it.
+// and from then on runs the recording. Assigning to a tensor that f has read makes that recording stale.
 template <class F = detail::UnaryFunction>
 auto jit(F f, const JitOptions& options = {}) {
-  return Jitted(detail::copyable(std::move(f)), options);
+  return Jitted<F>(std::move(f), options);
 }
 
 // A recorded and simplified function, to look at.

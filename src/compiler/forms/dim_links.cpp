@@ -136,6 +136,7 @@ class NodeLinker {
     }
     link_carries(op.carries);
   }
+  void operator()(const Root&) { link_all(out_, in_[1]); }
   void operator()(const External&) {}
 
  private:

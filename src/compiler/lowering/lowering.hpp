@@ -108,6 +108,7 @@ class Lowering {
   ArrayList lower(const Checkpoint& op, const Operation& at);
   ArrayList lower(const CustomCall& op, const Operation& at);
   ArrayList lower(const LinearCall& op, const Operation& at);
+  static ArrayList lower(const Root&, const Operation& at) { return {at.inputs[1]}; }
   ArrayList lower(const External&, const Operation& at) { return call(at); }
   ArrayList branch(const Operation& at, Id condition, const ArrayList& operands);
   Id add_scope(bool is_branch);

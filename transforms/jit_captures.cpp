@@ -1,0 +1,65 @@
+#include "transforms/jit_captures.hpp"
+
+#include <algorithm>
+
+#include "transforms/arguments.hpp"
+
+namespace lamina::detail {
+namespace {
+
+// A Bool keeps half of its value beside its tensor, where no argument could carry it.
+bool can_hide(const WatchedVariable& variable) {
+  if (variable.impl == nullptr) return false;
+  const TensorType& type = variable.impl->type;
+  return type.dtype != boolean || !type.shape.empty();
+}
+
+}  // namespace
+
+Closure Captures::record(const TypeList& arguments, ListFunctionRef f, const std::vector<VariablePtr>& to_hide) {
+  *this = {};
+  hidden_ = to_hide;
+  for (const VariablePtr& variable : hidden_) hidden_types_.push_back(variable->impl->type);
+  Closure closure = detail::record("jit", chain(arguments, hidden_types_), [&](const TensorList& x) {
+    Watch watch;
+    for (std::size_t i = 0; i < hidden_.size(); ++i) watch.substitute(*hidden_[i], x[arguments.size() + i]);
+    TensorList results = call_user("jit", f, part_of(x, 0, arguments.size()));
+    fixed_ = watch.readings();
+    inner_recordings_ = watch.owners();
+    return results;
+  });
+  // What has ended by now was the function's own.
+  std::erase_if(fixed_, [](const Reading& reading) { return reading.variable->has_ended(); });
+  std::ranges::copy_if(fixed_, std::back_inserter(assignable_), &Reading::is_current);
+  return closure;
+}
+
+bool Captures::check_each_variable() const {
+  const std::uint64_t now = watched_changes;
+  if (!std::ranges::all_of(fixed_, &Reading::is_current)) return false;
+  for (std::size_t i = 0; i < hidden_.size(); ++i)
+    if (hidden_[i]->impl == nullptr || hidden_[i]->impl->type != hidden_types_[i]) return false;
+  checked_at_ = now;
+  return true;
+}
+
+TensorList Captures::hidden_values() const {
+  TensorList values;
+  for (const VariablePtr& variable : hidden_) values.push_back(value_of(*variable));
+  require_usable("jit", values);
+  return values;
+}
+
+std::vector<VariablePtr> Captures::worth_hiding() const {
+  std::vector<VariablePtr> variables = hidden_;
+  for (const Reading& reading : assignable_)
+    if (!reading.is_current()) variables.push_back(reading.variable);
+  std::erase_if(variables, [](const VariablePtr& variable) { return !can_hide(*variable); });
+  return variables;
+}
+
+void Captures::pass_on(std::shared_ptr<const void> owner) const {
+  if (innermost_watch != nullptr) innermost_watch->include(fixed_, std::move(owner));
+}
+
+}  // namespace lamina::detail
