@@ -197,6 +197,47 @@ TEST_CASE("det is smooth at singular matrices") {
   }
 }
 
+TEST_CASE("det has every derivative at any rank") {
+  // det(a + t b) is the product of t + s over the values s, for b = u v and a = u diag(s) v, but for the sign of
+  // det(b).
+  const auto along = [](const Tensor& values) -> Function {
+    const std::int64_t n = values.numel();
+    const Tensor b = with_singular_values(n, n, lm::ones({n}));
+    return [=, a = with_singular_values(n, n, values)](const Tensor& t) { return la::det(a + t * b) * la::det(b); };
+  };
+  const Tensor zero = tensor(0.0);
+  CHECK(derivative_is(along(lm::zeros({4})), zero, tensor(24.0), 4));
+  CHECK(derivative_is(along(tensor({0.0, 0.0, 0.0, 0.0, 2.0, 3.0})), zero, tensor(144.0), 4));
+  CHECK(derivative_is(along(lm::zeros({5})), zero, zero, 4));
+
+  const Function third = forward(reverse(forward(along(tensor({0.0, 0.0, 0.0, 0.0, 2.0})))));
+  CHECK(holds_everywhere(reverse(third), zero, tensor(48.0)));
+  CHECK(near(forward(reverse(third))(zero), tensor(120.0)));
+  const Function compiled = lm::jit(third);
+  CHECK(near(compiled(zero), zero));
+  CHECK(near(forward(compiled)(zero), tensor(48.0)));
+}
+
+TEST_CASE("qr has no derivative where a column depends on those before it") {
+  const Function product = [](const Tensor& t) {
+    const auto [q, r] = la::qr(curve_through(with_singular_values(4, 3, tensor({2.0, 0.0, 0.0})))(t));
+    return lm::sum(matmul(q, r));
+  };
+  CHECK(derivative_holds_everywhere(product, tensor(0.0), tensor(not_a_number)));
+}
+
+TEST_CASE("second derivatives of triangular factors hold at any scale") {
+  const Tensor a = gram(scattered({3, 3})) + lm::eye(3);
+  const std::vector<Function> factors{[](const Tensor& x) { return la::qr(x).R; },
+                                      [](const Tensor& x) { return la::qr(lm::narrow(x, 1, 0, 2)).R; },
+                                      [](const Tensor& x) { return lm::triu(la::lu_factor(x).LU); }};
+  for (const Function& factor : factors) {
+    const Function f = [&](const Tensor& x) { return lm::sum(factor(x)); };
+    for (const double scale : {0x1p-800, 0x1p800})
+      CHECK(derivative_is(f, a * scale, lm::hessian(f)(a) / scale, 2, 1e-9, 1e-10 / scale));
+  }
+}
+
 TEST_CASE("matrix_power squares repeatedly") {
   CHECK(equal(la::matrix_power(tensor({{1, 1}, {1, 0}}), 10), tensor({{89, 55}, {55, 34}})));
   CHECK(near(la::matrix_power(tensor({{1.0, 1.0}, {0.0, 1.0}}), -3), tensor({{1.0, -3.0}, {0.0, 1.0}})));

@@ -1,19 +1,44 @@
+#include <algorithm>
+
+#include "src/dispatch/recorder.hpp"
 #include "src/ops/linalg.hpp"
 #include "transforms/derivative_rules/linalg.hpp"
 
 namespace lamina::detail {
 namespace {
 
-// Up to this size the adjugate is written as a polynomial.
-constexpr std::int64_t polynomial_size = 3;
+// Up to this size the adjugate has a closed form.
+constexpr std::int64_t closed_form_size = 3;
 
 Tensor per_matrix(const Tensor& numbers) { return as_column(as_column(numbers)); }
 
+// An axis of size n becomes [n, n - 1], of which part i leaves out line i.
+Tensor without_each(const Tensor& a, std::int64_t axis) {
+  const Shape shape{a.shape()[axis], a.shape()[axis] - 1};
+  const Tensor kept = iota(shape, 1, a.device());
+  return bind(Gather{axis, 0}, a, kept + (kept >= iota(shape, 0, a.device())));
+}
+
+// 1, -1, 1, ... along the last axis.
+Tensor alternating(const Tensor& x) { return x * (1 - 2 * (iota({x.shape().back()}, 0, x.device()) % 2)); }
+
+// For each column of the rows [..., n - 1, n], the cofactor that it has under a new first row, by Laplace expansion.
+Tensor cofactors_of_first_row(const Tensor& rows) {
+  const std::int64_t count = rows_of(rows.shape());
+  const std::int64_t axis = rows.ndim() - 2;
+  const Tensor minors = swap_axes(without_each(rows, axis + 1), axis, axis + 1);
+  Tensor terms = take_at(minors, axis + 1, 0);
+  if (count > 1) terms = terms * cofactors_of_first_row(row_range(minors, 1, count));
+  return alternating(reduce(Combiner::Sum, terms, {axis + 1}));
+}
+
+// It divides by nothing, so it has every derivative at any rank.
 Tensor polynomial_adjugate(const Tensor& a) {
   const std::int64_t n = rows_of(a.shape());
   const std::int64_t rows = a.ndim() - 2;
   const std::int64_t columns = rows + 1;
   if (n <= 1) return filled_like(a, 1);
+  if (n > closed_form_size) return alternating(matrix_transpose(cofactors_of_first_row(without_each(a, rows))));
   if (n == 2) {
     constexpr Span backwards{.start = 1, .size = 2, .step = -1};
     return matrix_transpose(slice_axis(slice_axis(a, rows, backwards), columns, backwards)) *
@@ -47,10 +72,13 @@ Tensor adjugate_over_leading_minor(const Tensor& m, const Factored& p) {
   return concat(Inputs::of(top, bottom), m.ndim() - 2);
 }
 
-// Complete pivoting moves up to three vanishing pivots into the last block, where nothing divides by them. With more
-// than three, the adjugate and its first two derivatives are zero.
+// For derivatives of det up to order k, complete pivoting moves up to k vanishing pivots into the last block, where
+// nothing divides by them. With more than k, all those derivatives are zero.
 Tensor adjugate(const Tensor& a) {
-  const std::int64_t split = rows_of(a.shape()) - polynomial_size;
+  const std::int64_t n = rows_of(a.shape());
+  if (a.numel() == 0) return a;
+  if (n <= closed_form_size) return polynomial_adjugate(a);
+  const std::int64_t split = n - std::max<std::int64_t>(closed_form_size, ask_pending_derivatives());
   if (split <= 0) return polynomial_adjugate(a);
 
   const Tensor constant = stop_gradient(a);

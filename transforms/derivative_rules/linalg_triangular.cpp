@@ -1,5 +1,10 @@
 // Rules for the factorisations with a triangular factor.
 
+#include <cmath>
+#include <limits>
+
+#include "lamina/ops/shape.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/ops/linalg.hpp"
 #include "transforms/derivative_rules/linalg.hpp"
 
@@ -27,12 +32,38 @@ Tensor with_columns(const Tensor& x, std::int64_t columns) {
 }
 
 // The square, strictly lower triangular g that makes x - g u upper triangular. The last row of u takes no part, so its
-// pivot may be 0.
-Tensor eliminator(const Tensor& x, const Tensor& u) {
-  const std::int64_t rows = rows_of(x.shape());
-  const std::int64_t count = std::min(rows - 1, columns_of(x.shape()));
-  const Tensor leading = column_range(row_range(u, 0, count), 0, count);
-  return with_columns(strictly_lower_part(divide_by_upper(column_range(x, 0, count), leading)), rows);
+// pivot may be 0. The lengths of the rows of u move into the columns of g as constants, so that no derivative of g u
+// passes through their inverse squares.
+struct Eliminator {
+  Eliminator(const Tensor& x, const Tensor& u) : lengths(reduce(Combiner::Norm, stop_gradient(u), {u.ndim() - 1})) {
+    const std::int64_t rows = rows_of(x.shape());
+    const std::int64_t count = std::min(rows - 1, columns_of(x.shape()));
+    lengths = where(lengths == 0, 1, lengths);
+    unit_u = u / as_column(lengths);
+    const Tensor leading = column_range(row_range(unit_u, 0, count), 0, count);
+    scaled_g = with_columns(strictly_lower_part(divide_by_upper(column_range(x, 0, count), leading)), rows);
+  }
+
+  Tensor g() const { return scaled_g / as_row(lengths); }
+  Tensor g_u() const { return matrix_product(scaled_g, unit_u); }
+  // (g - g^T) u
+  Tensor antisymmetric_g_u() const {
+    const Tensor ratios = where(depth_in(scaled_g) < 0, as_row(lengths) / as_column(lengths), 0);
+    return matrix_product(scaled_g - matrix_transpose(scaled_g) * ratios, unit_u);
+  }
+
+  Tensor lengths, unit_u, scaled_g;
+};
+
+// A row of ones for the pivots of r, with NaN for a column that is within rounding of the span of those before it.
+Tensor nan_if_dependent(const Tensor& r, std::int64_t height) {
+  const Tensor fixed = stop_gradient(r);
+  const Tensor pivots = diagonal(fixed, 0, -2, -1);
+  const Tensor lengths = reduce(Combiner::Norm, column_range(fixed, 0, pivots.shape().back()), {r.ndim() - 2});
+  const double resolution =
+      4 * epsilon_of(r.dtype()) + 16 * std::sqrt(static_cast<double>(height)) * epsilon_of(float64);
+  return as_row(
+      where(pivots <= resolution * lengths, std::numeric_limits<double>::quiet_NaN(), filled_like(pivots, 1)));
 }
 
 Duals without_tangents(const TensorList& results) {
@@ -68,9 +99,11 @@ Duals jvp_rule(const Lu& op, const Dual& a) {
   const Tensor da = bind(SwapRows{}, results[1].primal, *a.tangent);
 
   const Tensor x = bind(TriangularSolve{.upper = false, .unit_diagonal = true}, square, row_range(da, 0, k));
-  const Tensor g = eliminator(x, top);
-  const Tensor du = upper_part(x - matrix_product(g, upper_part(top)));
-  Tensor tangent = du + with_columns(matrix_product(strictly_lower_part(square) + identity_like(square), g), n);
+  const Eliminator eliminator(x, upper_part(top));
+  const Tensor du = upper_part(x - eliminator.g_u());
+  // It selects, as the higher derivatives of l may overflow where those of u do not.
+  const Tensor dl = tril(matrix_product(strictly_lower_part(square) + identity_like(square), eliminator.g()), -1);
+  Tensor tangent = du + with_columns(dl, n);
   if (m > n) {
     const Tensor rest = divide_by_upper(row_range(da, n, m) - matrix_product(row_range(lu, n, m), du), square);
     tangent = concat(Inputs::of(tangent, rest), lu.ndim() - 2);
@@ -79,19 +112,22 @@ Duals jvp_rule(const Lu& op, const Dual& a) {
   return results;
 }
 
-// q^T da = w r + dr, where w = q^T dq is antisymmetric. A tall q also turns towards the part of da outside its span.
+// q^T da = w r + dr, where w = q^T dq = g - g^T. A tall q also turns towards the part of da outside its span.
+// Where a column depends on those before it q jumps, and a quotient by its pivot would be rounding alone.
 Duals jvp_rule(const Qr& op, const Dual& a) {
   Duals results = without_tangents(bind_all(op, Inputs::of(a.primal)));
   if (a.primal.numel() == 0) return results;
   const Tensor& q = results[0].primal;
   const Tensor& r = results[1].primal;
   const Tensor x = matrix_product(matrix_transpose(q), *a.tangent);
-  const Tensor g = eliminator(x, r);
-  const Tensor w = g - matrix_transpose(g);
-  Tensor dq = matrix_product(q, w);
-  if (rows_of(q.shape()) > columns_of(q.shape())) dq += divide_by_upper(*a.tangent - matrix_product(q, x), r);
+  const Tensor validity = nan_if_dependent(r, rows_of(q.shape()));
+  const Eliminator eliminator(column_range(x, 0, validity.shape().back()) * validity, r);
+  const Tensor g = eliminator.g();
+  Tensor dq = matrix_product(q, g - matrix_transpose(g));
+  if (rows_of(q.shape()) > columns_of(q.shape()))
+    dq += divide_by_upper(*a.tangent - matrix_product(q, x), r) * validity;
   results[0].tangent = dq;
-  results[1].tangent = upper_part(x - matrix_product(w, r));
+  results[1].tangent = upper_part(x - eliminator.antisymmetric_g_u());
   return results;
 }
 
