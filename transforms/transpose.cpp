@@ -14,8 +14,12 @@ namespace {
 
 class BackwardPass {
  public:
-  BackwardPass(const Graph& graph, const TensorList& residuals)
-      : graph_(graph), states_(graph.variables.size()), linear_inputs_(graph.inputs.size() - residuals.size()) {
+  // `beyond` is what the inputs' cotangents may yet meet.
+  BackwardPass(const Graph& graph, const TensorList& residuals, Hazard beyond)
+      : graph_(graph),
+        states_(graph.variables.size()),
+        linear_inputs_(graph.inputs.size() - residuals.size()),
+        hazards_(graph, linear_inputs_, beyond) {
     for (std::size_t i = 0; i < residuals.size(); ++i) states_[graph.inputs[linear_inputs_ + i]].known = &residuals[i];
   }
 
@@ -50,7 +54,7 @@ class BackwardPass {
 
   Slot slot(Var var) {
     State& state = states_[var];
-    return state.known != nullptr ? Slot(*state.known) : Slot(graph_.type(var), state.sum);
+    return state.known != nullptr ? Slot(*state.known) : Slot(graph_.type(var), state.sum, hazards_, var);
   }
 
   template <PrimitiveStruct P>
@@ -76,6 +80,7 @@ class BackwardPass {
   const Graph& graph_;
   std::vector<State> states_;
   std::size_t linear_inputs_;
+  Hazards hazards_;
   Inputs known_terms_;
 };
 
@@ -91,7 +96,7 @@ Closure linear_part(const Graph& graph, const TensorList& inputs) {
 }  // namespace
 
 TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, const TensorList& cotangents) {
-  BackwardPass pass(graph, residuals);
+  BackwardPass pass(graph, residuals, Hazard::None);
   for (std::size_t i = 0; i < cotangents.size(); ++i) pass.seed(i, {cotangents[i]});
   pass.run();
   TensorList results;
@@ -101,7 +106,7 @@ TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, c
 
 Cotangents transpose_graph(const Graph& graph, const TensorList& inputs, std::span<const Cotangent> cotangents) {
   const Closure linear = linear_part(graph, inputs);
-  BackwardPass pass(*linear.graph, linear.captures);
+  BackwardPass pass(*linear.graph, linear.captures, Hazard::Slopes);
   for (std::size_t i = 0; i < cotangents.size(); ++i) pass.seed(i, cotangents[i]);
   pass.run();
   Cotangents results;

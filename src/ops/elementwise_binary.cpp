@@ -218,7 +218,7 @@ Tensor xlogy(const Operand& input, const Operand& other) {
   const Conformed x(input, type);
   const Conformed y(other, type);
   // y is replaced only where its logarithm is not finite: elsewhere x = 0 is a smooth point.
-  return *x * log(where((*x == 0) & ((*y <= 0) | (*y == infinity)), 1, *y));
+  return binary(BinaryFn::XLogY, *x, where((*x == 0) & ((*y <= 0) | (*y == infinity)), 1, *y));
 }
 
 }  // namespace lamina

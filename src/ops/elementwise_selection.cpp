@@ -24,7 +24,12 @@ Tensor clamp(const Tensor& input, const std::optional<Operand>& min, const std::
   Tensor clamped = conform(input, type);
   if (min) clamped = binary(BinaryFn::AtLeast, clamped, *Conformed(*min, type));
   if (max) clamped = binary(BinaryFn::AtMost, clamped, *Conformed(*max, type));
-  return clamped;
+  if (!min || !max ||
+      (!min->is_tensor() && !max->is_tensor() && min->scalar().to_double() != max->scalar().to_double()))
+    return clamped;
+  // Between equal bounds the input cannot move the result.
+  const Conformed upper(*max, type);
+  return bind(Select{}, (clamped == *upper) & (*Conformed(*min, type) == *upper), *upper, clamped);
 }
 
 Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {

@@ -38,11 +38,7 @@ Tensor write_at(const Gather& place, const Tensor& table, const Tensor& index, c
   const Tensor unwritten = filled(with_shape(type_of(index), joined(batch, Shape{table.shape()[axis]})), -1);
   const Tensor winner = bind(Scatter{Combiner::Max, batch_rank, batch_rank}, unwritten, targets,
                              iota(targets.shape(), batch_rank, table.device()));
-  Tensor candidates = reshape_to(updates, replaced(table.shape(), axis, writes));
-  // Reverse mode drops a mask that is one true element, so the Select below would not mask the writes that lost.
-  if (winner.numel() == 1)
-    candidates =
-        write_where(candidates, axis, iota({writes}, 0, table.device()) < writes - 1, filled_like(candidates, 0));
+  const Tensor candidates = reshape_to(updates, replaced(table.shape(), axis, writes));
   const Axes shared = joined(axis_range(batch_rank, axis), axis_range(axis + 1, table.ndim()));
   return bind(Select{}, unreduce(winner >= 0, table.shape(), shared), bind(place, candidates, winner), table);
 }

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/nn.hpp"
 #include "lamina/ops/products.hpp"
@@ -44,7 +46,10 @@ Tensor layer_norm(const Tensor& input, const Shape& normalized_shape, const std:
 
   const Axes axes = axis_range(first, input.ndim());
   const Tensor centred = minus_mean(input, axes);
-  Tensor out = centred * unreduce(rsqrt(mean_over(square(centred), axes) + eps), input.shape(), axes);
+  // The result does not depend on the unit, which keeps the squares in range.
+  const Tensor unit = maximum(reduce(Combiner::Norm, as_constant(centred), axes), std::sqrt(std::abs(eps)));
+  const Tensor scaled = centred / unreduce(unit, input.shape(), axes);
+  Tensor out = scaled * unreduce(rsqrt(mean_over(square(scaled), axes) + eps / unit / unit), input.shape(), axes);
   if (weight) out = out * *weight;
   return bias ? out + *bias : out;
 }

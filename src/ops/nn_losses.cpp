@@ -20,17 +20,9 @@ Tensor reduce_losses(const Tensor& losses, std::string_view reduction) {
   return reduction == "sum" ? sum(losses) : mean(losses);
 }
 
-// -sum(weight * x) over the classes, which are last.
-Tensor negated_class_sum(const Tensor& x, const std::optional<Tensor>& weight) {
-  return -sum(weight ? x * *weight : x, -1);
-}
-
-// where(counts, x, 0), as a choice between two positions. The transpose of `where` would send a mask, different for
-// each example, back through every layer of the model.
-Tensor zero_unless(const Tensor& counts, const Tensor& x) {
-  const std::int64_t rank = x.ndim();
-  const Tensor zero_and_x = embed_in_zeros(x, joined(x.shape(), Shape{2}), rank, {1, 1, 1, true});
-  return bind(Gather{rank, rank}, zero_and_x, convert(counts, int64));
+// -share log p. A class with no share adds nothing, even if it is impossible.
+Tensor surprise(const Tensor& shares, const Tensor& log_probabilities) {
+  return -shares * where((shares == 0) & (log_probabilities == -infinity), 0, log_probabilities);
 }
 
 Tensor class_loss(const Tensor& log_probabilities, const Tensor& target, const std::optional<Tensor>& weight,
@@ -43,13 +35,15 @@ Tensor class_loss(const Tensor& log_probabilities, const Tensor& target, const s
   Tensor shares = convert(counts, log_probabilities.dtype());
   Tensor losses = -bind(Gather{target.ndim(), target.ndim()}, log_probabilities, target);
   if (weight) {
-    shares = zero_unless(counts, bind(Gather{0, 0}, *weight, target));
-    losses = losses * shares;
+    shares = zero_outside(counts, bind(Gather{0, 0}, *weight, target));
+    losses = surprise(shares, -losses);
   }
-  if (smoothing > 0)
-    losses = (1 - smoothing) * losses +
-             smoothing / static_cast<double>(classes) * negated_class_sum(log_probabilities, weight);
-  losses = zero_unless(counts, losses);
+  if (smoothing > 0) {
+    const Tensor spread = smoothing / static_cast<double>(classes) *
+                          sum(weight ? surprise(*weight, log_probabilities) : -log_probabilities, -1);
+    losses = smoothing < 1 ? (1 - smoothing) * losses + spread : spread;
+  }
+  losses = zero_outside(counts, losses);
   return reduction == "mean" ? sum(losses) / sum(shares) : reduce_losses(losses, reduction);
 }
 
@@ -85,7 +79,8 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const std::optio
   Tensor probabilities = move_axis(target, axis, -1);
   if (label_smoothing > 0)
     probabilities = (1 - label_smoothing) * probabilities + label_smoothing / static_cast<double>(classes);
-  return reduce_losses(negated_class_sum(log_probabilities * probabilities, weight), reduction);
+  return reduce_losses(sum(surprise(weight ? probabilities * *weight : probabilities, log_probabilities), -1),
+                       reduction);
 }
 
 Tensor mse_loss(const Tensor& input, const Tensor& target, std::string_view reduction) {

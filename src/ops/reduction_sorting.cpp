@@ -41,6 +41,17 @@ Tensor position_of_extreme(Combiner combiner, const Tensor& x, std::optional<Dim
   return keep_axes(position, keepdim, x.shape(), axes);
 }
 
+// Along the last axis, in the order of sort: NaN comes last.
+void check_ascending(const Tensor& sequence) {
+  const std::int64_t axis = sequence.ndim() - 1;
+  const std::int64_t steps = sequence.shape().back() - 1;
+  if (steps <= 0) return;
+  const Tensor earlier = slice_axis(sequence, axis, {.size = steps});
+  const Tensor later = slice_axis(sequence, axis, {.start = 1, .size = steps});
+  check_values(ErrorKind::Value, (earlier <= later) | isnan(later), "sorted_sequence must ascend, but {} follows {}",
+               {later, earlier});
+}
+
 }  // namespace
 
 Tensor argmax(const Tensor& input, std::optional<Dim> dim, bool keepdim) {
@@ -110,6 +121,7 @@ Tensor searchsorted(const Tensor& sorted_sequence, const Tensor& input, bool rig
                          sublist(input.shape(), 0, batch_rank) != sublist(sorted_sequence.shape(), 0, batch_rank)))
     fail<ShapeError>("sorted_sequence must have one dim, or match input in all but the last, got {} and {}",
                      sorted_sequence.shape(), input.shape());
+  check_ascending(as_constant(sorted_sequence));
   const DType dtype = promoted_dtype({sorted_sequence, input});
   const Tensor values = convert(batch_rank == 0 ? flattened(input) : input, dtype);
   return reshape_to(bind(SearchSorted{right}, convert(sorted_sequence, dtype), values), input.shape());

@@ -24,11 +24,12 @@ namespace lamina::detail {
 // Integer arithmetic wraps; integer Div and Fmod truncate, and give 0 for a zero divisor. Max and Min pass NaN on.
 // Polygamma and SincDerivative take the order first. Threefry maps an int64 key and counter to 64 random bits.
 // AtLeast and AtMost are Max and Min, but a tie gives all the derivative to the first operand. Gate(g, x) is 0 where
-// g <= 0 and x elsewhere: a Select that makes no mask. ShiftRight brings in zeros.
+// g <= 0 and x elsewhere: a Select with a cheaper mask. ShiftRight brings in zeros. XLogY is x log(y), whose
+// derivative x / y stays in range where 1 / y does not.
 #define LAMINA_BINARY_FUNCTIONS(X)                                                                            \
   X(Add, add) X(Sub, sub) X(Mul, mul) X(Div, div) X(Fmod, fmod) X(Pow, pow) X(Max, max) X(Min, min)           \
   X(AtLeast, at_least) X(AtMost, at_most) X(Gate, gate)                                                       \
-  X(Atan2, atan2) X(Hypot, hypot) X(CopySign, copysign) X(LogAddExp, logaddexp)                               \
+  X(Atan2, atan2) X(Hypot, hypot) X(CopySign, copysign) X(LogAddExp, logaddexp) X(XLogY, xlogy)               \
   X(Polygamma, polygamma) X(SincDerivative, sinc_derivative)                                                  \
   X(And, and) X(Or, or) X(Xor, xor) X(ShiftRight, shift_right) X(Threefry, threefry)
 

@@ -176,6 +176,29 @@ TEST_CASE("a polynomial written with pow is smooth at 0") {
   CHECK(second_derivative_is(both, tensor({0.0, 2.0}), tensor({{2.0, 0}, {0, 0}})));
 }
 
+TEST_CASE("second derivatives of xlogy and pow do not pass through an inverse square") {
+  const Tensor tiny = tensor(1e-200);
+  CHECK(derivative_holds_everywhere([](const Tensor& p) { return xlogy(p, p); }, tiny, tensor(1e200), 2));
+  CHECK(derivative_holds_everywhere([](const Tensor& y) { return xlogy(0, y); }, tiny, tensor(0.0), 2));
+  CHECK(derivative_holds_everywhere([](const Tensor& y) { return pow(y, 1e-200); }, tiny, tensor(-1e200), 2));
+  CHECK(derivative_holds_everywhere([](const Tensor& y) { return pow(y, y); }, tiny, tensor(1e200), 2));
+  CHECK(derivative_holds_everywhere([](const Tensor& y) { return xlogy(1e200, y); }, 1 / tiny, -tiny, 2, 1e-7, 0));
+}
+
+TEST_CASE("the mixed derivative of pow at base 0 is not finite up to exponent 1") {
+  const auto by_base = [](const Tensor& a, const Tensor& b) {
+    return jacfwd([&](const Tensor& t) { return pow(t, b); })(a);
+  };
+  const auto by_exponent = [](const Tensor& a, const Tensor& b) {
+    return jacfwd([&](const Tensor& t) { return pow(a, t); })(b);
+  };
+  for (const double b : {0.5, 1.0}) {
+    CHECK(!isfinite(grad<1>(by_base)(tensor(0.0), tensor(b))).item<bool>());
+    CHECK(!isfinite(grad<0>(by_exponent)(tensor(0.0), tensor(b))).item<bool>());
+    CHECK(equal(by_exponent(tensor(0.0), tensor(b)), tensor(0.0)));
+  }
+}
+
 TEST_CASE("a derivative has the dtype of its argument") {
   const Function f = [](const Tensor& x) { return x[0] * 0.5 + 1.0; };
   CHECK(derivative_is(f, tensor({1.0F, 2.0F}), tensor({0.5F, 0.0F})));
@@ -225,6 +248,8 @@ TEST_CASE("the conventions at kinks and ties") {
   const auto slopes_are = [&](const Function& f, const Tensor& want) { return derivative_is(summed(f), x, want); };
   CHECK(slopes_are([](const Tensor& t) { return clamp(t, 0, 1); }, tensor({0.0, 1, 1, 1, 0})));
   CHECK(slopes_are([&](const Tensor& t) { return clamp(ones_like(x), t); }, tensor({0.0, 0, 0, 0, 1})));
+  CHECK(slopes_are([](const Tensor& t) { return clamp(t, 1, 1); }, zeros({5})));
+  CHECK(slopes_are([&](const Tensor& t) { return clamp(t, x, ones_like(x)); }, tensor({1.0, 1, 1, 0, 0})));
   CHECK(slopes_are([](const Tensor& t) { return maximum(t, 1); }, tensor({0, 0, 0, 0.5, 1})));
   CHECK(slopes_are([](const Tensor& t) { return minimum(t, t); }, ones({5})));
   CHECK(slopes_are(lm::abs, tensor({-1.0, 0, 1, 1, 1})));

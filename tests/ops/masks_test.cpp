@@ -177,3 +177,59 @@ TEST_CASE("one_hot") {
   CHECK_THROWS_AS(lm::one_hot(tensor({-1})), lm::IndexError);
   CHECK_THROWS_AS(lm::one_hot(tensor({INT64_MAX})), lm::ShapeError);
 }
+
+TEST_CASE("an element that is not read adds nothing, not even an infinite slope") {
+  using X = const Tensor&;
+  const Tensor last = tensor({2});
+  const std::map<std::string, Function> readers{
+      {"index", [&](X y) { return y[last]; }},
+      {"0-d index", [&](X y) { return y[lm::argmax(y)]; }},
+      {"bool index", [&](X y) { return y[tensor({false, false, true})]; }},
+      {"two indices", [&](X y) { return y[none](tensor({0}), last); }},
+      {"gather", [&](X y) { return lm::gather(y, 0, last); }},
+      {"index_select", [&](X y) { return lm::index_select(y[none], 1, last); }},
+      {"take_along_dim", [&](X y) { return lm::take_along_dim(y, last, 0); }},
+      {"embedding", [&](X y) { return lm::nn::embedding(last, lm::unsqueeze(y, 1)); }},
+      {"topk", [](X y) { return lm::topk(y, 1).values; }},
+      {"sort", [](X y) { return lm::sort(y).values[2]; }},
+      {"cummax", [](X y) { return lm::cummax(lm::flip(y, {0}), 0).values / 3; }},
+      {"median", [&](X y) { return lm::median(lm::cat({y, y[last], y[last]}), 0).values; }},
+      {"max_pool2d", [](X y) { return lm::nn::max_pool2d(y[none][none], {1, 3}); }},
+      {"rows of a product", [&](X y) { return lm::matmul(lm::unsqueeze(y, 1), lm::full({1, 2}, 0.5))[last]; }},
+      {"relu", [](X y) { return lm::nn::relu(y - 1.5); }},
+      {"relu of a product",
+       [](X y) { return lm::nn::relu(lm::matmul(lm::unsqueeze(y - 1.5, 1), lm::full({1, 2}, 0.5))); }},
+      {"relu in a scan", [](X y) {
+         const auto step = [](X total, X row) { return std::pair{total + lm::nn::relu(row - 1.5), total}; };
+         const auto [total, earlier] = lm::scan(step, tensor(0.0), y);
+         return total;
+       }}};
+  for (const auto& entry : readers) {
+    INFO(entry.first);
+    const Function f = [&](X x) { return lm::sum(entry.second(lm::sqrt(x))); };
+    CHECK(derivative_holds_everywhere(f, tensor({0.0, 1.0, 4.0}), tensor({0.0, 0.0, 0.25})));
+    CHECK(second_derivative_is(f, tensor({0.0, 1.0, 4.0}), lm::diag(tensor({0.0, 0.0, -0.03125}))));
+  }
+  CHECK(derivative_holds_everywhere([](X x) { return lm::nn::relu(lm::sqrt(x)); }, tensor(0.0), tensor(0.0)));
+  CHECK(derivative_holds_everywhere([&](X x) { return lm::sqrt(x)[tensor({2, 1})]; }, tensor({0.0, 1.0, 4.0}),
+                                    tensor({{0.0, 0.0, 0.25}, {0.0, 0.5, 0.0}})));
+}
+
+TEST_CASE("a row that is not read adds nothing to the gradient of the other factor") {
+  const Tensor rows = tensor({{1.0, 2.0}, {inf, not_a_number}});
+  const Function f = [&](const Tensor& w) { return lm::sum(lm::matmul(rows, w)[tensor({0})]); };
+  CHECK(derivative_holds_everywhere(f, lm::ones({2}), tensor({1.0, 2.0})));
+  CHECK(derivative_holds_everywhere(f, lm::ones({2, 2}), tensor({{1.0, 1.0}, {2.0, 2.0}})));
+}
+
+TEST_CASE("the masks of relu and of an ignored target do not copy shared weights for each example") {
+  const auto loss = [](const Tensor& x, const Tensor& label, const Tensor& w1, const Tensor& w2) {
+    const Tensor hidden = lm::nn::relu(lm::matmul(lm::nn::relu(lm::matmul(lm::tanh(x), w1)), w1));
+    return lm::nn::cross_entropy(lm::matmul(hidden, w2), label);
+  };
+  const auto slopes = lm::vmap(lm::grad(loss), {.in_dims = {0, 0, none, none}});
+  const std::string text =
+      lm::graph_of(slopes, lm::ones({5, 7}), lm::zeros({5}, lm::int64), lm::ones({7, 7}), lm::ones({7, 2})).text();
+  CHECK(text.find("[5, 7]") != std::string::npos);
+  CHECK(text.find("[5, 7, 7]") == std::string::npos);
+}

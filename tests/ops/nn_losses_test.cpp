@@ -37,6 +37,36 @@ TEST_CASE("cross_entropy with impossible classes and ignored targets") {
   CHECK(second_derivative_is(loss, x, lm::zeros({2, 3, 2, 3})));
 }
 
+TEST_CASE("a class with no share adds nothing to cross_entropy, even if it is impossible") {
+  const Tensor x = tensor({0.0, 0.0, -inf});
+  const Tensor p = tensor({0.25, 0.75, 0.0});
+  const Tensor weight = tensor({1.0, 1.0, 0.0});
+  const std::vector<Function> losses{
+      [&](const Tensor& y) { return nn::cross_entropy(y, p); },
+      [&](const Tensor& y) { return nn::cross_entropy(y, tensor({0.25, 0.75, 0.5}), weight); },
+      [&](const Tensor& y) { return nn::cross_entropy(y, tensor(1), weight, -100, "sum", 0.6) / 0.8; }};
+  for (const Function& loss : losses) {
+    CHECK(holds_everywhere(loss, x, tensor(ln2)));
+    CHECK(derivative_holds_everywhere(loss, x, tensor({0.25, -0.25, 0.0})));
+    CHECK(second_derivative_is(loss, x, tensor({{0.25, -0.25, 0.0}, {-0.25, 0.25, 0.0}, {0.0, 0.0, 0.0}})));
+  }
+  CHECK(derivative_holds_everywhere([&](const Tensor& q) { return nn::cross_entropy(x, q); }, p, ln2 * weight));
+  CHECK(equal(nn::cross_entropy(x, tensor(2), weight, -100, "sum"), tensor(0.0)));
+  CHECK(equal(nn::cross_entropy(x, tensor({0.25, 0.25, 0.5})), tensor(inf)));
+}
+
+TEST_CASE("an ignored target adds nothing to a derivative, whatever lies before it") {
+  const Tensor target = tensor({-100, 1});
+  const Function of_roots = [&](const Tensor& x) { return nn::cross_entropy(lm::sqrt(x), target); };
+  for (const double ignored : {0.0, -1.0, inf})
+    CHECK(derivative_holds_everywhere(of_roots, tensor({{ignored, ignored}, {1.0, 1.0}}),
+                                      tensor({{0.0, 0.0}, {0.25, -0.25}})));
+  const Function of_weights = [&](const Tensor& w) {
+    return nn::cross_entropy(lm::matmul(tensor({{not_a_number}, {2.0}}), w), target);
+  };
+  CHECK(derivative_holds_everywhere(of_weights, lm::ones({1, 2}), tensor({{1.0, -1.0}})));
+}
+
 TEST_CASE("cross_entropy refuses a class out of range in the same words under vmap") {
   const auto loss = [](const Tensor& x, const Tensor& target) { return nn::cross_entropy(x, target); };
   const std::string message = "nn::cross_entropy: target 3 is out of range for 3 classes";
@@ -74,6 +104,9 @@ TEST_CASE("layer_norm") {
   const auto normalise = [](const Tensor& y) { return nn::layer_norm(y, 2, lm::none, lm::none, 0.25); };
   CHECK(derivative_is(normalise, x[1], tensor({{1.0, -1.0}, {-1.0, 1.0}})));
   CHECK(lm::gradcheck(lm::jacfwd(normalise), x));
+  CHECK(holds_everywhere(normalise, tensor({1e200, -3e200}), tensor({1.0, -1.0})));
+  CHECK(holds_everywhere(normalise, tensor({1e30F, -3e30F}), tensor({1.0F, -1.0F}), 1e-6));
+  CHECK(near(nn::layer_norm(tensor({1e-200, -3e-200}), 2, lm::none, lm::none, 0), tensor({1.0, -1.0})));
   CHECK(throws<lm::ShapeError>([&] { nn::layer_norm(x, {1, 2, 2}); }, "nn::layer_norm: normalized_shape must be"));
   CHECK(throws<lm::ShapeError>([&] { nn::layer_norm(x, 2, lm::ones({1})); }, "weight must have normalized_shape [2]"));
 }

@@ -140,6 +140,17 @@ TEST_CASE("norms at the origin and at extreme magnitudes") {
   CHECK(second_derivative_is([&](const Tensor& x) { return length(x) * 1e200; }, tensor({3e200, 4e200}), curvature));
   CHECK(second_derivative_is(length, tensor({0.0, 2.0}), tensor({{0.5, 0.0}, {0.0, 0.0}})));
 
+  const Function cubic = [](const Tensor& x) { return vector_norm(x, 3); };
+  for (const double scale : {1e200, 1e-200}) {
+    const Tensor want = lm::hessian(cubic)(tensor({3.0, 4.0})) / scale;
+    for (const auto outer : {forward, reverse}) {
+      for (const auto inner : {forward, reverse}) {
+        const Tensor got = outer(inner(cubic))(tensor({3.0, 4.0}) * scale);
+        CHECK(near(lm::where(lm::isfinite(got), got, want), want, 1e-9, 0));
+      }
+    }
+  }
+
   // (1 + t^4)^(1/4) = 1 + t^4 / 4 + ...
   const auto quartic = [](const Tensor& t) { return vector_norm(lm::stack({t, tensor(1.0)}), 4); };
   CHECK(second_derivative_is(lm::hessian(quartic), tensor(0.0), tensor(6.0)));

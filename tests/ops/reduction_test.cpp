@@ -130,6 +130,12 @@ TEST_CASE("searchsorted") {
   CHECK(equal(lm::searchsorted(sorted, values), tensor({{0, 1}, {3, 4}})));
   CHECK(equal(lm::searchsorted(sorted, values, true), tensor({{0, 3}, {4, 5}})));
   CHECK(equal(lm::searchsorted(tensor({{1, 2}, {5, 6}}), tensor({{1.5}, {sqrt2}})), tensor({{1}, {0}})));
+  const auto search = [](const Tensor& sequence) { return lm::searchsorted(sequence, tensor(1)); };
+  const std::string message = "searchsorted: sorted_sequence must ascend, but 2 follows 3";
+  CHECK(message_of<lm::ValueError>([&] { search(tensor({1, 3, 2})); }) == message);
+  CHECK(message_of<lm::ValueError>([&] { lm::vmap(search)(tensor({{1, 2, 3}, {1, 3, 2}})); }) == message);
+  CHECK(message_of<lm::ValueError>([&] { lm::jit(search)(tensor({1, 3, 2})); }) == message);
+  CHECK_THROWS_AS(search(tensor({not_a_number, 1.0})), lm::ValueError);
   CHECK(equal(lm::searchsorted(lm::zeros({0}), tensor(1.0)), tensor(0)));
   CHECK(equal(lm::searchsorted(lm::arange(1000), lm::arange(1001)), lm::arange(1001)));
 }

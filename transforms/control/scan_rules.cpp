@@ -132,7 +132,8 @@ void transpose_rule(const Scan& op, std::span<const Cotangent> cts, const Slots&
   }
 
   const std::size_t stepped = count_set(linear, 0, op.carries + op.sequences);
-  const Forms sequence_forms = part_of(step.outputs, op.carries, stepped);
+  Forms sequence_forms = part_of(step.outputs, op.carries, stepped);
+  std::ranges::replace(sequence_forms, Form::Uniform, Form::Masked);  // The steps may differ.
   const Forms sum_forms = part_of(step.outputs, stepped);
   const TypeList sum_types = part_of(flagged(input_types(*op.body), linear), stepped);
   const TypeList result_types = result_type(op, {});

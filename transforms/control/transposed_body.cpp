@@ -3,11 +3,13 @@
 namespace lamina::detail {
 namespace {
 
+bool has_mask(Form form) { return form >= Form::Uniform; }
+
 TypeList packed_types(const Forms& forms, const TypeList& types) {
   TypeList packed;
   for (std::size_t i = 0; i < forms.size(); ++i) {
     if (forms[i] != Form::Zero) packed.push_back(types[i]);
-    if (forms[i] == Form::Masked) packed.push_back(with_dtype(types[i], boolean));
+    if (has_mask(forms[i])) packed.push_back(with_dtype(types[i], boolean));
   }
   return packed;
 }
@@ -18,21 +20,23 @@ Forms forms_of(std::span<const Cotangent> cotangents) {
   Forms forms;
   for (const Cotangent& cotangent : cotangents) {
     if (!cotangent.value.defined()) forms.push_back(Form::Zero);
-    else forms.push_back(cotangent.mask.defined() ? Form::Masked : Form::Dense);
+    else if (!cotangent.mask.defined()) forms.push_back(Form::Dense);
+    else forms.push_back(cotangent.is_uniform() ? Form::Uniform : Form::Masked);
   }
   return forms;
 }
 
 std::size_t packed_size(const Forms& forms) {
-  return forms.size() - std::ranges::count(forms, Form::Zero) + std::ranges::count(forms, Form::Masked);
+  return forms.size() - std::ranges::count(forms, Form::Zero) + std::ranges::count_if(forms, has_mask);
 }
 
 TensorList pack(std::span<const Cotangent> cotangents, const Forms& forms, const TypeList& types) {
   TensorList tensors;
   for (std::size_t i = 0; i < forms.size(); ++i) {
-    const auto& [value, mask] = cotangents[i];
+    const Tensor& value = cotangents[i].value;
+    const Tensor& mask = cotangents[i].mask;
     if (forms[i] != Form::Zero) tensors.push_back(value.defined() ? value : filled(types[i], 0));
-    if (forms[i] == Form::Masked)
+    if (has_mask(forms[i]))
       tensors.push_back(mask.defined() ? mask : filled(with_dtype(types[i], boolean), value.defined()));
   }
   return tensors;
@@ -41,8 +45,11 @@ TensorList pack(std::span<const Cotangent> cotangents, const Forms& forms, const
 Cotangents unpack(const TensorList& tensors, const Forms& forms) {
   Cotangents cotangents;
   const Tensor* next = tensors.data();
-  for (const Form form : forms)
-    cotangents.push_back({form != Form::Zero ? *next++ : Tensor(), form == Form::Masked ? *next++ : Tensor()});
+  for (const Form form : forms) {
+    Cotangent cotangent{form != Form::Zero ? *next++ : Tensor(), has_mask(form) ? *next++ : Tensor()};
+    if (form == Form::Uniform) cotangent.run = cotangent.value.numel();
+    cotangents.push_back(std::move(cotangent));
+  }
   return cotangents;
 }
 
@@ -55,7 +62,7 @@ TransposedBody transpose_body(const Graph& graph, const Flags& linear, const For
     const Cotangents results = transpose_graph(graph, inputs, unpack(part_of(x, known_types.size()), cotangents));
     body.outputs = forms_of(results);
     for (std::size_t i = 0; i < shared.size(); ++i)
-      if (body.outputs[i] != shared[i]) body.outputs[i] = Form::Masked;
+      if (body.outputs[i] != shared[i]) body.outputs[i] = std::max({body.outputs[i], shared[i], Form::Uniform});
     return pack(results, body.outputs, linear_types);
   });
   return body;

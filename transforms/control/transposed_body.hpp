@@ -6,13 +6,13 @@
 // Cotangents that enter and leave a graph with their structural zeros.
 namespace lamina::detail {
 
-// A cotangent is packed as nothing, as its value, or as its value and its mask.
-enum class Form : std::uint8_t { Zero, Dense, Masked };
+// A cotangent is packed as nothing, as its value, or as its value and its mask, which may be uniform.
+enum class Form : std::uint8_t { Zero, Dense, Uniform, Masked };
 using Forms = std::vector<Form>;
 
 Forms forms_of(std::span<const Cotangent> cotangents);
 std::size_t packed_size(const Forms& forms);
-// Each form must be the cotangent's own, or Masked; or Dense for a zero.
+// Each form must be the cotangent's own or a later one.
 TensorList pack(std::span<const Cotangent> cotangents, const Forms& forms, const TypeList& types);
 Cotangents unpack(const TensorList& tensors, const Forms& forms);
 

@@ -15,6 +15,13 @@ Cotangent Cotangent::with_mixed_value(Tensor other, std::int64_t batch_rank) con
   return {other, unreduce(live, other.shape(), axis_range(batch_rank, other.ndim()))};
 }
 
+Tensor unless_all_true(Tensor mask) { return is_known_true(mask) ? Tensor() : std::move(mask); }
+
+Tensor live_lines(const Tensor& mask, std::int64_t axis, const Shape& shape) {
+  const Tensor live = reduce(Combiner::Max, mask, {axis});
+  return is_known_true(live) ? Tensor() : unreduce(live, shape, {axis});
+}
+
 const Tensor& Slot::value() const {
   if (is_linear()) fail_nonlinear("a product, a condition or an index");
   return *value_;
@@ -42,6 +49,14 @@ bool is_known_finite(const Tensor& x) {
   }
   // A sum is finite only if all its terms are.
   return !is_floating(x.dtype()) || std::isfinite(reduce(Combiner::Sum, x, axis_range(0, x.ndim())).item<double>());
+}
+
+bool is_known_true(const Tensor& x) {
+  if (const Tracer* tracer = as_tracer(x)) {
+    Inputs contents;
+    return tracer->add_contents(contents) && std::ranges::all_of(contents, is_known_true);
+  }
+  return reduce(Combiner::Min, x, axis_range(0, x.ndim())).item<bool>();
 }
 
 }  // namespace lamina::detail

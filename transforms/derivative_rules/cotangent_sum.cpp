@@ -1,5 +1,7 @@
 #include "transforms/derivative_rules/cotangent_sum.hpp"
 
+#include <numeric>
+
 namespace lamina::detail {
 namespace {
 
@@ -10,8 +12,6 @@ bool may_be_live(Cotangent& cotangent) {
   cotangent.mask = Tensor();
   return true;
 }
-
-bool is_all_true(const Tensor& mask) { return reduce(Combiner::Min, mask, axis_range(0, mask.ndim())).item<bool>(); }
 
 // A region of the result of a slice, as a region of its operand.
 Region region_before_slice(const SliceAxis& op, const Region& region) {
@@ -31,18 +31,19 @@ Region region_before_slice(const SliceAxis& op, const Region& region) {
 void CotangentSum::add(Cotangent cotangent) {
   if (!cotangent.value.defined() || !may_be_live(cotangent)) return;
   if (whole_.value.defined())
-    return add_dense(cotangent.mask.defined() ? cotangent.dense() : std::move(cotangent.value), cotangent.mask);
+    return add_dense(cotangent.mask.defined() ? cotangent.with_value(cotangent.dense()) : std::move(cotangent));
   whole_ = std::move(cotangent);
   mask_is_applied_ = false;
 }
 
-void CotangentSum::add_dense(Tensor value, Tensor mask) {
+void CotangentSum::add_dense(Cotangent term) {
   if (whole_.value.defined()) {
     if (whole_.mask.defined() && !mask_is_applied_) whole_.value = whole_.dense();
-    value = binary(BinaryFn::Add, whole_.value, value);
-    mask = mask.defined() && whole_.mask.defined() ? binary(BinaryFn::Or, whole_.mask, mask) : Tensor();
+    term.value = binary(BinaryFn::Add, whole_.value, term.value);
+    term.mask = term.mask.defined() && whole_.mask.defined() ? binary(BinaryFn::Or, whole_.mask, term.mask) : Tensor();
+    if (term.mask.defined()) term.run = std::gcd(term.run, whole_.run);
   }
-  whole_ = {std::move(value), std::move(mask)};
+  whole_ = std::move(term);
   mask_is_applied_ = true;
 }
 
@@ -64,14 +65,14 @@ void CotangentSum::assemble_parts(const TensorType& type, bool with_mask) {
   TensorList values;
   TensorList masks;
   for (Part& part : std::exchange(parts_, {})) {
-    auto& [value, mask] = part.cotangent;
+    Tensor& value = part.cotangent.value;
+    const Tensor& mask = part.cotangent.mask;
     if (with_mask) masks.push_back(mask.defined() ? mask : filled(with_dtype(type_of(value), boolean), true));
     values.push_back(mask.defined() ? part.cotangent.dense() : std::move(value));
     assemble.regions.push_back(std::move(part.region));
   }
-  Tensor mask = with_mask ? bind_list(assemble, masks) : Tensor();
-  if (with_mask && is_concrete(mask) && is_all_true(mask)) mask = Tensor();
-  add_dense(bind_list(std::move(assemble), values), std::move(mask));
+  Tensor mask = with_mask ? unless_all_true(bind_list(assemble, masks)) : Tensor();
+  add_dense({bind_list(std::move(assemble), values), std::move(mask)});
 }
 
 Cotangent CotangentSum::take(const TensorType& type) {

@@ -27,18 +27,30 @@ Tangent quotient_tangent(const Dual& a, const Dual& b, const Tensor& y) {
               scaled(b, [&] { return negated(over(y, b.primal)); }));
 }
 
-// b a^(b - 1). At b = 0 it is written (b / a) a^b, where no power of a small a can overflow and meet that zero. The
-// division matters only to the derivative by b.
-Tensor power_by_base(const Tensor& a, const Tensor& b) {
-  const Tensor is_zero = b == 0;
-  const Tensor power = binary(BinaryFn::Pow, a, b - convert(!is_zero, b.dtype()));
-  if (is_concrete(b)) return b * power;
-  return b / where(is_zero & isfinite(1 / stop_gradient(a)), a, 1) * power;
+// 0, with an infinite slope by x where `is_steep`.
+Tensor infinite_slope(const Tensor& is_steep, const Tensor& x) {
+  return where(is_steep, sqrt(x - stop_gradient(x)), 0);
 }
 
-// y log a, whose limit is 0 where y vanishes at a = 0 or infinity.
+// b a^(b - 1). For a small b it is written (b / a) a^b, where no power of a small a overflows before it meets b. At
+// a = 0 it steps from 1 to 0 as b passes 1.
+Tensor power_by_base(const Tensor& a, const Tensor& b) {
+  const Tensor fixed_b = stop_gradient(b);
+  const Tensor is_large = !(abs(fixed_b) < 0x1p-10);
+  Tensor slope;
+  if (is_known_true(is_large)) {
+    slope = b * binary(BinaryFn::Pow, a, b - 1);
+  } else {
+    const Tensor divides = (!is_large) & isfinite(a) & isfinite(fixed_b / stop_gradient(a));
+    slope = b / where(divides, a, 1) * binary(BinaryFn::Pow, a, where(divides | (b == 0), b, b - 1));
+  }
+  return is_concrete(b) ? slope : slope - infinite_slope((a == 0) & (b == 1), b);
+}
+
+// y log a, whose limit is 0 where y vanishes at a = 0 or infinity. Up to b = 1 it leaves a = 0 vertically.
 Tensor power_by_exponent(const Tensor& a, const Tensor& b, const Tensor& y) {
-  return y * log(where(((a == 0) & (b >= 0)) | ((a == infinity) & (b < 0)), 1, a));
+  const Tensor slope = y * log(where(((a == 0) & (b >= 0)) | ((a == infinity) & (b < 0)), 1, a));
+  return is_concrete(a) ? slope : slope - infinite_slope((a == 0) & (b > 0) & (b <= 1), a);
 }
 
 // The loser is an unselected branch. A tie is shared equally.
@@ -94,6 +106,7 @@ Tangent binary_tangent(BinaryFn fn, const Dual& a, const Dual& b, const Tensor& 
     case CopySign: return scaled(a, [&] { return sign(p) * sign(y); });
     case LogAddExp:
       return plus(scaled(a, [&] { return softmax_weight(p, q); }), scaled(b, [&] { return softmax_weight(q, p); }));
+    case XLogY: return plus(scaled(a, [&] { return unary(UnaryFn::Log, q); }), scaled(b, [&] { return over(p, q); }));
     case Polygamma:
     case SincDerivative: return scaled(b, [&] { return binary(fn, p + 1, q); });
     case And:
@@ -103,6 +116,15 @@ Tangent binary_tangent(BinaryFn fn, const Dual& a, const Dual& b, const Tensor& 
     case Threefry: break;
   }
   return {};
+}
+
+// A closed gate is a branch not selected. Its mask has the runs that the cotangent had, so that no product guards its
+// factor against it: under vmap that would copy a network's weights for each example.
+Cotangent through_gate(const Tensor& gate, const Cotangent& ct, Hazard hazard) {
+  if (hazard != Hazard::Slopes) return ct.with_value(binary(BinaryFn::Gate, gate, ct.value));
+  const Tensor is_open = !(gate <= 0);
+  if (!ct.mask.defined()) return {ct.value, is_open, gate.numel()};
+  return {ct.value, binary(BinaryFn::And, ct.mask, is_open), ct.run};
 }
 
 }  // namespace
@@ -127,7 +149,7 @@ void transpose_rule(const Binary& op, const Cotangent& ct, const Slot& a, const 
   } else if (op.fn == Mul && !a.is_linear()) {
     b.add(ct.with_value(times(ct.value, a.value())));
   } else if (op.fn == Gate && !a.is_linear()) {
-    b.add(ct.with_value(bind(op, a.value(), ct.value)));
+    b.add(through_gate(a.value(), ct, b.hazard()));
   } else {
     fail_nonlinear(name_of(op.fn));
   }

@@ -1,6 +1,18 @@
 #include "transforms/derivative_rules/indexing.hpp"
 
 namespace lamina::detail {
+namespace {
+
+// Where an operand of this shape is read, or no mask if that is plainly everywhere.
+Tensor read_elements(const Gather& op, const Shape& shape, const Tensor& index) {
+  const TensorType flags = with_dtype(type_of(index), boolean);
+  const Axes unindexed = joined(axis_range(op.batch_rank, op.axis), axis_range(op.axis + 1, rank_of(shape)));
+  const Tensor unread = filled(with_shape(flags, picked(shape, other_axes(unindexed, rank_of(shape)))), false);
+  const Tensor read = bind(Scatter{Combiner::Max, op.batch_rank, op.batch_rank}, unread, index, filled(flags, true));
+  return is_known_true(read) ? Tensor() : unreduce(read, shape, unindexed);
+}
+
+}  // namespace
 
 Dual jvp_rule(const Gather& op, const Dual& operand, const Dual& index) {
   return {bind(op, operand.primal, index.primal), bind(op, *operand.tangent, index.primal)};
@@ -13,13 +25,18 @@ Dual jvp_rule(const Scatter& op, const Dual& operand, const Dual& index, const D
   return {std::move(result), bind(op, operand.tangent_or_zeros(), index.primal, *updates.tangent)};
 }
 
-// Each element gets the sum over its readers. Under a mask, it is live if any of them is.
+// Each element gets the sum over its readers. It is live if any of them is, so an unread one is not.
 void transpose_rule(const Gather& op, const Cotangent& ct, const Slot& operand, const Slot& index) {
   const auto scatter = [&](Combiner combiner, const Tensor& updates) {
     const Tensor zeros = filled(with_shape(type_of(updates), operand.shape()), 0);
     return bind(Scatter{combiner, op.axis, op.batch_rank}, zeros, index.value(), updates);
   };
-  operand.add({scatter(Combiner::Sum, ct.dense()), ct.mask.defined() ? scatter(Combiner::Max, ct.mask) : Tensor()});
+  Cotangent sum{scatter(Combiner::Sum, ct.dense())};
+  if (operand.hazard() != Hazard::None) {
+    sum.mask = ct.mask.defined() ? scatter(Combiner::Max, ct.mask) : read_elements(op, operand.shape(), index.value());
+    if (const std::int64_t row = numel_of(sublist(operand.shape(), op.axis + 1)); ct.is_constant_on(row)) sum.run = row;
+  }
+  operand.add(std::move(sum));
 }
 
 void transpose_rule(const Scatter& op, const Cotangent& ct, const Slot& operand, const Slot& index,

@@ -3,11 +3,11 @@
 namespace lamina::detail {
 namespace {
 
-// The known factor, with zeros in the lines that meet only masked cotangents, where 0 * inf would spoil a whole sum. A
-// sum of one term needs none: its result is masked.
-Tensor guarded(const Tensor& known, const Tensor& mask, std::int64_t axis, std::int64_t terms) {
-  if (!mask.defined() || terms <= 1 || is_known_finite(known)) return known;
-  return zero_outside(live_lines(mask, axis, known.shape()), known);
+// The known factor, with zeros in the lines that meet only masked cotangents, where 0 * inf would spoil a whole sum.
+Tensor guarded(const Tensor& known, const Tensor& mask, std::int64_t axis) {
+  if (is_known_finite(known)) return known;
+  const Tensor live = live_lines(mask, axis, known.shape());
+  return live.defined() ? zero_outside(live, known) : known;
 }
 
 }  // namespace
@@ -23,19 +23,33 @@ Dual jvp_rule(const MatMul& op, const Dual& a, const Dual& b) {
 
 // For c = a b, the cotangent of a is ct b', with the live rows of ct, and that of b is a' ct, with its live columns.
 void transpose_rule(const MatMul& op, const Cotangent& ct, const Slot& a, const Slot& b) {
-  const Shape& shape = ct.value.shape();
-  const std::int64_t rows = rank_of(shape) - 2;
-  const std::int64_t columns = rows + 1;
-  const auto mask_for = [&](const Slot& linear, std::int64_t summed) {
-    return ct.mask.defined() ? live_lines(ct.mask, summed, linear.shape()) : Tensor();
+  const bool is_left = a.is_linear();
+  const Slot& linear = is_left ? a : b;
+  const Tensor& known = (is_left ? b : a).value();
+  const auto product_with = [&](const Tensor& factor) {
+    return is_left ? bind(op, ct.dense(), matrix_transpose(factor)) : bind(op, matrix_transpose(factor), ct.dense());
   };
-  if (a.is_linear()) {
-    const Tensor known = guarded(b.value(), ct.mask, rows, shape[columns]);
-    a.add({bind(op, ct.dense(), matrix_transpose(known)), mask_for(a, columns)});
-  } else {
-    const Tensor known = guarded(a.value(), ct.mask, columns, shape[rows]);
-    b.add({bind(op, matrix_transpose(known), ct.dense()), mask_for(b, rows)});
-  }
+  if (!ct.mask.defined()) return linear.add({product_with(known)});
+
+  const std::int64_t rows = ct.value.ndim() - 2;
+  const std::int64_t columns = rows + 1;
+  const std::int64_t m = ct.value.shape()[rows];
+  const std::int64_t n = ct.value.shape()[columns];
+  const bool selects_rows = ct.is_constant_on(n);
+  const bool selects_columns = m <= 1 || ct.is_constant_on(m * n);
+  // A sum whose terms are all live or all masked needs no guard, as its result is masked. Where all sums have the same
+  // live terms, the guard alone makes the zeros, and serves in place of a larger mask that would go no further.
+  const bool mask_suffices = is_left ? selects_rows : selects_columns;
+  const bool guard_suffices = (is_left ? selects_columns : selects_rows) && linear.hazard() == Hazard::None;
+  const auto guarded_product = [&] { return product_with(guarded(known, ct.mask, is_left ? rows : columns)); };
+  if (guard_suffices && (!mask_suffices || known.numel() < numel_of(linear.shape())))
+    return linear.add({guarded_product()});
+
+  Cotangent result{mask_suffices ? product_with(known) : guarded_product(),
+                   live_lines(ct.mask, is_left ? columns : rows, linear.shape())};
+  if (ct.is_uniform()) result.run = result.value.numel();
+  else if (is_left) result.run = linear.shape()[columns];
+  linear.add(std::move(result));
 }
 
 }  // namespace lamina::detail

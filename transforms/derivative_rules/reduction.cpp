@@ -135,7 +135,10 @@ Dual jvp_rule(const SearchSorted& op, const Dual& sorted, const Dual& values) {
 
 void transpose_rule(const Reduce& op, const Cotangent& ct, const Slot& x) {
   if (op.combiner != Combiner::Sum) fail_nonlinear(name_of(op.combiner));
-  x.add(ct.moved([&](const Tensor& part) { return unreduce(part, x.shape(), op.axes); }));
+  Cotangent spread = ct.moved([&](const Tensor& part) { return unreduce(part, x.shape(), op.axes); });
+  if (const std::int64_t kept = ct.value.ndim(); ct.mask.defined() && !op.axes.empty() && op.axes[0] == kept)
+    spread.run = ct.run * numel_of(sublist(x.shape(), kept));  // Each element is repeated in place.
+  x.add(std::move(spread));
 }
 
 void transpose_rule(const Cumulative& op, const Cotangent& ct, const Slot& x) {

@@ -8,6 +8,10 @@ Dual bind_both(const P& op, const Dual& x) {
   return {bind(op, x.primal), bind(op, *x.tangent)};
 }
 
+Cotangent reshaped_cotangent(const Cotangent& ct, const Shape& shape) {
+  return {reshape_to(ct.value, shape), ct.mask.defined() ? reshape_to(ct.mask, shape) : Tensor(), ct.run};
+}
+
 }  // namespace
 
 Dual jvp_rule(const Reshape& op, const Dual& x) { return bind_both(op, x); }
@@ -32,9 +36,7 @@ Dual jvp_rule(const Concat& op, const Duals& parts) {
   return {bind_list(op, primals_of(parts)), bind_list(op, tangents)};
 }
 
-void transpose_rule(const Reshape&, const Cotangent& ct, const Slot& x) {
-  x.add(ct.moved([&](const Tensor& t) { return reshape_to(t, x.shape()); }));
-}
+void transpose_rule(const Reshape&, const Cotangent& ct, const Slot& x) { x.add(reshaped_cotangent(ct, x.shape())); }
 
 void transpose_rule(const Permute& op, const Cotangent& ct, const Slot& x) {
   x.add(ct.moved([&](const Tensor& t) { return permute_axes(t, inverse_permutation(op.axes)); }));
@@ -46,11 +48,11 @@ void transpose_rule(const Broadcast& op, const Cotangent& ct, const Slot& x) {
   for (std::int64_t axis = 0; axis < rank_of(op.shape); ++axis)
     if (op.shape[axis] != (axis < added ? 1 : x.shape()[axis - added])) repeated.push_back(axis);
 
-  Cotangent summed = ct;
-  if (!repeated.empty())
-    summed = {reduce(Combiner::Sum, ct.dense(), repeated),
-              ct.mask.defined() ? reduce(Combiner::Max, ct.mask, repeated) : Tensor()};
-  x.add(summed.moved([&](const Tensor& t) { return reshape_to(t, x.shape()); }));
+  if (repeated.empty()) return x.add(reshaped_cotangent(ct, x.shape()));
+  const Cotangent summed{reduce(Combiner::Sum, ct.dense(), repeated),
+                         ct.mask.defined() ? unless_all_true(reduce(Combiner::Max, ct.mask, repeated)) : Tensor(),
+                         ct.is_uniform() ? numel_of(x.shape()) : 1};
+  x.add(reshaped_cotangent(summed, x.shape()));
 }
 
 void transpose_rule(const SliceAxis& op, const Cotangent& ct, const Slot& x) {

@@ -185,6 +185,7 @@ std::optional<Id> Builder::expand(BinaryFn fn, Id a, Id b) {
   };
   if (fn == AtLeast || fn == AtMost) return binary(fn == AtLeast ? Max : Min, a, b);
   if (fn == Gate) return select(compare(Comparison::Le, a, number(0)), number(0), b);
+  if (fn == XLogY) return multiply(a, unary(UnaryFn::Log, b));
   if (is_floating(type)) return none;
   if (type == boolean && (fn == Add || fn == Max)) return either(a, b);
   if (type == boolean && (fn == Mul || fn == Min)) return both(a, b);

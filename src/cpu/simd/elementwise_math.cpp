@@ -188,6 +188,7 @@ void add_binary(ElementKernels& kernels) {
   set<V>(kernels[Atan2], 16, [](V a, V b) { return sleef::atan2(a, b); });
   set<V>(kernels[Hypot], 4, [](V a, V b) { return hypot(a, b); });
   set<V>(kernels[LogAddExp], 8, [](V a, V b) { return logaddexp(a, b); });
+  set<V>(kernels[XLogY], 3, [](V a, V b) { return a * log(b); });
   set_scalar<V, polygamma>(kernels[Polygamma]);
   set<V>(kernels[SincDerivative], 16, [](V order, V x) { return sinc_of_order(order, x); });
 }

@@ -1,0 +1,37 @@
+#include "transforms/derivative_rules/hazards.hpp"
+
+#include <algorithm>
+
+namespace lamina::detail {
+namespace {
+
+template <PrimitiveStruct... P>
+bool is_any_of(const Primitive& primitive) {
+  return (std::holds_alternative<P>(primitive) || ...);
+}
+
+Hazard hazard_in(const Primitive& primitive) {
+  if (const auto* op = std::get_if<Binary>(&primitive))
+    return op->fn == BinaryFn::Mul || op->fn == BinaryFn::Div ? Hazard::Slopes : Hazard::None;
+  if (is_any_of<MatMul>(primitive)) return Hazard::Factors;
+  const bool moves_or_sums = is_any_of<Unary, Select, Convert, Reshape, Permute, Broadcast, SliceAxis, Assemble, Concat,
+                                       Reduce, Cumulative, Gather, Scatter>(primitive);
+  return moves_or_sums ? Hazard::None : Hazard::Slopes;
+}
+
+}  // namespace
+
+Hazard Hazards::of(Var var) {
+  if (found_.empty()) {
+    found_.resize(graph_.variables.size(), Hazard::None);
+    for (std::size_t i = 0; i < linear_inputs_; ++i) found_[graph_.inputs[i]] = beyond_;
+    for (const Node& node : graph_.nodes) {
+      Hazard hazard = hazard_in(node.primitive);
+      for (const Var input : node.inputs) hazard = std::max(hazard, found_[input]);
+      std::fill_n(found_.begin() + node.first_output, node.output_count, hazard);
+    }
+  }
+  return found_[var];
+}
+
+}  // namespace lamina::detail
