@@ -1,6 +1,7 @@
 #include "tests/laws/draw.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <numbers>
@@ -54,6 +55,21 @@ void fill_diagonal(const Matrix& a, Rng& rng, bool positive) {
   }
 }
 
+// A diagonal of 0s, 1s and 2s, or also -1s, most of them equal to the one before.
+void fill_degenerate_diagonal(const Matrix& a, Rng& rng, double least) {
+  double value = 0;
+  for (std::int64_t i = 0; i < std::min(a.rows, a.columns); ++i) {
+    if (i == 0 || rng() % 2 == 0) value = std::floor(uniform(rng, {least, 3}));
+    a(i, i) = value;
+  }
+}
+
+// 0, an end of the interval, its middle, or a whole number.
+double landmark(Rng& rng, Interval range) {
+  const std::array landmarks{0.0, range.low, range.high, (range.low + range.high) / 2, std::round(range.high / 2)};
+  return landmarks[rng() % landmarks.size()];
+}
+
 void rotate(double& x, double& y, double angle) {
   const double turned = std::cos(angle) * x - std::sin(angle) * y;
   y = std::sin(angle) * x + std::cos(angle) * y;
@@ -84,7 +100,8 @@ Draw::Draw(std::function<std::int64_t(std::int64_t)> choose, Rng& rng, Data data
     : choose_(std::move(choose)),
       rng_(rng),
       floating_(data == Data::Single || (data == Data::Any && choose_(4) == 3) ? float32 : float64),
-      coarse_(data == Data::Any && flag()) {}
+      coarse_(data == Data::Any && flag()),
+      degenerate_(data == Data::Degenerate) {}
 
 std::int64_t Draw::size(std::int64_t least) {
   return std::max(least, one_of<std::int64_t>({1, 2, 3, 2, 3, 4, 1, 2, 3, 5, 0}));
@@ -126,6 +143,10 @@ Tensor Draw::values(const Shape& shape, DType dtype, Interval range) {
   if (dtype == boolean) return indices(shape, range.low > 0 ? 1 : 0, 2, dtype);
   if (is_integer(dtype))
     return indices(shape, std::llround(std::ceil(range.low)), std::llround(std::floor(range.high)) + 1, dtype);
+  if (degenerate_) {
+    const std::array palette{landmark(rng_, range), landmark(rng_, range), landmark(rng_, range)};
+    return filled_by(shape, dtype, [&] { return palette[rng_() % palette.size()]; });
+  }
   return filled_by(shape, dtype, [&] {
     const double value = uniform(rng_, range);
     const double on_grid = std::round(2 * value) / 2;
@@ -142,6 +163,7 @@ Tensor Draw::indices(const Shape& shape, std::int64_t low, std::int64_t end, DTy
 Argument Draw::number(DType dtype, Interval range) {
   if (dtype == boolean) return range.low > 0 || flag();
   if (is_integer(dtype)) return between(std::llround(std::ceil(range.low)), std::llround(std::floor(range.high)));
+  if (degenerate_) return one_of({0.0, range.low, range.high, 1.0});
   return range.low + (range.high - range.low) * static_cast<double>(between(0, 8)) / 8;
 }
 
@@ -151,19 +173,22 @@ Argument Draw::operand(const Shape& shape, DType dtype, Interval range) {
 
 Tensor Draw::matrices(const Shape& shape) {
   return matrices_by(shape, floating_, [&](const Matrix& a) {
-    fill_diagonal(a, rng_, false);
-    rotate_both_sides(a, rng_, false);
+    if (degenerate_) fill_degenerate_diagonal(a, rng_, -1);
+    else fill_diagonal(a, rng_, false);
+    if (!degenerate_ || rng_() % 2 == 0) rotate_both_sides(a, rng_, false);
   });
 }
 
 Tensor Draw::symmetric_matrices(const Shape& shape, bool positive_definite) {
   return matrices_by(shape, floating_, [&](const Matrix& a) {
-    fill_diagonal(a, rng_, positive_definite);
-    rotate_both_sides(a, rng_, true);
+    if (degenerate_) fill_degenerate_diagonal(a, rng_, positive_definite ? 1 : -1);
+    else fill_diagonal(a, rng_, positive_definite);
+    if (!degenerate_ || rng_() % 2 == 0) rotate_both_sides(a, rng_, true);
   });
 }
 
 Tensor Draw::dominant_matrices(const Shape& shape) {
+  if (degenerate_) return flag() ? matrices(shape) : reals(shape);
   return matrices_by(shape, floating_, [&](const Matrix& a) {
     std::generate_n(a.data, a.rows * a.columns, [&] { return uniform(rng_, {-0.3, 0.3}); });
     fill_diagonal(a, rng_, false);

@@ -21,6 +21,9 @@ enum class Data : std::uint8_t {
   Smooth,  // Floats are float64, and almost surely away from kinks and ties.
   Single,  // The same in float32.
   Any,     // Either precision, and half the time on a coarse grid, which hits zeros, kinks and ties.
+  // float64 with few distinct values, 0 among them whatever the interval. Matrices have repeated and zero eigenvalues
+  // or singular values. An op may refuse these.
+  Degenerate,
 };
 
 struct Interval {
@@ -71,7 +74,7 @@ class Draw {
   // A tensor or, at times, a number.
   Argument operand(const Shape& shape, DType dtype, Interval range = {});
 
-  // Well-conditioned matrices in the last two dims, with distinct singular values.
+  // Well-conditioned matrices in the last two dims, with distinct singular values, unless the data is degenerate.
   Tensor matrices(const Shape& shape);
   Tensor symmetric_matrices(const Shape& shape, bool positive_definite);
   // Their triangles and leading blocks are well conditioned too.
@@ -82,6 +85,7 @@ class Draw {
   Rng& rng_;
   DType floating_;
   bool coarse_;
+  bool degenerate_;
 };
 
 // Tensors of the same dtypes and shapes, with values in [-1, 1].

@@ -25,4 +25,10 @@ void masking_equals_multiplying(const Row& row, Transform inner, Rng& rng);
 // An example that `where` leaves out has zero gradient, even if it is all NaN.
 void masked_examples_add_nothing(const Row& row, Transform inner, Rng& rng);
 
+// At degenerate input, a first derivative lies among the slopes next to it, and so is right where the op is smooth.
+// There a second derivative is right too. Either may instead be NaN, infinite or a LinalgError. Eagerly or under vmap;
+// under jit.
+void degenerate_derivatives_are_right_or_loud(const Row& row, Transform inner, Rng& rng);
+void compiled_degenerate_derivatives_are_right_or_loud(const Row& row, Transform inner, Rng& rng);
+
 }  // namespace lamina::testing

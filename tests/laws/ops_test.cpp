@@ -106,6 +106,14 @@ TEST_CASE("masking equals multiplying") {
 
 TEST_CASE("masked examples add nothing") { try_on_every_op(masked_examples_add_nothing, "poison", {alone}, 6); }
 
+TEST_CASE("degenerate derivatives are right or loud") {
+  try_on_every_op(degenerate_derivatives_are_right_or_loud, "degenerate", {jvp, vjp}, 20);
+}
+
+TEST_CASE("compiled degenerate derivatives are right or loud") {
+  try_on_every_op(compiled_degenerate_derivatives_are_right_or_loud, "compiled degenerate", {alone}, 1);
+}
+
 TEST_CASE("transforms refuse alike") {
   try_on_every_op(transforms_refuse_alike, "refusal", {alone, jvp, vjp, vmap}, 6);
 }
