@@ -62,6 +62,8 @@ TEST_CASE("triangular and Cholesky solves have derivatives where the right-hand 
   CHECK(derivative_holds_everywhere(solution, lm::zeros({2}), tensor({{5.0, -2.0}, {-2.0, 4.0}}) / 16));
   CHECK(solves<Eigen::LLT<Matrix>>(diagonal(), true));
   CHECK(solves<Eigen::LDLT<Matrix, Eigen::Upper>>(symmetric(upper()), true));
+  CHECK(is_smooth([](const Matrix& a) -> Matrix { return Eigen::LDLT<Matrix, Eigen::Upper>(a).vectorD(); }, diagonal(),
+                  tensor({{5.0}, {3.0}, {2.0}})));
   const auto from_right = [](const Matrix& a) -> Matrix {
     return a.triangularView<Eigen::Upper>().solve<Eigen::OnTheRight>(a);
   };
@@ -104,6 +106,14 @@ TEST_CASE("at a zero pivot the factors have no derivative, but the determinant h
   CHECK(has_unknown_slope([](const Matrix& a) { return a.householderQr().matrixQR(); }, singular));
   CHECK(has_unknown_slope([](const Matrix& a) -> Matrix { return Eigen::LDLT<Matrix, Eigen::Upper>(a).matrixLDLT(); },
                           rank_one));
+
+  const auto in_place = [](Matrix a) {
+    const Eigen::PartialPivLU<Eigen::Ref<Matrix>> lu(a);
+    return Matrix{{lu.determinant(), a(1, 0)}};
+  };
+  CHECK(is_smooth(in_place, upper(), tensor({{30.0, 0.0}})));
+  CHECK(is_smooth([&](const Matrix& a) { return Matrix{{in_place(a)(0, 0)}}; }, singular, lm::zeros({1, 1})));
+  CHECK(has_unknown_slope(in_place, singular));
 
   // While the rank stays the same, the solutions are smooth.
   const auto solutions = [](const Matrix& u) {
@@ -197,6 +207,10 @@ TEST_CASE("the matrix exponential, norms and special functions") {
   CHECK(is_smooth([](const Matrix& a) -> Matrix { return a.exp(); }, lm::zeros({2, 2}), lm::eye(2)));
   const auto norms = [](const Matrix& a) { return Matrix{{a.stableNorm(), a.blueNorm(), a.hypotNorm()}}; };
   CHECK(is_smooth(norms, tensor({{0.0, 0.0}, {0.0, -2.0}}), lm::full({1, 3}, 2.0)));
+  const auto through_base = [](const Eigen::MatrixBase<Matrix>& a) { return Matrix{{a.stableNorm(), a.hypotNorm()}}; };
+  CHECK(is_smooth(through_base, tensor({{0.0, 0.0, 0.0}, {0.0, 3.0, -4.0}}), lm::full({1, 2}, 5.0)));
+  for (const double unit : {0.0, 1e-200, 1e200})
+    CHECK(near(on_tensors(through_base)(unit * tensor({{0.0, 3.0, -4.0}})), lm::full({1, 2}, 5 * unit), 1e-14, 0));
   CHECK(is_smooth([](const Matrix& a) -> Matrix { return a.array().erf(); }, upper(), lm::erf(upper())));
 }
 

@@ -45,6 +45,18 @@ TEST_CASE("sparse products have derivatives at zeros") {
   CHECK(is_smooth([&](const Matrix& a) -> Matrix { return m * a; }, x, tensor({{0.0, 2.0}, {0.0, 10.0}})));
 }
 
+TEST_CASE("a sparse rank update adds if its factor is a variable that is 0, and overwrites if it is a constant 0") {
+  const auto updated = [](const Real& factor) {
+    Sparse a = sparse_of(Matrix{{1, 0}, {2, 3}});
+    a.selfadjointView<Eigen::Lower>().rankUpdate(sparse_of(Matrix{{1, 0}, {4, 0}}), factor);
+    return tensor_of(a);
+  };
+  const Tensor square = tensor({{1.0, 0.0}, {4.0, 16.0}});
+  CHECK(holds_everywhere(updated, tensor(0.0), tensor({{1.0, 0.0}, {2.0, 3.0}})));
+  CHECK(derivative_holds_everywhere(updated, tensor(0.0), square));
+  CHECK(equal(updated(0), square));
+}
+
 TEST_CASE("sparse solves have derivatives where the right-hand side is 0") {
   const Function solution = lm::branches([](const Tensor& b) {
     const Eigen::SimplicialLDLT<Sparse> solver(sparse_of(Matrix{{4, 1}, {1, 3}}));

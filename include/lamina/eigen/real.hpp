@@ -10,6 +10,7 @@
 #include "lamina/detail/eigen/real_cholesky.hpp"
 #include "lamina/detail/eigen/real_functions.hpp"
 #include "lamina/detail/eigen/real_geometry.hpp"
+#include "lamina/detail/eigen/real_norms.hpp"
 #include "lamina/detail/eigen/real_pivoting.hpp"
 #include "lamina/detail/eigen/real_products.hpp"
 #include "lamina/detail/eigen/real_refusals.hpp"

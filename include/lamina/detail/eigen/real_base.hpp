@@ -31,7 +31,6 @@ class RealMatrixBase : public Eigen::MatrixBase<Derived> {
 
   Real stableNorm() const { return euclidean_norm(row_major_elements(*this)); }
   Real blueNorm() const { return stableNorm(); }
-  Real hypotNorm() const { return stableNorm(); }
 
   template <class Essential>
   void makeHouseholder(Essential& essential, Real& tau, Real& beta) const {

@@ -6,11 +6,14 @@
 
 // Eigen's own factorisation branches on each pivot and on each column's norm, which makes (n + 1) 2^n paths. This one
 // does not branch until info() is asked.
-template <lamina::detail::eigen::AlignedReals M, int Triangle>
-class Eigen::LLT<M, Triangle> : public LLT<lamina::detail::eigen::Unaligned<M>, Triangle> {
-  using General = LLT<lamina::detail::eigen::Unaligned<M>, Triangle>;
+template <lamina::detail::eigen::OriginalReals M, int Triangle>
+  requires lamina::detail::eigen::OwnsElements<M>
+class Eigen::LLT<M, Triangle> : public LLT<lamina::detail::eigen::Renamed<M>, Triangle> {
+  using General = LLT<lamina::detail::eigen::Renamed<M>, Triangle>;
 
  public:
+  using MatrixType = M;
+
   LLT() = default;
   explicit LLT(Index size) : General(size) {}
   template <class Input>

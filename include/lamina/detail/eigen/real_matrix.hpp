@@ -64,14 +64,49 @@ class PackedMatrix {
   bool is_constant_ = false;
 };
 
-// A specialisation cannot inherit from its own general template. But it can from that of the same matrix without
-// alignment, which Reals do not need.
-template <class M>
-using Unaligned = Eigen::Matrix<Real, M::RowsAtCompileTime, M::ColsAtCompileTime, int{M::Options} | Eigen::DontAlign,
-                                M::MaxRowsAtCompileTime, M::MaxColsAtCompileTime>;
+// A specialisation cannot inherit from its own general template. But it can from that of the same argument under
+// another name.
+template <class T>
+struct Renamed : T {};
 
 template <class M>
-concept AlignedReals =
-    OfReals<M> && std::same_as<M, typename M::PlainObject> && ((int{M::Options} & Eigen::DontAlign) == 0);
+  requires std::derived_from<M, Eigen::MatrixBase<M>>
+struct Renamed<M> : M {
+  using Original = M;
+  using M::M;
+  using M::operator=;
+  using M::diagonal;
+  explicit Renamed(const M& original) : M(original) {}
+
+  // A view must never refer to a converted copy. So there is no implicit conversion, and what the views of a Cholesky
+  // factor use keeps this type.
+  template <std::same_as<M> U>
+  Renamed(const U&) = delete;
+  using Nested = const Renamed&;
+  auto diagonal() const { return Eigen::Diagonal<const Renamed>(*this); }
+  template <bool>
+  const Renamed& conjugateIf() const {
+    return *this;
+  }
+};
+
+template <class T>
+inline constexpr bool is_renamed = false;
+template <class T>
+inline constexpr bool is_renamed<Renamed<T>> = true;
+
+template <class M>
+concept OriginalReals = OfReals<M> && !is_renamed<M>;
+
+template <class M>
+concept OwnsElements = std::same_as<M, typename M::PlainObject>;
 
 }  // namespace lamina::detail::eigen
+
+template <class M>
+struct Eigen::internal::traits<lamina::detail::eigen::Renamed<M>> : traits<M> {};
+
+template <class M>
+struct Eigen::internal::evaluator<lamina::detail::eigen::Renamed<M>> : evaluator<M> {
+  explicit evaluator(const M& matrix) : evaluator<M>(matrix) {}
+};

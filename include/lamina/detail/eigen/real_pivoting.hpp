@@ -4,6 +4,7 @@
 #include <Eigen/LU>
 #include <Eigen/QR>
 #include <algorithm>
+#include <utility>
 
 #include "lamina/detail/eigen/real_matrix.hpp"
 #include "lamina/ops/linalg.hpp"
@@ -33,7 +34,11 @@ void mark_skipped_steps(Factors&& factors, const Predicate& was_skipped) {
 
 template <class Derived, class General>
 class Pivoting : public General {
+  using Plain = typename General::MatrixType::PlainObject;
+
  public:
+  using MatrixType = typename General::MatrixType::Original;
+
   Pivoting() = default;
   explicit Pivoting(Eigen::Index size) : General(size) {}
   Pivoting(Eigen::Index rows, Eigen::Index cols) : General(rows, cols) {}
@@ -41,6 +46,10 @@ class Pivoting : public General {
   explicit Pivoting(const Eigen::EigenBase<Input>& input) {
     factorise(input);
   }
+  // With a Ref, the factors overwrite the input.
+  template <class Input>
+    requires(!OwnsElements<MatrixType>)
+  explicit Pivoting(Eigen::EigenBase<Input>& input) : Pivoting(input, Plain(input.derived())) {}
 
   template <class Input>
   Derived& compute(const Eigen::EigenBase<Input>& input) {
@@ -58,17 +67,27 @@ class Pivoting : public General {
   {
     return input_.determinant();
   }
-  // The result refers to its argument, so that must not be a converted copy.
+  // Eigen's result refers to its argument, which here is a converted copy.
   template <class Input>
-  auto image(const Input& /*input*/) const {
-    return General::image(input_);
+  auto image(const Input& input) const {
+    Plain original = input;
+    return General::image(typename General::MatrixType(original)).eval();
   }
 
  private:
   template <class Input>
+  Pivoting(Eigen::EigenBase<Input>& input, Plain original) : General(input), input_(std::move(original)) {
+    mark_factors();
+  }
+
+  template <class Input>
   void factorise(const Eigen::EigenBase<Input>& input) {
     input_ = input.derived();
     General::compute(input_);
+    mark_factors();
+  }
+
+  void mark_factors() {
     if constexpr (requires { this->matrixQR(); }) {
       mark_skipped_steps(this->m_qr, [&](Eigen::Index k) { return k >= this->nonzeroPivots(); });
     } else if constexpr (requires { this->matrixLU(); }) {
@@ -80,7 +99,7 @@ class Pivoting : public General {
     }
   }
 
-  typename General::MatrixType input_;
+  Plain input_;
 };
 
 }  // namespace lamina::detail::eigen
@@ -97,28 +116,28 @@ struct internal::determinant_impl<M, Size> {
   }
 };
 
-template <lamina::detail::eigen::AlignedReals M, int Triangle>
+template <lamina::detail::eigen::OriginalReals M, int Triangle>
 class LDLT<M, Triangle>
-    : public lamina::detail::eigen::Pivoting<LDLT<M, Triangle>, LDLT<lamina::detail::eigen::Unaligned<M>, Triangle>> {
+    : public lamina::detail::eigen::Pivoting<LDLT<M, Triangle>, LDLT<lamina::detail::eigen::Renamed<M>, Triangle>> {
  public:
   using LDLT::Pivoting::Pivoting;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument names a template.
 #if EIGEN_VERSION_AT_LEAST(5, 0, 0)
-#define LAMINA_PIVOTING(NAME)                                                                                      \
-  template <lamina::detail::eigen::AlignedReals M, class Place>                                                    \
-  class NAME<M, Place>                                                                                             \
-      : public lamina::detail::eigen::Pivoting<NAME<M, Place>, NAME<lamina::detail::eigen::Unaligned<M>, Place>> { \
-   public:                                                                                                         \
-    using NAME::Pivoting::Pivoting;                                                                                \
+#define LAMINA_PIVOTING(NAME)                                                                                    \
+  template <lamina::detail::eigen::OriginalReals M, class Place>                                                 \
+  class NAME<M, Place>                                                                                           \
+      : public lamina::detail::eigen::Pivoting<NAME<M, Place>, NAME<lamina::detail::eigen::Renamed<M>, Place>> { \
+   public:                                                                                                       \
+    using NAME::Pivoting::Pivoting;                                                                              \
   }
 #else
-#define LAMINA_PIVOTING(NAME)                                                                                  \
-  template <lamina::detail::eigen::AlignedReals M>                                                             \
-  class NAME<M> : public lamina::detail::eigen::Pivoting<NAME<M>, NAME<lamina::detail::eigen::Unaligned<M>>> { \
-   public:                                                                                                     \
-    using NAME::Pivoting::Pivoting;                                                                            \
+#define LAMINA_PIVOTING(NAME)                                                                                \
+  template <lamina::detail::eigen::OriginalReals M>                                                          \
+  class NAME<M> : public lamina::detail::eigen::Pivoting<NAME<M>, NAME<lamina::detail::eigen::Renamed<M>>> { \
+   public:                                                                                                   \
+    using NAME::Pivoting::Pivoting;                                                                          \
   }
 #endif
 // NOLINTEND(bugprone-macro-parentheses)

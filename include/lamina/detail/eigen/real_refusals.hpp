@@ -63,6 +63,15 @@ struct NoSpecialFunction {
 };
 
 template <class T>
+struct NoTensorScratch {
+  static_assert(never<T>,
+                "lamina: the contractions, convolutions and scans of Eigen::Tensor write to raw memory, which cannot "
+                "hold a Real; use a matrix product, or lamina's ops on tensors");
+  template <class... Arguments>
+  explicit NoTensorScratch(const Arguments&... /*arguments*/) {}
+};
+
+template <class T>
 struct NoComplexMatrix {
   static_assert(never<T>,
                 "lamina: Eigen loses derivatives of std::complex<Real> at zeros; keep the real and imaginary parts in "
@@ -133,6 +142,30 @@ class PolynomialSolverBase;
 template <lamina::detail::eigen::IsReal T, int Degree>
 class PolynomialSolverBase<T, Degree>
     : public lamina::detail::eigen::NoGeneralEigensolver<PolynomialSolverBase<T, Degree>> {};
+
+template <class, class, class, class>
+class TensorContractionOp;
+template <class Dims, lamina::detail::eigen::OfReals Lhs, class Rhs, class Output>
+class TensorContractionOp<Dims, Lhs, Rhs, Output> : public lamina::detail::eigen::NoTensorScratch<Dims> {
+ public:
+  using TensorContractionOp::NoTensorScratch::NoTensorScratch;
+};
+
+template <class, class, class>
+class TensorConvolutionOp;
+template <class Dims, lamina::detail::eigen::OfReals Input, class Kernel>
+class TensorConvolutionOp<Dims, Input, Kernel> : public lamina::detail::eigen::NoTensorScratch<Dims> {
+ public:
+  using TensorConvolutionOp::NoTensorScratch::NoTensorScratch;
+};
+
+template <class, class>
+class TensorScanOp;
+template <class Reducer, lamina::detail::eigen::OfReals Input>
+class TensorScanOp<Reducer, Input> : public lamina::detail::eigen::NoTensorScratch<Reducer> {
+ public:
+  using TensorScanOp::NoTensorScratch::NoTensorScratch;
+};
 
 // Two modules each have a template called LevenbergMarquardt, so neither can be declared. One takes these functors.
 template <class, int, int>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/SparseCore>
+#include <type_traits>
 #include <utility>
 
 #include "lamina/detail/eigen/real_products.hpp"
@@ -33,15 +34,6 @@ struct SparseOuterProduct : Evaluated<typename Product::PlainObject> {
         to_reals(vector).sparseView());
   }
 };
-
-// The same ordering as another type, so that SparseLU's specialisation can inherit from the general template.
-template <class Ordering>
-struct Renamed : Ordering {
-  using Original = Ordering;
-};
-
-template <class Ordering>
-concept IsRenamed = std::same_as<Ordering, Renamed<typename Ordering::Original>>;
 
 }  // namespace lamina::detail::eigen
 
@@ -85,13 +77,53 @@ struct product_evaluator<Product<Lhs, Rhs, DefaultProduct>, OuterProduct, DenseS
 
 }  // namespace internal
 
+// Eigen's rankUpdate takes a factor of 0 as a request to overwrite the matrix. Here only a constant is one. The view of
+// a constant matrix does all that does not write.
+template <lamina::detail::eigen::OfReals M, unsigned Triangle>
+  requires(!std::is_const_v<M>)
+class SparseSelfAdjointView<M, Triangle> : public SparseSelfAdjointView<const M, Triangle> {
+ public:
+  explicit SparseSelfAdjointView(M& matrix) : SparseSelfAdjointView<const M, Triangle>(matrix), writable_(matrix) {}
+  SparseSelfAdjointView(const SparseSelfAdjointView&) = default;
+  ~SparseSelfAdjointView() = default;
+
+  using SparseSelfAdjointView<const M, Triangle>::matrix;
+  M& matrix() { return writable_; }
+
+  template <class U>
+  SparseSelfAdjointView& rankUpdate(const SparseMatrixBase<U>& u, const lamina::Real& alpha = 1) {
+    const typename M::PlainObject square = u * u.transpose();
+    if (lamina::detail::is_constant(alpha, 0)) writable_ = square.template triangularView<Triangle>();
+    else writable_ += alpha * square.template triangularView<Triangle>();
+    return *this;
+  }
+
+  template <class Source, int SourceTriangle>
+  SparseSelfAdjointView& operator=(const SparseSymmetricPermutationProduct<Source, SourceTriangle>& source) {
+    internal::call_assignment_no_alias_no_transpose(*this, source);
+    return *this;
+  }
+  template <class Source, unsigned SourceTriangle>
+  SparseSelfAdjointView& operator=(const SparseSelfAdjointView<Source, SourceTriangle>& source) {
+    *this = source.twistedBy(PermutationMatrix<Dynamic, Dynamic, typename M::StorageIndex>());
+    return *this;
+  }
+  SparseSelfAdjointView& operator=(const SparseSelfAdjointView& source) {
+    if (this != &source) operator= <M, Triangle>(source);
+    return *this;
+  }
+
+ private:
+  typename internal::ref_selector<M>::non_const_type writable_;
+};
+
 template <class, class>
 class SparseLU;
 
 // Eigen asserts if a failed factorisation is used. Under `branches` the path of a failure runs for every input, so it
 // throws instead, which counts only where that path is taken.
 template <lamina::detail::eigen::OfReals M, class Ordering>
-  requires(!lamina::detail::eigen::IsRenamed<Ordering>)
+  requires(!lamina::detail::eigen::is_renamed<Ordering>)
 class SparseLU<M, Ordering> : public SparseLU<M, lamina::detail::eigen::Renamed<Ordering>> {
   using General = SparseLU<M, lamina::detail::eigen::Renamed<Ordering>>;
 

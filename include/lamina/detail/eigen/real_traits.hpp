@@ -4,6 +4,7 @@
 #include <concepts>
 #include <type_traits>
 
+#include "lamina/detail/misuse.hpp"
 #include "lamina/real.hpp"
 
 // Makes Real a scalar type of Eigen's.
@@ -16,6 +17,15 @@ struct NumTraits<lamina::Real> : GenericNumTraits<lamina::Real> {
   static constexpr int MulCost = 200;
 
   static lamina::Real dummy_precision() { return NumTraits<double>::dummy_precision(); }
+
+  // Eigen's blueNorm, which drops small elements, is known by its call of this.
+  template <class T = void>
+  static constexpr int min_exponent() {
+    static_assert(lamina::detail::never<T>,
+                  "lamina: blueNorm loses derivatives of Real on a sparse matrix or a MatrixBase; use norm(), or "
+                  "stableNorm() of a dense one. For min_exponent itself, use std::numeric_limits<Real>");
+    return NumTraits<double>::min_exponent();
+  }
 };
 
 // Matrices of doubles mix with those of Reals.
