@@ -1,5 +1,6 @@
 #include "tests/limits/hosts.hpp"
 
+#include <limits>
 #include <memory>
 #include <optional>
 
@@ -51,12 +52,13 @@ F with_vjp(const F& in_forward, const F& in_backward) {
       [=](const Tensor& saved, const Tensor& ct) { return One{in_backward(saved) * ct}; });
 }
 
-// The root of x - p.
+// The root of x - p, unless one of the functions changes it.
 F with_root(const F& in_residual, const F& in_solve, const F& in_linear_solve) {
   const auto root =
       custom_root([=](const Tensor& x, const Tensor& p) { return x - in_residual(p); },
                   [=](const Tensor&, const Tensor& p) { return in_solve(p); },
-                  {.linear_solve = [=](const MatVec&, const Tensor& b) { return b * in_linear_solve(ones_like(b)); }});
+                  {.linear_solve = [=](const MatVec&, const Tensor& b) { return b * in_linear_solve(ones_like(b)); },
+                   .tolerance = std::numeric_limits<double>::infinity()});
   return [root](const Tensor& x) { return root(x, x); };
 }
 

@@ -180,6 +180,9 @@ TEST_CASE("a custom_jvp with a term that leaves out the tangent is refused") {
   const Rule plus_one = [](const Tensor&, const Tensor& dx) { return dx + 1; };
   const Rule inside_product = [](const Tensor& x, const Tensor& dx) { return 2 * x * (dx + x); };
   const Rule of_cosine = [](const Tensor&, const Tensor& dx) { return cos(dx); };
+  const Rule into_custom = [](const Tensor& x, const Tensor& dx) {
+    return with_rule(same, [](const Tensor&, const Tensor& d) { return d; })(dx + x);
+  };
   const Rule selected = [](const Tensor& x, const Tensor& dx) { return where(x > 5, dx, x); };
   const Rule from_carry = [](const Tensor& x, const Tensor& dx) {
     return lm::scan([&](const Tensor& c, const Tensor&) { return std::pair{c + dx, lm::none}; }, x, 2).first;
@@ -196,7 +199,7 @@ TEST_CASE("a custom_jvp with a term that leaves out the tangent is refused") {
       CHECK(is_refused(lm::jacfwd(f)));
     }
   }
-  for (const Rule& rule : {left_out, inside_product, from_carry, of_cosine}) {
+  for (const Rule& rule : {left_out, inside_product, from_carry, of_cosine, into_custom}) {
     const Function f = with_rule(same, rule);
     CHECK(is_refused(lm::jit(lm::jacfwd(f))));
     CHECK(is_refused([&](const Tensor& x) { return lm::vmap(lm::jacfwd(f))(lm::stack({x, x})); }));

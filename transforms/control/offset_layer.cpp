@@ -97,11 +97,13 @@ class OffsetLayer final : public Layer {
     Flags followed;
     Flags vanishing;
     Flags floating;
+    bool has_offset = false;
     for (const Tensor& input : inputs) {
       const auto* tracer = own<OffsetTracer>(input);
       followed.push_back(tracer != nullptr);
       vanishing.push_back(tracer != nullptr ? !tracer->offset.defined() : is_zero_splat(input));
       floating.push_back(is_floating(input.dtype()));
+      has_offset = has_offset || (followed.back() && floating.back() && !vanishing.back());
     }
     TensorList offsets(results.size());
     const Flags vanishes = keeps_zeros(primitive, vanishing)
@@ -109,16 +111,17 @@ class OffsetLayer final : public Layer {
                                : Flags(results.size());
     if (count_set(vanishes) == results.size()) return offsets;
 
-    // The user's code is not called twice, and is taken to be linear, as is a loop that steers by the tangents.
+    // The user's code is taken to be linear, so that it is not called twice unless it is given an offset. So is a loop
+    // that steers by the tangents.
     const auto* call = std::get_if<CustomCall>(&primitive);
+    const bool is_users = (call != nullptr && !call->function->recorded_value) || effects_of(primitive).calls_user;
     const auto* loop = std::get_if<While>(&primitive);
-    if ((call != nullptr && !call->function->recorded_value) || effects_of(primitive).calls_user ||
-        (loop != nullptr && may_steer(*loop, followed)))
-      return offsets;
+    if ((is_users && !has_offset) || (loop != nullptr && may_steer(*loop, followed))) return offsets;
 
     TensorList at_zero;
     for (const Tensor& input : inputs) at_zero.push_back(offset_of(input));
-    return interleave(vanishes, offsets, flagged(bind_unchecked(primitive, at_zero), vanishes, false));
+    const TensorList computed = is_users ? bind_all(primitive, at_zero) : bind_unchecked(primitive, at_zero);
+    return interleave(vanishes, offsets, flagged(computed, vanishes, false));
   }
 
   bool is_read_ = false;
