@@ -72,6 +72,7 @@ class BackwardPass {
         transpose_rule(op, cotangents, operands);
       } else {
         const Cotangent cotangent = take(node.first_output);
+        if (cotangent.value.numel() == 0) return;  // Its sums are zeros by structure, which must meet no slope.
         spread_operands<P>([&](const auto&... slots) { transpose_rule(op, cotangent, slots...); }, operands);
       }
     }

@@ -73,7 +73,7 @@ std::string_view name_of(SingularVectors vectors);
 
 // (a [m, n]), with m >= n, gives the descending s and, if wanted, u and v with a = u diag(s) v^T.
 //
-// The cutoff changes only derivatives. They keep u^T a v symmetric and block diagonal, with diagonal s, and never
+// The cutoff changes only derivatives. They keep u^T a v block diagonal, with diagonal s, and never
 // divide by a difference within a block. A negative cutoff gives a block to each run of equal values. Otherwise the
 // values above cutoff * s[0] are one block and the rest another, which suits a function of those two subspaces.
 struct Svd {

@@ -182,6 +182,39 @@ TEST_CASE("pinv is smooth at constant rank, and where it cuts values off") {
 }
 
 // If f(s a) = s^d f(a), then a derivative of order k scales as s^(d - k).
+TEST_CASE("what belongs to the large values is smooth at a low rank, in every direction") {
+  for (const auto& [m, n] : {std::pair{3, 3}, {4, 2}, {3, 5}}) {
+    CAPTURE(m, n);
+    const Tensor a = with_singular_values(m, n, tensor({2.0}));
+    CHECK(is_smooth_at([](const Tensor& x) { return la::pinv(x, 0.1); }, a));
+    CHECK(is_smooth_at([](const Tensor& x) { return la::matrix_norm(x, "2"); }, a));
+    CHECK(is_smooth_at(
+        [](const Tensor& x) {
+          const auto [u, s, vh] = la::svd(x);
+          return lm::outer(transposed(u)[0], vh[0]);
+        },
+        a));
+  }
+}
+
+TEST_CASE("second derivatives are right or NaN where the square of the matrix is out of range") {
+  const Tensor a = gram(scattered({3, 3})) + lm::eye(3);
+  const auto second = [](const Function& f, const Tensor& x) { return forward(forward(f))(x); };
+  const std::vector<std::pair<Function, double>> functions_and_degrees{
+      {[](const Tensor& x) { return la::cholesky(x); }, 0.5},
+      {la::eigvalsh, 1},
+      {la::svdvals, 1},
+      {la::matrix_sqrt, 0.5}};
+  for (const auto& [f, degree] : functions_and_degrees) {
+    for (const int exponent : {-600, 600}) {
+      CAPTURE(degree, exponent);
+      const double factor = std::exp2(exponent * (degree - 2));
+      CHECK(derivative_is(f, a * std::exp2(exponent), second(f, a) * factor, 2, 1e-9, 1e-10 * factor));
+    }
+  }
+  CHECK(lm::all(lm::isnan(second([](const Tensor& x) { return la::polar(x).P; }, a * std::exp2(600)))).item<bool>());
+}
+
 TEST_CASE("the default cutoff keeps good directions and drops dependent ones, however many rows there are") {
   const Tensor t = lm::linspace(0, 100, 100000);
   const Tensor line = lm::stack({lm::ones_like(t), t}, 1).to(lm::float32);

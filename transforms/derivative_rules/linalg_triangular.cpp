@@ -78,9 +78,13 @@ Duals without_tangents(const TensorList& results) {
 Duals jvp_rule(const Cholesky& op, const Dual& a) {
   Duals results = without_tangents(bind_all(op, Inputs::of(a.primal)));
   if (a.primal.numel() == 0) return results;
-  const Tensor& l = results[0].primal;
+  // A constant scale is taken out of l, so that no second derivative passes through the inverse square of a.
+  const Tensor scale =
+      as_column(as_column(take_at(diagonal(stop_gradient(results[0].primal), 0, -2, -1), a.primal.ndim() - 2, 0)));
+  const Tensor l = results[0].primal * (1 / scale);
+  const Tensor da = (*a.tangent + matrix_transpose(*a.tangent)) * (1 / scale);
   constexpr TriangularSolve by_l{.upper = false};
-  const Tensor both = bind(by_l, l, matrix_transpose(bind(by_l, l, *a.tangent + matrix_transpose(*a.tangent))));
+  const Tensor both = bind(by_l, l, matrix_transpose(bind(by_l, l, da)));
   const Tensor weights = convert(sign(depth_in(l)) + 1, l.dtype()) / 4;
   results[0].tangent = matrix_product(l, both * weights);
   return results;
