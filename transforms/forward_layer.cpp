@@ -12,7 +12,7 @@ namespace lamina::detail {
 namespace {
 
 struct DualTracer final : TracerOf<DualTracer> {
-  DualTracer(const Layer& layer, Dual&& value, ProvenancePtr&& its_provenance)
+  DualTracer(const Layer& layer, Dual&& value, ProvenancePtr&& its_provenance = nullptr)
       : TracerOf(layer, value.primal.shape(), value.primal.dtype(), value.primal.device()),
         dual(std::move(value)),
         provenance(std::move(its_provenance)) {}
@@ -40,14 +40,26 @@ Duals as_dual_list(Dual&& result) {
   return results;
 }
 
+[[gnu::always_inline]] inline Tensor wrap_plain(const ForwardLayer& layer, Dual&& dual) {
+  if (!dual.tangent || !is_floating(dual.primal.dtype())) return std::move(dual.primal);
+  return DualTracer::make(layer, std::move(dual));
+}
+
+[[gnu::always_inline]] inline const Dual& dual_of(const ForwardLayer& layer, const Tensor& tensor,
+                                                  Dual&& constant = {}) {
+  if (const auto* tracer = layer.own<DualTracer>(tensor)) return tracer->dual;
+  constant.primal = tensor;
+  return constant;
+}
+
 TensorList wrap_all(const ForwardLayer& layer, Dual&& result) {
   TensorList tensors;
-  tensors.push_back(layer.wrap(std::move(result)));
+  tensors.push_back(wrap_plain(layer, std::move(result)));
   return tensors;
 }
 TensorList wrap_all(const ForwardLayer& layer, Duals&& results) {
   TensorList tensors;
-  for (Dual& result : results) tensors.push_back(layer.wrap(std::move(result)));
+  for (Dual& result : results) tensors.push_back(wrap_plain(layer, std::move(result)));
   return tensors;
 }
 
@@ -70,15 +82,14 @@ int ForwardLayer::order() const {
 }
 
 Tensor ForwardLayer::wrap(Dual&& dual, ProvenancePtr provenance) const {
+  if (provenance == nullptr) return wrap_plain(*this, std::move(dual));
   if (!is_floating(dual.primal.dtype())) dual.tangent = {};
-  if (!dual.tangent && provenance == nullptr) return std::move(dual.primal);
+  has_provenances_ = true;
   return DualTracer::make(*this, std::move(dual), std::move(provenance));
 }
 
 const Dual& ForwardLayer::unwrap(const Tensor& tensor, Dual&& constant) const {
-  if (const auto* tracer = own<DualTracer>(tensor)) return tracer->dual;
-  constant.primal = tensor;
-  return constant;
+  return dual_of(*this, tensor, std::move(constant));
 }
 
 const ProvenancePtr& ForwardLayer::provenance_ptr(const Tensor& tensor) const {
@@ -102,7 +113,7 @@ auto ForwardLayer::apply_rule(const P& op, const Operands& operands) const {
 
 Duals ForwardLayer::apply(const Primitive& primitive, const Duals& operands) const {
   if (std::ranges::any_of(operands, [](const Dual& operand) { return static_cast<bool>(operand.tangent); }))
-    return std::visit([&](const auto& op) { return as_dual_list(apply_rule(op, operands)); }, primitive);
+    return std::visit([&](const auto& op) { return as_dual_list(this->apply_rule(op, operands)); }, primitive);
   Duals results;
   for (Tensor& result : bind_all(primitive, primals_of(operands))) results.push_back({std::move(result), {}});
   return results;
@@ -112,15 +123,17 @@ TensorList ForwardLayer::process(const Primitive& primitive, const Inputs& input
   return std::visit(
       [&]<class P>(const P& op) {
         bool is_followed = starts_provenance(op);
-        for (const Tensor& input : inputs) is_followed |= provenance_ptr(input) != nullptr;
+        if (has_provenances_)
+          for (const Tensor& input : inputs) is_followed |= provenance_ptr(input) != nullptr;
         if (is_followed) return process_with_provenance(*this, primitive, inputs);
         if constexpr (P::signature.arity == variadic) {
           Duals operands;
           for (const Tensor& input : inputs) operands.push_back(unwrap(input));
           return wrap_all(*this, apply_rule(op, operands));
         } else {
-          return wrap_all(*this, spread_operands<P>(
-                                     [&](const auto&... each) { return jvp_rule(op, this->unwrap(each)...); }, inputs));
+          return wrap_all(
+              *this,
+              spread_operands<P>([&](const auto&... each) { return jvp_rule(op, dual_of(*this, each)...); }, inputs));
         }
       },
       primitive);

@@ -46,6 +46,7 @@ class ForwardLayer final : public Layer {
   int pending_;  // The count of pending derivatives while no forward layer is inside this one.
   int order_;
   bool is_of_higher_order_ = false;
+  mutable bool has_provenances_ = false;  // Until it has, no input is searched for one.
 };
 
 }  // namespace lamina::detail

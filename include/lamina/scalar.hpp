@@ -13,7 +13,7 @@ class Scalar {
   template <detail::Number T>
   constexpr Scalar(T value) : real_(static_cast<double>(value)), dtype_(detail::default_dtype<T>) {
     if constexpr (std::integral<T>) {
-      integer_ = static_cast<std::int64_t>(value);
+      integer_ = static_cast<std::int64_t>(value);  // NOLINT(bugprone-signed-char-misuse): an int8_t is a number.
       if (std::unsigned_integral<T> && integer_ < 0) dtype_ = float64;  // Past int64, where it would wrap.
     }
   }

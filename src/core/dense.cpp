@@ -16,7 +16,7 @@ constexpr std::size_t header_class = block_class(header_bytes);
 [[gnu::always_inline]] inline Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class)
     : TensorImpl(shape, dtype, device, false),
       strides(row_major_strides(shape)),
-      numel(numel_of(shape)),
+      numel(shape.empty() ? 1 : strides[0] * shape[0]),
       is_splat(numel == 1),
       size_class_(static_cast<std::uint8_t>(size_class)) {}
 

@@ -55,7 +55,7 @@ template <class T>
 class ScopedValue {
  public:
   ScopedValue(T& variable, std::type_identity_t<T> value)
-      : variable_(variable), saved_(std::exchange(variable, value)) {}
+      : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
   ScopedValue(const ScopedValue&) = delete;
   ScopedValue& operator=(const ScopedValue&) = delete;
   ~ScopedValue() { variable_ = saved_; }

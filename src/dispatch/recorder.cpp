@@ -81,7 +81,8 @@ Var Recorder::variable_for(const Tensor& tensor) {
     if (is_concrete(tensor)) return graph_->add_variable(type_of(tensor), tensor);
   }
   captures_.push_back(tensor);
-  return capture_vars_.emplace_back(graph_->add_variable(type_of(tensor)));
+  graph_->variables.emplace_back(type_of(tensor));
+  return capture_vars_.emplace_back(next);
 }
 
 TensorList Recorder::append(const Primitive& primitive, const Inputs& inputs) {

@@ -52,6 +52,7 @@ const TensorImpl& TensorHandle::get_defined() const {
   return *impl;
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it empties the variable.
 std::intptr_t TensorHandle::take_watched() noexcept {
   WatchedVariable& variable = variable_at(word_);
   const TensorImpl* value = retained(read_variable(variable));

@@ -48,7 +48,7 @@ int checked_depth(const P& op) {
 
 void add_results(Graph& graph, TensorType&& type) {
   require_valid_shape(type.shape);
-  graph.add_variable(std::move(type));
+  graph.variables.emplace_back(std::move(type));
 }
 void add_results(Graph& graph, TypeList&& types) {
   for (TensorType& type : types) add_results(graph, std::move(type));
@@ -76,8 +76,8 @@ const Node& Graph::add_node(const Primitive& primitive, Node::Operands operands)
         if constexpr (P::signature.effect != Effect::None) merge(effects, effects_of_struct(op));
       },
       primitive);
-  return nodes.emplace_back(
-      Node{primitive, std::move(operands), first, static_cast<std::uint32_t>(variables.size() - first)});
+  return nodes.emplace_back(primitive, std::move(operands), first,
+                            static_cast<std::uint32_t>(variables.size() - first));
 }
 
 TypeList result_types(const Primitive& primitive, const TypeList& operands) {

@@ -146,7 +146,10 @@ Tensor linalg::cross(const Tensor& input, const Tensor& other, Dim dim) {
     a.push_back(slice_axis(input, axis, {.start = i, .size = 1}));
     b.push_back(slice_axis(other, axis, {.start = i, .size = 1}));
   }
-  return concat(TensorList{a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]}, axis);
+  const auto wedge = [&](int i, int j) {
+    return bind(Binary{BinaryFn::Sub, Brackets::Formula}, a[i] * b[j], a[j] * b[i]);
+  };
+  return concat(TensorList{wedge(1, 2), wedge(2, 0), wedge(0, 1)}, axis);
 }
 
 }  // namespace lamina

@@ -53,8 +53,8 @@ struct Unary {
 };
 
 // Who put the brackets around an Add or a Sub. The compiler keeps the user's, also where a tangent mirrors them. It may
-// drop the others inside any sum but the user's own.
-enum class Brackets : std::uint8_t { User, UserInTangent, ChainRule, MatrixProduct };
+// drop the others, of a rule's or an op's formula, inside any sum but the user's own.
+enum class Brackets : std::uint8_t { User, UserInTangent, Formula, MatrixProduct };
 
 struct Binary {
   static constexpr Signature signature{"binary", 2, Effect::None, Linearity::Linear};

@@ -7,7 +7,6 @@
 #include <unsupported/Eigen/SpecialFunctions>
 
 namespace linalg = lm::linalg;
-using lm::matmul;
 
 namespace {
 

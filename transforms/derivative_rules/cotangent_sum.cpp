@@ -28,7 +28,7 @@ Region region_before_slice(const SliceAxis& op, const Region& region) {
 
 }  // namespace
 
-void CotangentSum::add(Cotangent cotangent) {
+void CotangentSum::add(Cotangent&& cotangent) {
   if (!cotangent.value.defined() || !may_be_live(cotangent)) return;
   if (whole_.value.defined())
     return add_dense(cotangent.mask.defined() ? cotangent.with_value(cotangent.dense()) : std::move(cotangent));
@@ -36,7 +36,7 @@ void CotangentSum::add(Cotangent cotangent) {
   mask_is_applied_ = false;
 }
 
-void CotangentSum::add_dense(Cotangent term) {
+void CotangentSum::add_dense(Cotangent&& term) {
   if (whole_.value.defined()) {
     if (whole_.mask.defined() && !mask_is_applied_) whole_.value = whole_.dense();
     term.value = binary(BinaryFn::Add, whole_.value, term.value);
@@ -47,7 +47,7 @@ void CotangentSum::add_dense(Cotangent term) {
   mask_is_applied_ = true;
 }
 
-void CotangentSum::add_to_region(Region region, Cotangent cotangent) {
+void CotangentSum::add_to_region(Region&& region, Cotangent&& cotangent) {
   if (!may_be_live(cotangent)) return;
   if (parts_.empty()) parts_.reserve(4);
   parts_.push_back({std::move(region), std::move(cotangent)});

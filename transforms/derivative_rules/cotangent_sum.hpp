@@ -12,8 +12,8 @@ class CotangentSum {
  public:
   bool empty() const { return !whole_.value.defined() && parts_.empty(); }
 
-  void add(Cotangent cotangent);
-  void add_to_region(Region region, Cotangent cotangent);
+  void add(Cotangent&& cotangent);
+  void add_to_region(Region&& region, Cotangent&& cotangent);
 
   // Hands the waiting parts of the result of a slice to its operand.
   void pass_parts_through(const SliceAxis& slice, CotangentSum& operand);
@@ -29,7 +29,7 @@ class CotangentSum {
   };
 
   void assemble_parts(const TensorType& type, bool with_mask);
-  void add_dense(Cotangent term);  // Its zeros are written out.
+  void add_dense(Cotangent&& term);  // Its zeros are written out.
 
   Cotangent whole_;
   bool mask_is_applied_ = false;

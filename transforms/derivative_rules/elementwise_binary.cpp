@@ -13,7 +13,7 @@ Tangent scaled(const Dual& x, const Factor& factor) {
 }
 
 Tangent plus(Tangent a, Tangent b) {
-  if (a && b) return bind(Binary{BinaryFn::Add, Brackets::ChainRule}, *a, *b);
+  if (a && b) return bind(Binary{BinaryFn::Add, Brackets::Formula}, *a, *b);
   return a ? std::move(a) : std::move(b);
 }
 
@@ -78,8 +78,9 @@ Tensor softmax_weight(const Tensor& x, const Tensor& other) {
   return sigmoid(where((x == other) & isinf(x), minimum(stop_gradient(x), 0), x - other));
 }
 
-Tangent binary_tangent(BinaryFn fn, const Dual& a, const Dual& b, const Tensor& y) {
+Tangent binary_tangent(const Binary& op, const Dual& a, const Dual& b, const Tensor& y) {
   using enum BinaryFn;
+  const BinaryFn fn = op.fn;
   const Tensor& p = a.primal;
   const Tensor& q = b.primal;
   const auto choose = [&](const Tensor& takes_b) {
@@ -88,7 +89,8 @@ Tangent binary_tangent(BinaryFn fn, const Dual& a, const Dual& b, const Tensor& 
   switch (fn) {
     case Add:
     case Sub:
-      if (a.tangent && b.tangent) return bind(Binary{fn, Brackets::UserInTangent}, *a.tangent, *b.tangent);
+      if (a.tangent && b.tangent)
+        return bind(op.brackets == Brackets::User ? Binary{fn, Brackets::UserInTangent} : op, *a.tangent, *b.tangent);
       return fn == Add ? a.tangent + b.tangent : a.tangent - b.tangent;
     case Mul: return product_tangent(a, b);
     case Div: return quotient_tangent(a, b, y);
@@ -131,7 +133,7 @@ Cotangent through_gate(const Tensor& gate, const Cotangent& ct, Hazard hazard) {
 
 Dual jvp_rule(const Binary& op, const Dual& a, const Dual& b) {
   Dual y{bind(op, a.primal, b.primal), {}};
-  y.tangent = binary_tangent(op.fn, a, b, y.primal);
+  y.tangent = binary_tangent(op, a, b, y.primal);
   return y;
 }
 

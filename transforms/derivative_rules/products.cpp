@@ -17,7 +17,7 @@ Dual jvp_rule(const MatMul& op, const Dual& a, const Dual& b) {
   if (a.tangent) product.tangent = bind(op, *a.tangent, b.primal);
   if (!b.tangent) return product;
   const Tensor by_b = bind(op, a.primal, *b.tangent);
-  product.tangent = a.tangent ? bind(Binary{BinaryFn::Add, Brackets::ChainRule}, *product.tangent, by_b) : by_b;
+  product.tangent = a.tangent ? bind(Binary{BinaryFn::Add, Brackets::Formula}, *product.tangent, by_b) : by_b;
   return product;
 }
 

@@ -158,8 +158,8 @@ Tensor reduced_values(const ForwardLayer& layer, const Reduce& op, const Tensor&
   // Each line holds its result, and then numbers that add nothing to it.
   const FunctionOfValues f(layer, x);
   const Tensor results = as_column(combined_values(op.combiner, f));
-  const double neutral = op.combiner == Combiner::Prod ? 1 : op.combiner == Combiner::LogSumExp ? -infinity : 0;
-  const Tensor padding = filled(with_shape(type_of(results), replaced(results.shape(), 2, n - 1)), neutral);
+  const Tensor neutral = reduce(op.combiner, filled(with_shape(type_of(results), {0}), 0), {0});
+  const Tensor padding = expand_to(neutral, replaced(results.shape(), 2, n - 1));
   return bind(op, f.lines().restore(concat(Inputs::of(results, padding), 2)));
 }
 

@@ -54,7 +54,7 @@ Tensor follow(const ForwardLayer& layer, const Primitive& primitive, TensorList 
   const SpectralStep step = spectral_step(layer, primitive, operands, result.primal.shape());
   if (step.is_whole) {
     if (Tensor whole = whole_in_fixed_basis(layer, primitive, operands); whole.defined()) return whole;
-    provenance.splitting = {};
+    provenance.splitting = none;
   }
   provenance.spectral = step.part;
   provenance.is_multiple_of_root = result.tangent && makes_multiple_of_root(layer, primitive, operands);

@@ -37,8 +37,8 @@ struct Provenance {
   std::optional<Spectral> spectral;
   mutable TensorList in_fixed_basis;  // Of Vectors and Products, once it has been computed.
 
-  Tangent splitting;         // The derivative along a change that draws repeated values apart.
-  bool has_vectors = false;  // It depends on vectors that a repeated value may leave undetermined.
+  std::optional<Tensor> splitting;  // The derivative along a change that draws repeated values apart.
+  bool has_vectors = false;         // It depends on vectors that a repeated value may leave undetermined.
 };
 
 // An empty one for a tensor that has none.

@@ -201,7 +201,8 @@ class Step {
       if (applies(primitive_, BinaryFn::Add, BinaryFn::Sub))
         return Spectral{Vectors, part.source, part.layout, false, 3};
     }
-    if (!applies(primitive_, BinaryFn::Mul) && !(applies(primitive_, BinaryFn::Div) && i == 0)) return none;
+    const bool is_scaled = applies(primitive_, BinaryFn::Mul) || (applies(primitive_, BinaryFn::Div) && i == 0);
+    if (!is_scaled) return none;
     if (!scales_by_values(other, part))
       return repeats_over(operands_[other], part.layout.values) ? std::optional(part) : none;
     part.followed = 3;
@@ -248,7 +249,7 @@ void start_spectral(const ForwardLayer& layer, const Primitive& primitive, const
   if (!results[0].tangent || values.numel() == 0 || are_plainly_apart(values, is_svd)) return;
 
   const Tangent splitting = splitting_of_values(values, is_svd ? repeated_zeros(matrix.shape(), values) : Tensor());
-  provenances[0].splitting = provenances[0].splitting + splitting;
+  if (splitting) provenances[0].splitting = *(splitting + Tangent(provenances[0].splitting.value_or(Tensor())));
   TensorList factors;
   for (std::size_t i = 0; i < results.size(); ++i) {
     provenances[i].has_vectors |= i > 0 && splitting;

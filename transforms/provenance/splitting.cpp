@@ -23,7 +23,7 @@ Tensor changes_with_gap(const Tensor& x, const Tensor& splitting) {
 
 Tensor anywhere(const Tensor& mask) { return reduce(Combiner::Max, mask, axis_range(0, mask.ndim())); }
 
-Dual spoiled(const Dual& x, const Tangent& splitting) {
+Dual spoiled(const Dual& x, const std::optional<Tensor>& splitting) {
   if (!x.tangent || !splitting) return x;
   return {x.primal, *x.tangent * where(changes_with_gap(x.primal, *splitting), unknown, filled_like(x.primal, 1))};
 }
@@ -74,7 +74,7 @@ FollowedResults apply_and_watch_splitting(const ForwardLayer& layer, const Primi
   Flags is_derived;
   for (const Tensor& input : inputs) {
     const Provenance& past = provenance_of(layer, input);
-    has_splitting |= static_cast<bool>(past.splitting);
+    has_splitting |= past.splitting.has_value();
     has_vectors |= past.has_vectors;
     is_derived.push_back(past.splitting || past.has_vectors);
   }
@@ -83,7 +83,7 @@ FollowedResults apply_and_watch_splitting(const ForwardLayer& layer, const Primi
 
   Duals operands;
   for (const Tensor& input : inputs)
-    operands.push_back(spoiled(layer.unwrap(input), loses_term ? provenance_of(layer, input).splitting : Tangent()));
+    operands.push_back(spoiled(layer.unwrap(input), loses_term ? provenance_of(layer, input).splitting : none));
   FollowedResults results{layer.apply(primitive, operands), {}};
   results.provenances.resize(results.duals.size());
   for (std::size_t i = 0; i < results.duals.size(); ++i)
@@ -92,10 +92,10 @@ FollowedResults apply_and_watch_splitting(const ForwardLayer& layer, const Primi
   const auto has_tangent = [](const Dual& result) { return result.tangent && is_floating(result.primal.dtype()); };
   if (!has_splitting || loses_term || std::ranges::none_of(results.duals, has_tangent)) return results;
   for (std::size_t i = 0; i < operands.size(); ++i)
-    operands[i] = {as_constant(operands[i].primal), provenance_of(layer, inputs[i]).splitting};
+    operands[i] = {as_constant(operands[i].primal), provenance_of(layer, inputs[i]).splitting.value_or(Tensor())};
   const Duals along = splittings_of_results(layer, primitive, operands, results.duals);
   for (std::size_t i = 0; i < along.size(); ++i)
-    if (has_tangent(results.duals[i])) results.provenances[i].splitting = along[i].tangent;
+    if (has_tangent(results.duals[i]) && along[i].tangent) results.provenances[i].splitting = *along[i].tangent;
   return results;
 }
 
@@ -120,7 +120,7 @@ TensorList leave_body(const ForwardLayer& layer, TensorList results) {
   const auto has_vectors = [&](const Tensor& result) { return provenance_of(layer, result).has_vectors; };
   if (!layer.is_of_higher_order() && std::ranges::none_of(results, has_vectors)) return results;
   for (Tensor& result : results)
-    if (const Tangent splitting = provenance_of(layer, result).splitting)
+    if (const std::optional<Tensor> splitting = provenance_of(layer, result).splitting)
       result = layer.wrap(spoiled(layer.unwrap(result), splitting));
   return results;
 }

@@ -102,8 +102,10 @@ bool has_contents(const T& value, const Contents& contents) {
     return has_contents(value.coeffs(), contents);
   } else if constexpr (RangeView<T>) {
     auto next = contents.begin();
-    for (const auto& element : value)
-      if (next == contents.end() || !has_contents(element, *next++)) return false;
+    for (const auto& element : value) {
+      if (next == contents.end() || !has_contents(element, *next)) return false;
+      ++next;
+    }
     return next == contents.end();
   } else if constexpr (TensorNumber<T>) {
     return are_same_number(value.tensor(), contents.tensor());
@@ -170,6 +172,7 @@ concept PointerLike = requires { typename T::element_type; } || requires(T a) { 
 
 template <class T>
 concept TupleOrVariant =
+    // NOLINTNEXTLINE(modernize-type-traits): tuple_size_v would be a hard error.
     requires { std::tuple_size<T>::value; } || requires(const T& a) { a.valueless_by_exception(); };
 
 template <int depth, template <class...> class Template, class... Parts>
@@ -179,6 +182,7 @@ constexpr bool part_holds_address(const Template<Parts...>* /*type*/) {
 
 template <class T, int depth>
 constexpr bool holds_address() {
+  // NOLINTNEXTLINE(bugprone-branch-clone): the cases are tried in order.
   if constexpr (depth == 0 || Text<T> || std::same_as<T, LinearProgram>) {
     return false;
   } else if constexpr (!std::is_class_v<T>) {

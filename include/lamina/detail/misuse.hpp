@@ -30,6 +30,7 @@ template <class T>
 using Passed = std::conditional_t<HoldsTensors<T>, Owned<T>, T>;
 
 template <class T>
+// NOLINTNEXTLINE(modernize-type-traits): tuple_size_v would be a hard error.
 concept Pair = std::tuple_size<T>::value == 2;
 
 // Whether Check::holds<V>() for each type V in a tree that is not a tensor. `Seen` stops at a recursive struct.

@@ -71,12 +71,8 @@ class SmallVector {
   }
   template <class... Args>
   T& emplace_back(Args&&... args) {
-    if (size_ == capacity_) [[unlikely]] {
-      T value(std::forward<Args>(args)...);  // The arguments may refer to our own elements.
-      grow(2 * size());
-      return construct_last(std::move(value));
-    }
-    return construct_last(std::forward<Args>(args)...);
+    return size_ < capacity_ ? construct_last(std::forward<Args>(args)...)
+                             : grow_and_emplace(std::forward<Args>(args)...);
   }
   void push_back(const T& value) { emplace_back(value); }
   void push_back(T&& value) { emplace_back(std::move(value)); }
@@ -116,13 +112,22 @@ class SmallVector {
     ++size_;
     return *slot;
   }
+  template <class... Args>
+  [[gnu::noinline, gnu::cold]] T& grow_and_emplace(Args&&... args) {
+    T value(std::forward<Args>(args)...);  // The arguments may refer to our own elements.
+    grow(2 * size());
+    return construct_last(std::move(value));
+  }
+  [[gnu::noinline]] void copy_each(const SmallVector& other) {
+    reserve(other.size());
+    append(other);
+  }
   void copy(const SmallVector& other) {
     if (std::is_trivially_copyable_v<T> && other.is_inline()) {
       std::memcpy(buffer_, other.buffer_, sizeof buffer_);
       size_ = other.size_;
     } else {
-      reserve(other.size());
-      append(other);
+      copy_each(other);
     }
   }
   void take(SmallVector& other) noexcept {
@@ -132,7 +137,7 @@ class SmallVector {
     capacity_ = std::exchange(other.capacity_, N);
   }
   void release() noexcept {
-    if constexpr (!std::is_trivially_destructible_v<T>) clear();
+    for (T& element : *this) element.~T();
     if (!is_inline()) ::operator delete(static_cast<void*>(data_));
   }
   [[gnu::noinline]] void grow(std::size_t capacity) {

@@ -48,7 +48,7 @@ class TensorHandle {
     if (impl != nullptr) impl->retain();
     return impl;
   }
-  static void release(std::intptr_t word) noexcept {
+  [[gnu::always_inline]] static void release(std::intptr_t word) noexcept {
     if (word > 0) impl_at(word)->release();
     else end_watched(word);
   }

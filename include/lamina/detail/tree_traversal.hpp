@@ -192,6 +192,7 @@ WithLeaves<T, Leaf> map_leaves(const T& tree, const F& f) {
   } else if constexpr (tree_kind<T> == TreeKind::Opaque || (!HoldsTensors<T> && std::same_as<T, Result>)) {
     return tree;
   } else if constexpr (tree_kind<T> == TreeKind::Tuple || requires {
+                         // NOLINTNEXTLINE(modernize-type-traits): tuple_size_v would be a hard error.
                          std::tuple_size<T>::value;
                          requires !HasFields<T>;
                        }) {

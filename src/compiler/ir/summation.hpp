@@ -21,7 +21,7 @@ inline bool is_floating_sum(const Instruction& instruction) {
 // update at a time in eager mode too.
 inline bool needs_compensation(const Instruction& write, double additions) {
   return is_floating_sum(write) && write.operands[0] == no_id &&
-         additions > (write.dtype == float32 ? 1 : 8) * max_serial_terms;
+         additions > (write.dtype == float32 ? 1.0 : 8.0) * max_serial_terms;
 }
 
 // The most turns that some of a nest's loops take together, in one tile if there are tiles.

@@ -3,6 +3,8 @@
 //
 // This is settled here, before anything is computed twice, so that a value is the same wherever it is used: the
 // derivative of a maximum compares the elements with it. A value with other uses stays rounded for the same reason.
+#include <unordered_map>
+
 #include "src/compiler/passes/passes.hpp"
 
 namespace lamina::detail::compiler {
@@ -21,7 +23,7 @@ Brackets brackets_of(const Instruction& sum) { return static_cast<Brackets>(sum.
 
 bool may_drop_brackets(const Instruction& inner, const Instruction& outer) {
   return brackets_of(outer) != Brackets::User &&
-         (brackets_of(inner) == Brackets::ChainRule || brackets_of(inner) == Brackets::MatrixProduct);
+         (brackets_of(inner) == Brackets::Formula || brackets_of(inner) == Brackets::MatrixProduct);
 }
 
 class SumChainer {
@@ -92,25 +94,19 @@ class SumChainer {
     return terms;
   }
 
-  // The terms are added in the order they become available, each in its slot, so that items still follow their
-  // operands.
+  // The terms are added in the order they become available, each in its slot. But a term that is no product starts the
+  // chain, which saves a multiplication, and may leave the slots before it out of order.
   void chain(Id root) {
     std::vector<Term> terms = take_terms(root);
     std::ranges::sort(terms, {}, &Term::slot);
-    // A term that is no product starts the chain if it can, which saves a multiplication.
-    const auto can_start = [&](const Term& term) {
-      return !term.is_product() && (term.value < terms[0].slot || &term == &terms[1]);
-    };
-    if (const auto start = std::ranges::find_if(terms, can_start); start != terms.end())
+    if (const auto start = std::ranges::find(terms, false, &Term::is_product); start != terms.end())
       std::rotate(terms.begin(), start, start + 1);
 
     Id total = terms[0].value;
     bool is_negative = terms[0].is_negative;
     for (std::size_t i = 1; i < terms.size(); ++i) {
       const Term& term = terms[i];
-      Id slot = term.slot;
-      if (i + 1 == terms.size()) slot = root;
-      else if (slot < total) slot = terms[0].slot;
+      const Id slot = i + 1 == terms.size() ? root : term.slot;
       Instruction sum{Opcode::Binary, items_[root].instruction.dtype};
       if (term.is_product()) {
         const auto& factors = items_[term.value].instruction.operands;
@@ -135,8 +131,50 @@ class SumChainer {
   std::vector<bool> has_product_;  // It is one, or a sum that can absorb one.
 };
 
+// The new id of each item, if every live one waits until its operands have theirs.
+std::vector<Id> ids_after_operands(const std::vector<Item>& items, const std::vector<bool>& live) {
+  std::vector<Id> ids(items.size(), no_id);
+  std::unordered_multimap<Id, Id> waiting_for;
+  Id next = 0;
+  std::vector<Id> ready;
+  for (Id first = 0; first < items.size(); ++first) {
+    for (ready.push_back(first); !ready.empty();) {
+      const Id id = ready.back();
+      ready.pop_back();
+      const auto& operands = items[id].instruction.operands;
+      const auto* missing =
+          std::ranges::find_if(operands, [&](Id each) { return each != no_id && ids[each] == no_id; });
+      if (live[id] && missing != operands.end()) {
+        waiting_for.emplace(*missing, id);
+        continue;
+      }
+      ids[id] = next++;
+      for (auto [waiter, end] = waiting_for.equal_range(id); waiter != end; ++waiter) ready.push_back(waiter->second);
+    }
+  }
+  return ids;
+}
+
+void renumber_items(Flow& flow, std::vector<bool>& live, const std::vector<Id>& ids) {
+  const auto renumber = [&](Id& id) { id = id == no_id ? no_id : ids[id]; };
+  std::vector<Item> items(ids.size());
+  const std::vector<bool> was_live = live;
+  for (Id id = 0; id < ids.size(); ++id) {
+    std::ranges::for_each(flow.items[id].instruction.operands, renumber);
+    items[ids[id]] = std::move(flow.items[id]);
+    live[ids[id]] = was_live[id];
+  }
+  flow.items = std::move(items);
+  std::ranges::for_each(flow.effects, renumber);
+  for (Scope& scope : flow.scopes) renumber(scope.owner);
+  for (auto& [first, second] : flow.orders) renumber(first), renumber(second);
+}
+
 }  // namespace
 
-void fuse_multiply_adds(Flow& flow, std::vector<bool>& live) { SumChainer(flow, live).run(); }
+void fuse_multiply_adds(Flow& flow, std::vector<bool>& live) {
+  SumChainer(flow, live).run();
+  renumber_items(flow, live, ids_after_operands(flow.items, live));
+}
 
 }  // namespace lamina::detail::compiler

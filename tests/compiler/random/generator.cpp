@@ -71,7 +71,8 @@ Tensor Generator::constant(const Shape& shape, DType dtype) {
   if (is_floating(dtype) && chance(0.1)) x = round(x * 2) / 2;
   if (!style_.is_wild) return x;
   constexpr double inf = std::numeric_limits<double>::infinity();
-  const Tensor extremes = tensor({0.0, 1.0, -1.0, inf, -inf, inf - inf, 100.0, -1000.0, 3e9}).to(dtype);
+  const Tensor extremes =
+      tensor({0.0, 1.0, -1.0, inf, -inf, std::numeric_limits<double>::quiet_NaN(), 100.0, -1000.0, 3e9}).to(dtype);
   return where(random::uniform(key(), shape) < 0.15, extremes[random::randint(key(), 0, extremes.numel(), shape)], x);
 }
 

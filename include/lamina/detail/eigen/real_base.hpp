@@ -65,8 +65,10 @@ class RealMatrixBase : public Eigen::MatrixBase<Derived> {
   }
 
  protected:
+  // NOLINTBEGIN(bugprone-crtp-constructor-accessibility): Eigen's own classes derive from it.
   RealMatrixBase() = default;
   RealMatrixBase(const RealMatrixBase&) = default;
+  // NOLINTEND(bugprone-crtp-constructor-accessibility)
   ~RealMatrixBase() = default;
 };
 

@@ -39,9 +39,11 @@ class Pivoting : public General {
  public:
   using MatrixType = typename General::MatrixType::Original;
 
+  // NOLINTBEGIN(bugprone-crtp-constructor-accessibility): the solvers inherit these.
   Pivoting() = default;
   explicit Pivoting(Eigen::Index size) : General(size) {}
   Pivoting(Eigen::Index rows, Eigen::Index cols) : General(rows, cols) {}
+  // NOLINTEND(bugprone-crtp-constructor-accessibility)
   template <class Input>
   explicit Pivoting(const Eigen::EigenBase<Input>& input) {
     factorise(input);

@@ -18,7 +18,7 @@ struct Stored {
 // The evaluator of a sparse expression that has been computed into a matrix.
 template <class Sparse>
 struct Evaluated : private Stored<Sparse>, Eigen::internal::evaluator<Sparse> {
-  explicit Evaluated(Sparse result)
+  explicit Evaluated(Sparse result)  // NOLINT(performance-unnecessary-value-param): Eigen 5 moves it.
       : Stored<Sparse>{std::move(result)}, Eigen::internal::evaluator<Sparse>(Stored<Sparse>::matrix) {}
 };
 

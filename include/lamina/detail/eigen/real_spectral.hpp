@@ -15,8 +15,10 @@ namespace lamina::detail::eigen {
 template <class Derived>
 class RealSvd : public Eigen::SVDBase<Derived> {
  public:
+  // NOLINTBEGIN(bugprone-crtp-constructor-accessibility): the solvers inherit these.
   RealSvd() = default;
   RealSvd(Eigen::Index rows, Eigen::Index cols, unsigned options = 0) { this->allocate(rows, cols, options); }
+  // NOLINTEND(bugprone-crtp-constructor-accessibility)
   template <class Input>
   explicit RealSvd(const Eigen::EigenBase<Input>& input, unsigned options = 0) {
     decompose(input, options);

@@ -37,6 +37,7 @@ template <int Mode>
 struct SparseSubstitution {
   template <class Lhs, class Rhs>
   static void run(const Lhs& a, Rhs& b) {
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): `a` may be any sparse expression.
     const Eigen::SparseMatrix<typename Lhs::Scalar, Eigen::ColMajor, typename Lhs::StorageIndex> columns = a;
     if constexpr (std::same_as<typename Rhs::StorageKind, Eigen::Dense>) {
       substitute(columns, Mode, b);
