@@ -1,6 +1,6 @@
 """Runs clang-tidy on every source of a build, many sources at a time.
 
-clang-tidy spends most of its time matching the headers that every source includes. So sources with the same flags are
+clang-tidy spends most of its time on the headers that every source includes. So sources with the same flags are
 joined into one file and checked together. Joining can make names clash, so a source that draws a complaint is
 checked again apart from the others.
 """
@@ -20,7 +20,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 BATCH_SIZE = 24
-PARSE_ONLY = "-*,misc-unused-alias-decls"  # clang-tidy does not run with no check at all.
+OPENMP_HEADERS = "/usr/lib/llvm-19/lib/clang/19/include"  # Debian installs one OpenMP, and the sanitizers need 19's.
+COMPILE_ERROR = "[clang-diagnostic-error]"
 WHEN_JOINED = "-readability-duplicate-include"
 
 
@@ -64,29 +65,30 @@ def plan(build, wanted):
 def tidy(batch, path, checks=""):
     """What clang-tidy has to say against a file; nothing if it passes."""
     folders = [f"-iquote{folder}" for folder in {source.parent for source in batch.sources}]
-    command = ["clang-tidy-19", "--quiet", f"--config-file={batch.config}", f"--checks={checks}", str(path)]
-    command += ["--", *batch.flags, *folders, "-ferror-limit=0"]
+    command = ["clang-tidy-22", "--quiet", f"--config-file={batch.config}", f"--checks={checks}", str(path)]
+    command += ["--", *batch.flags, *folders, f"-idirafter{OPENMP_HEADERS}", "-ferror-limit=0"]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
     return "" if result.returncode == 0 else result.stdout or f"clang-tidy failed on {path}\n"
 
 
-def tidy_joined(batch, checks):
-    """The complaints against the joined sources, and the sources that they point into."""
+def tidy_joined(batch):
+    """The complaints against the joined sources, and the sources that they point into. Compile errors hide the rest."""
     texts = [source.read_text() + "\n" for source in batch.sources]
     last_lines = list(itertools.accumulate(text.count("\n") for text in texts))
     with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=batch.build) as joined:
         joined.write("".join(texts))
         joined.flush()
-        complaints = tidy(batch, joined.name, checks)
+        complaints = tidy(batch, joined.name, WHEN_JOINED)
+    kind = COMPILE_ERROR if COMPILE_ERROR in complaints else ""
     suspects = set()
 
     def relocate(match):
         index = bisect.bisect_left(last_lines, int(match["line"]))
-        if match["rest"].endswith("error"):
+        if match["rest"].endswith("error") and kind in match["text"]:
             suspects.add(batch.sources[index])
-        return f"{batch.sources[index]}:{int(match['line']) - ([0] + last_lines)[index]}{match['rest']}"
+        return f"{batch.sources[index]}:{int(match['line']) - ([0] + last_lines)[index]}{match['rest']}{match['text']}"
 
-    location = rf"{re.escape(joined.name)}:(?P<line>\d+)(?P<rest>:\d+: \w+)"
+    location = rf"{re.escape(joined.name)}:(?P<line>\d+)(?P<rest>:\d+: \w+)(?P<text>.*)"
     return re.sub(location, relocate, complaints), sorted(suspects)
 
 
@@ -95,13 +97,10 @@ def check(batch):
     if len(batch.sources) == 1:
         return tidy(batch, batch.sources[0]), []
 
-    clashes, clashing = tidy_joined(batch, PARSE_ONLY)
-    if clashes:
-        if len(clashing) in (0, len(batch.sources)):
-            clashing = batch.sources[::2]
+    complaints, suspects = tidy_joined(batch)
+    if COMPILE_ERROR in complaints:
+        clashing = suspects if 0 < len(suspects) < len(batch.sources) else batch.sources[::2]
         return "", [batch.of(clashing), batch.of(source for source in batch.sources if source not in clashing)]
-
-    complaints, suspects = tidy_joined(batch, WHEN_JOINED)
     if not suspects or re.search(r"\.hpp:\d+:\d+: error:", complaints):  # Findings in headers stand as they are.
         return complaints, []
     return "", [batch.of([source]) for source in suspects]

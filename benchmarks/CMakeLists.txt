@@ -1,5 +1,6 @@
 file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.cpp)
 add_executable(lamina-bench bench.cpp ${workload_sources})
+lamina_join_sources(lamina-bench)
 add_executable(lamina-op-bench op_bench.cpp)
 add_executable(lamina-scaling scaling.cpp)
 

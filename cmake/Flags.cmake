@@ -16,6 +16,19 @@ function(lamina_enable_warnings target)
   endif()
 endfunction()
 
+# Most of a source's compile time goes into headers and templates that its neighbours share, so several are compiled as one.
+function(lamina_join_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LAMINA_JOIN_SOURCES})
+  # GCC takes a joined source for a header, and would warn of its anonymous namespace.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endfunction()
+
+function(lamina_precompile_headers target)
+  target_precompile_headers(${target} PRIVATE ${ARGN})
+  # Or Clang would refuse a header that ccache has restored.
+  target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+endfunction()
+
 # For a part of the library or of a CUDA driver. It overrides the settings of an enclosing project that would break it:
 # fast maths loses NaN and infinity, and link-time optimisation mixes the instruction sets.
 function(lamina_configure_component target)

@@ -29,11 +29,11 @@ endfunction()
 lamina_configure_sources(lamina)
 set_target_properties(lamina PROPERTIES CXX_VISIBILITY_PRESET default)
 
-# Most of a source's compile time goes into headers and templates that its neighbours share, so the sources of a folder
-# are compiled ten at a time. File-local names must therefore be unique within a folder.
-set_target_properties(lamina PROPERTIES UNITY_BUILD ${LAMINA_JOIN_SOURCES} UNITY_BUILD_MODE GROUP)
-# GCC takes a joined source for a header, and would warn of its anonymous namespace.
-target_compile_options(lamina PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+# The sources of a folder are compiled ten at a time. File-local names must therefore be unique within a folder.
+lamina_join_sources(lamina)
+set_target_properties(lamina PROPERTIES UNITY_BUILD_MODE GROUP)
+lamina_precompile_headers(lamina <algorithm> <cmath> <fmt/core.h> <functional> <map> <memory> <mutex> <optional>
+                                 <ranges> <span> <string> <unordered_map> <variant> <vector>)
 foreach(source IN LISTS lamina_sources)
   cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE path)
   cmake_path(GET path PARENT_PATH folder)

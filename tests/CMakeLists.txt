@@ -1,16 +1,28 @@
 find_package(Catch2 REQUIRED)
 find_package(Threads REQUIRED)
 
-# The library does the work, so the tests are built without optimisation, which is far quicker.
+# The library does the work, so the tests are built without optimisation, which is far quicker. So is sharing one
+# precompiled header, and joining the sources of a target.
 function(lamina_configure_test target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${target} PRIVATE lamina::lamina Catch2::Catch2 Eigen3::Eigen Threads::Threads)
   target_compile_options(${target} PRIVATE -O0)
   lamina_enable_warnings(${target})
+  if(NOT "OWN_HEADERS" IN_LIST ARGN)
+    target_precompile_headers(${target} REUSE_FROM lamina_test_headers)
+  endif()
+  if("JOINED" IN_LIST ARGN)
+    lamina_join_sources(${target})
+  endif()
 endfunction()
 
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(lamina_test_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+lamina_configure_test(lamina_test_headers OWN_HEADERS)
+lamina_precompile_headers(lamina_test_headers support/precompiled.hpp)
+
 add_library(lamina_test_main OBJECT support/main.cpp)
-lamina_configure_test(lamina_test_main)
+lamina_configure_test(lamina_test_main OWN_HEADERS)
 
 # Each <folder>/<name>_test.cpp is the program test-<folder>-<name>.
 file(GLOB test_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*_test.cpp)
@@ -18,15 +30,22 @@ find_package(Ceres 2.1 QUIET)
 if(NOT Ceres_FOUND)
   list(REMOVE_ITEM test_sources interop/ceres_test.cpp)
 endif()
+set(tests_that_draw_many_cases laws-ops limits-size sparse-ops sparse-programs transforms-control_laws)
+add_custom_target(lamina_unit_tests)
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "(.*)/(.*)_test.cpp" "\\1-\\2" name ${source})
   add_executable(test-${name} ${source})
   lamina_configure_test(test-${name})
   target_link_libraries(test-${name} PRIVATE lamina_test_main)
   add_test(NAME ${name} COMMAND test-${name})
+  if(NOT name IN_LIST tests_that_draw_many_cases)
+    set_property(TEST ${name} PROPERTY LABELS unit)
+    add_dependencies(lamina_unit_tests test-${name})
+  endif()
 endforeach()
 if(Ceres_FOUND)
   target_link_libraries(test-interop-ceres PRIVATE Ceres::ceres)
+  set_target_properties(test-interop-ceres PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)  # glog's CHECK must come first.
 endif()
 
 add_subdirectory(calls)
@@ -44,6 +63,15 @@ add_subdirectory(manual)
 if(lamina_has_cuda)
   add_subdirectory(cuda)
 endif()
+
+set_property(TEST laws-ops transforms-control_laws PROPERTY COST 100)  # The long ones start first.
+
+# The same draws as above, with other seeds and many more cases.
+add_test(NAME long-laws COMMAND test-laws-ops)
+add_test(NAME long-random-programs COMMAND lamina-random-programs --seed 2000 --count 3000)
+add_test(NAME long-fuzz-ops COMMAND lamina-fuzz-ops --seed 12000 --count 60000)
+set_property(TEST long-laws PROPERTY ENVIRONMENT "RC_PARAMS=seed=2 max_success=25")
+set_property(TEST long-laws long-random-programs long-fuzz-ops PROPERTY LABELS long)
 
 # These count or cap memory, which a sanitizer manages in its own way.
 set_property(TEST compiler-allocation limits-memory transforms-memory APPEND PROPERTY LABELS unsanitized)

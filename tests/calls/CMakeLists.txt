@@ -1,3 +1,3 @@
 # What lamina-conformance and the laws share: ops as data, transforms on lists of tensors, and comparisons.
 add_library(lamina_test_calls STATIC call.cpp expect.cpp free_signs.cpp registry.cpp transformed.cpp)
-lamina_configure_test(lamina_test_calls)
+lamina_configure_test(lamina_test_calls JOINED)

@@ -7,11 +7,11 @@ target_link_libraries(lamina_test_compiler PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(test-compiler-export_c PRIVATE lamina_test_compiler)
 
 add_library(lamina_test_programs STATIC random/generator.cpp random/ops.cpp random/transforms.cpp)
-lamina_configure_test(lamina_test_programs)
+lamina_configure_test(lamina_test_programs JOINED)
 target_link_libraries(lamina_test_programs PRIVATE fmt::fmt)
 
 add_executable(lamina-random-programs random/gpu.cpp random/main.cpp random/reference.cpp)
-lamina_configure_test(lamina-random-programs)
+lamina_configure_test(lamina-random-programs JOINED)
 target_link_libraries(lamina-random-programs PRIVATE lamina_test_compiler lamina_test_programs fmt::fmt)
 add_test(NAME compiler-random-programs COMMAND lamina-random-programs --count 400)
 add_test(NAME compiler-random-programs-in-c COMMAND lamina-random-programs --seed 1000 --count 60 --export-c)

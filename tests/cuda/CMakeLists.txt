@@ -2,7 +2,7 @@
 set(workloads arm bundle_adjustment gaussian_mixture lennard_jones networks oscillators)
 list(TRANSFORM workloads REPLACE ".+" "${PROJECT_SOURCE_DIR}/benchmarks/workloads/\\0.cpp")
 add_executable(test-cuda devices.cpp functions.cpp kernels.cpp op_table.cpp workloads.cpp ${workloads})
-lamina_configure_test(test-cuda)
+lamina_configure_test(test-cuda JOINED)
 target_link_libraries(test-cuda PRIVATE lamina_test_main lamina_laws ${CMAKE_DL_LIBS})
 
 find_program(LAMINA_KERNEL_COMPILER g++ REQUIRED)
@@ -52,4 +52,4 @@ target_link_options(test-cuda-nvrtc PRIVATE LINKER:--as-needed)  # CUDA::nvrtc b
 target_include_directories(test-cuda-nvrtc SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_definitions(test-cuda-nvrtc PRIVATE KERNEL_FOLDER="${kernel_folder}")
 add_test(NAME cuda-nvrtc COMMAND test-cuda-nvrtc)
-set_tests_properties(cuda-nvrtc PROPERTIES LABELS cuda-host FIXTURES_REQUIRED cuda-kernels)
+set_tests_properties(cuda-nvrtc PROPERTIES LABELS "cuda-host;long" FIXTURES_REQUIRED cuda-kernels)

@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 add_library(lamina_laws STATIC agreement.cpp degenerate_law.cpp derivative_laws.cpp value_laws.cpp draw.cpp property.cpp
                                spoil.cpp subject.cpp table.cpp table_elementwise.cpp table_indexing.cpp table_linalg.cpp
                                table_nn.cpp table_reduction.cpp table_shape.cpp)
-lamina_configure_test(lamina_laws)
+lamina_configure_test(lamina_laws JOINED)
 target_link_libraries(lamina_laws PRIVATE rapidcheck PUBLIC lamina_test_calls)
 
 target_link_libraries(test-laws-ops PRIVATE lamina_laws)

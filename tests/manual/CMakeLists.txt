@@ -22,7 +22,7 @@ function(lamina_add_pages name)
   add_custom_command(OUTPUT ${source} COMMAND lamina-manual-extract ${source} ${ARGN}
                      WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DEPENDS lamina-manual-extract ${paths} VERBATIM)
   add_executable(manual-${name} ${source})
-  lamina_configure_test(manual-${name})
+  lamina_configure_test(manual-${name} OWN_HEADERS)
   target_link_libraries(manual-${name} PRIVATE lamina_manual)
   # A page reuses short names, and names results that it does not use. Nor is its code for the linter.
   target_compile_options(manual-${name} PRIVATE -Wno-shadow -Wno-unused-variable -Wno-unused-but-set-variable)

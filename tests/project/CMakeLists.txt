@@ -21,7 +21,7 @@ foreach(way IN LISTS ways)
                    "-DFLAGS=${CMAKE_CXX_FLAGS}" -DLAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/use_from_outside.cmake)
 endforeach()
-set_tests_properties(project-fetched PROPERTIES LABELS unsanitized COST 1000)  # It builds the library again.
+set_tests_properties(project-fetched PROPERTIES LABELS long COST 1000)  # It builds the library again.
 
 # Never built here: it puts the file in the compilation database, for the linter.
 add_library(lamina_user_program OBJECT EXCLUDE_FROM_ALL user/main.cpp)
