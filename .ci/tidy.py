@@ -53,7 +53,7 @@ def plan(build, wanted):
         if source.suffix != ".cpp" or (wanted and source not in wanted):
             continue
         config = next(folder / ".clang-tidy" for folder in source.parents if (folder / ".clang-tidy").exists())
-        program = source if re.search(r"^int main\(", source.read_text(), re.MULTILINE) else None
+        program = source if re.search(r"^(int main|void\* operator new)\(", source.read_text(), re.MULTILINE) else None
         groups[config, flags_of(entry), program].append(source)
     return [
         Batch(build, config, flags, tuple(sources[start : start + BATCH_SIZE]))
@@ -71,9 +71,20 @@ def tidy(batch, path, checks=""):
     return "" if result.returncode == 0 else result.stdout or f"clang-tidy failed on {path}\n"
 
 
+def text_to_join(source, number):
+    """Unit tests reuse names, so what follows their includes gets a namespace. No line moves."""
+    lines = source.read_text().split("\n")
+    if source.name.endswith("_test.cpp"):
+        last_include = max(index for index, line in enumerate(lines) if line.startswith("#include"))
+        start = lines.index("", last_include)
+        lines[start] = f"namespace source_{number} {{  // NOLINT"
+        lines[-1] = "}"
+    return "\n".join(lines) + "\n"
+
+
 def tidy_joined(batch):
     """The complaints against the joined sources, and the sources that they point into. Compile errors hide the rest."""
-    texts = [source.read_text() + "\n" for source in batch.sources]
+    texts = [text_to_join(source, number) for number, source in enumerate(batch.sources)]
     last_lines = list(itertools.accumulate(text.count("\n") for text in texts))
     with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=batch.build) as joined:
         joined.write("".join(texts))
