@@ -14,7 +14,7 @@ endif()
 # What must not compile on Real.
 list(TRANSFORM eigen_folders PREPEND -isystem OUTPUT_VARIABLE flags)
 add_test(NAME interop-eigen_misuse
-         COMMAND ${CMAKE_COMMAND} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/eigen_misuse.cpp.in
+         COMMAND ${CMAKE_COMMAND} -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/eigen_misuse.cpp.in -DASSERTS_IN_CLASSES=ON
                  "-DFLAGS=-I${PROJECT_SOURCE_DIR}/include;${flags}" -DCOMPILER=${CMAKE_CXX_COMPILER}
                  -DCOMPILER_ID=${CMAKE_CXX_COMPILER_ID} -P ${PROJECT_SOURCE_DIR}/tests/project/misuse.cmake)
 set_property(TEST interop-eigen_misuse PROPERTY LABELS unit)
