@@ -29,14 +29,14 @@ Singular decompose(const Svd& op, const Tensor& a) {
 }
 
 // The fraction of the largest singular value up to which one is ignored. By default it is what rounding can account
-// for: that of the elements, which does not grow with the longer side, and that of the decomposition, in float64.
+// for. That of the elements does not grow with the longer side. That of the decomposition does, but is in float64.
 double rank_cutoff(const Tensor& a, std::optional<double> rtol) {
   if (rtol && !(*rtol >= 0)) fail<ValueError>("rtol must be 0 or more, got {}", *rtol);
   if (rtol) return std::min(*rtol, 1.0);
   const auto shorter = static_cast<double>(std::min(rows_of(a.shape()), columns_of(a.shape())));
   const auto longer = static_cast<double>(std::max(rows_of(a.shape()), columns_of(a.shape())));
   return std::min(longer * epsilon_of(a.dtype()),
-                  (8 + std::sqrt(shorter)) * epsilon_of(a.dtype()) + 8 * std::sqrt(longer) * epsilon_of(float64));
+                  (8 + std::sqrt(shorter)) * epsilon_of(a.dtype()) + longer * epsilon_of(float64));
 }
 
 // pinv(a) b, where an undefined b is the identity. It divides by the block u^T a v, not by s, which keeps every

@@ -231,6 +231,9 @@ TEST_CASE("the default cutoff keeps good directions and drops dependent ones, ho
     }
   }
 
+  const Tensor level = lm::full({400000}, 0.1);  // Its sums round the same way at every step.
+  CHECK(near(la::lstsq(lm::stack({level, 3 * level}, 1), 10 * level), tensor({1.0, 3.0})));
+
   const Tensor graded = lm::diag(tensor({1.0, 1e-3}));
   CHECK(near(la::lstsq(graded, lm::ones({2})), tensor({1.0, 1e3})));
   CHECK(near(la::lstsq(graded, lm::ones({2}), 1e-2), tensor({1.0, 0.0})));
