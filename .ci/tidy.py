@@ -29,6 +29,7 @@ WHEN_JOINED = "-readability-duplicate-include"
 class Batch:
     build: Path
     config: Path
+    checks: str
     flags: tuple[str, ...]
     sources: tuple[Path, ...]
 
@@ -44,7 +45,7 @@ def flags_of(entry):
     return tuple(word for word in words if word not in ("-c", entry["file"]) and not word.startswith("-W"))
 
 
-def plan(build, wanted):
+def plan(build, wanted, checks):
     # A source that is built for several instruction sets keeps only its last entry.
     database = json.loads((build / "compile_commands.json").read_text())
     entries = {Path(entry["file"]).resolve(): entry for entry in database}
@@ -56,7 +57,7 @@ def plan(build, wanted):
         program = source if re.search(r"^(int main|void\* operator new)\(", source.read_text(), re.MULTILINE) else None
         groups[config, flags_of(entry), program].append(source)
     return [
-        Batch(build, config, flags, tuple(sources[start : start + BATCH_SIZE]))
+        Batch(build, config, checks, flags, tuple(sources[start : start + BATCH_SIZE]))
         for (config, flags, _), sources in groups.items()
         for start in range(0, len(sources), BATCH_SIZE)
     ]
@@ -65,8 +66,8 @@ def plan(build, wanted):
 def tidy(batch, path, checks=""):
     """What clang-tidy has to say against a file; nothing if it passes."""
     folders = [f"-iquote{folder}" for folder in {source.parent for source in batch.sources}]
-    command = ["clang-tidy-22", "--quiet", f"--config-file={batch.config}", f"--checks={checks}", str(path)]
-    command += ["--", *batch.flags, *folders, f"-idirafter{OPENMP_HEADERS}", "-ferror-limit=0"]
+    command = ["clang-tidy-22", "--quiet", f"--config-file={batch.config}", f"--checks={batch.checks},{checks}"]
+    command += [str(path), "--", *batch.flags, *folders, f"-idirafter{OPENMP_HEADERS}", "-ferror-limit=0"]
     result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
     return "" if result.returncode == 0 else result.stdout or f"clang-tidy failed on {path}\n"
 
@@ -120,11 +121,12 @@ def check(batch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--checks", default="", help="to add to those of .clang-tidy, or take from them")
     parser.add_argument("build", type=Path, help="the folder with compile_commands.json")
     parser.add_argument("sources", type=Path, nargs="*", help="by default, all")
     arguments = parser.parse_args()
 
-    batches = plan(arguments.build.resolve(), {source.resolve() for source in arguments.sources})
+    batches = plan(arguments.build.resolve(), {source.resolve() for source in arguments.sources}, arguments.checks)
     batches.sort(key=lambda batch: -len(batch.sources))
     failed = False
     with ThreadPoolExecutor(arguments.jobs) as pool:
