@@ -138,6 +138,8 @@ class Neighbourhood {
     const auto& [slopes, curvatures] = hulls_[element];
     if (!std::isfinite(derivative) || slopes.magnitude() > steepest) return true;
     if (order == 1) return slopes.admits(derivative, 1e-5);
+    // A pole of the curvature, as in U where two pivots vanish.
+    if (curvatures.width() > steepest * steepest && std::abs(derivative) > steepest * steepest) return true;
     const bool is_kink = slopes.width() > (neighbours_ == 0 ? 1e-4 : 0.05) * (1 + curvatures.magnitude());
     return is_kink || curvatures.admits(derivative, 1e-3);
   }
