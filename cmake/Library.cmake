@@ -22,7 +22,7 @@ set_target_properties(lamina PROPERTIES LINK_DEPENDS ${lamina_version_script})
 # Gives a target the settings of the library's own sources.
 function(lamina_configure_sources target)
   lamina_configure_component(${target})
-  target_link_libraries(${target} PRIVATE fmt::fmt OpenMP::OpenMP_CXX PkgConfig::sleef)
+  target_link_libraries(${target} PRIVATE fmt::fmt range-v3::range-v3 OpenMP::OpenMP_CXX PkgConfig::sleef)
   # An op on small tensors is mostly calls and thread-local reads, so both must be direct.
   target_compile_options(${target} PRIVATE -fno-semantic-interposition -ftls-model=initial-exec -fno-math-errno)
 endfunction()
@@ -33,6 +33,7 @@ set_target_properties(lamina PROPERTIES CXX_VISIBILITY_PRESET default)
 lamina_join_sources(lamina)
 set_target_properties(lamina PROPERTIES UNITY_BUILD_MODE GROUP)
 lamina_precompile_headers(lamina <algorithm> <cmath> <fmt/core.h> <functional> <map> <memory> <mutex> <optional>
+                                 <range/v3/view/concat.hpp> <range/v3/view/enumerate.hpp> <range/v3/view/zip.hpp>
                                  <ranges> <span> <string> <unordered_map> <variant> <vector>)
 foreach(source IN LISTS lamina_sources)
   cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE path)

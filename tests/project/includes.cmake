@@ -15,14 +15,16 @@ set(layers
     src/compiler
     "src/cpu|src/cuda"
     src/dispatch
+    src/runtime
     src/ops
+    src/io
     "transforms/derivative_rules|batching_rules"
     transforms)
 set(users "examples|benchmarks")  # These see only the public headers.
 
 # The headers of each dependency, and after the colon the only files that may include them.
 set(dependencies
-    "fmt/:src/|transforms/|batching_rules/"
+    "fmt/|range/v3/:src/|transforms/|batching_rules/"
     "omp\\.h|sleef:src/cpu/"
     "llvm:src/compiler/llvm/"
     "cub/|cublas|cuda[._]|cusolver|nvrtc:src/cuda/toolkit/"

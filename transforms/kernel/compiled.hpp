@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "lamina/transforms/compile.hpp"
-#include "src/dispatch/executable.hpp"
+#include "src/runtime/executable.hpp"
 
 namespace lamina::detail {
 

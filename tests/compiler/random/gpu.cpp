@@ -2,8 +2,8 @@
 
 #include "lamina/errors.hpp"
 #include "src/dispatch/executor.hpp"
-#include "src/dispatch/gpu_program.hpp"
 #include "src/primitives/user_functions.hpp"
+#include "src/runtime/gpu_program.hpp"
 
 namespace lamina::testing {
 namespace {

@@ -2,7 +2,7 @@
 #include <ostream>
 
 #include "lamina/io.hpp"
-#include "src/ops/printing_numbers.hpp"
+#include "src/io/printing_numbers.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina::detail {

@@ -1,4 +1,4 @@
-#include "src/ops/npy_header.hpp"
+#include "src/io/npy_header.hpp"
 
 #include <algorithm>
 #include <array>

@@ -4,8 +4,8 @@
 
 #include "src/compiler/ir/plan_text.hpp"
 #include "src/compiler/llvm/machine_code.hpp"
-#include "src/dispatch/executable.hpp"
-#include "src/dispatch/native_product.hpp"
+#include "src/runtime/executable.hpp"
+#include "src/runtime/native_product.hpp"
 
 namespace lamina::detail {
 

@@ -1,4 +1,4 @@
-#include "src/ops/printing_numbers.hpp"
+#include "src/io/printing_numbers.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "src/dispatch/native_program.hpp"
+#include "src/runtime/native_program.hpp"
 
 #include <chrono>
 #include <exception>

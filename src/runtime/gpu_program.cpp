@@ -1,4 +1,4 @@
-#include "src/dispatch/gpu_program.hpp"
+#include "src/runtime/gpu_program.hpp"
 
 #include "src/compiler/compile.hpp"
 #include "src/core/dtypes.hpp"

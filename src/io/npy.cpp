@@ -5,7 +5,7 @@
 #include "lamina/io.hpp"
 #include "src/core/files.hpp"
 #include "src/cpu/shape.hpp"
-#include "src/ops/npy_header.hpp"
+#include "src/io/npy_header.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina::detail {

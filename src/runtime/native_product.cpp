@@ -1,4 +1,4 @@
-#include "src/dispatch/native_product.hpp"
+#include "src/runtime/native_product.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "src/dispatch/executable.hpp"
+#include "src/runtime/executable.hpp"
 
 #include <chrono>
 
@@ -9,8 +9,8 @@
 #include "src/cpu/shape.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/layer.hpp"
-#include "src/dispatch/native_program.hpp"
 #include "src/graph/text.hpp"
+#include "src/runtime/native_program.hpp"
 
 namespace lamina::detail {
 namespace {
