@@ -12,46 +12,13 @@
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/graph/text.hpp"
-#include "src/runtime/executable.hpp"
-#include "src/runtime/gpu_program.hpp"
+#include "src/runtime/compiled_graph.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/jit_captures.hpp"
 
 namespace lamina {
 namespace detail {
 namespace {
-
-// Compiles a graph when it first meets concrete tensors. Under a transform it binds its primitives instead.
-class Runner {
- public:
-  explicit Runner(GraphPtr graph) : graph_(std::move(graph)), executor_(*graph_), device_(device_of(*graph_)) {}
-
-  TensorList operator()(const TensorList& leaves) const {
-    const bool is_recorded = capturing_layer != nullptr && graph_->effects.any();
-    if (is_recorded || !device_ || !std::ranges::all_of(leaves, is_concrete)) return executor_(leaves);
-    if (device_ != cpu) return run_fused_on_gpu(leaves);
-    std::unique_lock lock(mutex_);
-    if (!executable_) executable_.emplace(graph_, Executable::Purpose::Tensors);
-    lock.unlock();
-    return executable_->is_native() ? (*executable_)(leaves) : executor_(leaves);
-  }
-
- private:
-  TensorList run_fused_on_gpu(const TensorList& leaves) const {
-    std::unique_lock lock(mutex_);
-    if (!gpu_program_) gpu_program_ = std::make_unique<const GpuProgram>(*graph_, *device_);
-    lock.unlock();
-    std::optional<TensorList> results = (*gpu_program_)(leaves);
-    return results ? std::move(*results) : executor_(leaves);
-  }
-
-  GraphPtr graph_;
-  Executor executor_;
-  std::optional<Device> device_;  // A graph that spans devices is not fused.
-  mutable ForkSafeMutex mutex_;
-  mutable std::optional<Executable> executable_;
-  mutable std::unique_ptr<const GpuProgram> gpu_program_;
-};
 
 // A recording that goes stale before this many calls has hardly paid for itself. After so many of those in a row,
 // jit gives up.
@@ -71,7 +38,7 @@ struct Entry {
   TypeList types;
   std::shared_ptr<const void> arguments, result;
   Captures captures;
-  std::unique_ptr<const Runner> runner;
+  std::unique_ptr<const CompiledGraph> runner;
   // Custom rules and checkpoints are recorded for this many derivatives. Without any, there is no limit.
   std::optional<int> derivatives;
   // If it holds a rule that threw, rule_errors_thrown at that time. The rule may do better when it is recorded again.
@@ -200,7 +167,7 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
       made->captures.pass_on(made);
       return {made->result, run(*closure.graph, chain(leaves, made->captures.hidden_values(), closure.captures))};
     }
-    made->runner = std::make_unique<Runner>(closure.graph);
+    made->runner = std::make_unique<CompiledGraph>(closure.graph);
     // Each variable that becomes an argument is progress.
     if (is_wasted)
       made->wasted_before =

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "src/core/fork.hpp"
+#include "src/dispatch/executor.hpp"
+#include "src/runtime/executable.hpp"
+#include "src/runtime/gpu_program.hpp"
+
+namespace lamina::detail {
+
+// A graph as a function of tensors on any device. It is compiled when it first meets concrete ones; under a transform
+// it binds its primitives instead. Several threads may call it at once.
+class CompiledGraph {
+ public:
+  explicit CompiledGraph(GraphPtr graph);
+
+  TensorList operator()(const Inputs& inputs) const;
+
+ private:
+  TensorList run_fused_on_gpu(const Inputs& inputs) const;
+
+  GraphPtr graph_;
+  Executor executor_;
+  std::optional<Device> device_;  // A graph that spans devices is not fused.
+  mutable ForkSafeMutex mutex_;
+  mutable std::optional<Executable> executable_;
+  mutable std::unique_ptr<const GpuProgram> gpu_program_;
+};
+
+}  // namespace lamina::detail
