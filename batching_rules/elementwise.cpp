@@ -1,4 +1,4 @@
-#include "batching_rules/elementwise.hpp"
+#include "batching_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {

@@ -1,6 +1,6 @@
-#include "batching_rules/linalg.hpp"
-
 #include <algorithm>
+
+#include "batching_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -21,12 +21,6 @@ Batched batch_as_columns(const Primitive& primitive, std::int64_t size, const Ba
 
 }  // namespace
 
-BatchedList batch_rule(const Cholesky& op, std::int64_t size, const Batched& a) {
-  return bind_batch_first(op, size, {a});
-}
-
-BatchedList batch_rule(const Lu& op, std::int64_t size, const Batched& a) { return bind_batch_first(op, size, {a}); }
-
 Batched batch_rule(const SwapRows& op, std::int64_t size, const Batched& pivots, const Batched& b) {
   return batch_as_columns(op, size, {pivots, b});
 }
@@ -40,24 +34,9 @@ Batched batch_rule(const Solve& op, std::int64_t size, const Batched& a, const B
   return batch_as_columns(op, size, {a, lu, pivots, b});
 }
 
-Batched batch_rule(const Determinant& op, std::int64_t size, const Batched& a, const Batched& lu,
-                   const Batched& pivots) {
-  return bind_batch_first(op, size, {a, lu, pivots})[0];
-}
-
-BatchedList batch_rule(const Qr& op, std::int64_t size, const Batched& a) { return bind_batch_first(op, size, {a}); }
-
-BatchedList batch_rule(const Eigh& op, std::int64_t size, const Batched& a) { return bind_batch_first(op, size, {a}); }
-
-BatchedList batch_rule(const Svd& op, std::int64_t size, const Batched& a) { return bind_batch_first(op, size, {a}); }
-
 Batched batch_rule(const DiagonalSylvester& op, std::int64_t size, const Batched& p, const Batched& q,
                    const Batched& sums, const Batched& c) {
   return bind_batch_first(op, size, {p, q, sums, c})[0];
-}
-
-Batched batch_rule(const MatrixExp& op, std::int64_t size, const BatchedList& inputs) {
-  return bind_batch_first(op, size, inputs)[0];
 }
 
 }  // namespace lamina::detail

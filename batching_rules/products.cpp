@@ -1,4 +1,4 @@
-#include "batching_rules/products.hpp"
+#include "batching_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {

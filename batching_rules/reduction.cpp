@@ -1,4 +1,4 @@
-#include "batching_rules/reduction.hpp"
+#include "batching_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "batching_rules/shape.hpp"
+#include "batching_rules/rules.hpp"
 
 namespace lamina::detail {
 
@@ -30,14 +30,14 @@ Batched batch_rule(const SliceAxis& op, std::int64_t, const Batched& x) {
   return {bind(SliceAxis{x.physical(op.axis), op.span}, x.value), moves_up ? *x.axis - 1 : *x.axis};
 }
 
-BatchedList batch_rule(const Assemble& op, std::int64_t size, const BatchedList& parts) {
+Batched batch_rule(const Assemble& op, std::int64_t size, const BatchedList& parts) {
   Assemble batched{inserted(op.shape, 0, size), op.regions};
   for (Region& region : batched.regions) region.insert(region.begin(), {.size = size});
-  return bind_batch_first(batched, size, parts);
+  return bind_batch_first(batched, size, parts)[0];
 }
 
-BatchedList batch_rule(const Concat& op, std::int64_t size, const BatchedList& parts) {
-  return bind_batch_first(Concat{op.axis + 1}, size, parts);
+Batched batch_rule(const Concat& op, std::int64_t size, const BatchedList& parts) {
+  return bind_batch_first(Concat{op.axis + 1}, size, parts)[0];
 }
 
 }  // namespace lamina::detail

@@ -14,6 +14,10 @@ endif()
 target_include_directories(lamina ${lamina_system} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(lamina PRIVATE LINKER:-Bsymbolic-functions)
+# A rule that is missing fails the link. A sanitizer's runtime is only linked into programs.
+if(PROJECT_IS_TOP_LEVEL AND NOT lamina_is_sanitized)
+  target_link_options(lamina PRIVATE LINKER:--no-undefined)
+endif()
 # The library's own calls of operator new go through src/core/memory.cpp.
 set(lamina_version_script ${PROJECT_SOURCE_DIR}/cmake/hide_templates.map)
 target_link_options(lamina PRIVATE LINKER:--wrap=_Znwm LINKER:--version-script=${lamina_version_script})

@@ -42,8 +42,10 @@ class BatchLayer final : public Layer {
     for (const Tensor& input : inputs) operands.push_back(unwrap(input));
     BatchedList results = std::visit(
         [&]<class P>(const P& op) {
-          return as_list(
-              spread_operands<P>([&](const auto&... each) { return batch_rule(op, size_, each...); }, operands));
+          if constexpr (Gufunc<P>) return bind_batch_first(primitive, size_, operands);
+          else
+            return as_list(
+                spread_operands<P>([&](const auto&... each) { return batch_rule(op, size_, each...); }, operands));
         },
         primitive);
     TensorList tensors;

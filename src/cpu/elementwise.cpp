@@ -76,6 +76,8 @@ Tensor kernel(const Fma& /*op*/, const Tensor& a, const Tensor& b, const Tensor&
   return map(kernels().fma()[a.dtype()], a.dtype(), dense(a), dense(b), dense(c));
 }
 
+Tensor kernel(const StopGradient& /*op*/, const Tensor& x) { return x; }
+
 Tensor kernel(const Convert& op, const Tensor& x) {
   return map(kernels().convert_to(op.dtype)[x.dtype()], op.dtype, dense(x));
 }

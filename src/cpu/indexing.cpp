@@ -1,9 +1,8 @@
-#include "src/cpu/indexing.hpp"
-
 #include <cstring>
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/cpu/kernels.hpp"
 #include "src/cpu/repeats.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/cpu/strided_loop.hpp"

@@ -1,8 +1,14 @@
 #pragma once
 
-#include "src/cpu/elementwise.hpp"
-#include "src/cpu/indexing.hpp"
-#include "src/cpu/linalg.hpp"
-#include "src/cpu/products.hpp"
-#include "src/cpu/reduction.hpp"
-#include "src/cpu/shape.hpp"
+#include "src/core/inputs.hpp"
+#include "src/primitives/primitive.hpp"
+
+// The kernel of each primitive, defined in the files of its family.
+namespace lamina::detail::host {
+
+#define LAMINA_DECLARE(P, operands, results) \
+  LAMINA_RESULTS_##results(Tensor, TensorList) kernel(const P& LAMINA_OPERANDS_##operands(Tensor, Inputs));
+LAMINA_KERNEL_PRIMITIVES(LAMINA_DECLARE)
+#undef LAMINA_DECLARE
+
+}  // namespace lamina::detail::host

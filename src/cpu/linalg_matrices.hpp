@@ -6,7 +6,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/rounding.hpp"
-#include "src/cpu/linalg.hpp"
+#include "src/cpu/kernels.hpp"
 #include "src/cpu/parallel.hpp"
 #include "src/cpu/simd/linalg.hpp"
 #include "src/scalar/matrix.hpp"

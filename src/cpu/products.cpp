@@ -1,4 +1,4 @@
-#include "src/cpu/products.hpp"
+#include "src/cpu/simd/products.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,10 +7,10 @@
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
+#include "src/cpu/kernels.hpp"
 #include "src/cpu/products_identity.hpp"
 #include "src/cpu/repeats.hpp"
 #include "src/cpu/shape.hpp"
-#include "src/cpu/simd/products.hpp"
 #include "src/cpu/strided_loop.hpp"
 
 namespace lamina::detail::host {

@@ -6,7 +6,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
-#include "src/cpu/reduction.hpp"
+#include "src/cpu/kernels.hpp"
 
 namespace lamina::detail::host {
 namespace {

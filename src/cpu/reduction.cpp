@@ -1,4 +1,4 @@
-#include "src/cpu/reduction.hpp"
+#include "src/cpu/simd/reduction.hpp"
 
 #include <cmath>
 #include <limits>
@@ -7,9 +7,9 @@
 #include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
 #include "src/cpu/elementwise.hpp"
+#include "src/cpu/kernels.hpp"
 #include "src/cpu/repeats.hpp"
 #include "src/cpu/shape.hpp"
-#include "src/cpu/simd/reduction.hpp"
 #include "src/cpu/strided_loop.hpp"
 
 namespace lamina::detail::host {

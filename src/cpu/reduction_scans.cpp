@@ -5,7 +5,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
-#include "src/cpu/reduction.hpp"
+#include "src/cpu/kernels.hpp"
 #include "src/cpu/reduction_lines.hpp"
 #include "src/cpu/shape.hpp"
 

@@ -62,6 +62,7 @@ std::shared_ptr<CheckQueue> open_queue_on(Device device) {
 
 }  // namespace
 
+// It only queues the check, unless an operand is spoilt by an earlier one: that is then the error.
 TensorList kernel(const Check& op, const Inputs& inputs) {
   const Dense& ok = dense(inputs[0]);
   if (ok.numel == 0 || (ok.is_splat && *ok.elements<bool>())) return {};

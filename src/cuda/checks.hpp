@@ -1,14 +1,10 @@
 #pragma once
 
-#include "src/core/inputs.hpp"
-#include "src/primitives/elementwise.hpp"
+#include "src/cuda/kernels.hpp"
 
 // Who gets the error of a check that fails on a GPU. The thread that queued it goes on where the CPU would have thrown,
 // so all that it computes there until it gets the error is spoilt, and so is all that any thread computes from that.
 namespace lamina::detail::gpu {
-
-// It only queues the check, unless an operand is spoilt by an earlier one: that is then the error.
-TensorList kernel(const Check& op, const Inputs& inputs);
 
 // Notes that this thread has queued work that writes to `result` and reads the operands.
 void note_written(const Tensor& result, const Inputs& operands);

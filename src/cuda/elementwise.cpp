@@ -82,6 +82,8 @@ Tensor kernel(const Fma& /*op*/, const Tensor& a, const Tensor& b, const Tensor&
   return map(dtype, lambda_for(Opcode::MultiplyAdd, dtype, {dtype, dtype, dtype}), a, b, c);
 }
 
+Tensor kernel(const StopGradient& /*op*/, const Tensor& x) { return x; }
+
 Tensor kernel(const Convert& op, const Tensor& x) {
   return map(op.dtype, lambda_for(Opcode::Convert, op.dtype, {x.dtype()}), x);
 }

@@ -1,17 +1,8 @@
 #pragma once
 
-#include "src/core/inputs.hpp"
-#include "src/primitives/elementwise.hpp"
+#include "src/cuda/kernels.hpp"
 
 namespace lamina::detail::gpu {
-
-Tensor kernel(const Unary& op, const Tensor& x);
-Tensor kernel(const Binary& op, const Tensor& a, const Tensor& b);
-Tensor kernel(const Compare& op, const Tensor& a, const Tensor& b);
-Tensor kernel(const Select& op, const Tensor& condition, const Tensor& if_true, const Tensor& if_false);
-Tensor kernel(const Fma& op, const Tensor& a, const Tensor& b, const Tensor& c);
-Tensor kernel(const Convert& op, const Tensor& x);
-inline Tensor kernel(const StopGradient&, const Tensor& x) { return x; }
 
 // These write to device memory of any strides, from a tensor of the same shape. A copy converts the dtype.
 void copy_into(const Tensor& destination, const Tensor& source);

@@ -1,7 +1,6 @@
-#include "src/cuda/indexing.hpp"
-
 #include "src/compiler/cuda/text.hpp"
 #include "src/core/fail.hpp"
+#include "src/cuda/kernels.hpp"
 #include "src/cuda/launch.hpp"
 #include "src/cuda/shape.hpp"
 

@@ -1,9 +1,14 @@
 #pragma once
 
-#include "src/cuda/checks.hpp"
-#include "src/cuda/elementwise.hpp"
-#include "src/cuda/indexing.hpp"
-#include "src/cuda/linalg.hpp"
-#include "src/cuda/products.hpp"
-#include "src/cuda/reduction.hpp"
-#include "src/cuda/shape.hpp"
+#include "src/core/inputs.hpp"
+#include "src/primitives/primitive.hpp"
+
+// The kernel of each primitive, defined in the files of its family.
+namespace lamina::detail::gpu {
+
+#define LAMINA_DECLARE(P, operands, results) \
+  LAMINA_RESULTS_##results(Tensor, TensorList) kernel(const P& LAMINA_OPERANDS_##operands(Tensor, Inputs));
+LAMINA_KERNEL_PRIMITIVES(LAMINA_DECLARE)
+#undef LAMINA_DECLARE
+
+}  // namespace lamina::detail::gpu

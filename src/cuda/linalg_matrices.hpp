@@ -1,8 +1,8 @@
 #pragma once
 
 #include "src/cuda/devices.hpp"
+#include "src/cuda/kernels.hpp"
 #include "src/cuda/launch.hpp"
-#include "src/cuda/linalg.hpp"
 
 // What the linear algebra kernels share. A batch of matrices is one launch, with a thread or a block for each. Only
 // matrices that are large, and few for their size, go to NVIDIA's libraries, one call each.

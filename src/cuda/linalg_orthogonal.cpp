@@ -2,8 +2,10 @@
 // matrix that is not finite.
 #include <cmath>
 
-#include "src/cuda/kernels.hpp"
+#include "src/cuda/checks.hpp"
+#include "src/cuda/elementwise.hpp"
 #include "src/cuda/linalg_matrices.hpp"
+#include "src/cuda/shape.hpp"
 
 namespace lamina::detail::gpu {
 namespace {

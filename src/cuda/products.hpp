@@ -1,11 +1,8 @@
 #pragma once
 
-#include "lamina/tensor.hpp"
-#include "src/primitives/products.hpp"
+#include "src/cuda/kernels.hpp"
 
 namespace lamina::detail::gpu {
-
-Tensor kernel(const MatMul& op, const Tensor& a, const Tensor& b);
 
 // c = a b, or c += a b, by cuBLAS, for floating tensors of any strides that are not empty. Their axes merge into
 // c [count, m, n], a [count, m, k] and b [count, k, n].

@@ -1,6 +1,4 @@
 // Reductions and scans combine in an order that depends on shapes and strides alone, so they repeat bit for bit.
-#include "src/cuda/reduction.hpp"
-
 #include <bit>
 
 #include "src/compiler/c/expressions.hpp"
@@ -9,6 +7,7 @@
 #include "src/core/rounding.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/elementwise.hpp"
+#include "src/cuda/kernels.hpp"
 #include "src/cuda/launch.hpp"
 #include "src/cuda/shape.hpp"
 

@@ -42,6 +42,10 @@ Tensor kernel(const Reshape& op, const Tensor& x) {
   return view.defined() ? view : view_of(op, row_major_copy(x));
 }
 
+Tensor kernel(const Permute& op, const Tensor& x) { return view_of(op, x); }
+Tensor kernel(const Broadcast& op, const Tensor& x) { return view_of(op, x); }
+Tensor kernel(const SliceAxis& op, const Tensor& x) { return view_of(op, x); }
+
 Tensor kernel(const Assemble& op, const Inputs& parts) {
   Tensor whole = filled_memory({op.shape, parts[0].dtype(), parts[0].device()}, 0);
   // Adding to -0 is copying.

@@ -1,16 +1,9 @@
 #pragma once
 
-#include "src/core/inputs.hpp"
+#include "src/cuda/kernels.hpp"
 #include "src/primitives/views.hpp"
 
 namespace lamina::detail::gpu {
-
-Tensor kernel(const Reshape& op, const Tensor& x);
-inline Tensor kernel(const Permute& op, const Tensor& x) { return view_of(op, x); }
-inline Tensor kernel(const Broadcast& op, const Tensor& x) { return view_of(op, x); }
-inline Tensor kernel(const SliceAxis& op, const Tensor& x) { return view_of(op, x); }
-Tensor kernel(const Assemble& op, const Inputs& parts);
-Tensor kernel(const Concat& op, const Inputs& parts);
 
 // These three give fresh row-major device memory, which the caller may write to.
 Tensor empty(const TensorType& type);

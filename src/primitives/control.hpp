@@ -100,4 +100,15 @@ TypeList result_type(const LinearCall& op, const TypeList& operands);
 inline TypeList result_type(const Root&, const TypeList& operands) { return {operands[1]}; }
 TypeList result_type(const External& op, const TypeList& operands);
 
+// X(primitive, operands, results), where n stands for a list.
+#define LAMINA_CONTROL_PRIMITIVES(X) \
+  X(Cond, n, n)                      \
+  X(Scan, n, n)                      \
+  X(While, n, n)                     \
+  X(Checkpoint, n, n)                \
+  X(CustomCall, n, n)                \
+  X(LinearCall, n, n)                \
+  X(Root, n, n)                      \
+  X(External, n, n)
+
 }  // namespace lamina::detail

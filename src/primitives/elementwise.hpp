@@ -123,4 +123,15 @@ inline TensorType result_type(const Convert& op, const TensorType& x) {
 inline TensorType result_type(const StopGradient&, const TensorType& x) { return x; }
 inline TypeList result_type(const Check&, const TypeList&) { return {}; }
 
+// X(primitive, operands, results), where n stands for a list.
+#define LAMINA_ELEMENTWISE_PRIMITIVES(X) \
+  X(Unary, 1, 1)                         \
+  X(Binary, 2, 1)                        \
+  X(Compare, 2, 1)                       \
+  X(Select, 3, 1)                        \
+  X(Fma, 3, 1)                           \
+  X(Convert, 1, 1)                       \
+  X(StopGradient, 1, 1)                  \
+  X(Check, n, n)
+
 }  // namespace lamina::detail

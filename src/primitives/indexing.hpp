@@ -33,4 +33,9 @@ inline TensorType result_type(const Scatter&, const TensorType& operand, const T
   return operand;
 }
 
+// X(primitive, operands, results), where n stands for a list.
+#define LAMINA_INDEXING_PRIMITIVES(X) \
+  X(Gather, 2, 1)                     \
+  X(Scatter, 3, 1)
+
 }  // namespace lamina::detail

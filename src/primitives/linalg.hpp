@@ -10,6 +10,7 @@ namespace lamina::detail {
 // (a) gives (l, info), where l is lower triangular and l l^T = (a + a^T) / 2. From a failed step on, l holds NaN.
 struct Cholesky {
   static constexpr Signature signature{"cholesky", 1, Effect::None, Linearity::Nonlinear};
+  static constexpr std::int64_t core_rank = 2;
   static auto parameters() { return std::tie(); }
 };
 
@@ -17,6 +18,7 @@ struct Cholesky {
 // Complete pivoting reveals the rank, gives the column pivots as a fourth result, and has no derivative.
 struct Lu {
   static constexpr Signature signature{"lu", 1, Effect::None, Linearity::Nonlinear};
+  static constexpr std::int64_t core_rank = 2;
   bool complete_pivoting = false;
   auto parameters() const { return std::tie(complete_pivoting); }
 };
@@ -50,6 +52,7 @@ std::string_view name_of(DeterminantPart part);
 // (a, lu, pivots), as in Solve, gives [B...].
 struct Determinant {
   static constexpr Signature signature{"determinant", 3, Effect::None, Linearity::Nonlinear};
+  static constexpr std::int64_t core_rank = 2;
   DeterminantPart part;
   auto parameters() const { return std::tie(part); }
 };
@@ -57,6 +60,7 @@ struct Determinant {
 // (a [m, n]) gives (q [m, k], r [k, n]), where k is m if complete, and otherwise min(m, n).
 struct Qr {
   static constexpr Signature signature{"qr", 1, Effect::None, Linearity::Nonlinear};
+  static constexpr std::int64_t core_rank = 2;
   bool complete = false;
   auto parameters() const { return std::tie(complete); }
 };
@@ -64,6 +68,7 @@ struct Qr {
 // (a) gives the ascending eigenvalues of (a + a^T) / 2 and, if wanted, the eigenvectors as columns.
 struct Eigh {
   static constexpr Signature signature{"eigh", 1, Effect::None, Linearity::Nonlinear};
+  static constexpr std::int64_t core_rank = 2;
   bool vectors;
   auto parameters() const { return std::tie(vectors); }
 };
@@ -78,6 +83,7 @@ std::string_view name_of(SingularVectors vectors);
 // values above cutoff * s[0] are one block and the rest another, which suits a function of those two subspaces.
 struct Svd {
   static constexpr Signature signature{"svd", 1, Effect::None, Linearity::Nonlinear};
+  static constexpr std::int64_t core_rank = 2;
   SingularVectors vectors;
   double cutoff = -1;
   auto parameters() const { return std::tie(vectors, cutoff); }
@@ -94,6 +100,7 @@ struct DiagonalSylvester {
 // (a, directions...) gives exp(a), differentiated once along each direction.
 struct MatrixExp {
   static constexpr Signature signature{"matrix_exp", variadic, Effect::None, Linearity::Linear};
+  static constexpr std::int64_t core_rank = 2;
   static auto parameters() { return std::tie(); }
 };
 
@@ -124,5 +131,19 @@ inline TensorType result_type(const DiagonalSylvester&, const TensorType&, const
   return c;
 }
 inline TensorType result_type(const MatrixExp&, const TypeList& inputs) { return inputs[0]; }
+
+// X(primitive, operands, results), where n stands for a list.
+#define LAMINA_LINALG_PRIMITIVES(X) \
+  X(Cholesky, 1, n)                 \
+  X(Lu, 1, n)                       \
+  X(SwapRows, 2, 1)                 \
+  X(TriangularSolve, 2, 1)          \
+  X(Solve, 4, 1)                    \
+  X(Determinant, 3, 1)              \
+  X(Qr, 1, n)                       \
+  X(Eigh, 1, n)                     \
+  X(Svd, 1, n)                      \
+  X(DiagonalSylvester, 4, 1)        \
+  X(MatrixExp, n, 1)
 
 }  // namespace lamina::detail

@@ -12,26 +12,32 @@
 
 namespace lamina::detail {
 
-// The closed set. Each has overloads of result_type, kernel, jvp_rule, batch_rule and, if it is linear,
-// transpose_rule; a missing one fails the build.
-// clang-format off
-using Primitive = std::variant<
-    // elementwise
-    Unary, Binary, Compare, Select, Fma, Convert, StopGradient, Check,
-    // shape
-    Reshape, Permute, Broadcast, SliceAxis, Assemble, Concat,
-    // reduction
-    Reduce, ArgReduce, Cumulative, Recurrence, ArgSort, SearchSorted,
-    // indexing
-    Gather, Scatter,
-    // products
-    MatMul,
-    // linalg
-    Cholesky, Lu, SwapRows, TriangularSolve, Solve, Determinant, Qr, Eigh, Svd, DiagonalSylvester, MatrixExp,
-    // control
-    Cond, Scan, While, Checkpoint, CustomCall, LinearCall, Root, External
-    >;
-// clang-format on
+// The closed set. Each interpreter declares its rule for every primitive from these lists, so one that is not defined
+// fails the link.
+#define LAMINA_KERNEL_PRIMITIVES(X) \
+  LAMINA_ELEMENTWISE_PRIMITIVES(X)  \
+  LAMINA_SHAPE_PRIMITIVES(X)        \
+  LAMINA_REDUCTION_PRIMITIVES(X)    \
+  LAMINA_INDEXING_PRIMITIVES(X)     \
+  LAMINA_PRODUCTS_PRIMITIVES(X)     \
+  LAMINA_LINALG_PRIMITIVES(X)
+#define LAMINA_PRIMITIVES(X) LAMINA_KERNEL_PRIMITIVES(X) LAMINA_CONTROL_PRIMITIVES(X)
+
+// A rule's last parameters and its result type, from its types for one tensor and for a list.
+#define LAMINA_OPERANDS_0(One, List)
+#define LAMINA_OPERANDS_1(One, List) , const One&
+#define LAMINA_OPERANDS_2(One, List) , const One&, const One&
+#define LAMINA_OPERANDS_3(One, List) , const One&, const One&, const One&
+#define LAMINA_OPERANDS_4(One, List) , const One&, const One&, const One&, const One&
+#define LAMINA_OPERANDS_n(One, List) , const List&
+#define LAMINA_RESULTS_1(One, List) One
+#define LAMINA_RESULTS_n(One, List) List
+
+template <class First, PrimitiveStruct... Rest>
+using VariantOfRest = std::variant<Rest...>;
+#define LAMINA_ALTERNATIVE(P, operands, results) , P
+using Primitive = VariantOfRest<void LAMINA_PRIMITIVES(LAMINA_ALTERNATIVE)>;
+#undef LAMINA_ALTERNATIVE
 
 inline const Signature& signature_of(const Primitive& primitive) {
   return std::visit([]<PrimitiveStruct P>(const P&) -> const Signature& { return P::signature; }, primitive);

@@ -14,4 +14,7 @@ inline TensorType result_type(const MatMul&, const TensorType& a, const TensorTy
   return {replaced(a.shape, rank_of(a.shape) - 1, b.shape.back()), a.dtype, a.device};
 }
 
+// X(primitive, operands, results), where n stands for a list.
+#define LAMINA_PRODUCTS_PRIMITIVES(X) X(MatMul, 2, 1)
+
 }  // namespace lamina::detail

@@ -83,4 +83,13 @@ inline TensorType result_type(const SearchSorted&, const TensorType&, const Tens
   return {values.shape, int64, values.device};
 }
 
+// X(primitive, operands, results), where n stands for a list.
+#define LAMINA_REDUCTION_PRIMITIVES(X) \
+  X(Reduce, 1, 1)                      \
+  X(ArgReduce, 1, 1)                   \
+  X(Cumulative, 1, 1)                  \
+  X(Recurrence, 2, 1)                  \
+  X(ArgSort, 1, 1)                     \
+  X(SearchSorted, 2, 1)
+
 }  // namespace lamina::detail

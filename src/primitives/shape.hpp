@@ -73,4 +73,13 @@ inline TensorType result_type(const Assemble& op, const TypeList& parts) {
 }
 TensorType result_type(const Concat& op, const TypeList& parts);
 
+// X(primitive, operands, results), where n stands for a list.
+#define LAMINA_SHAPE_PRIMITIVES(X) \
+  X(Reshape, 1, 1)                 \
+  X(Permute, 1, 1)                 \
+  X(Broadcast, 1, 1)               \
+  X(SliceAxis, 1, 1)               \
+  X(Assemble, n, 1)                \
+  X(Concat, n, 1)
+
 }  // namespace lamina::detail

@@ -40,6 +40,12 @@ concept PrimitiveStruct = requires(const P& primitive) {
   primitive.parameters();
 };
 
+// A generalised ufunc, as in NumPy. It acts on the last `core_rank` axes of its first operand. The axes before those
+// lead every operand and result, and each position along them is a problem of its own. From that follow its batching
+// rule, its dim links, a dependence on all of one problem's elements and, unless it has a lowering, a kernel call.
+template <class P>
+concept Gufunc = PrimitiveStruct<P> && std::integral<decltype(P::core_rank)>;
+
 using TypeList = std::vector<TensorType>;
 
 // Calls rule(operands[0], operands[1], ...) for a primitive of fixed arity, and rule(operands) for a variadic one.

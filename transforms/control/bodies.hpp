@@ -1,10 +1,10 @@
 #pragma once
 
-#include "batching_rules/control.hpp"
+#include "batching_rules/rules.hpp"
 #include "src/core/lists.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
-#include "transforms/derivative_rules/control.hpp"
+#include "transforms/derivative_rules/rules.hpp"
 
 // Transforms of whole graphs, from which the rules of the control primitives are built.
 namespace lamina::detail {

@@ -1,5 +1,5 @@
-#include "transforms/derivative_rules/elementwise.hpp"
 #include "transforms/derivative_rules/elementwise_arithmetic.hpp"
+#include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {

@@ -1,13 +1,13 @@
 // Rules for the primitives that are linear in an operand. Each differentiates its own equation, and so binds itself.
 
-#include "transforms/derivative_rules/linalg.hpp"
+#include "src/ops/linalg.hpp"
 
 #include <algorithm>
 #include <functional>
 
 #include "lamina/ops/shape.hpp"
 #include "src/core/lists.hpp"
-#include "src/ops/linalg.hpp"
+#include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "src/dispatch/recorder.hpp"
 #include "src/ops/linalg.hpp"
-#include "transforms/derivative_rules/linalg.hpp"
+#include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {

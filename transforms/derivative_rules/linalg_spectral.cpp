@@ -7,7 +7,7 @@
 #include "lamina/ops/reduction.hpp"
 #include "src/dispatch/layer.hpp"
 #include "src/ops/linalg.hpp"
-#include "transforms/derivative_rules/linalg.hpp"
+#include "transforms/derivative_rules/rules.hpp"
 #include "transforms/derivative_rules/spectrum.hpp"
 
 namespace lamina::detail {

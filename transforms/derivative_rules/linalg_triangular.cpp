@@ -6,7 +6,7 @@
 #include "lamina/ops/shape.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/ops/linalg.hpp"
-#include "transforms/derivative_rules/linalg.hpp"
+#include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "transforms/derivative_rules/products.hpp"
+#include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {

@@ -1,8 +1,8 @@
-#include "transforms/derivative_rules/reduction.hpp"
+#include "src/ops/reduction.hpp"
 
 #include <limits>
 
-#include "src/ops/reduction.hpp"
+#include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {

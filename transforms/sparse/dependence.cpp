@@ -83,9 +83,20 @@ FactsList Dependence::apply(const Primitive& primitive, const FactsList& operand
   }
   return std::visit(
       [&]<class P>(const P& op) {
-        return as_list(spread_operands<P>([&](const auto&... each) { return this->rule(op, each...); }, operands));
+        if constexpr (Gufunc<P>) return gufunc_rule(primitive, operands, P::core_rank);
+        else return as_list(spread_operands<P>([&](const auto&... each) { return this->rule(op, each...); }, operands));
       },
       primitive);
+}
+
+// Every result depends on all of its example's operands.
+FactsList Dependence::gufunc_rule(const Primitive& primitive, const FactsList& operands, std::int64_t core_rank) {
+  const Tensor all = mixture_by_example(operands, operands[0].sets.ndim() - core_rank);
+  TypeList types;
+  for (const Facts& operand : operands) types.push_back(type_of(operand.sets));
+  FactsList results;
+  for (const TensorType& type : result_types(primitive, types)) results.push_back({spread_over(all, type.shape)});
+  return results;
 }
 
 Tensor Dependence::sums(const Tensor& a, const Tensor& b) {

@@ -22,8 +22,7 @@ using FactsList = std::vector<Facts>;
 
 Facts facts_of_constant(const Tensor& value);
 
-// Follows single elements through graphs. A rule, in rules/, gives the sets of a primitive's results; a missing one
-// fails the build.
+// Follows single elements through graphs. A rule, in rules/, gives the sets of a primitive's results.
 class Dependence {
  public:
   explicit Dependence(Line inputs) : sets(inputs) {}
@@ -35,63 +34,11 @@ class Dependence {
  private:
   FactsList apply(const Primitive& primitive, const FactsList& operands);
 
-  // elementwise
-  static Tensor rule(const Unary& op, const Facts& x);
-  Tensor rule(const Binary& op, const Facts& a, const Facts& b);
-  Tensor rule(const Compare& op, const Facts& a, const Facts& b);
-  Tensor rule(const Select& op, const Facts& condition, const Facts& if_true, const Facts& if_false);
-  Tensor rule(const Fma&, const Facts& a, const Facts& b, const Facts& c) {
-    return sums(products(a.sets, b.sets), c.sets);
-  }
-  static Tensor rule(const Convert&, const Facts& x) { return x.sets; }
-  static Tensor rule(const StopGradient&, const Facts& x) { return x.sets; }
-  static FactsList rule(const Check&, const FactsList&) { return {}; }
-
-  // shape
-  static Tensor rule(const Reshape& op, const Facts& x) { return bind(op, x.sets); }
-  static Tensor rule(const Permute& op, const Facts& x) { return bind(op, x.sets); }
-  static Tensor rule(const Broadcast& op, const Facts& x) { return bind(op, x.sets); }
-  static Tensor rule(const SliceAxis& op, const Facts& x) { return bind(op, x.sets); }
-  Tensor rule(const Assemble& op, const FactsList& parts);
-  static Tensor rule(const Concat& op, const FactsList& parts);
-
-  // reduction
-  Tensor rule(const Reduce& op, const Facts& x);
-  Tensor rule(const ArgReduce& op, const Facts& x);
-  Tensor rule(const Cumulative& op, const Facts& x);
-  Tensor rule(const Recurrence& op, const Facts& a, const Facts& b);
-  Tensor rule(const ArgSort& op, const Facts& x);
-  Tensor rule(const SearchSorted& op, const Facts& sorted, const Facts& values);
-
-  // indexing
-  Tensor rule(const Gather& op, const Facts& operand, const Facts& index);
-  Tensor rule(const Scatter& op, const Facts& operand, const Facts& index, const Facts& updates);
-
-  // products
-  Tensor rule(const MatMul& op, const Facts& a, const Facts& b);
-
-  // linalg
-  FactsList rule(const Cholesky& op, const Facts& a) { return factorisation(op, a); }
-  FactsList rule(const Lu& op, const Facts& a) { return factorisation(op, a); }
-  FactsList rule(const Qr& op, const Facts& a) { return factorisation(op, a); }
-  FactsList rule(const Eigh& op, const Facts& a) { return factorisation(op, a); }
-  FactsList rule(const Svd& op, const Facts& a) { return factorisation(op, a); }
-  Tensor rule(const SwapRows& op, const Facts& pivots, const Facts& b);
-  Tensor rule(const TriangularSolve& op, const Facts& a, const Facts& b);
-  Tensor rule(const Solve& op, const Facts& a, const Facts& lu, const Facts& pivots, const Facts& b);
-  Tensor rule(const Determinant& op, const Facts& a, const Facts& lu, const Facts& pivots);
-  Tensor rule(const DiagonalSylvester& op, const Facts& p, const Facts& q, const Facts& divisors, const Facts& c);
-  Tensor rule(const MatrixExp& op, const FactsList& operands);
-
-  // control
-  FactsList rule(const Cond& op, const FactsList& operands);
-  FactsList rule(const Scan& op, const FactsList& operands);
-  FactsList rule(const While& op, const FactsList& operands);
-  FactsList rule(const Checkpoint& op, const FactsList& operands) { return follow(*op.body, operands); }
-  FactsList rule(const CustomCall& op, const FactsList& operands);
-  FactsList rule(const LinearCall& op, const FactsList& operands);
-  static FactsList rule(const Root&, const FactsList& operands) { return {operands[1]}; }
-  FactsList rule(const External& op, const FactsList& operands);
+#define LAMINA_DECLARE(P, operands, results) \
+  LAMINA_RESULTS_##results(Tensor, FactsList) rule(const P& LAMINA_OPERANDS_##operands(Facts, FactsList));
+  LAMINA_PRIMITIVES(LAMINA_DECLARE)
+#undef LAMINA_DECLARE
+  FactsList gufunc_rule(const Primitive& primitive, const FactsList& operands, std::int64_t core_rank);
 
   // The next three work element by element, as their namesakes in InputSets.
   Tensor sums(const Tensor& a, const Tensor& b);
@@ -105,7 +52,6 @@ class Dependence {
   // Adds the terms to the elements of `totals` at these row-major positions.
   void add_at(const Tensor& totals, const Tensor& positions, const Tensor& terms);
 
-  FactsList factorisation(const Primitive& primitive, const Facts& a);
   Tensor mixed_columns(const FactsList& matrices, const Facts& b);
   bool have_same_members(const FactsList& a, const FactsList& b);
 

@@ -100,12 +100,12 @@ class NodeLinker {
     all_.loops.push_back({{out_, 0, rank(out_)}, depth});
   }
 
-  template <OneOf<Cholesky, Lu, Determinant, Qr, Eigh, Svd, MatrixExp> P>
+  template <Gufunc P>
   void operator()(const P&) {
-    const std::int64_t batch = rank(in_[0]) - 2;
+    const std::int64_t batch = rank(in_[0]) - P::core_rank;
     for (const Id input : in_) link(in_[0], 0, input, 0, batch);
     for (Id i = 0; i < results_; ++i) link(out_ + i, 0, in_[0], 0, batch);
-    all_.cuts.push_back({in_[0], batch, batch + 2});
+    all_.cuts.push_back({in_[0], batch, batch + P::core_rank});
   }
   template <OneOf<SwapRows, TriangularSolve, Solve> P>
   void operator()(const P&) {

@@ -95,11 +95,7 @@ class Lowering {
   ArrayList lower(const TriangularSolve& op, const Operation& at);
   ArrayList lower(const Solve& op, const Operation& at);
   ArrayList lower(const Determinant& op, const Operation& at);
-  ArrayList lower(const Qr&, const Operation& at) { return call(at); }
-  ArrayList lower(const Eigh&, const Operation& at) { return call(at); }
-  ArrayList lower(const Svd&, const Operation& at) { return call(at); }
   ArrayList lower(const DiagonalSylvester& op, const Operation& at);
-  ArrayList lower(const MatrixExp&, const Operation& at) { return call(at); }
 
   // control.cpp
   ArrayList lower(const Cond& op, const Operation& at);
@@ -117,6 +113,11 @@ class Lowering {
   // Before the first step, both names of each carry, which has the parity as its first dim.
   std::pair<ArrayList, ArrayList> start_carries(const Operation& at, const Graph& body, std::size_t count);
   Array row(const Array& array, const Position& position, const Form& form);
+
+  template <Gufunc P>
+  ArrayList lower(const P&, const Operation& at) {
+    return call(at);
+  }
 
   // lowering.cpp
   ArrayList call(const Operation& at);

@@ -129,6 +129,10 @@ FactsList Dependence::rule(const LinearCall& op, const FactsList& operands) {
   return follow(forward_graph(op), operands);
 }
 
+FactsList Dependence::rule(const Checkpoint& op, const FactsList& operands) { return follow(*op.body, operands); }
+
+FactsList Dependence::rule(const Root&, const FactsList& operands) { return {operands[1]}; }
+
 FactsList Dependence::rule(const External& op, const FactsList& operands) {
   const Tensor all = mixture_by_example(operands, operands[0].sets.ndim());
   FactsList results;

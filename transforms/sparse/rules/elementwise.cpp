@@ -26,4 +26,12 @@ Tensor Dependence::rule(const Select& op, const Facts& condition, const Facts& i
   return sums(products(condition.sets, if_true.sets), products(maybe_nonzero(condition.sets), if_false.sets));
 }
 
+Tensor Dependence::rule(const Fma&, const Facts& a, const Facts& b, const Facts& c) {
+  return sums(products(a.sets, b.sets), c.sets);
+}
+
+Tensor Dependence::rule(const Convert&, const Facts& x) { return x.sets; }
+Tensor Dependence::rule(const StopGradient&, const Facts& x) { return x.sets; }
+FactsList Dependence::rule(const Check&, const FactsList&) { return {}; }
+
 }  // namespace lamina::detail::sparse

@@ -2,15 +2,6 @@
 
 namespace lamina::detail::sparse {
 
-// Every result depends on the whole matrix. A derivative applies these to primals alone, so nothing is lost.
-FactsList Dependence::factorisation(const Primitive& primitive, const Facts& a) {
-  const Tensor all = mixture_by_example({a}, a.sets.ndim() - 2);
-  FactsList results;
-  for (const TensorType& type : result_types(primitive, {type_of(a.sets)}))
-    results.push_back({spread_over(all, type.shape)});
-  return results;
-}
-
 // Each element depends on its column of b, and on all of the matrices that act on that.
 Tensor Dependence::mixed_columns(const FactsList& matrices, const Facts& b) {
   const Shape& shape = b.sets.shape();
@@ -35,18 +26,9 @@ Tensor Dependence::rule(const Solve&, const Facts& a, const Facts& lu, const Fac
   return mixed_columns({a, lu, pivots}, b);
 }
 
-Tensor Dependence::rule(const Determinant&, const Facts& a, const Facts& lu, const Facts& pivots) {
-  return mixture_by_example({a, lu, pivots}, a.sets.ndim() - 2);
-}
-
 Tensor Dependence::rule(const DiagonalSylvester&, const Facts& p, const Facts& q, const Facts& divisors,
                         const Facts& c) {
   return products(c.sets, spread_over(mixture_by_example({p, q, divisors}, c.sets.ndim() - 2), c.sets.shape()));
-}
-
-Tensor Dependence::rule(const MatrixExp&, const FactsList& operands) {
-  const Shape& shape = operands[0].sets.shape();
-  return spread_over(mixture_by_example(operands, rank_of(shape) - 2), shape);
 }
 
 }  // namespace lamina::detail::sparse
