@@ -287,6 +287,33 @@ TEST_CASE("a view among the arguments is compared by its contents") {
   CHECK(f.compilations() == 3);
 }
 
+TEST_CASE("so is a view or a reference in a plain struct") {
+  struct Label {
+    const char* text;
+    bool operator==(const Label&) const = default;
+  };
+  struct Options {
+    std::string_view mode;
+    Label label;
+    const int& count;
+    std::string owned;
+  };
+  const auto f = lm::jit([](const Tensor& x, const Options& o) { return x * o.count + o.mode[0] - o.label.text[0]; });
+  std::string mode = "a";
+  std::string label = "a";
+  int count = 2;
+  const auto call = [&] { return f(tensor(1.0), Options{mode, {label.c_str()}, count, "kept"}).item<double>(); };
+  CHECK(call() == 2);
+  mode[0] = 'd';
+  CHECK(call() == 5);
+  label[0] = 'b';
+  CHECK(call() == 4);
+  count = 7;
+  CHECK(call() == 9);
+  CHECK(f(tensor(1.0), Options{"d", {"b"}, 7, "kept"}).item<double>() == 9);
+  CHECK(f.compilations() == 4);
+}
+
 TEST_CASE("a function and a constant address are arguments") {
   const auto apply = lm::jit([](const auto& op, const Layer* layer) { return op(layer->weight); });
   Layer layer{tensor(2.0), lm::none, 1};

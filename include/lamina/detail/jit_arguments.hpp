@@ -2,7 +2,6 @@
 
 #include <concepts>
 #include <cstddef>
-#include <initializer_list>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -14,46 +13,10 @@
 #include <utility>
 #include <vector>
 
-#include "lamina/detail/aggregates.hpp"
-#include "lamina/detail/flat_transforms.hpp"
-#include "lamina/detail/misuse.hpp"
+#include "lamina/detail/views.hpp"
 
 // How jit keeps the values in its arguments that are not tensors, and tells whether a later call has the same ones.
 namespace lamina::detail {
-
-template <class T>
-concept Text = std::convertible_to<const T&, std::string_view> && !std::same_as<T, std::nullptr_t>;
-
-template <class T>
-concept HasEquality = requires(const T& a) { static_cast<bool>(a == a); };
-
-// One of Eigen's dense matrices, blocks, maps or expressions.
-template <class T>
-concept DenseExpression = requires(const T& a) {
-  typename T::PlainObject;
-  requires std::is_pointer_v<decltype(a.eval().data())>;
-};
-
-// Such as a map of a quaternion.
-template <class T>
-concept HasCoefficients = HasEquality<T> && DenseExpression<Plain<decltype(std::declval<const T&>().coeffs())>>;
-
-template <class T>
-using ElementOf = Plain<decltype(*std::begin(std::declval<const T&>()))>;
-
-// A range that is no more than its elements.
-template <class T>
-concept BareRange = !std::same_as<ElementOf<T>, T> && (std::is_array_v<T> || std::ranges::enable_view<T> ||
-                                                       std::same_as<T, std::initializer_list<ElementOf<T>>>);
-
-// A range that frees nothing may not own its elements.
-template <class T>
-concept RangeView =
-    BareRange<T> || (!std::same_as<ElementOf<T>, T> && std::is_trivially_destructible_v<T> && HasEquality<T>);
-
-// A copy of one of these may see its contents change, so the contents are what is kept.
-template <class T>
-concept View = Text<T> || DenseExpression<T> || HasCoefficients<T> || RangeView<T>;
 
 // A Real or a Bool.
 template <class T>
@@ -83,6 +46,8 @@ auto contents_of(const T& value) {
     std::vector<decltype(contents_of(*std::begin(value)))> elements;
     for (const auto& element : value) elements.push_back(contents_of(element));
     return elements;
+  } else if constexpr (StructView<T>) {
+    return with_fields(value, [](const auto&... fields) { return std::make_tuple(contents_of(fields)...); });
   } else {
     return value;
   }
@@ -107,6 +72,10 @@ bool has_contents(const T& value, const Contents& contents) {
       ++next;
     }
     return next == contents.end();
+  } else if constexpr (StructView<T>) {
+    return with_fields(value, [&](const auto&... fields) {
+      return std::apply([&](const auto&... kept) { return (has_contents(fields, kept) && ...); }, contents);
+    });
   } else if constexpr (TensorNumber<T>) {
     return are_same_number(value.tensor(), contents.tensor());
   } else {
@@ -132,7 +101,8 @@ class KeptArguments {
     return same_tree(skeleton, std::tie(given...), [&]<class T>([[maybe_unused]] const T& kept, const auto& value) {
       if constexpr (!View<T>) return has_contents(value, kept);
       else if (!has_contents<Contents<T>, T>(value, *static_cast<const Contents<T>*>((next++)->get()))) return false;
-      else if constexpr (Text<T> || DenseExpression<T> || HasCoefficients<T> || BareRange<T>) return true;
+      else if constexpr (Text<T> || DenseExpression<T> || HasCoefficients<T> || StructView<T> || BareRange<T>)
+        return true;
       else return SameValue()(kept, value);
     });
   }
@@ -147,68 +117,10 @@ class KeptArguments {
   std::vector<std::shared_ptr<const void>> contents_;  // Of each view, depth first.
 };
 
-// Whether a T is or holds an address, behind which a value may change unseen. It looks `depth` levels deep.
-template <class T, int depth = 4>
-constexpr bool holds_address();
-
-struct AnyValue {
-  template <class Field>
-  operator Field() const;
-};
-
-template <int depth>
-struct AnyValueButAddresses {
-  template <class Field>
-    requires(!holds_address<Field, depth>())
-  operator Field() const;
-  template <class Field>
-    requires(holds_address<Field, depth>())
-  operator Field() const = delete;
-};
-
-template <class T>
-concept PointerLike = requires { typename T::element_type; } || requires(T a) { *++a; } ||
-                      requires(const T& a) { static_cast<typename T::type&>(a.get()); };
-
-template <class T>
-concept TupleOrVariant =
-    // NOLINTNEXTLINE(modernize-type-traits): tuple_size_v would be a hard error.
-    requires { std::tuple_size<T>::value; } || requires(const T& a) { a.valueless_by_exception(); };
-
-template <int depth, template <class...> class Template, class... Parts>
-constexpr bool part_holds_address(const Template<Parts...>* /*type*/) {
-  return ((std::is_reference_v<Parts> || holds_address<Plain<Parts>, depth>()) || ...);
-}
-
-template <class T, int depth>
-constexpr bool holds_address() {
-  // NOLINTNEXTLINE(bugprone-branch-clone): the cases are tried in order.
-  if constexpr (depth == 0 || Text<T> || std::same_as<T, LinearProgram>) {
-    return false;
-  } else if constexpr (!std::is_class_v<T>) {
-    return std::is_pointer_v<T> && !std::is_function_v<std::remove_pointer_t<T>>;
-  } else if constexpr (DenseExpression<T>) {
-    return !std::same_as<T, typename T::PlainObject>;
-  } else if constexpr (PointerLike<T>) {
-    return true;
-  } else if constexpr (TupleOrVariant<T> && requires(const T* a) { part_holds_address<0>(a); }) {
-    return part_holds_address<depth - 1>(static_cast<const T*>(nullptr));
-  } else if constexpr (requires { typename T::value_type; }) {
-    return holds_address<Plain<typename T::value_type>, depth - 1>();
-  } else if constexpr (std::is_aggregate_v<T>) {
-    constexpr std::size_t max_fields = 16;
-    return []<std::size_t... N>(std::index_sequence<N...>) {
-      return ((takes_probes<T, AnyValue, N + 1> && !takes_probes<T, AnyValueButAddresses<depth - 1>, N + 1>) || ...);
-    }(std::make_index_sequence<max_fields>());
-  } else {
-    return false;
-  }
-}
-
 struct IsComparableByValue {
   template <class T>
   static constexpr bool holds() {
-    if constexpr (Text<T> || DenseExpression<T> || HasCoefficients<T>) return true;  // NOLINT(bugprone-branch-clone)
+    if constexpr (has_visible_contents<T>()) return true;  // NOLINT(bugprone-branch-clone)
     else if constexpr (RangeView<T>) return holds<ElementOf<T>>();
     else if constexpr (holds_address<T>())
       static_assert(never<T>,
