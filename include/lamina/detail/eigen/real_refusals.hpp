@@ -65,8 +65,8 @@ struct NoSpecialFunction {
 template <class T>
 struct NoTensorScratch {
   static_assert(never<T>,
-                "lamina: the contractions, convolutions and scans of Eigen::Tensor write to raw memory, which cannot "
-                "hold a Real; use a matrix product, or lamina's ops on tensors");
+                "lamina: the contractions, convolutions, scans, FFTs and custom ops of Eigen::Tensor write to raw "
+                "memory, which cannot hold a Real; use a matrix product, or lamina's ops on tensors");
   template <class... Arguments>
   explicit NoTensorScratch(const Arguments&... /*arguments*/) {}
 };
@@ -165,6 +165,30 @@ template <class Reducer, lamina::detail::eigen::OfReals Input>
 class TensorScanOp<Reducer, Input> : public lamina::detail::eigen::NoTensorScratch<Reducer> {
  public:
   using TensorScanOp::NoTensorScratch::NoTensorScratch;
+};
+
+template <class, class, int, int>
+class TensorFFTOp;
+template <class Dims, lamina::detail::eigen::OfReals Input, int Part, int Direction>
+class TensorFFTOp<Dims, Input, Part, Direction> : public lamina::detail::eigen::NoTensorScratch<Dims> {
+ public:
+  using TensorFFTOp::NoTensorScratch::NoTensorScratch;
+};
+
+template <class, class>
+class TensorCustomUnaryOp;
+template <class Function, lamina::detail::eigen::OfReals Input>
+class TensorCustomUnaryOp<Function, Input> : public lamina::detail::eigen::NoTensorScratch<Function> {
+ public:
+  using TensorCustomUnaryOp::NoTensorScratch::NoTensorScratch;
+};
+
+template <class, class, class>
+class TensorCustomBinaryOp;
+template <class Function, lamina::detail::eigen::OfReals Lhs, class Rhs>
+class TensorCustomBinaryOp<Function, Lhs, Rhs> : public lamina::detail::eigen::NoTensorScratch<Function> {
+ public:
+  using TensorCustomBinaryOp::NoTensorScratch::NoTensorScratch;
 };
 
 // Two modules each have a template called LevenbergMarquardt, so neither can be declared. One takes these functors.
