@@ -60,6 +60,16 @@ Tensor embed_in_zeros(const Tensor& x, const Shape& shape, std::int64_t axis, co
   return bind(Assemble{shape, {region}}, x);
 }
 
+// Updates are added one after another, so n of them to one element may lose n roundings. Where n could be large, the
+// sum is taken in float64.
+Tensor add_at(const Gather& place, const Tensor& table, const Tensor& index, const Tensor& updates) {
+  constexpr std::int64_t max_float32_updates = 16384;
+  const bool is_long = numel_of(sublist(index.shape(), place.batch_rank)) > max_float32_updates;
+  const DType dtype = is_long && table.dtype() == float32 ? float64 : table.dtype();
+  const Scatter sum{Combiner::Sum, place.axis, place.batch_rank};
+  return convert(bind(sum, convert(table, dtype), index, convert(updates, dtype)), table.dtype());
+}
+
 Tensor unreduce(const Tensor& reduced, const Shape& shape, const Axes& axes) {
   const bool are_leading = axes.empty() || axes.back() + 1 == rank_of(axes);
   return expand_to(are_leading ? reduced : reshape_to(reduced, with_ones_at(shape, axes)), shape);

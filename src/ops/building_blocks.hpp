@@ -56,6 +56,9 @@ inline Tensor concat(const Inputs& parts, std::int64_t axis) {
   return parts.size() == 1 ? parts[0] : bind_list(Concat{axis}, parts);
 }
 
+// The table with each update added to the element that `place` would read.
+Tensor add_at(const Gather& place, const Tensor& table, const Tensor& index, const Tensor& updates);
+
 // The axes ascend.
 inline Tensor reduce(Combiner combiner, const Tensor& x, const Axes& axes) {
   return axes.empty() ? x : bind(Reduce{combiner, axes}, x);

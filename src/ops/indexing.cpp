@@ -28,7 +28,7 @@ Tensor checked_fill(const Operand& value, const TensorType& type) {
 
 Tensor write_at(const Gather& place, const Tensor& table, const Tensor& index, const Tensor& updates, bool accumulate) {
   const auto [axis, batch_rank] = place;
-  if (accumulate) return bind(Scatter{Combiner::Sum, axis, batch_rank}, table, index, updates);
+  if (accumulate) return add_at(place, table, index, updates);
   if (updates.numel() == 0) return table;
 
   // Number the writes, find the highest number that reaches each position, and read that write's update.

@@ -134,3 +134,17 @@ TEST_CASE("gather and scatter_add match plain loops for every layout, on several
     }
   }
 }
+
+TEST_CASE("a long float32 sum into one element is accurate") {
+  constexpr std::int64_t count = 300000;
+  const Tensor index = lm::zeros({count}, lm::int64);
+  const Tensor tenths = tensor(std::vector(count, 0.1F));
+  const Tensor table = lm::zeros({2}, lm::float32);
+  const Tensor want = tensor({30000.0F, 0.0F});
+  const auto added = [](const Tensor& x, const Tensor& i, const Tensor& y) { return lm::index_add(x, 0, i, y); };
+  const auto read = lm::grad([](const Tensor& x, const Tensor& i, const Tensor& y) { return lm::sum(x[i] * y); });
+  CHECK(equal(added(table, index, tenths), want));
+  CHECK(equal(lm::jit(added)(table, index, tenths), want));
+  CHECK(equal(read(table, index, tenths), want));
+  CHECK(equal(lm::jit(read)(table, index, tenths), want));
+}

@@ -27,13 +27,12 @@ Dual jvp_rule(const Scatter& op, const Dual& operand, const Dual& index, const D
 
 // Each element gets the sum over its readers. It is live if any of them is, so an unread one is not.
 void transpose_rule(const Gather& op, const Cotangent& ct, const Slot& operand, const Slot& index) {
-  const auto scatter = [&](Combiner combiner, const Tensor& updates) {
-    const Tensor zeros = filled(with_shape(type_of(updates), operand.shape()), 0);
-    return bind(Scatter{combiner, op.axis, op.batch_rank}, zeros, index.value(), updates);
+  const auto scatter = [&](const Tensor& updates) {
+    return add_at(op, filled(with_shape(type_of(updates), operand.shape()), 0), index.value(), updates);
   };
-  Cotangent sum{scatter(Combiner::Sum, ct.dense())};
+  Cotangent sum{scatter(ct.dense())};
   if (operand.hazard() != Hazard::None) {
-    sum.mask = ct.mask.defined() ? scatter(Combiner::Max, ct.mask) : read_elements(op, operand.shape(), index.value());
+    sum.mask = ct.mask.defined() ? scatter(ct.mask) : read_elements(op, operand.shape(), index.value());
     if (const std::int64_t row = numel_of(sublist(operand.shape(), op.axis + 1)); ct.is_constant_on(row)) sum.run = row;
   }
   operand.add(std::move(sum));
