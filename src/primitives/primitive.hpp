@@ -39,6 +39,11 @@ using VariantOfRest = std::variant<Rest...>;
 using Primitive = VariantOfRest<void LAMINA_PRIMITIVES(LAMINA_ALTERNATIVE)>;
 #undef LAMINA_ALTERNATIVE
 
+template <PrimitiveStruct... Ps>
+bool is_one_of(const Primitive& primitive) {
+  return (std::holds_alternative<Ps>(primitive) || ...);
+}
+
 inline const Signature& signature_of(const Primitive& primitive) {
   return std::visit([]<PrimitiveStruct P>(const P&) -> const Signature& { return P::signature; }, primitive);
 }

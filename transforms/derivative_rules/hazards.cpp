@@ -5,16 +5,11 @@
 namespace lamina::detail {
 namespace {
 
-template <PrimitiveStruct... P>
-bool is_any_of(const Primitive& primitive) {
-  return (std::holds_alternative<P>(primitive) || ...);
-}
-
 Hazard hazard_in(const Primitive& primitive) {
   if (const auto* op = std::get_if<Binary>(&primitive))
     return op->fn == BinaryFn::Mul || op->fn == BinaryFn::Div ? Hazard::Slopes : Hazard::None;
-  if (is_any_of<MatMul>(primitive)) return Hazard::Factors;
-  const bool moves_or_sums = is_any_of<Unary, Select, Convert, Reshape, Permute, Broadcast, SliceAxis, Assemble, Concat,
+  if (is_one_of<MatMul>(primitive)) return Hazard::Factors;
+  const bool moves_or_sums = is_one_of<Unary, Select, Convert, Reshape, Permute, Broadcast, SliceAxis, Assemble, Concat,
                                        Reduce, Cumulative, Gather, Scatter>(primitive);
   return moves_or_sums ? Hazard::None : Hazard::Slopes;
 }

@@ -98,9 +98,8 @@ TensorList process_with_provenance(const ForwardLayer& layer, const Primitive& p
   if (std::visit([](const auto& op) { return is_decomposition(op); }, primitive)) {
     start_spectral(layer, primitive, inputs[0], results, provenances);
   } else if (results.size() == 1) {
-    const bool is_new_root = std::visit([](const auto& op) { return is_root(op); }, primitive);
     const Tensor smooth =
-        follow(layer, primitive, operands_to_keep(layer, inputs, is_new_root), results[0], provenances[0]);
+        follow(layer, primitive, operands_to_keep(layer, inputs, takes_root(primitive)), results[0], provenances[0]);
     if (smooth.defined())
       return {layer.wrap({results[0].primal, layer.unwrap(smooth).tangent}, layer.provenance_ptr(smooth))};
   }

@@ -55,6 +55,10 @@ constexpr bool is_root(const P& /*op*/) {
   return false;
 }
 
+inline bool takes_root(const Primitive& primitive) {
+  return std::visit([](const auto& op) { return is_root(op); }, primitive);
+}
+
 inline bool is_decomposition(const Eigh& /*op*/) { return true; }
 inline bool is_decomposition(const Svd& op) { return op.cutoff < 0; }
 template <PrimitiveStruct P>
@@ -80,10 +84,6 @@ template <std::same_as<BinaryFn>... Fns>
 bool applies(const Primitive& primitive, Fns... fns) {
   const auto* op = std::get_if<Binary>(&primitive);
   return op != nullptr && ((op->fn == fns) || ...);
-}
-template <PrimitiveStruct... Ps>
-bool is_one_of(const Primitive& primitive) {
-  return (std::holds_alternative<Ps>(primitive) || ...);
 }
 
 }  // namespace lamina::detail

@@ -10,10 +10,6 @@
 namespace lamina::detail {
 namespace {
 
-bool takes_root(const Primitive& primitive) {
-  return std::visit([](const auto& op) { return is_root(op); }, primitive);
-}
-
 // f(a r) = f(a) f(r)
 bool moves_elements(const Primitive& primitive) {
   return is_one_of<Reshape, Permute, Broadcast, SliceAxis, Gather, Convert>(primitive);

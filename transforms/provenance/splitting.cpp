@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "lamina/ops/reduction.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/lists.hpp"
 #include "src/graph/graph.hpp"
@@ -20,8 +21,6 @@ constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 Tensor changes_with_gap(const Tensor& x, const Tensor& splitting) {
   return !(abs(splitting) <= 256 * epsilon_of(x.dtype()) * abs(as_constant(x)));
 }
-
-Tensor anywhere(const Tensor& mask) { return reduce(Combiner::Max, mask, axis_range(0, mask.ndim())); }
 
 Dual spoiled(const Dual& x, const std::optional<Tensor>& splitting) {
   if (!x.tangent || !splitting) return x;
@@ -57,7 +56,7 @@ Duals splittings_of_results(const ForwardLayer& layer, const Primitive& primitiv
   Tensor changes;
   for (const Dual& operand : along) {
     if (!operand.tangent) continue;
-    const Tensor own = anywhere(changes_with_gap(operand.primal, *operand.tangent));
+    const Tensor own = any(changes_with_gap(operand.primal, *operand.tangent));
     changes = changes.defined() ? changes | move_to(own, changes.device()) : own;
   }
   for (Dual& result : results)
@@ -111,7 +110,7 @@ Tangent splitting_of_values(const Tensor& values, const Tensor& repeats_zero) {
   const Tensor marks = square(convert(iota({values.shape().back()}, 0, values.device()), values.dtype()));
   Tensor steps = reduce(Combiner::Sum, where(are_close, as_column(marks) - as_row(marks), 0), {values.ndim()});
   if (repeats_zero.defined()) steps = where(repeats_zero, 1, steps);
-  if (const Tensor* known = try_read(steps); known != nullptr && !anywhere(*known != 0).item<bool>()) return {};
+  if (const Tensor* known = try_read(steps); known != nullptr && !any(*known != 0).item<bool>()) return {};
   return where(steps == 0, 0, steps * exp2(floor(log2(1 + spectrum.largest()))));
 }
 

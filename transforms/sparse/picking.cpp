@@ -23,11 +23,6 @@ Tensor elements_at(const Tensor& x, const Tensor& positions) {
   return bind(Gather{0, 0}, reshape_to(x, {x.numel()}), positions);
 }
 
-template <class... Alternatives>
-bool is_one_of(const Primitive& primitive) {
-  return (std::holds_alternative<Alternatives>(primitive) || ...);
-}
-
 bool is_zeros(const Tensor& x) { return is_concrete(x) && dense(x).is_splat && !any(x).item<bool>(); }
 
 // Positions [lines, slots] in some variables of one size, and what has been picked there.
