@@ -1,6 +1,6 @@
 #include "src/compiler/compile.hpp"
 
-#include "src/compiler/lowering/lowering.hpp"
+#include "src/compiler/lowering/lower.hpp"
 #include "src/compiler/passes/passes.hpp"
 #include "src/core/traps.hpp"
 
@@ -8,21 +8,20 @@ namespace lamina::detail::compiler {
 
 Program compile_graph(const Graph& graph, const Target& target) {
   const HeldTraps held;  // Constants fold even where eager mode would not go.
-  Flow flow;
-  flow.may_tile = !target.is_gpu();
-  Lowering(flow, target, graph.effects.calls_user).program(graph, choose_forms(graph, flow));
-  std::vector<bool> live = find_live_items(flow);
-  fuse_multiply_adds(flow, live);
-  fuse(flow, live);
-  shape_tiles(flow, target);
-  lay_out_buffers(flow);
-  order_loops(flow, target);
-  compensate_long_sums(flow, target);
-  stream_outputs(flow.program, target);
-  fill_buffers(flow, target);
-  skip_constant_zeros(flow, target);
-  plan_memory(flow);
-  return std::move(flow.program);
+  Flow flow = lower(graph, choose_forms(graph), target);
+  flow = eliminate_dead_code(std::move(flow));
+  flow = contract_multiply_adds(std::move(flow));
+
+  Schedule schedule = fuse(std::move(flow), target);
+  schedule = size_tiles(std::move(schedule), target);
+  schedule = lay_out_buffers(std::move(schedule));
+  schedule = order_loops(std::move(schedule), target);
+  schedule = compensate_long_sums(std::move(schedule), target);
+  schedule = stream_outputs(std::move(schedule), target);
+  schedule = initialise_buffers(std::move(schedule), target);
+  schedule = skip_constant_zeros(std::move(schedule), target);
+
+  return plan_memory(std::move(schedule));
 }
 
 }  // namespace lamina::detail::compiler

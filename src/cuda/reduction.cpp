@@ -14,7 +14,7 @@
 namespace lamina::detail::gpu {
 namespace {
 
-using compiler::cuda_c::Split;
+using compiler::cuda_c::ReductionSplit;
 
 constexpr std::string_view reduction_code =
 #include "cuda/reduction.inc"
@@ -43,12 +43,12 @@ Argument identity_of(Combiner combiner, DType dtype) {
 }
 
 // x has the terms of each output together.
-Tensor reduce_parts(Combiner combiner, const Tensor& x, const Split& split) {
+Tensor reduce_parts(Combiner combiner, const Tensor& x, const ReductionSplit& split) {
   Tensor out = empty({{split.outputs, split.parts}, x.dtype(), x.device()});
   launch(reduction_code, "reduce", split.grid(),
          {Argument::pointer(out),
           x,
-          {"Split", {split.outputs, split.terms, split.lanes, split.parts, int{split.lanes_are_adjacent}}},
+          {"ReductionSplit", {split.outputs, split.terms, split.lanes, split.parts, int{split.lanes_are_adjacent}}},
           identity_of(combiner, x.dtype()),
           combining(combiner, x.dtype())});
   return split.parts == 1 ? out : reduce_parts(combiner, out, compiler::cuda_c::split_of_parts(split));
@@ -101,8 +101,8 @@ Tensor sorting_order(const Tensor& x, bool descending) {
 Tensor kernel(const Reduce& op, const Tensor& x) {
   const Axes kept = other_axes(op.axes, x.ndim());
   const Shape shape = picked(x.shape(), kept);
-  const Split split = compiler::cuda_c::split_reduction(numel_of(shape), numel_of(picked(x.shape(), op.axes)),
-                                                        least_stride(x, op.axes) <= least_stride(x, kept));
+  const ReductionSplit split = compiler::cuda_c::split_reduction(numel_of(shape), numel_of(picked(x.shape(), op.axes)),
+                                                                 least_stride(x, op.axes) <= least_stride(x, kept));
   return reshaped(reduce_parts(op.combiner, view_of(Permute{joined(kept, op.axes)}, x), split), shape);
 }
 

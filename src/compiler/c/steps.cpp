@@ -97,19 +97,19 @@ class StepPrinter {
     const bool is_tiled = tiles_ != nullptr && tiles_->axis == axis;
     const std::string first = is_tiled ? axis_name(tiles_->origin) : "0";
     const std::string last = is_tiled ? first + "_end" : text("{}", program_.extents[axis]);
-    print_loop(nest, placement, depth, first, last, turns_of({axis}, program_, nest, tiles_));
+    print_loop(nest, placement, depth, first, last, trip_count({axis}, program_, nest, tiles_));
     for (const Id id : accumulators) combine_in_memory(nest, id, value_name(id));
   }
 
-  // A loop of at most `turns`. If the sums in variables would get too many terms, it goes in parts, each summed apart.
+  // Cascade summation: a loop of at most `trips` goes in blocks, each summed apart, if its sums would get too long.
   void print_loop(const Nest& nest, const Placement& placement, std::size_t depth, const std::string& first,
-                  const std::string& last, std::int64_t turns) {
+                  const std::string& last, std::int64_t trips) {
     std::vector<Id> sums;
     for (Id id = 0; id < nest.code.size(); ++id)
       if (is_floating_sum(nest.code[id]) && placement.depths[id] <= depth) sums.push_back(id);
     const Axes inner = sublist(nest.loops, static_cast<std::int64_t>(depth) + 1);
-    const std::int64_t part = turns_per_part(turns, turns_of(inner, program_, nest, tiles_));
-    if (sums.empty() || part == turns) {
+    const std::int64_t part = trips_per_block(trips, trip_count(inner, program_, nest, tiles_));
+    if (sums.empty() || part == trips) {
       open("for (int64_t {0} = {1}; {0} < {2}; ++{0}) {{", axis_name(nest.loops[depth]), first, last);
       print_from(nest, placement, depth + 1);
       return close();

@@ -8,11 +8,11 @@
 namespace lamina::detail::compiler::cuda_c {
 namespace {
 
-constexpr std::int64_t max_blocks = 1 << 20;
+constexpr std::int64_t max_blocks = 1 << 20;    // Far more than run at once. Grid-stride loops do the rest.
 constexpr std::int64_t busy_threads = 1 << 17;  // Enough to keep the memory of a large GPU busy.
 constexpr std::int64_t max_serial_terms = 16;   // So few are not worth sharing among threads.
-constexpr std::int64_t min_terms_per_lane = 4;
-constexpr std::int64_t max_parts = 1024;
+constexpr std::int64_t min_terms_per_lane = 4;  // With fewer, combining the lanes costs more than the terms.
+constexpr std::int64_t max_parts = 1024;        // So few that one block combines them in a second launch.
 
 std::int64_t power_at_least(std::int64_t x) { return static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(x)); }
 std::int64_t power_at_most(std::int64_t x) { return static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(x)); }
@@ -24,12 +24,12 @@ Grid grid_for(std::int64_t items) { return blocks_for(ceil_div(items, max_block_
 
 Grid blocks_for(std::int64_t tasks, std::int64_t items) { return {std::min(tasks, max_blocks), block_size_for(items)}; }
 
-Grid Split::grid() const {
+Grid ReductionSplit::grid() const {
   const std::int64_t rows = block_size_for(outputs * lanes) / lanes;
   return blocks_for(ceil_div(outputs, rows) * parts, outputs * lanes);
 }
 
-Split split_reduction(std::int64_t outputs, std::int64_t terms, bool terms_are_adjacent) {
+ReductionSplit split_reduction(std::int64_t outputs, std::int64_t terms, bool terms_are_adjacent) {
   if (outputs == 0 || terms <= max_serial_terms) return {outputs, terms, 1, 1, terms_are_adjacent};
   // A warp reads neighbours: terms of one output, or else one term of many.
   const std::int64_t most = max_block_size / (terms_are_adjacent ? 1 : std::min(warp_size, power_at_least(outputs)));
@@ -40,8 +40,8 @@ Split split_reduction(std::int64_t outputs, std::int64_t terms, bool terms_are_a
   return {outputs, terms, lanes, std::max<std::int64_t>(parts, 1), terms_are_adjacent};
 }
 
-Split split_of_parts(const Split& first) {
-  Split split = split_reduction(first.outputs, first.parts, true);
+ReductionSplit split_of_parts(const ReductionSplit& first) {
+  ReductionSplit split = split_reduction(first.outputs, first.parts, true);
   split.parts = 1;
   return split;
 }

@@ -6,6 +6,7 @@
 namespace lamina::detail::compiler::cuda_c {
 
 inline constexpr std::int64_t warp_size = 32;
+// Small enough that several blocks fit on a multiprocessor, even if a thread takes many registers.
 inline constexpr std::int64_t max_block_size = 256;
 
 struct Grid {
@@ -19,7 +20,7 @@ Grid blocks_for(std::int64_t tasks, std::int64_t items);
 
 // A reduction of `terms` terms for each output. Those of one output are dealt out to `lanes` threads in each of `parts`
 // blocks. Several parts give a result each, for another launch to combine, so the order is the same in every run.
-struct Split {
+struct ReductionSplit {
   std::int64_t outputs, terms, lanes, parts;
   bool lanes_are_adjacent;
 
@@ -27,8 +28,8 @@ struct Split {
 };
 
 // `terms_are_adjacent` says whether neighbours in memory are terms of one output.
-Split split_reduction(std::int64_t outputs, std::int64_t terms, bool terms_are_adjacent);
+ReductionSplit split_reduction(std::int64_t outputs, std::int64_t terms, bool terms_are_adjacent);
 // The reduction of the results of another, in one part.
-Split split_of_parts(const Split& first);
+ReductionSplit split_of_parts(const ReductionSplit& first);
 
 }  // namespace lamina::detail::compiler::cuda_c

@@ -16,9 +16,10 @@ namespace {
 
 using Ids = std::vector<Id>;
 
+// The accesses of a warp coalesce within segments of this size, so any longer stride costs the same.
 constexpr std::int64_t transaction_bytes = 128;
 
-// The body of one kernel, and the parameters that it turns out to need.
+// The body of one kernel, and the parameters that it trips out to need.
 class KernelWriter {
  public:
   explicit KernelWriter(const Nest& nest) : nest_(nest) {}
@@ -173,7 +174,7 @@ class NestPrinter {
     Axes kept;
     Axes reduced;
     for (const Axis axis : order_) (contains(kept_set, axis) ? kept : reduced).push_back(axis);
-    const Split split =
+    const ReductionSplit split =
         split_reduction(program_.size_of(kept), program_.size_of(reduced), reduced.back() == order_.back());
     print_pass(split, kept, sums, [&](KernelWriter& out) {
       print_axes(out, reduced, "term");
@@ -191,17 +192,18 @@ class NestPrinter {
   }
 
   // Each sum has a region of whole words.
-  std::string partial(KernelWriter& out, const Split& split, const Ids& sums, std::size_t i, std::string_view place,
-                      bool is_written) const {
+  std::string partial(KernelWriter& out, const ReductionSplit& split, const Ids& sums, std::size_t i,
+                      std::string_view place, bool is_written) const {
     const DType dtype = nest_.code[sums[i]].dtype;
     return text("{}[{} + {}]", out.array(Storage::Local, 0, dtype, is_written),
                 i * split.outputs * split.parts * sizeof(std::int64_t) / size_of(dtype), place);
   }
 
-  void print_pass(const Split& split, const Axes& kept, const Ids& sums, FunctionRef<void(KernelWriter&)> print_term) {
+  void print_pass(const ReductionSplit& split, const Axes& kept, const Ids& sums,
+                  FunctionRef<void(KernelWriter&)> print_term) {
     KernelWriter out(nest_);
-    out.line("for (Share share(Split{{{}, {}, {}, {}, {}}}); share.has_turn(); share.next_turn()) {{", split.outputs,
-             split.terms, split.lanes, split.parts, split.lanes_are_adjacent);
+    out.line("for (Share share(ReductionSplit{{{}, {}, {}, {}, {}}}); share.has_turn(); share.next_turn()) {{",
+             split.outputs, split.terms, split.lanes, split.parts, split.lanes_are_adjacent);
     print_axes(out, kept, "share.output()");
     for (const Id id : sums) {
       const DType dtype = nest_.code[id].dtype;

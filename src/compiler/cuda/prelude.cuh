@@ -78,13 +78,13 @@ T combine_lanes(T value, int lane, int lanes, int gap, Combine combine) {
 }
 
 // See grid.hpp.
-struct Split {
+struct ReductionSplit {
   int64_t outputs, terms, lanes, parts, lanes_are_adjacent;
 };
 
 // One thread's share of a reduction. In each turn, a block takes one part of the terms of `rows` outputs.
 struct Share {
-  explicit Share(Split its_split)
+  explicit Share(ReductionSplit its_split)
       : split(its_split),
         lanes(int(split.lanes)),
         rows(int(blockDim.x) / lanes),
@@ -108,7 +108,7 @@ struct Share {
   bool leads() const { return lane == 0 && output() < split.outputs; }
   int64_t place() const { return output() * split.parts + part(); }
 
-  Split split;
+  ReductionSplit split;
   int lanes, rows, lane, row;
   int64_t turn;
 };

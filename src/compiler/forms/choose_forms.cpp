@@ -1,5 +1,5 @@
-// Linked dims fall into classes, which are split until every reshape just regroups them. Each class is then unrolled or
-// looped, and the looped factors that can share an axis get one.
+// Unification by union-find: linked dims fall into classes, which are split until every reshape just regroups them.
+// Each class is then unrolled or looped, and the looped factors that can share an axis get one.
 #include "src/compiler/forms/choose_forms.hpp"
 
 #include <cmath>
@@ -12,17 +12,23 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// Extents of a class.
+// Unrolling lets zeros and ones fold, at the price of code. This extent covers a 4 x 4 matrix as one dim.
 constexpr std::int64_t max_unrolled = 16;
-constexpr std::int64_t max_unrolled_if_cut_up = 64;
+// A loop over a class that is mostly indexed would go through memory at each index, so more unrolling pays.
+constexpr std::int64_t max_unrolled_if_indexed = 64;
+// A shorter loop does not fill an AVX2 vector of float64.
 constexpr std::int64_t min_lanes = 4;
-constexpr double max_fibres = 1024;           // Of one tensor.
-constexpr double unrolling_allowance = 24e3;  // Instructions, besides `instructions_per_op` for each op.
+// The classes of one tensor multiply, so their product has a limit too.
+constexpr double max_fibres = 1024;
+// The instructions of the whole program, which LLVM's time follows: an allowance, and a few for each op.
+constexpr double unrolling_allowance = 24e3;
 constexpr double instructions_per_op = 3;
-// A class is smooth if few ops pick or mix its positions. One that does counts as much as this many tensors.
-constexpr std::size_t tensors_per_cut = 8;
-constexpr double max_cut_up_smoothness = 0.3;
-constexpr double min_lane_smoothness = 0.5;
+// An op that indexes a class, by picking or mixing its positions, breaks a loop over it. So in the class's elementwise
+// share it outweighs this many tensors that just have the class.
+constexpr std::size_t tensors_per_indexing = 8;
+// Below the first share a class is mostly indexed. Above the second its loops are long enough to be worth lanes.
+constexpr double max_share_if_indexed = 0.3;
+constexpr double min_share_for_lanes = 0.5;
 // How much more the caller's own tensors count than the others in ordering the axes, since their layout is fixed.
 constexpr double fixed_layout_weight = 64;
 
@@ -42,11 +48,11 @@ class DisjointSets {
 };
 
 // Parts of dims that run over the same positions.
-struct Class {
+struct DimClass {
   std::int64_t extent;
   Id outer = no_id, inner = no_id;  // Once it is split.
   Ids tensors{}, loops{};           // Those that have it; the latter are positions in DimLinks::loops.
-  std::size_t cuts = 0;
+  std::size_t indexings = 0;
   bool meets_constant = false;  // One that varies along it, whose zeros and ones unrolling could fold.
   bool is_repeated = false;     // Some tensor has it twice.
   bool is_looped = false;
@@ -54,7 +60,7 @@ struct Class {
 
 class FormChooser {
  public:
-  FormChooser(const DimLinks& dims, Flow& flow) : dims_(dims), flow_(flow) {
+  FormChooser(const DimLinks& dims, ChosenForms& chosen) : dims_(dims), chosen_(chosen) {
     for (const DimLinks::Entry& tensor : dims.tensors) {
       first_dim_.push_back(static_cast<Id>(classes_.size()));
       for (const std::int64_t extent : *tensor.shape) add_class(extent);
@@ -85,7 +91,7 @@ class FormChooser {
   // The innermost class of a list that is not split, which it leaves at the back.
   Id innermost(Ids& list) {
     while (!list.empty()) {
-      const Class& last = classes_[list.back() = sets_.find(list.back())];
+      const DimClass& last = classes_[list.back() = sets_.find(list.back())];
       if (last.extent != 1 && last.inner == no_id) return list.back();
       list.pop_back();
       if (last.inner != no_id) list.insert(list.end(), {last.outer, last.inner});
@@ -126,13 +132,13 @@ class FormChooser {
   void gather_facts() {
     for (Id tensor = 0; tensor < dims_.tensors.size(); ++tensor) {
       for (const Id id : tensor_classes_.emplace_back(classes_of(whole(tensor)))) {
-        Class& each = classes_[id];
+        DimClass& each = classes_[id];
         each.is_repeated |= !each.tensors.empty() && each.tensors.back() == tensor;
         each.tensors.push_back(tensor);
       }
     }
-    for (const DimRange& range : dims_.cuts)
-      for (const Id id : classes_of(range)) ++classes_[id].cuts;
+    for (const DimRange& range : dims_.indexed)
+      for (const Id id : classes_of(range)) ++classes_[id].indexings;
     for (const auto& [a, b] : dims_.links) {
       for (const auto& [here, there] : {std::pair(a, b), std::pair(b, a)})
         if (const Tensor* constant = dims_.tensors[there.tensor].constant;
@@ -157,12 +163,12 @@ class FormChooser {
     for (const auto& [ignored, id] : scores) order.push_back(id);
     return order;
   }
-  static double smoothness(const Class& each) {
+  static double elementwise_share(const DimClass& each) {
     return static_cast<double>(each.tensors.size()) /
-           static_cast<double>(each.tensors.size() + tensors_per_cut * each.cuts);
+           static_cast<double>(each.tensors.size() + tensors_per_indexing * each.indexings);
   }
-  static bool is_cut_up(const Class& each) {
-    return smoothness(each) < max_cut_up_smoothness && std::cmp_greater_equal(2 * each.cuts, each.extent);
+  static bool is_mostly_indexed(const DimClass& each) {
+    return elementwise_share(each) < max_share_if_indexed && std::cmp_greater_equal(2 * each.indexings, each.extent);
   }
   double fibres(const Ids& list) const {
     double count = 1;
@@ -173,38 +179,38 @@ class FormChooser {
   // A short class is looped if nothing would fold, or if it runs through ops that have no other loop to fill SIMD
   // lanes, as the directions of one small Jacobian do.
   void choose_loops() {
-    for (Class& each : classes_)
-      each.is_looped = each.extent > (is_cut_up(each) ? max_unrolled_if_cut_up : max_unrolled);
+    for (DimClass& each : classes_)
+      each.is_looped = each.extent > (is_mostly_indexed(each) ? max_unrolled_if_indexed : max_unrolled);
     const auto has_loop = [&](Id tensor) {
       return std::ranges::any_of(tensor_classes_[tensor], [&](Id id) { return classes_[id].is_looped; });
     };
     for (const Id id :
-         ranked([](const Class& each) { return static_cast<double>(each.extent * each.tensors.size()); })) {
-      Class& each = classes_[id];
+         ranked([](const DimClass& each) { return static_cast<double>(each.extent * each.tensors.size()); })) {
+      DimClass& each = classes_[id];
       if (each.is_looped || each.extent < min_lanes || each.loops.empty() || each.is_repeated) continue;
       const bool lacks_lanes = 2 * std::ranges::count_if(each.tensors, has_loop) < std::ssize(each.tensors);
-      each.is_looped =
-          (each.cuts == 0 && !each.meets_constant) || (lacks_lanes && smoothness(each) > min_lane_smoothness);
+      each.is_looped = (each.indexings == 0 && !each.meets_constant) ||
+                       (lacks_lanes && elementwise_share(each) > min_share_for_lanes);
     }
   }
 
   void limit_unrolling() {
     const auto merit = [&](Id id) {
-      const Class& each = classes_[id];
-      return each.is_looped ? 0 : static_cast<double>(each.extent) * smoothness(each);
+      const DimClass& each = classes_[id];
+      return each.is_looped ? 0 : static_cast<double>(each.extent) * elementwise_share(each);
     };
     for (const Ids& list : tensor_classes_)
       while (fibres(list) > max_fibres) classes_[std::ranges::max(list, {}, merit)].is_looped = true;
 
-    const auto instructions = [&](const Class& each) {
+    const auto instructions = [&](const DimClass& each) {
       double count = 0;
       for (const Id loop : each.loops) count += fibres(loop_classes_[loop]);
       return count;
     };
     double excess = -unrolling_allowance;
     for (const Ids& list : loop_classes_) excess += fibres(list) - instructions_per_op;
-    const auto saving = [&](const Class& each) {
-      return instructions(each) * smoothness(each) * std::log(static_cast<double>(each.extent + 1));
+    const auto saving = [&](const DimClass& each) {
+      return instructions(each) * elementwise_share(each) * std::log(static_cast<double>(each.extent + 1));
     };
     for (const Id id : ranked(saving)) {
       if (excess <= 0) break;
@@ -250,7 +256,7 @@ class FormChooser {
     write_forms(names, factors);
   }
 
-  // An axis's depth is the mean logarithm of its stride, in which large tensors and the caller's own count most.
+  // An axis's log_stride is a mean over the tensors, in which large tensors and the caller's own count most.
   void write_forms(DisjointSets& names, const std::vector<Ids>& factors) {
     std::unordered_map<Id, Axis> axes;
     std::unordered_map<Axis, double> weights;
@@ -266,31 +272,31 @@ class FormChooser {
           stride /= static_cast<double>(std::max<std::int64_t>(factor.extent, 1));
           const Id name = factors[first_dim_[tensor] + dim][i];
           if (name == no_id) continue;
-          const auto [named, is_new] = axes.try_emplace(names.find(name), unrolled);
-          if (is_new) named->second = flow_.add_axis(factor.extent, 0);
+          const auto [named, is_new] = axes.try_emplace(names.find(name), std::ssize(axes));
+          if (is_new) chosen_.extents.push_back(factor.extent), chosen_.log_strides.push_back(0);
           factor.axis = named->second;
-          double& depth = flow_.axes[factor.axis].depth;
-          depth += (std::log2(stride) - depth) * weight / (weights[factor.axis] += weight);
+          double& mean = chosen_.log_strides[factor.axis];
+          mean += (std::log2(stride) - mean) * weight / (weights[factor.axis] += weight);
         }
       }
     }
   }
 
   const DimLinks& dims_;
-  Flow& flow_;
+  ChosenForms& chosen_;
   DisjointSets sets_;
-  std::vector<Class> classes_;
+  std::vector<DimClass> classes_;
   Ids first_dim_;  // By tensor: the class that its first dim began as.
   std::vector<Ids> tensor_classes_, loop_classes_;
 };
 
 }  // namespace
 
-Forms choose_forms(const Graph& graph, Flow& flow) {
-  Forms forms;
-  const DimLinks dims(graph, forms);
-  FormChooser(dims, flow).choose();
-  return forms;
+ChosenForms choose_forms(const Graph& graph) {
+  ChosenForms chosen;
+  const DimLinks dims(graph, chosen.forms);
+  FormChooser(dims, chosen).choose();
+  return chosen;
 }
 
 }  // namespace lamina::detail::compiler

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "src/compiler/forms/form.hpp"
-#include "src/compiler/ir/flow.hpp"
 #include "src/graph/graph.hpp"
 
 namespace lamina::detail::compiler {
@@ -15,7 +14,14 @@ struct Forms {
   std::unordered_map<const Node*, std::vector<Forms>> bodies;
 };
 
+struct ChosenForms {
+  Forms forms;
+  // Of each axis that they name; see AxisFacts.
+  std::vector<std::int64_t> extents;
+  std::vector<double> log_strides;
+};
+
 // Chooses forms that agree across ops, so that these can share loops. Any choice gives the same results.
-Forms choose_forms(const Graph& graph, Flow& flow);
+ChosenForms choose_forms(const Graph& graph);
 
 }  // namespace lamina::detail::compiler

@@ -57,7 +57,7 @@ class NodeLinker {
       std::int64_t part_dim = 0;
       for (std::int64_t dim = 0; dim < rank(out_); ++dim) {
         const Span& span = op.regions[i][dim];
-        if (span.size != op.shape[dim]) cut(out_, dim);
+        if (span.size != op.shape[dim]) mark_indexed(out_, dim);
         else if (!span.drops_axis) link(out_, dim, in_[i], part_dim, 1);
         part_dim += span.drops_axis ? 0 : 1;
       }
@@ -67,7 +67,7 @@ class NodeLinker {
   void operator()(const Reduce& op) {
     const Axes kept = other_axes(op.axes, rank(in_[0]));
     for (std::int64_t dim = 0; dim < rank(out_); ++dim) link(out_, dim, in_[0], kept[dim], 1);
-    for (const std::int64_t dim : op.axes) cut(in_[0], dim);
+    for (const std::int64_t dim : op.axes) mark_indexed(in_[0], dim);
     loop_over(in_[0]);
   }
   template <OneOf<ArgReduce, Cumulative, Recurrence, ArgSort> P>
@@ -96,7 +96,7 @@ class NodeLinker {
     link(in_[0], rows + 1, in_[1], rows, 1);
     const DimRange depth = all_.tensors[in_[0]].constant == nullptr ? DimRange{in_[0], rows + 1, rows + 2}
                                                                     : DimRange{in_[1], rows, rows + 1};
-    all_.cuts.push_back(depth);
+    all_.indexed.push_back(depth);
     all_.loops.push_back({{out_, 0, rank(out_)}, depth});
   }
 
@@ -105,13 +105,13 @@ class NodeLinker {
     const std::int64_t batch = rank(in_[0]) - P::core_rank;
     for (const Id input : in_) link(in_[0], 0, input, 0, batch);
     for (Id i = 0; i < results_; ++i) link(out_ + i, 0, in_[0], 0, batch);
-    all_.cuts.push_back({in_[0], batch, batch + P::core_rank});
+    all_.indexed.push_back({in_[0], batch, batch + P::core_rank});
   }
   template <OneOf<SwapRows, TriangularSolve, Solve> P>
   void operator()(const P&) {
     for (const Id input : in_) link(out_, 0, input, 0, rank(out_) - 2);
     link_all(out_, in_.back());
-    cut(out_, rank(out_) - 2);
+    mark_indexed(out_, rank(out_) - 2);
     const DimRange rows{out_, rank(out_) - 2, rank(out_) - 1};
     all_.loops.push_back({{out_, 0, rank(out_)}, rows});
   }
@@ -145,7 +145,7 @@ class NodeLinker {
   Id body_input(std::size_t body, std::size_t i) const { return bases_[body] + graphs_[body]->inputs[i]; }
   Id body_output(std::size_t body, std::size_t i) const { return bases_[body] + graphs_[body]->outputs[i]; }
 
-  void cut(Id tensor, std::int64_t dim) { all_.cuts.push_back({tensor, dim, dim + 1}); }
+  void mark_indexed(Id tensor, std::int64_t dim) { all_.indexed.push_back({tensor, dim, dim + 1}); }
   void loop_over(Id tensor) { all_.loops.push_back({{tensor, 0, rank(tensor)}}); }
   void link(Id a, std::int64_t i, Id b, std::int64_t j, std::int64_t count) {
     for (; count > 0; --count, ++i, ++j)
@@ -153,11 +153,11 @@ class NodeLinker {
         all_.links.emplace_back(DimRange{a, i, i + 1}, DimRange{b, j, j + 1});
   }
   void link_all(Id a, Id b) { link(a, 0, b, 0, rank(a)); }
-  // All but one dim of a, which is cut, and in whose place b has `replacements`.
+  // All but one dim of a, which is indexed, and in whose place b has `replacements`.
   void link_around(Id a, std::int64_t dim, Id b, std::int64_t replacements) {
     link(a, 0, b, 0, dim);
     link(a, dim + 1, b, dim + replacements, rank(a) - dim - 1);
-    cut(a, dim);
+    mark_indexed(a, dim);
   }
   void link_gathered(Id table, Id gathered, std::int64_t axis, std::int64_t batch_rank) {
     const Id index = in_[1];

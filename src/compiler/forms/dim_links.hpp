@@ -25,7 +25,7 @@ struct DimLinks {
 
   std::vector<Entry> tensors;
   std::vector<std::pair<DimRange, DimRange>> links;  // Both sides run over the same positions.
-  std::vector<DimRange> cuts;                        // An op mixes or picks their positions.
+  std::vector<DimRange> indexed;                     // An op mixes or picks their positions.
   std::vector<std::vector<DimRange>> loops;          // For each op that computes, the dims that it goes through.
 };
 

@@ -1,4 +1,5 @@
-// The builder's arithmetic. Apart from products with a constant 0, each rewrite keeps every bit of the result.
+// The builder's constant folding and algebraic simplification. Apart from products with a constant 0, each rewrite
+// keeps every bit of the result.
 #include <cmath>
 
 #include "src/compiler/ir/bits.hpp"
@@ -105,7 +106,7 @@ Id Builder::unary(UnaryFn fn, Id x) {
       if (const std::optional<Id> inner = argument_of(Not, x)) return *inner;
       break;
     case Neg:
-      if (is_nothing(x)) return x;
+      if (is_structural_zero(x)) return x;
       if (number) return is_floating(type) ? constant(-number->to_double(), type) : subtract(constant(0, type), x);
       if (const std::optional<Id> inner = argument_of(Neg, x)) return *inner;
       break;
@@ -136,19 +137,19 @@ std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b, Brackets brackets) 
   const std::optional<Id> minus_b = argument_of(UnaryFn::Neg, b);
   switch (fn) {
     case Add:
-      if (is_nothing(a)) return b;
-      if (is_nothing(b) || is_zero_of_sign(true)) return a;
+      if (is_structural_zero(a)) return b;
+      if (is_structural_zero(b) || is_zero_of_sign(true)) return a;
       if (minus_b) return binary(Sub, a, *minus_b, brackets);
       if (minus_a) return binary(Sub, b, *minus_a, brackets);
       break;
     case Sub:
       if (is_zero_of_sign(false)) return a;
-      if (is_nothing(a) && !known(b)) return unary(UnaryFn::Neg, b);
+      if (is_structural_zero(a) && !known(b)) return unary(UnaryFn::Neg, b);
       if (minus_b) return binary(Add, a, *minus_b, brackets);
       break;
     case Mul:
     case Div:
-      if (fn == Mul ? is_always(a, 0) || is_always(b, 0) : is_nothing(a)) return nothing(dtype(a));
+      if (fn == Mul ? is_always(a, 0) || is_always(b, 0) : is_structural_zero(a)) return structural_zero(dtype(a));
       if (is_always(b, 1)) return a;
       if (is_always(b, -1)) return unary(UnaryFn::Neg, a);
       // A sign moves outwards, where a sum absorbs it.
@@ -205,7 +206,7 @@ Id Builder::binary(BinaryFn fn, Id a, Id b, Brackets brackets) {
   if (const std::optional<Id> expanded = expand(fn, a, b)) return *expanded;
   if (const std::optional<Id> simpler = simplify(fn, a, b, brackets)) return *simpler;
   if (const std::optional<Id> folded = fold(fn, a, b)) return *folded;
-  return compute(Opcode::Binary, dtype(a), code_of(fn), {a, b, no_id, no_id}, code_of(brackets));
+  return compute(Opcode::Binary, dtype(a), code_of(fn), {a, b, no_id, no_id}, brackets);
 }
 
 Id Builder::compare(Comparison fn, Id a, Id b) {
@@ -226,28 +227,28 @@ Id Builder::select(Id condition, Id if_true, Id if_false) {
     return select(*opposite, if_false, if_true);
   if (dtype(if_true) == boolean)
     return either(both(condition, if_true), both(unary(UnaryFn::Not, condition), if_false));
-  if (is_always(if_true, 0) && is_always(if_false, 0) && (is_nothing(if_true) || is_nothing(if_false)))
-    return nothing(dtype(if_true));
+  if (is_always(if_true, 0) && is_always(if_false, 0) && (is_structural_zero(if_true) || is_structural_zero(if_false)))
+    return structural_zero(dtype(if_true));
   return compute(Opcode::Select, dtype(if_true), 0, {condition, if_true, if_false, no_id});
 }
 
 Id Builder::fma(Id a, Id b, Id c) {
   if (is_always(a, 0) || is_always(b, 0)) return c;
-  if (is_nothing(c)) return multiply(a, b);
+  if (is_structural_zero(c)) return multiply(a, b);
   return compute(Opcode::MultiplyAdd, dtype(a), rounds_once, {a, b, c, no_id});
 }
 
 Id Builder::convert(Id x, DType type) {
   if (dtype(x) == type) return x;
-  if (is_floating(dtype(x)) && is_nothing(x)) return nothing(type);
+  if (is_floating(dtype(x)) && is_structural_zero(x)) return structural_zero(type);
   if (const std::optional<Scalar> number = known(x)) return constant(*number, type);
   if (type == boolean) return compare(Comparison::Ne, x, constant_like(0, x));
   return compute(Opcode::Convert, type, 0, {x, no_id, no_id, no_id});
 }
 
-Id Builder::rebuild(const Instruction& instruction) {
-  return compute(instruction.opcode, instruction.dtype, instruction.function, instruction.operands,
-                 instruction.payload);
+Id Builder::rebuild(Id item, const std::array<Id, 4>& operands) {
+  const Instruction& instruction = flow.items[item].instruction;
+  return compute(instruction.opcode, instruction.dtype, instruction.function, operands, flow.items[item].brackets);
 }
 
 }  // namespace lamina::detail::compiler

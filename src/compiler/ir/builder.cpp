@@ -1,4 +1,4 @@
-// Items that touch memory, and the merging of equal ones. The arithmetic is in algebra.cpp.
+// Items that touch memory, and value numbering. The arithmetic is in algebra.cpp.
 #include "src/compiler/ir/builder.hpp"
 
 #include "src/compiler/ir/bits.hpp"
@@ -6,14 +6,9 @@
 #include "src/graph/identity.hpp"
 
 namespace lamina::detail::compiler {
-namespace {
 
-constexpr std::uint8_t marks_nothing = 1;  // As the `function` of a Constant, which keeps it apart from a plain 0.
-
-}  // namespace
-
-std::size_t Builder::Hash::operator()(const std::pair<Instruction, Id>& key) const {
-  const auto& [instruction, home] = key;
+std::size_t Builder::Hash::operator()(const ValueKey& key) const {
+  const auto& [instruction, home, brackets] = key;
   std::size_t hash = mix_hash(static_cast<std::size_t>(instruction.opcode) * 256 + instruction.function, home);
   for (const Id operand : instruction.operands) hash = mix_hash(hash, operand);
   return mix_hash(hash, instruction.payload);
@@ -28,18 +23,17 @@ std::size_t Builder::Hash::operator()(const Address& address) const {
   return hash;
 }
 
-Id Builder::unique(const Instruction& instruction, Axes axes, Id home) {
-  const auto [entry, is_new] = values_.try_emplace({instruction, home}, static_cast<Id>(flow.items.size()));
+Id Builder::value_number(const Instruction& instruction, Axes axes, Id home, Brackets brackets) {
+  const auto [entry, is_new] = values_.try_emplace({instruction, home, brackets}, static_cast<Id>(flow.items.size()));
   if (!is_new) return entry->second;
   for (const Id operand : instruction.operands)
     if (operand != no_id) axes = united(axes, flow.items[operand].axes);
-  flow.items.push_back({instruction, std::move(axes), home});
+  flow.items.push_back({instruction, std::move(axes), home, no_id, brackets});
   return entry->second;
 }
 
-Id Builder::compute(Opcode opcode, DType type, std::uint8_t function, std::array<Id, 4> operands,
-                    std::uint64_t payload) {
-  return unique({opcode, type, function, operands, payload}, {}, home_of(operands));
+Id Builder::compute(Opcode opcode, DType type, std::uint8_t function, std::array<Id, 4> operands, Brackets brackets) {
+  return value_number({opcode, type, function, operands}, {}, scope_for(operands), brackets);
 }
 
 Id Builder::intern(Address address) {
@@ -49,17 +43,20 @@ Id Builder::intern(Address address) {
 }
 
 Id Builder::constant(const Scalar& value, DType type) {
-  return unique({.opcode = Opcode::Constant, .dtype = type, .payload = bits_of(value, type)}, {}, 0);
+  return value_number({.opcode = Opcode::Constant, .dtype = type, .payload = bits_of(value, type)}, {}, 0);
 }
 
-Id Builder::nothing(DType type) {
-  return unique({.opcode = Opcode::Constant, .dtype = type, .function = marks_nothing}, {}, 0);
+Id Builder::structural_zero(DType type) {
+  const auto [entry, is_new] = structural_zeros_.try_emplace(type, static_cast<Id>(flow.items.size()));
+  if (is_new) flow.items.push_back({{Opcode::Constant, type}, {}, 0});
+  return entry->second;
 }
 
-bool Builder::is_nothing(Id id) const {
+bool Builder::is_structural_zero(Id id) const {
   const Instruction& instruction = flow.items[id].instruction;
-  return instruction.opcode == Opcode::Constant && instruction.payload == 0 &&
-         (instruction.function == marks_nothing || !is_floating(instruction.dtype));
+  if (instruction.opcode != Opcode::Constant || instruction.payload != 0) return false;
+  const auto zero = structural_zeros_.find(instruction.dtype);
+  return !is_floating(instruction.dtype) || (zero != structural_zeros_.end() && zero->second == id);
 }
 
 std::optional<Scalar> Builder::known(Id id) const {
@@ -76,33 +73,33 @@ bool Builder::is_always(Id id, double value) const {
 Id Builder::position(const Affine& affine) {
   Id sum = constant(affine.constant, int64);
   for (const auto [axis, factor] : affine.terms) {
-    const Id binder = flow.axes[axis].binder;
+    const Id binder = flow.axis_facts[axis].binder;
     const Instruction instruction{.opcode = Opcode::Position, .dtype = int64, .payload = static_cast<Id>(axis)};
-    const Id value = binder == no_id ? unique(instruction, {axis}, 0) : unique(instruction, {}, binder);
+    const Id value = binder == no_id ? value_number(instruction, {axis}, 0) : value_number(instruction, {}, binder);
     sum = add(sum, multiply(value, constant(factor, int64)));
   }
   return sum;
 }
 
-Id Builder::load_as_it_is(Access access) {
+Id Builder::load_unfolded(Access access) {
   const Id buffer = access.address.buffer;
-  Id home = flow.buffers[buffer].scope;
-  if (access.operands[0] != no_id) home = std::max(home, home_of(access.operands));
+  Id home = flow.buffer_facts[buffer].scope;
+  if (access.operands[0] != no_id) home = std::max(home, scope_for(access.operands));
   Axes axes;
   for (const Axis axis : access.address.axes()) {
-    if (const Id binder = flow.axes[axis].binder; binder != no_id) home = std::max(home, binder);
+    if (const Id binder = flow.axis_facts[axis].binder; binder != no_id) home = std::max(home, binder);
     else axes.push_back(axis);
   }
-  return unique({.opcode = Opcode::Load,
-                 .dtype = flow.program.buffers[buffer].dtype,
-                 .operands = {access.operands[0], access.operands[1], no_id, no_id},
-                 .payload = intern(std::move(access.address))},
-                std::move(axes), home);
+  return value_number({.opcode = Opcode::Load,
+                       .dtype = flow.buffers[buffer].dtype,
+                       .operands = {access.operands[0], access.operands[1], no_id, no_id},
+                       .payload = intern(std::move(access.address))},
+                      std::move(axes), home);
 }
 
 Id Builder::load(Access access) {
-  const Tensor tensor = flow.buffers[access.address.buffer].constant;
-  if (!tensor.defined() || access.operands[0] != no_id) return load_as_it_is(std::move(access));
+  const Tensor tensor = flow.buffer_facts[access.address.buffer].constant;
+  if (!tensor.defined() || access.operands[0] != no_id) return load_unfolded(std::move(access));
   Affine offset;
   for (std::size_t dim = 0; dim < access.address.index.size(); ++dim)
     offset.add(access.address.index[dim], dense(tensor).strides[dim]);
@@ -121,12 +118,12 @@ Id Builder::load_view(const Tensor& base, const Affine& offset) {
   const Dense& data = dense(view);
   const std::uint64_t first = bits_at(data.data, base.dtype());
   if (all_elements(data, [&](const std::byte* element) { return bits_at(element, base.dtype()) == first; }))
-    return unique({.opcode = Opcode::Constant, .dtype = base.dtype(), .payload = first}, {}, 0);
+    return value_number({.opcode = Opcode::Constant, .dtype = base.dtype(), .payload = first}, {}, 0);
 
   const IntList identity{reinterpret_cast<std::intptr_t>(data.data), static_cast<int>(base.dtype())};
   const auto [entry, is_new] = constant_buffers_.try_emplace(joined(identity, shape, strides), no_id);
   if (is_new) entry->second = flow.add_buffer({base.dtype(), offset.axes(), Storage::Constant}, {.constant = view});
-  return load_as_it_is({address_at(entry->second, offset.axes())});
+  return load_unfolded({address_at(entry->second, offset.axes())});
 }
 
 Id Builder::write(const Access& access, Id value, const Axes& axes, Id in_scope, std::optional<BinaryFn> function) {

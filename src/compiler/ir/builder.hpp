@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 #include <unordered_map>
 
 #include "src/compiler/ir/flow.hpp"
@@ -13,7 +14,8 @@ struct Access {
   std::array<Id, 2> operands{no_id, no_id};
 };
 
-// Adds items to a flow. Equal values are one item, and constants fold.
+// Adds items to a flow, with common subexpression elimination (CSE) by value numbering, constant folding, algebraic
+// simplification and loop-invariant code motion.
 class Builder {
  public:
   explicit Builder(Flow& its_flow) : flow(its_flow) {}
@@ -26,7 +28,7 @@ class Builder {
   Id constant(const Scalar& value, DType type);
   Id constant_like(const Scalar& value, Id like) { return constant(value, dtype(like)); }
   // A product with a constant 0. Its sign means nothing, so it drops out of any sum or quotient.
-  Id nothing(DType type);
+  Id structural_zero(DType type);
   Id position(const Affine& affine);
   Id load(Access access);
   // The elements of a concrete tensor that are `offset` from its first in memory.
@@ -38,8 +40,8 @@ class Builder {
   Id select(Id condition, Id if_true, Id if_false);
   Id fma(Id a, Id b, Id c);
   Id convert(Id x, DType type);
-  // An instruction that one of the above made, with other operands.
-  Id rebuild(const Instruction& instruction);
+  // An item that one of the above made, with other operands.
+  Id rebuild(Id item, const std::array<Id, 4>& operands);
 
   Id add(Id a, Id b) { return binary(BinaryFn::Add, a, b); }
   Id subtract(Id a, Id b) { return binary(BinaryFn::Sub, a, b); }
@@ -58,8 +60,8 @@ class Builder {
 
   // The scope for something computed from these items. Of two nested scopes the inner one has the higher number.
   template <class Ids>
-  Id home_of(const Ids& ids) const {
-    Id home = flow.scopes[scope].floor;
+  Id scope_for(const Ids& ids) const {
+    Id home = flow.scopes[scope].hoist_limit;
     for (const Id id : ids)
       if (id != no_id) home = std::max(home, flow.items[id].scope);
     return home;
@@ -69,22 +71,25 @@ class Builder {
   Id scope = 0;
 
  private:
+  using ValueKey = std::tuple<Instruction, Id, Brackets>;  // The second is the scope.
   struct Hash {
-    std::size_t operator()(const std::pair<Instruction, Id>& key) const;
+    std::size_t operator()(const ValueKey& key) const;
     std::size_t operator()(const Address& address) const;
   };
 
-  Id compute(Opcode opcode, DType type, std::uint8_t function, std::array<Id, 4> operands, std::uint64_t payload = 0);
-  Id unique(const Instruction& instruction, Axes axes, Id home);
-  Id load_as_it_is(Access access);
+  Id compute(Opcode opcode, DType type, std::uint8_t function, std::array<Id, 4> operands,
+             Brackets brackets = Brackets::User);
+  Id value_number(const Instruction& instruction, Axes axes, Id home, Brackets brackets = Brackets::User);
+  Id load_unfolded(Access access);
   std::optional<Id> fold(BinaryFn fn, Id a, Id b);
   std::optional<Id> simplify(BinaryFn fn, Id a, Id b, Brackets brackets);
   std::optional<Id> expand(BinaryFn fn, Id a, Id b);
-  bool is_nothing(Id id) const;
+  bool is_structural_zero(Id id) const;
   std::optional<Id> argument_of(UnaryFn fn, Id id) const;
 
-  std::unordered_map<std::pair<Instruction, Id>, Id, Hash> values_;
+  std::unordered_map<ValueKey, Id, Hash> values_;
   std::unordered_map<Address, Id, Hash> addresses_;
+  std::map<DType, Id> structural_zeros_;  // They have no value number, which keeps them apart from a plain 0.
   std::map<std::vector<std::int64_t>, Id> constant_buffers_;
 };
 

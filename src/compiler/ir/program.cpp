@@ -12,14 +12,14 @@ Axes Address::axes() const {
   return all;
 }
 
-std::int64_t Program::size_of(const Axes& axes) const {
+std::int64_t Declarations::size_of(const Axes& axes) const {
   std::int64_t size = 1;
   for (const Axis axis : axes)
     if (__builtin_mul_overflow(size, extents[axis], &size)) return INT64_MAX;
   return size;
 }
 
-Location Program::locate(const Address& address) const {
+Location Declarations::locate(const Address& address) const {
   const Buffer& buffer = buffers[address.buffer];
   Location location{buffer.storage, buffer.slot, buffer.dtype, buffer.start, {}};
   for (std::size_t dim = 0; dim < address.index.size(); ++dim)
@@ -29,13 +29,13 @@ Location Program::locate(const Address& address) const {
   return location;
 }
 
-std::vector<Axes> axes_of_each(const Program& program, const Nest& nest) {
+std::vector<Axes> axes_of_each(const Declarations& stage, const Nest& nest) {
   std::vector<Axes> all;
   all.reserve(nest.code.size());
   for (const Instruction& instruction : nest.code) {
     Axes axes;
     if (instruction.opcode == Opcode::Position) axes = {instruction.payload};
-    if (instruction.has_address()) axes = program.addresses[instruction.payload].axes();
+    if (instruction.has_address()) axes = stage.addresses[instruction.payload].axes();
     axes = common(axes, nest.loops);
     for (std::size_t i = 0; i < (instruction.writes() ? 2 : instruction.operands.size()); ++i)
       if (instruction.operands[i] != no_id) axes = united(axes, all[instruction.operands[i]]);
@@ -127,12 +127,12 @@ void for_each_nest(Block& block, FunctionRef<void(Nest&, const Tiles*)> visit) {
   }
 }
 
-void for_each_own_access(const Program& program, const Step& step, AccessVisitor visit) {
+void for_each_own_access(const Declarations& stage, const Step& step, AccessVisitor visit) {
   if (const auto* nest = std::get_if<Nest>(&step.what)) {
     for (const Instruction& instruction : nest->code) {
-      if (instruction.opcode == Opcode::Load) visit(program.addresses[instruction.payload], Use::Read);
-      if (instruction.opcode == Opcode::Store) visit(program.addresses[instruction.payload], Use::Store);
-      if (instruction.opcode == Opcode::Accumulate) visit(program.addresses[instruction.payload], Use::Accumulate);
+      if (instruction.opcode == Opcode::Load) visit(stage.addresses[instruction.payload], Use::Read);
+      if (instruction.opcode == Opcode::Store) visit(stage.addresses[instruction.payload], Use::Store);
+      if (instruction.opcode == Opcode::Accumulate) visit(stage.addresses[instruction.payload], Use::Accumulate);
     }
     for (const auto& [sum, address] : nest->compensations) visit(address, Use::Accumulate);
   } else if (const auto* product = std::get_if<Product>(&step.what)) {
@@ -150,10 +150,10 @@ void for_each_own_access(const Program& program, const Step& step, AccessVisitor
   }
 }
 
-void for_each_access(const Program& program, const Block& block, AccessVisitor visit) {
+void for_each_access(const Declarations& stage, const Block& block, AccessVisitor visit) {
   for (const Step& step : block) {
-    for_each_own_access(program, step, visit);
-    for (const Block* inner : blocks_of(step)) for_each_access(program, *inner, visit);
+    for_each_own_access(stage, step, visit);
+    for (const Block* inner : blocks_of(step)) for_each_access(stage, *inner, visit);
   }
 }
 

@@ -15,8 +15,8 @@
 #include "src/compiler/ir/affine.hpp"
 #include "src/primitives/primitive.hpp"
 
-// The kernel IR: scalar instructions in loop nests, over planned memory. Which loop is spread over SIMD lanes or
-// threads is an annotation, so a printer that runs every loop plainly is right too.
+// The last stage, scalar instructions in loop nests over planned memory, and the parts that all stages share. Which
+// loop is spread over SIMD lanes or threads is an annotation, so a back end that runs every loop plainly is right too.
 namespace lamina::detail::compiler {
 
 using Id = std::uint32_t;
@@ -30,6 +30,12 @@ enum class Storage : std::uint8_t {
   Local      // The part of the workspace that one worker has to itself.
 };
 
+// Array contraction: the buffer holds just the current tile of one dim.
+struct Window {
+  std::int64_t dim;
+  Axis origin;  // Of the Tiles.
+};
+
 // Elements in memory. A bool is one byte, 0 or 1.
 struct Buffer {
   DType dtype;
@@ -38,6 +44,12 @@ struct Buffer {
   std::size_t slot = 0;
   Affine start{};  // In elements from the start of the storage.
   Strides strides{};
+  // The buffer whose memory it uses: itself, unless it is an alias. A loop's carry has two names, so that each is in
+  // single assignment form: one is written before the loop and read in it, the other written in it and read after.
+  Id allocation = no_id;
+  std::optional<Window> window{};
+
+  bool is_laid_out() const { return strides.size() == axes.size(); }
 };
 
 // A term of an index that is an operand of the instruction: an int64 that is in range.
@@ -75,7 +87,7 @@ enum class Opcode : std::uint8_t {
   Store,        // Writes operand 2 to an address, given as in Load.
   Accumulate,   // Combines operand 2, times operand 3 if there is one, into an address. The order does not matter.
   Unary,        //
-  Binary,       // The payload of an Add or a Sub is its Brackets.
+  Binary,       //
   Compare,      //
   Select,       //
   Convert,      //
@@ -127,7 +139,7 @@ struct Nest {
   std::vector<Id> seeds{};
   // For some Accumulate instructions, where Kahan's summation keeps what their additions to memory have rounded off.
   std::map<Id, Address> compensations{};
-  bool streams = false;  // Its aligned stores to outputs should bypass the cache.
+  bool streams = false;  // Its aligned stores to outputs are non-temporal: they bypass the cache.
 
   bool overwrites(Id id) const { return std::ranges::find(overwriting, id) != overwriting.end(); }
 };
@@ -181,28 +193,33 @@ struct Step {
 // The status of a run in which no check has failed.
 inline constexpr std::int32_t all_passed = INT32_MAX;
 
-struct Program {
+// What the instructions of a stage refer to by number.
+struct Declarations {
   std::vector<std::int64_t> extents;  // By axis.
   std::vector<Buffer> buffers;
   std::vector<Address> addresses;
-  std::vector<Tensor> constants;  // Each is row-major.
-  Block steps;
-
-  // Multiples of 64, as is the workspace's address.
-  std::size_t shared_bytes = 0, local_bytes = 0;
 
   // The messages of the checks, in program order. If there are any, `status` is an int32 that the steps set to the
   // lowest position here of a check that failed. The outputs then mean nothing.
   std::vector<std::string> checks;
   std::optional<Address> status;
 
+  std::int64_t extent(Axis axis) const { return extents[axis]; }
   std::int64_t size_of(const Axes& axes) const;
+  const Address& address_of(const Instruction& instruction) const { return addresses[instruction.payload]; }
   Location locate(const Address& address) const;
-  Location locate(const Instruction& instruction) const { return locate(addresses[instruction.payload]); }
+  Location locate(const Instruction& instruction) const { return locate(address_of(instruction)); }
+};
+
+struct Program : Declarations {
+  Block steps{};
+  std::vector<Tensor> constants{};  // Each is row-major.
+  // Multiples of 64, as is the workspace's address.
+  std::size_t shared_bytes = 0, local_bytes = 0;
 };
 
 // For each instruction of a nest, the set of its loops that the value depends on; for a write, that the address does.
-std::vector<Axes> axes_of_each(const Program& program, const Nest& nest);
+std::vector<Axes> axes_of_each(const Declarations& stage, const Nest& nest);
 
 // How many of the loops, from the outermost, must be around something that depends on these axes.
 std::size_t loops_around(const Axes& loops, const Axes& axes);
@@ -233,7 +250,7 @@ void for_each_nest(Block& block, FunctionRef<void(Nest&, const Tiles*)> visit);
 enum class Use : std::uint8_t { Read, Store, Accumulate };
 using AccessVisitor = FunctionRef<void(const Address&, Use)>;
 // Visits the addresses of the step itself, and not those in its blocks.
-void for_each_own_access(const Program& program, const Step& step, AccessVisitor visit);
-void for_each_access(const Program& program, const Block& block, AccessVisitor visit);
+void for_each_own_access(const Declarations& stage, const Step& step, AccessVisitor visit);
+void for_each_access(const Declarations& stage, const Block& block, AccessVisitor visit);
 
 }  // namespace lamina::detail::compiler

@@ -10,36 +10,39 @@
 // is a cascade of short ones, and in memory it is compensated; see Nest::compensations.
 namespace lamina::detail::compiler {
 
+// The block size of cascade summation, which is NumPy's too.
 inline constexpr std::int64_t max_serial_terms = 128;
+// Float64 has the digits to add this many times more before it needs compensation.
+inline constexpr double float64_serial_factor = 8;
+// The fan-out of each level of a cascade. A wider one has fewer levels of loops, and a larger error.
+inline constexpr std::int64_t max_cascade_blocks = 32;
 
 inline bool is_floating_sum(const Instruction& instruction) {
   return instruction.opcode == Opcode::Accumulate && BinaryFn{instruction.function} == BinaryFn::Add &&
          is_floating(instruction.dtype);
 }
 
-// Given how often it adds to one element in memory. Float64 has the digits to wait longer, and a scatter adds one
-// update at a time in eager mode too.
+// Given how often it adds to one element in memory. A scatter adds one update at a time in eager mode too.
 inline bool needs_compensation(const Instruction& write, double additions) {
   return is_floating_sum(write) && write.operands[0] == no_id &&
-         additions > (write.dtype == float32 ? 1.0 : 8.0) * max_serial_terms;
+         additions > (write.dtype == float32 ? 1 : float64_serial_factor) * max_serial_terms;
 }
 
-// The most turns that some of a nest's loops take together, in one tile if there are tiles.
-inline std::int64_t turns_of(const Axes& loops, const Program& program, const Nest& nest, const Tiles* tiles) {
-  std::int64_t turns = 1;
+// The largest trip count of some of a nest's loops together, in one tile if there are tiles.
+inline std::int64_t trip_count(const Axes& loops, const Declarations& stage, const Nest& nest, const Tiles* tiles) {
+  std::int64_t trips = 1;
   for (const Axis axis : loops) {
-    const std::int64_t extent = tiles != nullptr && tiles->axis == axis ? tiles->size : program.extents[axis];
-    if (__builtin_mul_overflow(turns, ceil_div(extent, axis == nest.lanes ? nest.width : 1), &turns)) return INT64_MAX;
+    const std::int64_t extent = tiles != nullptr && tiles->axis == axis ? tiles->size : stage.extents[axis];
+    if (__builtin_mul_overflow(trips, ceil_div(extent, axis == nest.lanes ? nest.width : 1), &trips)) return INT64_MAX;
   }
-  return turns;
+  return trips;
 }
 
-// How many turns of a loop to sum apart from the others, given the terms in each turn. If that is all of them, the loop
+// How many trips of a loop to sum apart from the others, given the terms in each trip. If that is all of them, the loop
 // is short enough as it is.
-inline std::int64_t turns_per_part(std::int64_t turns, std::int64_t terms_per_turn) {
-  constexpr std::int64_t max_parts = 32;
-  return std::min(turns,
-                  std::max(ceil_div(turns, max_parts), max_serial_terms / std::max<std::int64_t>(terms_per_turn, 1)));
+inline std::int64_t trips_per_block(std::int64_t trips, std::int64_t terms_per_trip) {
+  return std::min(trips, std::max(ceil_div(trips, max_cascade_blocks),
+                                  max_serial_terms / std::max<std::int64_t>(terms_per_trip, 1)));
 }
 
 }  // namespace lamina::detail::compiler

@@ -6,6 +6,13 @@
 
 namespace lamina::detail::compiler {
 
+// The data caches of one core, in bytes. The defaults are small for a current x86-64 processor, and so safe.
+struct Caches {
+  std::int64_t first_level = 32 << 10;
+  std::int64_t second_level = 512 << 10;
+  std::int64_t last_level = 12 << 20;  // What a program can count on, of a cache that other cores use too.
+};
+
 // What a program will run on.
 struct Target {
   std::int64_t vector_bytes = 0;  // 0 for scalar code.
@@ -15,6 +22,8 @@ struct Target {
   bool outputs_are_aligned = false;  // To 64 bytes.
   // For a GPU, where each nest is a launch and there are no tiles: what copies a constant to the CPU.
   Tensor (*download)(const Tensor&) = nullptr;
+  Caches caches{};
+  std::int64_t vector_registers = 16;
 
   bool is_gpu() const { return download != nullptr; }
 };

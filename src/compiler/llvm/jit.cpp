@@ -123,7 +123,9 @@ std::size_t count_instructions(const Block& block) {
 
 // LLVM ends the process if an allocation fails, so it starts only with several times the room that it was seen to take.
 void require_room_to_compile(const Program& program) {
-  const std::size_t bytes = (std::size_t{32} << 20) + (count_instructions(program.steps) << 14);
+  constexpr std::size_t fixed_bytes = 32 << 20;
+  constexpr std::size_t bytes_per_instruction = 16 << 10;
+  const std::size_t bytes = fixed_bytes + bytes_per_instruction * count_instructions(program.steps);
   if (!has_room_for(bytes)) fail_out_of_memory(bytes);
 }
 

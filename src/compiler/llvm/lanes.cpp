@@ -9,6 +9,13 @@
 #include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler {
+namespace {
+
+// Shuffles are cheap only within 128 bits, which is also the least that a non-temporal vector store takes.
+constexpr std::int64_t segment_bytes = 16;
+constexpr std::int64_t output_alignment = 64;  // See Target::outputs_are_aligned.
+
+}  // namespace
 
 LaneMemory::LaneMemory(Emitter& emitter, const Nest& nest, const std::vector<Axes>& axes, std::int64_t width)
     : e_(emitter), nest_(nest), axes_(axes), width_(width), group_of_(nest.code.size()) {
@@ -61,7 +68,7 @@ void LaneMemory::find_groups() {
       continue;
     }
     for (auto field = fields.begin(); field != fields.end();) {
-      const auto most = std::min<std::size_t>(16 / size_of(nest_.code[field->second].dtype), width_);
+      const auto most = std::min<std::size_t>(segment_bytes / size_of(nest_.code[field->second].dtype), width_);
       std::vector<Id> run;
       for (auto next = field;
            next != fields.end() && run.size() < most && next->first == field->first + std::ssize(run); ++next)
@@ -133,7 +140,7 @@ bool LaneMemory::can_bypass_cache(Id position) const {
   const auto bytes = static_cast<std::uint64_t>(width_) * size_of(location.dtype);
   const auto keeps_alignment = [&](const Term& term) { return term.axis == nest_.lanes || term.factor % width_ == 0; };
   return nest_.streams && nest_.code[position].opcode == Opcode::Store && location.storage == Storage::Output &&
-         location.dtype != boolean && width_ == nest_.width && bytes >= 16 && std::has_single_bit(bytes) &&
+         location.dtype != boolean && width_ == nest_.width && bytes >= segment_bytes && std::has_single_bit(bytes) &&
          location.offset.constant % width_ == 0 && std::ranges::all_of(location.offset.terms, keeps_alignment);
 }
 
@@ -143,14 +150,14 @@ void LaneMemory::bypass_cache(Value store) const {
   LLVMMetadataRef yes = LLVMValueAsMetadata(e_.constant(1, int32));
   LLVMSetMetadata(store, LLVMGetMDKindIDInContext(e_.context, kind.data(), kind.size()),
                   LLVMMetadataAsValue(e_.context, LLVMMDNodeInContext2(e_.context, &yes, 1)));
-  LLVMSetAlignment(store, std::min<std::int64_t>(bytes, 64));
+  LLVMSetAlignment(store, std::min<std::int64_t>(bytes, output_alignment));
 }
 
 // Records that leave no gaps are put together in registers, and written in order as whole vectors.
 void LaneMemory::store_whole_records(Id position, const Values& fields) {
   const DType dtype = nest_.code[position].dtype;
   const std::int64_t count = std::ssize(fields);
-  const std::int64_t piece = std::gcd(count, 16 / element_bytes(dtype));
+  const std::int64_t piece = std::gcd(count, segment_bytes / element_bytes(dtype));
   Values transposed;
   for (auto first = fields.begin(); first != fields.end(); first += piece) {
     Values block(first, first + piece);

@@ -19,8 +19,8 @@ class LaneMemory {
 
   bool varies(Id position) const { return width_ > 1 && contains(axes_[position], *nest_.lanes); }
 
-  // The instructions that are best done together with this one, and this one: where each lane has a record of adjacent
-  // fields, these are moved 16 bytes at a time and transposed in registers.
+  // The interleaved access group of an instruction: where each lane has a record of adjacent fields, these are moved 16
+  // bytes at a time and transposed in registers.
   const std::vector<Id>& fields_with(Id position) const { return groups_[group_of_[position]]; }
   // These take the first of such a group, and have a value for each of its fields.
   Values load(Id position, const Dynamic& dynamic);

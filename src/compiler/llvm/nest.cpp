@@ -1,5 +1,5 @@
-// A nest is printed once for the whole vectors of its lanes, and again, narrower, for what they leave. An instruction
-// goes just inside the innermost loop that it depends on, and a sum stays in registers across the loops inside that.
+// A nest is printed once for the whole vectors of its lanes, and again, narrower, as a remainder loop. An instruction
+// is hoisted to the innermost loop that it depends on, and a sum is promoted to registers across the loops inside that.
 #include "src/compiler/ir/summation.hpp"
 #include "src/compiler/llvm/lanes.hpp"
 
@@ -9,7 +9,7 @@ namespace {
 // With more loads from outside the innermost loop than this, registers would spill, so they are repeated in it.
 constexpr std::size_t max_hoisted_loads = 10;
 
-// A longer nest is not worth printing twice.
+// A remainder loop doubles the code, which for a longer nest costs more to compile than it saves.
 constexpr std::size_t max_repeated_instructions = 120;
 
 // Whether the last vector of lanes moves back to end with the loop, and stores some elements again.
@@ -101,24 +101,24 @@ class NestPrinter {
       emit(level + 1);
     };
     const bool is_tiled = tile_.tiles != nullptr && axis == tile_.tiles->axis;
-    const std::int64_t turns = turns_of({axis}, e_.program, nest_, tile_.tiles);
-    if (axis == nest_.lanes) cascade(level, first_, last_, turns, body);
-    else if (is_tiled) cascade(level, tile_.first, tile_.last, turns, body);
-    else cascade(level, e_.integer(0), e_.integer(e_.program.extents[axis]), turns, body);
+    const std::int64_t trips = trip_count({axis}, e_.program, nest_, tile_.tiles);
+    if (axis == nest_.lanes) cascade(level, first_, last_, trips, body);
+    else if (is_tiled) cascade(level, tile_.first, tile_.last, trips, body);
+    else cascade(level, e_.integer(0), e_.integer(e_.program.extents[axis]), trips, body);
     e_.positions.erase(axis);
     memory_.pointers = outside;
   }
 
-  // A loop of at most `turns`. If the sums in registers would get too many terms, it goes in parts, each summed apart.
-  void cascade(std::size_t level, Value first, Value last, std::int64_t turns, FunctionRef<void(Value)> body) {
+  // Cascade summation: a loop of at most `trips` goes in blocks, each summed apart, if its sums would get too long.
+  void cascade(std::size_t level, Value first, Value last, std::int64_t trips, FunctionRef<void(Value)> body) {
     const std::int64_t step = nest_.loops[level] == nest_.lanes ? width_ : 1;
     std::vector<Id> sums;
     for (Id i = 0; i < nest_.code.size(); ++i)
       if (is_floating_sum(nest_.code[i]) && levels_[i] <= level) sums.push_back(i);
     const Axes inner = sublist(nest_.loops, static_cast<std::int64_t>(level) + 1);
-    const std::int64_t part = turns_per_part(turns, turns_of(inner, e_.program, nest_, tile_.tiles));
-    const bool is_left_over = nest_.loops[level] == nest_.lanes && width_ != nest_.width;
-    if (sums.empty() || part == turns || is_left_over) return e_.loop(first, last, step, body);
+    const std::int64_t part = trips_per_block(trips, trip_count(inner, e_.program, nest_, tile_.tiles));
+    const bool is_remainder = nest_.loops[level] == nest_.lanes && width_ != nest_.width;
+    if (sums.empty() || part == trips || is_remainder) return e_.loop(first, last, step, body);
 
     e_.loop(first, last, part * step, [&](Value start) {
       Values before;
@@ -187,10 +187,10 @@ class NestPrinter {
     return found == nest_.code.end() ? no_id : static_cast<Id>(found - nest_.code.begin());
   }
 
-  // A library function takes a whole vector, so later scalar calls whose operands are at hand fill its other lanes.
-  std::vector<Id> calls_to_join(Id first) const {
+  // SLP vectorisation: a library function takes a whole vector, so later scalar calls that are ready fill its lanes.
+  std::vector<Id> packed_calls(Id first) const {
     const Instruction& instruction = nest_.code[first];
-    const auto is_at_hand = [&](Id operand) {
+    const auto is_ready = [&](Id operand) {
       return operand == no_id || values_[operand] != nullptr || nest_.code[operand].operands[0] == no_id;
     };
     std::vector<Id> calls{first};
@@ -199,7 +199,7 @@ class NestPrinter {
       const Instruction& other = nest_.code[i];
       if (other.opcode == instruction.opcode && other.function == instruction.function &&
           other.dtype == instruction.dtype && levels_[i] == levels_[first] && !memory_.varies(i) &&
-          values_[i] == nullptr && std::ranges::all_of(other.operands, is_at_hand))
+          values_[i] == nullptr && std::ranges::all_of(other.operands, is_ready))
         calls.push_back(i);
     }
     return calls;
@@ -207,7 +207,7 @@ class NestPrinter {
 
   void call_library(Id first) {
     const Instruction& instruction = nest_.code[first];
-    const std::vector<Id> calls = calls_to_join(first);
+    const std::vector<Id> calls = packed_calls(first);
     Values operands;
     for (std::size_t k = 0; instruction.operands[k] != no_id; ++k) {
       Values lanes;
@@ -275,18 +275,18 @@ class NestPrinter {
 void emit_nest(Emitter& emitter, const Nest& nest, const TileRange& tile) {
   if (!nest.lanes) return NestPrinter(emitter, nest, tile, 1, nullptr, nullptr).emit(0);
   const std::int64_t extent = emitter.program.extents[*nest.lanes];
-  const std::int64_t left_over = overlaps(emitter.program, nest, tile) ? 0 : extent % nest.width;
+  const std::int64_t remainder = overlaps(emitter.program, nest, tile) ? 0 : extent % nest.width;
   const bool is_tiled = tile.tiles != nullptr && tile.tiles->axis == nest.lanes;
   Value last = is_tiled ? tile.last : emitter.integer(extent);
-  Value middle = emitter.integer(extent - left_over);
-  if (is_tiled) middle = left_over == 0 ? last : emitter.binary(BinaryFn::Min, int64, middle, last);
+  Value middle = emitter.integer(extent - remainder);
+  if (is_tiled) middle = remainder == 0 ? last : emitter.binary(BinaryFn::Min, int64, middle, last);
 
   NestPrinter(emitter, nest, tile, nest.width, is_tiled ? tile.first : emitter.integer(0), middle).emit(0);
   const auto emit_rest = [&] {
-    NestPrinter(emitter, nest, tile, left_over, emitter.integer(extent - left_over), emitter.integer(extent)).emit(0);
+    NestPrinter(emitter, nest, tile, remainder, emitter.integer(extent - remainder), emitter.integer(extent)).emit(0);
   };
-  if (left_over > 0 && is_tiled) emitter.when(LLVMBuildICmp(emitter.builder, LLVMIntSLT, middle, last, ""), emit_rest);
-  else if (left_over > 0) emit_rest();
+  if (remainder > 0 && is_tiled) emitter.when(LLVMBuildICmp(emitter.builder, LLVMIntSLT, middle, last, ""), emit_rest);
+  else if (remainder > 0) emit_rest();
   if (nest.streams) LLVMBuildFence(emitter.builder, LLVMAtomicOrderingSequentiallyConsistent, 0, "");
 }
 

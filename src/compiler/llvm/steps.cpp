@@ -3,9 +3,11 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// LLVM's time grows faster than a function's size, so a longer block is cut into functions of about this many
+// LLVM's time grows faster than a function's size, so a longer block is outlined into functions of about this many
 // instructions.
 constexpr std::size_t max_function_size = 1500;
+// About what the control of a loop takes, or the arguments of a call.
+constexpr std::size_t overhead_size = 16;
 
 using Steps = std::span<const Step>;
 
@@ -13,7 +15,7 @@ std::size_t size_of(Steps steps) {
   std::size_t size = 0;
   for (const Step& step : steps) {
     const auto* nest = std::get_if<Nest>(&step.what);
-    size += nest != nullptr ? nest->code.size() + 16 * nest->loops.size() : 16;
+    size += nest != nullptr ? nest->code.size() + overhead_size * nest->loops.size() : overhead_size;
     for (const Block* inner : blocks_of(step)) size += size_of(*inner);
   }
   return size;

@@ -9,8 +9,8 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// The depth of a loop over positions that were unrolled. They are separate streams, which belong far out.
-constexpr double streams_depth = 64;
+// For a loop over positions that were unrolled. They are separate streams, which belong outside any real stride.
+constexpr double streams_log_stride = 64;
 
 std::int64_t floor_remainder(std::int64_t a, std::int64_t b) { return (a % b + b) % b; }
 
@@ -43,7 +43,7 @@ Array Arrays::constant(const Tensor& tensor) {
 
 Array Arrays::view(Id buffer, const Shape& shape, std::int64_t offset) {
   const Form form = private_form(shape);
-  return generate(form, b_.flow.program.buffers[buffer].dtype, [&](const Positions& positions) {
+  return generate(form, b_.flow.buffers[buffer].dtype, [&](const Positions& positions) {
     return b_.load({{buffer, {row_major_index(form, positions).add({offset})}}});
   });
 }
@@ -64,22 +64,24 @@ Array Arrays::alias(const Array& array) {
   ArrayData other{array->form, array->dtype, {}};
   for (const Id fibre : array->fibres) {
     Address address = b_.flow.address_of(b_[fibre].instruction);
-    address.buffer = b_.flow.add_buffer(b_.flow.program.buffers[address.buffer], b_.flow.buffers[address.buffer]);
+    address.buffer = b_.flow.add_buffer(b_.flow.buffers[address.buffer], b_.flow.buffer_facts[address.buffer]);
     other.fibres.push_back(b_.load({address}));
   }
   return std::make_shared<ArrayData>(std::move(other));
 }
 
-Factors Arrays::as_one_loop(const Factors& factors) {
+Factors Arrays::collapsed(const Factors& factors) {
   const std::int64_t extent = extent_of(factors);
   if (extent <= 1) return factors;
   const Axes loops = loops_in_order({factors});
-  return {{extent, b_.flow.add_axis(extent, loops.empty() ? streams_depth : b_.flow.axes[loops.back()].depth)}};
+  return {{extent,
+           b_.flow.add_axis(extent, loops.empty() ? streams_log_stride : b_.flow.axis_facts[loops.back()].log_stride)}};
 }
 
-Factors Arrays::apart_from(Factors factors, const Axes& taken) {
+Factors Arrays::with_fresh_axes(Factors factors, const Axes& taken) {
   for (Factor& factor : factors)
-    if (contains(taken, factor.axis)) factor.axis = b_.flow.add_axis(factor.extent, b_.flow.axes[factor.axis].depth);
+    if (contains(taken, factor.axis))
+      factor.axis = b_.flow.add_axis(factor.extent, b_.flow.axis_facts[factor.axis].log_stride);
   return factors;
 }
 
@@ -129,7 +131,7 @@ bool Arrays::select(const Factors& factors, Position position, Selection& select
 Id Arrays::read(const Array& array, const Positions& positions) {
   Selection selection;
   for (std::int64_t dim = 0; dim < std::ssize(positions); ++dim)
-    if (!select(array->form[dim], positions[dim], selection)) return read(with_whole_dim(array, dim), positions);
+    if (!select(array->form[dim], positions[dim], selection)) return read(with_collapsed_dim(array, dim), positions);
   return substituter_.substitute(array->fibres[selection.fibre], selection.substitution);
 }
 
@@ -164,14 +166,14 @@ void Arrays::copy(const Array& source, const Form& form, const Array& destinatio
   });
 }
 
-Array Arrays::with_whole_dim(const Array& array, std::int64_t dim) {
-  Array& whole = array->copies[{dim, b_.flow.scopes[b_.scope].floor}];
+Array Arrays::with_collapsed_dim(const Array& array, std::int64_t dim) {
+  Array& whole = array->copies[{dim, b_.flow.scopes[b_.scope].hoist_limit}];
   if (whole) return whole;
   if (const std::optional<Address> address = row_major_address(array))
     return whole = view(address->buffer, shape_of(array->form), address->index[0].constant);
-  const ScopedValue<Id> at_home(b_.scope, b_.home_of(array->fibres));
+  const ScopedValue<Id> at_home(b_.scope, b_.scope_for(array->fibres));
   Form form = array->form;
-  form[dim] = as_one_loop(form[dim]);
+  form[dim] = collapsed(form[dim]);
   whole = allocate(form, array->dtype, b_.scope);
   copy(array, array->form, whole);
   return whole;
@@ -198,9 +200,9 @@ Address Arrays::make_row_major(const Array& array) {
   if (const std::optional<Address> address = row_major_address(array)) return *address;
   const TensorType type{shape_of(array->form), array->dtype, cpu};
   if (array->fibres.empty()) return {allocate_row_major(type), {{}}};
-  Array& flat = array->copies[{-1, b_.flow.scopes[b_.scope].floor}];
+  Array& flat = array->copies[{-1, b_.flow.scopes[b_.scope].hoist_limit}];
   if (!flat) {
-    const ScopedValue<Id> at_home(b_.scope, b_.home_of(array->fibres));
+    const ScopedValue<Id> at_home(b_.scope, b_.scope_for(array->fibres));
     flat = view(allocate_row_major(type), type.shape);
     copy(array, array->form, flat);
   }

@@ -15,7 +15,7 @@ struct ArrayData {
   Form form;
   DType dtype;
   std::vector<Id> fibres;
-  // Stored copies that can be indexed more freely, by the dim made whole (-1 for all as one) and the scope's floor.
+  // Stored copies that can be indexed more freely, by the collapsed dim (-1 for all as one) and the hoist limit.
   mutable std::map<std::pair<std::int64_t, Id>, std::shared_ptr<const ArrayData>> copies{};
 };
 using Array = std::shared_ptr<const ArrayData>;
@@ -34,7 +34,7 @@ class Arrays {
   // New buffers to write to.
   Array allocate(const Form& form, DType dtype, Id scope, std::optional<std::uint64_t> initial = none);
   Id allocate_row_major(const TensorType& type, Storage storage = Storage::Shared, std::size_t slot = 0);
-  // Another name for the memory of an allocated array; see BufferFacts::place.
+  // Another name for the memory of an allocated array; see Buffer::allocation.
   Array alias(const Array& array);
 
   Id read(const Array& array, const Positions& positions);
@@ -58,10 +58,10 @@ class Arrays {
   std::optional<Address> row_major_address(const Array& array) const;
   Address make_row_major(const Array& array);
 
-  // The same dim as one new loop.
-  Factors as_one_loop(const Factors& factors);
+  // Loop collapsing: the same dim as one new loop.
+  Factors collapsed(const Factors& factors);
   // The same dim, with new axes in place of any that are taken.
-  Factors apart_from(Factors factors, const Axes& taken);
+  Factors with_fresh_axes(Factors factors, const Axes& taken);
 
  private:
   // A fibre, and what its axes stand for.
@@ -71,7 +71,7 @@ class Arrays {
   };
 
   bool select(const Factors& factors, Position position, Selection& selection) const;
-  Array with_whole_dim(const Array& array, std::int64_t dim);
+  Array with_collapsed_dim(const Array& array, std::int64_t dim);
   Form private_form(const Shape& shape);
 
   Builder& b_;

@@ -6,7 +6,7 @@
 namespace lamina::detail::compiler {
 namespace {
 
-constexpr double outermost = 128;  // The depth of an axis that steps go along.
+constexpr double outermost = 128;  // The log_stride of an axis that steps go along: beyond any other.
 // A checkpoint whose tensors have fewer elements than this saves nothing worth computing twice.
 constexpr std::int64_t min_checkpointed_elements = 16384;
 
@@ -24,13 +24,13 @@ Position next_parity(const Loop& loop) { return {Affine{1}.add(Affine::of(loop.p
 
 Id Lowering::add_scope(bool is_branch) {
   const auto id = static_cast<Id>(flow.scopes.size());
-  flow.scopes.push_back({.floor = is_branch ? id : flow.scopes[b.scope].floor});
+  flow.scopes.push_back({.hoist_limit = is_branch ? id : flow.scopes[b.scope].hoist_limit});
   return id;
 }
 
 Loop Lowering::new_loop(std::int64_t steps, Id body) {
   Loop loop{.step = flow.add_axis(steps, outermost), .parity = flow.add_axis(2, outermost), .body = {}};
-  flow.axes[loop.step].binder = flow.axes[loop.parity].binder = body;
+  flow.axis_facts[loop.step].binder = flow.axis_facts[loop.parity].binder = body;
   return loop;
 }
 
@@ -52,7 +52,7 @@ Array Lowering::row(const Array& array, const Position& position, const Form& fo
 // The node's bodies are the branches, of which there may be just the first.
 ArrayList Lowering::branch(const Operation& at, Id condition, const ArrayList& operands) {
   const Id stored = arrays.address_holding(condition);
-  Compound compound{{Branch{flow.program.addresses[stored], {}, {}}}, {stored}};
+  Compound compound{{Branch{flow.addresses[stored], {}, {}}}, {stored}};
   ArrayList results;
   for (Var i = 0; i < at.node.output_count; ++i) results.push_back(arrays.allocate(at.form(i), at.dtype(i), b.scope));
   const std::vector<const Graph*> bodies = bodies_of(at.node.primitive);

@@ -48,11 +48,10 @@ ArrayList Lowering::lower(const Check& op, const Operation& at) {
   for (const Id fibre : arrays.fibres_as(at.inputs[0], at.input_form(0))) ok = b.both(ok, fibre);
   if (b.is_always(ok, 1)) return {};
 
-  Program& program = flow.program;
-  if (!program.status) program.status = {flow.add_buffer({int32, {}}, {.initial = bits_of(all_passed, int32)})};
-  const Id status = b.select(ok, b.constant(all_passed, int32), b.constant(program.checks.size(), int32));
-  program.checks.push_back(op.message);
-  const Id check = b.write({*program.status}, status, Axes(b[status].axes), b.scope, BinaryFn::Min);
+  if (!flow.status) flow.status = {flow.add_buffer({int32, {}}, {.initial = bits_of(all_passed, int32)})};
+  const Id status = b.select(ok, b.constant(all_passed, int32), b.constant(flow.checks.size(), int32));
+  flow.checks.push_back(op.message);
+  const Id check = b.write({*flow.status}, status, Axes(b[status].axes), b.scope, BinaryFn::Min);
   flow.effects.push_back(check);
   EffectOrder& order = effect_orders_[b.scope];
   if (order.barrier) flow.orders.emplace_back(*order.barrier, check);

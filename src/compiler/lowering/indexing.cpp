@@ -22,7 +22,7 @@ Id Lowering::clamped(Id index, std::int64_t size) {
 }
 
 // The index is in range.
-Id Lowering::pick(const Array& table, Positions positions, std::int64_t dim, Id index) {
+Id Lowering::element_at(const Array& table, Positions positions, std::int64_t dim, Id index) {
   if (!is_short(table->form[dim])) {
     positions[dim] = {{}, index};
     return arrays.read(table, positions);
@@ -42,7 +42,7 @@ ArrayList Lowering::lower(const Gather& op, const Operation& at) {
   return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     if (size == 0) return b.constant(0, at.dtype());
     const Id index = arrays.read(at.inputs[1], index_positions(positions, op.batch_rank, op.axis, end));
-    return pick(at.inputs[0], spliced(positions, op.axis, end, {{}}), op.axis, clamped(index, size));
+    return element_at(at.inputs[0], spliced(positions, op.axis, end, {{}}), op.axis, clamped(index, size));
   })};
 }
 
@@ -56,7 +56,7 @@ ArrayList Lowering::lower(const Scatter& op, const Operation& at) {
   // The updates are gone through as the result is, except along the dims of the index.
   Form listed;
   for (std::int64_t dim = op.axis; dim < end; ++dim)
-    listed.push_back(arrays.apart_from(at.input_form(2)[dim], united(axes_of(at.form()), axes_of(listed))));
+    listed.push_back(arrays.with_fresh_axes(at.input_form(2)[dim], united(axes_of(at.form()), axes_of(listed))));
   const auto index_at = [&](const Positions& update) {
     return clamped(arrays.read(at.inputs[1], index_positions(update, op.batch_rank, op.axis, end)), size);
   };
@@ -79,9 +79,8 @@ ArrayList Lowering::lower(const Scatter& op, const Operation& at) {
   // An operand that is one number is just what the buffers start as.
   const std::vector<Id> start = arrays.fibres_as(at.inputs[0], at.form());
   const bool is_uniform = b.known(start[0]) && std::ranges::count(start, start[0]) == std::ssize(start);
-  const Array result =
-      arrays.allocate(spliced(at.form(), op.axis, op.axis + 1, {arrays.as_one_loop(at.form()[op.axis])}), at.dtype(),
-                      b.scope, is_uniform ? b[start[0]].instruction.payload : identity);
+  const Array result = arrays.allocate(spliced(at.form(), op.axis, op.axis + 1, {arrays.collapsed(at.form()[op.axis])}),
+                                       at.dtype(), b.scope, is_uniform ? b[start[0]].instruction.payload : identity);
   if (auto fibre = start.begin(); !is_uniform)
     for_each_fibre(at.form(),
                    [&](const Positions& here) { arrays.write(result, here, *fibre++, axes_of(at.form()), function); });

@@ -7,6 +7,7 @@
 namespace lamina::detail::compiler {
 namespace {
 
+// Straight-line code grows with the cube of the size, and past this takes too long to compile.
 constexpr std::int64_t max_unrolled_size = 16;
 
 using Symbols = std::vector<Symbol>;

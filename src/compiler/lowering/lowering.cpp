@@ -1,5 +1,7 @@
 #include "src/compiler/lowering/lowering.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 namespace lamina::detail::compiler {
 
 ArrayList Lowering::run(const Graph& graph, const Forms& forms, const ArrayList& inputs) {
@@ -43,9 +45,9 @@ bool Lowering::move_to_output(const Array& array, std::size_t slot) {
   const Item& load = b[array->fibres[0]];
   if (load.instruction.opcode != Opcode::Load || !load.is_leaf()) return false;
   const Address& address = flow.address_of(load.instruction);
-  Buffer& buffer = flow.program.buffers[address.buffer];
-  if (buffer.storage != Storage::Shared || flow.buffers[address.buffer].place != address.buffer ||
-      flow.program.size_of(buffer.axes) != numel_of(shape_of(array->form)))
+  Buffer& buffer = flow.buffers[address.buffer];
+  if (buffer.storage != Storage::Shared || buffer.allocation != address.buffer ||
+      flow.size_of(buffer.axes) != numel_of(shape_of(array->form)))
     return false;
 
   Affine flat;
@@ -64,7 +66,7 @@ bool Lowering::move_to_output(const Array& array, std::size_t slot) {
   for (const std::int64_t dim : order)
     if (strides[dim] != std::exchange(expected, expected * flow.extent(buffer.axes[dim]))) return false;
   if (offset != flat) return false;
-  buffer = {buffer.dtype, buffer.axes, Storage::Output, slot, {}, strides};
+  buffer = {buffer.dtype, buffer.axes, Storage::Output, slot, {}, strides, buffer.allocation};
   return true;
 }
 
@@ -85,6 +87,14 @@ ArrayList Lowering::call(const Operation& at) {
   compound.step = {std::move(step)};
   finish(std::move(compound), effects_of(at.node.primitive));
   return results;
+}
+
+Flow lower(const Graph& graph, const ChosenForms& chosen, const Target& target) {
+  Flow flow;
+  for (const auto [extent, log_stride] : ranges::views::zip(chosen.extents, chosen.log_strides))
+    flow.add_axis(extent, log_stride);
+  Lowering(flow, target, graph.effects.calls_user).program(graph, chosen.forms);
+  return flow;
 }
 
 }  // namespace lamina::detail::compiler

@@ -3,9 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "src/compiler/forms/choose_forms.hpp"
-#include "src/compiler/ir/target.hpp"
 #include "src/compiler/lowering/arrays.hpp"
+#include "src/compiler/lowering/lower.hpp"
 
 // Each primitive as items of a flow.
 namespace lamina::detail::compiler {
@@ -74,14 +73,14 @@ class Lowering {
   enum class Summed : std::uint8_t { AsReduction, AsProduct };
   Id accumulate(BinaryFn fn, Id term, const Axes& axes, Summed how);
   // next(previous state, its positions, these positions)
-  using SweepStep = FunctionRef<Id(Id, const Positions&, const Positions&)>;
-  ArrayList sweep(const Operation& at, std::int64_t dim, bool reverse, DType state, SweepStep next);
+  using ScanStep = FunctionRef<Id(Id, const Positions&, const Positions&)>;
+  ArrayList prefix_scan(const Operation& at, std::int64_t dim, bool reverse, DType state, ScanStep next);
 
   // indexing.cpp
   ArrayList lower(const Gather& op, const Operation& at);
   ArrayList lower(const Scatter& op, const Operation& at);
   Id clamped(Id index, std::int64_t size);
-  Id pick(const Array& table, Positions positions, std::int64_t dim, Id index);
+  Id element_at(const Array& table, Positions positions, std::int64_t dim, Id index);
 
   // products.cpp
   ArrayList lower(const MatMul& op, const Operation& at);

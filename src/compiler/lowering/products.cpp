@@ -13,7 +13,7 @@ constexpr std::int64_t min_library_work = 4096;
 // Whether the item is a constant matrix with ones where its two axes are equal, and zeros elsewhere.
 bool is_identity(const Flow& flow, const Item& item) {
   if (item.instruction.opcode != Opcode::Load || !item.is_leaf() || item.axes.size() != 2) return false;
-  const Tensor& matrix = flow.buffers[flow.address_of(item.instruction).buffer].constant;
+  const Tensor& matrix = flow.buffer_facts[flow.address_of(item.instruction).buffer].constant;
   if (!matrix.defined() || matrix.ndim() != 2 || matrix.shape()[0] != matrix.shape()[1]) return false;
   const std::uint64_t one = bits_of(1, matrix.dtype());
   std::int64_t number = 0;
@@ -32,7 +32,7 @@ std::optional<Id> Lowering::special_product(Id left, Id right, const Axes& summe
     if (summed.size() == 1 && kept.size() == 1 && !contains(b[other].axes, kept[0]) && is_identity(flow, b[basis]))
       return arrays.renamed(other, summed[0], kept[0]);
   }
-  if (how == Summed::AsProduct || b.dtype(left) != float32 || flow.program.size_of(summed) <= max_serial_terms)
+  if (how == Summed::AsProduct || b.dtype(left) != float32 || flow.size_of(summed) <= max_serial_terms)
     return library_product(left, right, summed);
   // The library adds its terms one after another, which in float32 is less accurate than a reduction.
   const std::optional<Id> wide = library_product(b.convert(left, float64), b.convert(right, float64), summed);
@@ -45,17 +45,17 @@ std::optional<Id> Lowering::library_product(Id left, Id right, const Axes& summe
   if (!target.has_library || !is_floating(b.dtype(left)) || !without(summed, left_axes).empty() ||
       !without(summed, right_axes).empty())
     return none;
-  const std::int64_t rows = flow.program.size_of(without(left_axes, right_axes));
-  const std::int64_t columns = flow.program.size_of(without(right_axes, left_axes));
-  const std::int64_t depth = flow.program.size_of(summed);
+  const std::int64_t rows = flow.size_of(without(left_axes, right_axes));
+  const std::int64_t columns = flow.size_of(without(right_axes, left_axes));
+  const std::int64_t depth = flow.size_of(summed);
   if (std::min({rows, columns, depth}) < min_library_side || rows * columns < min_library_work / depth) return none;
 
-  const Id home = b.home_of(std::array{left, right});
+  const Id home = b.scope_for(std::array{left, right});
   const std::vector<Id> reads{arrays.address_holding(left), arrays.address_holding(right)};
   const Axes all = united(left_axes, right_axes);
   const Axes kept = without(all, summed);
   const Address result = address_at(flow.add_buffer({b.dtype(left), kept}, {.scope = home, .initial = 0}), kept);
-  const Product product{flow.program.addresses[reads[0]], flow.program.addresses[reads[1]], result, all};
+  const Product product{flow.addresses[reads[0]], flow.addresses[reads[1]], result, all};
   b.add_compound({{product}, reads, {b.intern(result)}}, all, home);
   return b.load({result});
 }
@@ -64,12 +64,12 @@ ArrayList Lowering::lower(const MatMul&, const Operation& at) {
   const std::int64_t rows = std::ssize(at.form()) - 2;
   const bool is_constant = at.graph.variables[at.node.inputs[0]].constant.defined();
   const Form depth{
-      arrays.apart_from(is_constant ? at.input_form(1)[rows] : at.input_form(0).back(), axes_of(at.form()))};
+      arrays.with_fresh_axes(is_constant ? at.input_form(1)[rows] : at.input_form(0).back(), axes_of(at.form()))};
   const Axes summed = axes_of(depth);
   return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     Positions left = positions;
     Positions right = positions;
-    Id sum = extent_of(depth[0]) == 0 ? b.constant(0, at.dtype()) : b.nothing(at.dtype());
+    Id sum = extent_of(depth[0]) == 0 ? b.constant(0, at.dtype()) : b.structural_zero(at.dtype());
     for_each_fibre(depth, [&](const Positions& term) {
       left[rows + 1] = right[rows] = term[0];
       const Id product = b.multiply(arrays.read(at.inputs[0], left), arrays.read(at.inputs[1], right));

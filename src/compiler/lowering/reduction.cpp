@@ -9,7 +9,7 @@ namespace {
 
 // From this many elements on, the library's scans are quicker than a loop through memory.
 constexpr std::int64_t min_library_scan = 16384;
-// Up to this length, a sort compares every pair.
+// Up to this length a rank sort, which compares every pair but needs no branch, beats a call.
 constexpr std::int64_t max_counted_sort = 16;
 
 // a < b, with NaN as the largest value.
@@ -23,14 +23,14 @@ Id Lowering::accumulate(BinaryFn fn, Id term, const Axes& axes, Summed how) {
   const Axes absent = without(axes, b[term].axes);
   if (!absent.empty() && fn != BinaryFn::Mul) {
     const Id part = accumulate(fn, term, common(axes, b[term].axes), how);
-    return fn == BinaryFn::Add ? b.multiply(part, b.constant_like(flow.program.size_of(absent), term)) : part;
+    return fn == BinaryFn::Add ? b.multiply(part, b.constant_like(flow.size_of(absent), term)) : part;
   }
   if (axes.empty()) return term;
 
   const Instruction instruction = b[term].instruction;
   if (fn == BinaryFn::Add && instruction.is(UnaryFn::Neg))
     return b.subtract(b.constant(0, instruction.dtype), accumulate(fn, instruction.operands[0], axes, how));
-  const Id home = b.home_of(std::array{term});
+  const Id home = b.scope_for(std::array{term});
   const IntList key = joined(IntList{static_cast<int>(fn), static_cast<int>(how), term, home}, axes);
   if (const auto found = accumulated_.find(key); found != accumulated_.end()) return found->second;
   if (fn == BinaryFn::Add && instruction.is(BinaryFn::Mul))
@@ -120,7 +120,7 @@ ArrayList Lowering::lower(const ArgReduce& op, const Operation& at) {
 
 // The first state along the dim is that element of the last input, and each later one comes from the one before. The
 // results are the states, rounded.
-ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, DType state, SweepStep next) {
+ArrayList Lowering::prefix_scan(const Operation& at, std::int64_t dim, bool reverse, DType state, ScanStep next) {
   const Form& form = at.form();
   const Form others = spliced(form, dim, dim + 1, {});
   const std::int64_t length = extent_of(form[dim]);
@@ -147,7 +147,7 @@ ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, D
   }
   if (target.is_gpu() || (target.has_library && numel_of(shape_of(form)) >= min_library_scan)) return call(at);
 
-  const Array before = arrays.allocate(spliced(form, dim, dim + 1, {arrays.as_one_loop(form[dim])}), state, b.scope);
+  const Array before = arrays.allocate(spliced(form, dim, dim + 1, {arrays.collapsed(form[dim])}), state, b.scope);
   const Array after = arrays.alias(before);
   for_each_fibre(
       others, [&](const Positions& outer) { arrays.write(before, at_step(outer, {}), start(outer), axes_of(others)); });
@@ -171,16 +171,17 @@ ArrayList Lowering::sweep(const Operation& at, std::int64_t dim, bool reverse, D
 ArrayList Lowering::lower(const Cumulative& op, const Operation& at) {
   const bool rounds = is_floating(at.dtype()) && op.combiner != Combiner::Max && op.combiner != Combiner::Min;
   const DType state = rounds ? float64 : at.dtype();
-  return sweep(at, op.axis, op.reverse, state, [&](Id previous, const Positions&, const Positions& here) {
+  return prefix_scan(at, op.axis, op.reverse, state, [&](Id previous, const Positions&, const Positions& here) {
     return b.binary(function_of(op.combiner, state), previous, b.convert(arrays.read(at.inputs[0], here), state));
   });
 }
 
 ArrayList Lowering::lower(const Recurrence& op, const Operation& at) {
-  return sweep(at, op.axis, op.reverse, float64, [&](Id previous, const Positions& before, const Positions& here) {
-    const Id factor = b.convert(arrays.read(at.inputs[0], op.reverse ? here : before), float64);
-    return b.add(b.multiply(factor, previous), b.convert(arrays.read(at.inputs[1], here), float64));
-  });
+  return prefix_scan(at, op.axis, op.reverse, float64,
+                     [&](Id previous, const Positions& before, const Positions& here) {
+                       const Id factor = b.convert(arrays.read(at.inputs[0], op.reverse ? here : before), float64);
+                       return b.add(b.multiply(factor, previous), b.convert(arrays.read(at.inputs[1], here), float64));
+                     });
 }
 
 // An element's rank is the count of those that go before it.
@@ -215,7 +216,7 @@ ArrayList Lowering::lower(const SearchSorted& op, const Operation& at) {
     Id low = b.constant(0, int64);
     for (std::int64_t span = at.input_shape(0).back(); span > 0; span /= 2) {
       const std::int64_t half = (span + 1) / 2;
-      const Id probe = pick(at.inputs[0], positions, dim, b.add(low, b.constant(half - 1, int64)));
+      const Id probe = element_at(at.inputs[0], positions, dim, b.add(low, b.constant(half - 1, int64)));
       const Id is_past =
           op.right ? b.unary(UnaryFn::Not, sorts_before(b, value, probe)) : sorts_before(b, probe, value);
       low = b.select(is_past, b.add(low, b.constant(half, int64)), low);

@@ -127,7 +127,7 @@ Array Lowering::assemble_in_memory(const Operation& at, const std::vector<Region
   Form stored = at.form();
   for (std::size_t dim = 0; dim < shape.size(); ++dim) {
     const auto is_part = [&](const Region& region) { return !is_whole(region[dim], shape[dim]); };
-    if (std::ranges::any_of(regions, is_part)) stored[dim] = arrays.as_one_loop(stored[dim]);
+    if (std::ranges::any_of(regions, is_part)) stored[dim] = arrays.collapsed(stored[dim]);
   }
   const Array whole = arrays.allocate(stored, at.dtype(), b.scope, fills_all ? none : std::optional<std::uint64_t>(0));
   if (numel_of(shape) == 0) return whole;
@@ -142,7 +142,7 @@ Array Lowering::assemble_in_memory(const Operation& at, const std::vector<Region
       if (!is_whole(region[dim], shape[dim])) form[dim].clear();
     for (std::size_t dim = 0, own = 0; dim < shape.size(); own += region[dim++].drops_axis ? 0 : 1)
       if (!is_whole(region[dim], shape[dim]) && !region[dim].drops_axis)
-        form[dim] = arrays.apart_from(at.input_form(i)[own], axes_of(form));
+        form[dim] = arrays.with_fresh_axes(at.input_form(i)[own], axes_of(form));
     const Axes axes = axes_of(form);
     for_each_fibre(form, [&](const Positions& positions) {
       Positions from;

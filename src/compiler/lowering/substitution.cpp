@@ -3,8 +3,8 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// Up to this many instructions are repeated under other names; more go through memory.
-constexpr int max_duplicated = 6;
+// Up to this many instructions cost no more to compute again at other positions than a store, a load and a new nest.
+constexpr int max_rematerialised = 6;
 
 }  // namespace
 
@@ -13,7 +13,7 @@ Id Substituter::in_memory(Id item) {
 }
 
 Id Substituter::stored_copy(Id item) {
-  const Id home = b_.home_of(std::array{item});
+  const Id home = b_.scope_for(std::array{item});
   const auto [entry, is_new] = stored_.try_emplace({item, home}, no_id);
   if (!is_new) return entry->second;
   const Axes axes = b_[item].axes;
@@ -53,7 +53,7 @@ Id Substituter::substitute(Id item, const Substitution& substitution) {
     if (position.dynamic != no_id) dynamic = axis;
   }
   if (changed.empty()) return item;
-  if (int allowance = max_duplicated; !dynamic && is_cheap_to_substitute(item, changed, allowance))
+  if (int allowance = max_rematerialised; !dynamic && is_cheap_to_substitute(item, changed, allowance))
     return substitute_within(item, substitution, changed);
   if (!dynamic || !has_room_for(item, *dynamic, changed)) item = stored_copy(item);
   return b_.load(substitute_access(b_[item].instruction, substitution));
@@ -68,8 +68,8 @@ Id Substituter::substitute_within(Id item, const Substitution& substitution, con
   }
   for (Id& operand : instruction.operands) operand = substitute_within(operand, substitution, changed);
   if (instruction.opcode == Opcode::Load) return b_.load(substitute_access(instruction, substitution));
-  const Id duplicate = b_.rebuild(instruction);
-  b_.flow.items[item].has_duplicates = b_.flow.items[duplicate].has_duplicates = true;
+  const Id duplicate = b_.rebuild(item, instruction.operands);
+  b_.flow.items[item].is_rematerialised = b_.flow.items[duplicate].is_rematerialised = true;
   return duplicate;
 }
 

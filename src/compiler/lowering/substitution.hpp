@@ -12,7 +12,7 @@ namespace lamina::detail::compiler {
 // What to put in place of each of some axes. At most one of the positions is dynamic.
 using Substitution = std::vector<std::pair<Axis, Position>>;
 
-// Gives an item's value at other positions: by computing it again if that is cheap, and otherwise through a buffer.
+// Gives an item's value at other positions: by rematerialising it if that is cheap, and otherwise through a buffer.
 class Substituter {
  public:
   explicit Substituter(Builder& builder) : b_(builder) {}

@@ -53,8 +53,8 @@ Zero zero_of(const Instruction& instruction, const std::vector<Zero>& earlier) {
 // Copies a nest of one loop for some of its positions.
 class Specialiser {
  public:
-  Specialiser(const Nest& nest, Flow& flow, std::int64_t first, std::int64_t count)
-      : flow_(flow), whole_(nest.loops[0]), part_(flow.add_axis(count, flow.axes[whole_].depth)), first_(first) {
+  Specialiser(const Nest& nest, Schedule& schedule, std::int64_t first, std::int64_t count)
+      : schedule_(schedule), whole_(nest.loops[0]), part_(schedule.add_axis_like(whole_, count)), first_(first) {
     for (const Instruction& instruction : nest.code) {
       const Instruction moved = with_moved_address(instruction);
       zeros_.push_back(zero_of(moved, zeros_));
@@ -65,7 +65,7 @@ class Specialiser {
   // Without what no store needs.
   Nest nest() const {
     const std::vector<bool> is_needed = needed_instructions(code_);
-    Nest kept{{part_}, {}, part_, flow_.extent(part_)};
+    Nest kept{{part_}, {}, part_, schedule_.extent(part_)};
     std::vector<Id> places(code_.size());
     for (std::size_t i = 0; i < code_.size(); ++i) {
       if (!is_needed[i]) continue;
@@ -79,21 +79,21 @@ class Specialiser {
  private:
   Instruction with_moved_address(Instruction instruction) {
     if (!instruction.has_address()) return instruction;
-    Address address = flow_.address_of(instruction);
+    Address address = schedule_.address_of(instruction);
     for (Affine& index : address.index) {
       const std::int64_t factor = index.factor_of(whole_);
       index.add(Affine::of(whole_), -factor).add({first_, {{part_, 1}}}, factor);
     }
-    if (instruction.operands[0] == no_id && reads_only_zeros(flow_.program.locate(address)))
+    if (instruction.operands[0] == no_id && reads_only_zeros(schedule_.locate(address)))
       return {Opcode::Constant, instruction.dtype};
-    instruction.payload = flow_.add_address(std::move(address));
+    instruction.payload = schedule_.add_address(std::move(address));
     return instruction;
   }
 
   bool reads_only_zeros(const Location& location) const {
     if (location.storage != Storage::Constant || location.offset.axes() != Axes{part_}) return false;
-    const std::byte* const data = dense(flow_.program.constants[location.slot]).data;
-    for (std::int64_t lane = 0; lane < flow_.extent(part_); ++lane) {
+    const std::byte* const data = dense(schedule_.constants[location.slot]).data;
+    for (std::int64_t lane = 0; lane < schedule_.extent(part_); ++lane) {
       const std::int64_t offset = location.offset.constant + lane * location.offset.factor_of(part_);
       if (bits_at(data + offset * element_bytes(location.dtype), location.dtype) != 0) return false;
     }
@@ -129,7 +129,7 @@ class Specialiser {
     return append(instruction);
   }
 
-  Flow& flow_;
+  Schedule& schedule_;
   Axis whole_, part_;
   std::int64_t first_;
   std::vector<Instruction> code_;
@@ -139,12 +139,12 @@ class Specialiser {
 };
 
 // Nest::seeds: none unless testing them would skip most of the nest's work.
-std::vector<Id> sparse_seeds(const Nest& nest, const Program& program) {
+std::vector<Id> sparse_seeds(const Nest& nest, const Schedule& schedule) {
   const auto only_adds = [](const Instruction& instruction) { return instruction.opcode != Opcode::Store; };
   if (nest.loops.empty() || !std::ranges::all_of(nest.code, only_adds)) return {};
   // A sum that overwrites in the innermost loop could not be skipped there.
   const auto keeps_last_loop = [&](Id id) {
-    return dim_along(program.addresses[nest.code[id].payload], nest.loops.back()).has_value();
+    return dim_along(schedule.addresses[nest.code[id].payload], nest.loops.back()).has_value();
   };
   if (std::ranges::any_of(nest.overwriting, keeps_last_loop)) return {};
 
@@ -157,9 +157,9 @@ std::vector<Id> sparse_seeds(const Nest& nest, const Program& program) {
     if (instruction.opcode != Opcode::Load || !is_floating(instruction.dtype) ||
         instruction.dtype != nest.code.back().dtype)
       continue;
-    const Location location = program.locate(instruction);
+    const Location location = schedule.locate(instruction);
     if (location.storage != Storage::Constant) continue;
-    const double rate = static_cast<double>(nest.width) * density_of(program.constants[location.slot]);
+    const double rate = static_cast<double>(nest.width) * density_of(schedule.constants[location.slot]);
     if (pass_rate + rate > max_pass_rate) continue;
     pass_rate += rate;
     seeds.push_back(static_cast<Id>(zeros.size() - 1));
@@ -170,12 +170,12 @@ std::vector<Id> sparse_seeds(const Nest& nest, const Program& program) {
 
 // A nest of one short loop as a nest for each vector of its lanes, less the products with constants that are 0 there.
 // Gives none if that would save little.
-std::vector<Nest> specialised_by_lanes(const Nest& nest, Flow& flow, std::int64_t vector_bytes) {
+std::vector<Nest> specialised_by_lanes(const Nest& nest, Schedule& schedule, std::int64_t vector_bytes) {
   const auto cannot_move = [](const Instruction& instruction) {
     return instruction.opcode == Opcode::Position || instruction.opcode == Opcode::Accumulate;
   };
   if (nest.loops.size() != 1 || !nest.lanes || std::ranges::any_of(nest.code, cannot_move)) return {};
-  const std::int64_t extent = flow.extent(nest.loops[0]);
+  const std::int64_t extent = schedule.extent(nest.loops[0]);
   const std::int64_t width = vector_bytes / element_bytes(nest.code.back().dtype);
   if (extent <= width || extent > max_specialised_vectors * width) return {};
 
@@ -183,18 +183,18 @@ std::vector<Nest> specialised_by_lanes(const Nest& nest, Flow& flow, std::int64_
   std::size_t instructions = 0;
   for (std::int64_t first = 0; first < extent; first += width)
     instructions +=
-        parts.emplace_back(Specialiser(nest, flow, first, std::min(width, extent - first)).nest()).code.size();
+        parts.emplace_back(Specialiser(nest, schedule, first, std::min(width, extent - first)).nest()).code.size();
   const double share = static_cast<double>(instructions) / static_cast<double>(parts.size() * nest.code.size());
   return share <= max_specialised_share ? parts : std::vector<Nest>{};
 }
 
 // Tiles are left as they are.
-void specialise_nests(Block& block, Flow& flow, std::int64_t vector_bytes) {
+void specialise_nests(Block& block, Schedule& schedule, std::int64_t vector_bytes) {
   for (Step& step : std::exchange(block, {})) {
     if (!std::holds_alternative<Tiles>(step.what))
-      for (Block* inner : blocks_of(step)) specialise_nests(*inner, flow, vector_bytes);
+      for (Block* inner : blocks_of(step)) specialise_nests(*inner, schedule, vector_bytes);
     std::vector<Nest> parts;
-    if (const auto* nest = std::get_if<Nest>(&step.what)) parts = specialised_by_lanes(*nest, flow, vector_bytes);
+    if (const auto* nest = std::get_if<Nest>(&step.what)) parts = specialised_by_lanes(*nest, schedule, vector_bytes);
     for (Nest& part : parts) block.push_back({std::move(part)});
     if (parts.empty()) block.push_back(std::move(step));
   }
@@ -202,9 +202,10 @@ void specialise_nests(Block& block, Flow& flow, std::int64_t vector_bytes) {
 
 }  // namespace
 
-void skip_constant_zeros(Flow& flow, const Target& target) {
-  for_each_nest(flow.program.steps, [&](Nest& nest, const Tiles*) { nest.seeds = sparse_seeds(nest, flow.program); });
-  specialise_nests(flow.program.steps, flow, target.vector_bytes);
+Schedule skip_constant_zeros(Schedule schedule, const Target& target) {
+  for_each_nest(schedule.steps, [&](Nest& nest, const Tiles*) { nest.seeds = sparse_seeds(nest, schedule); });
+  specialise_nests(schedule.steps, schedule, target.vector_bytes);
+  return schedule;
 }
 
 }  // namespace lamina::detail::compiler

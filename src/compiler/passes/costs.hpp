@@ -7,17 +7,23 @@
 // The rough model of a processor by which the passes choose.
 namespace lamina::detail::compiler {
 
+// A cache line, which is also the alignment of the workspace.
 inline constexpr std::int64_t line_bytes = 64;
-// Strides that are multiples of this would crowd into a few sets of the cache.
-inline constexpr std::int64_t crowding_bytes = 1024;
+// Strides that are multiples of this map to a few sets of the cache, and so cause conflict misses.
+inline constexpr std::int64_t conflict_bytes = 1024;
 
-// Roughly the cycles that one position of an instruction takes, times the lanes of a vector.
+// What is left of a cache for arrays, beside the stack and the constants.
+inline double usable_bytes(std::int64_t cache_bytes) { return static_cast<double>(cache_bytes) * 125 / 128; }
+
+// Reciprocal throughputs, where that of an addition is 1.
+inline constexpr double library_function_cost = 30;  // A call, a range reduction and a polynomial.
+inline constexpr double division_cost = 6;           // The divider is not fully pipelined.
+inline constexpr double product_cost = 0.5;          // One term of a Product, whose kernel loads little.
+
 inline double cost_of(const Instruction& instruction) {
   if (instruction.opcode == Opcode::Constant) return 0;
-  if (is_library_function(instruction)) return 30;
-  return instruction.is(BinaryFn::Div) || instruction.is(UnaryFn::Sqrt) ? 6 : 1;
+  if (is_library_function(instruction)) return library_function_cost;
+  return instruction.is(BinaryFn::Div) || instruction.is(UnaryFn::Sqrt) ? division_cost : 1;
 }
-// The same for one term of a Product.
-inline constexpr double product_cost = 0.5;
 
 }  // namespace lamina::detail::compiler

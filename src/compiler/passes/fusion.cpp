@@ -1,47 +1,51 @@
-// Turns scheduled groups into steps. A value that another group needs is stored, or computed again if that is cheaper.
+// Turns scheduled groups into steps. A value that another group needs is stored, or rematerialised if that is cheaper.
 #include <ranges>
 #include <unordered_map>
 
 #include "src/compiler/passes/costs.hpp"
+#include "src/compiler/passes/list_scheduling.hpp"
 #include "src/compiler/passes/passes.hpp"
-#include "src/compiler/passes/schedule.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
 
-// In instructions. A value that takes no more than a store and a load is computed again.
-constexpr double load_cost = 2;
+// In the units of cost_of.
+constexpr double load_cost = 2;         // Of an operand in memory: the load, and the room that it takes in the cache.
 constexpr double broadcast_cost = 0.5;  // Of an operand with fewer axes, which is loaded outside the loop.
-constexpr double max_repeated_cost = 5;
+constexpr double max_rematerialised_cost =
+    5;  // What a store and a load would take. Anything cheaper is rematerialised.
+// Sinking may grow a group past its limit, as it saves stores, but not without bound.
+constexpr std::size_t max_items_after_sinking = 2 * max_group_items;
 
 class Fuser {
  public:
-  Fuser(Flow& flow, const std::vector<bool>& live)
+  Fuser(Flow& flow, const Target& target)
       : flow_(flow),
-        dependencies_(flow, live),
+        target_(target),
+        dependences_(flow),
         group_of_(flow.items.size()),
         stored_at_(flow.items.size(), no_id),
         costs_(flow.items.size()) {}
 
   Block block_of(Id scope) {
-    std::vector<Group> groups = schedule(flow_, dependencies_, scope);
+    std::vector<Group> groups = list_schedule(flow_, dependences_, scope, target_);
     sink(groups, scope);
-    for (const Id id : dependencies_.members[scope])
+    for (const Id id : dependences_.members[scope])
       if (flow_.items[id].is_value()) decide_storage(id);
 
     Block block;
-    Id pass = no_id;
+    Id tile_loop = no_id;
     for (const Group& group : groups) {
       if (group.items.empty()) continue;
-      if (group.pass != no_id && group.pass != pass)
+      if (group.tile_loop != no_id && group.tile_loop != tile_loop)
         block.push_back({Tiles{.axis = group.tiled,
                                .origin = flow_.add_axis(flow_.extent(group.tiled), 0),
                                .start = {},
                                .body = {},
                                .finish = {}}});
-      pass = group.pass;
+      tile_loop = group.tile_loop;
       Step step = step_of(group);
-      (pass == no_id ? block : std::get<Tiles>(block.back().what).body).push_back(std::move(step));
+      (tile_loop == no_id ? block : std::get<Tiles>(block.back().what).body).push_back(std::move(step));
     }
     return block;
   }
@@ -51,18 +55,18 @@ class Fuser {
     return flow_.items[other].compound == no_id && flow_.items[other].axes == flow_.items[id].axes;
   }
 
-  // Moves each value to the first group that uses it.
+  // Code sinking: moves each value to the first group that uses it, which shortens its live range.
   void sink(std::vector<Group>& groups, Id scope) {
     std::vector<std::size_t> sizes;
     for (Group& group : groups) {
       for (const Id id : group.items) group_of_[id] = static_cast<Id>(sizes.size());
       sizes.push_back(std::exchange(group.items, {}).size());
     }
-    const std::vector<Id>& members = dependencies_.members[scope];
+    const std::vector<Id>& members = dependences_.members[scope];
     for (const Id id : std::views::reverse(members)) {
       if (!flow_.items[id].is_value()) continue;
-      const Id user = std::ranges::min(dependencies_.users[id], {}, [&](Id each) { return group_of_[each]; });
-      if (!could_join(id, user) || sizes[group_of_[user]] >= 2 * max_group_items ||
+      const Id user = std::ranges::min(dependences_.users[id], {}, [&](Id each) { return group_of_[each]; });
+      if (!could_join(id, user) || sizes[group_of_[user]] >= max_items_after_sinking ||
           groups[group_of_[user]].holds_calls != groups[group_of_[id]].holds_calls)
         continue;
       --sizes[group_of_[id]];
@@ -73,7 +77,7 @@ class Fuser {
 
   void decide_storage(Id id) {
     const Item& item = flow_.items[id];
-    double cost = item.instruction.opcode == Opcode::Load ? max_repeated_cost : cost_of(item.instruction);
+    double cost = item.instruction.opcode == Opcode::Load ? max_rematerialised_cost : cost_of(item.instruction);
     for (const Id operand : item.instruction.operands) {
       if (operand == no_id || flow_.items[operand].instruction.opcode == Opcode::Constant) continue;
       const Item& source = flow_.items[operand];
@@ -82,9 +86,9 @@ class Fuser {
     }
     costs_[id] = cost;
     const auto needs_it_stored = [&](Id user) {
-      return group_of_[user] != group_of_[id] && (cost > max_repeated_cost || !could_join(id, user));
+      return group_of_[user] != group_of_[id] && (cost > max_rematerialised_cost || !could_join(id, user));
     };
-    if (std::ranges::none_of(dependencies_.users[id], needs_it_stored)) return;
+    if (std::ranges::none_of(dependences_.users[id], needs_it_stored)) return;
     const Id buffer = flow_.add_buffer({item.instruction.dtype, item.axes}, {.scope = item.scope});
     stored_at_[id] = flow_.add_address(address_at(buffer, item.axes));
   }
@@ -129,7 +133,8 @@ class Fuser {
   }
 
   Flow& flow_;
-  Dependencies dependencies_;
+  const Target& target_;
+  DependenceGraph dependences_;
   std::vector<Id> group_of_;
   std::vector<Id> stored_at_;  // An address.
   std::vector<double> costs_;  // Of computing the item from what is in memory.
@@ -137,6 +142,9 @@ class Fuser {
 
 }  // namespace
 
-void fuse(Flow& flow, const std::vector<bool>& live) { flow.program.steps = Fuser(flow, live).block_of(0); }
+Schedule fuse(Flow flow, const Target& target) {
+  Block steps = Fuser(flow, target).block_of(0);
+  return {std::move(flow), std::move(steps)};
+}
 
 }  // namespace lamina::detail::compiler

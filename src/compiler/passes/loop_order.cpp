@@ -10,39 +10,46 @@
 namespace lamina::detail::compiler {
 namespace {
 
+// Every order of the innermost loops is tried, which for this many is 24 orders.
 constexpr std::size_t max_permuted_loops = 4;
-constexpr std::int64_t max_width = 32;
 // An order must cost less than this share of the best so far, so that near ties keep the order of memory.
 constexpr double improving_share = 0.98;
 
-// In instructions.
-constexpr double lane_sum_cost = 8;          // Of adding up the lanes of a vector.
-constexpr double compensation_cost = 8;      // Of each addition to memory that needs it.
-constexpr double scattered_lane_cost = 1.5;  // For each lane whose element is not next to the last one's.
-// A new cache line costs in proportion to the bytes that its access goes through in all, up to that of one from the
-// second level of cache, and much more once they outgrow that level.
-constexpr double bytes_per_line_cost = 16e3;
+// In the units of cost_of.
+constexpr double lane_sum_cost = 8;          // Of a horizontal sum: a shuffle and an addition for each halving.
+constexpr double compensation_cost = 8;      // Of Kahan's extra additions, load and store.
+constexpr double scattered_lane_cost = 1.5;  // For each lane of a strided access: a scalar move, and often a shuffle.
+// A new cache line costs in proportion to the footprint of its access, up to that of a line from the second level of
+// cache, and much more once the footprint outgrows that level.
 constexpr double cached_line_cost = 2;
-constexpr double max_cached_bytes = 512e3;
 constexpr double uncached_line_cost = 8;
+// A computed index is taken to reach a new line each time.
 constexpr std::int64_t assumed_dynamic_stride = 1024;
+
+// Interleaving: a short body takes several vectors at a time, which hides the latency of its sums.
+constexpr std::int64_t max_interleaved_vectors = 4;        // An addition takes about four cycles.
+constexpr std::int64_t max_interleaved_instructions = 80;  // A longer body has enough to overlap as it is.
+constexpr std::int64_t registers_per_sum = 2;              // The others hold its terms.
+constexpr std::int64_t max_width = 32;                     // The largest grain of tiles.
+// With fewer trips than this a remainder loop is much of the work, so a narrower width that leaves none is better.
+constexpr std::int64_t min_trips_with_remainder = 8;
 
 class LoopChooser {
  public:
-  LoopChooser(Nest& nest, const Tiles* tiles, const Flow& flow, const Target& target)
-      : nest_(nest), tiles_(tiles), flow_(flow), axes_(axes_of_each(flow.program, nest)) {
-    std::size_t widest = 4;
+  LoopChooser(Nest& nest, const Tiles* tiles, const Schedule& schedule, const Target& target)
+      : nest_(nest), tiles_(tiles), schedule_(schedule), target_(target), axes_(axes_of_each(schedule, nest)) {
+    std::size_t widest = sizeof(float);
     const bool has_floats = std::ranges::any_of(nest.code, is_floating, &Instruction::dtype);
     for (const Instruction& instruction : nest.code) {
       if (is_floating(instruction.dtype) || !has_floats) widest = std::max(widest, size_of(instruction.dtype));
-      locations_.push_back(instruction.has_address() ? flow.program.locate(instruction) : Location{});
+      locations_.push_back(instruction.has_address() ? schedule.locate(instruction) : Location{});
     }
     native_ = target.vector_bytes / static_cast<std::int64_t>(widest);
   }
 
   void choose() {
     Axes order = nest_.loops;
-    std::ranges::sort(order, {}, [&](Axis axis) { return std::pair(-flow_.axes[axis].depth, axis); });
+    std::ranges::sort(order, {}, [&](Axis axis) { return std::pair(-schedule_.nesting_rank(axis), axis); });
     const Axes natural = order;
     const auto comes_first = [&](Axis a, Axis b) {
       return std::ranges::find(natural, a) < std::ranges::find(natural, b);
@@ -66,7 +73,7 @@ class LoopChooser {
 
  private:
   bool is_tiled(Axis axis) const { return tiles_ != nullptr && tiles_->axis == axis; }
-  std::int64_t extent(Axis axis) const { return is_tiled(axis) ? tiles_->size : flow_.extent(axis); }
+  std::int64_t extent(Axis axis) const { return is_tiled(axis) ? tiles_->size : schedule_.extent(axis); }
   std::int64_t lanes_along(Axis axis) const { return std::min(native_, is_tiled(axis) ? tiles_->grain : extent(axis)); }
 
   double cost(const Axes& order, std::optional<Axis> lanes) const {
@@ -116,13 +123,13 @@ class LoopChooser {
 
     auto touched = static_cast<double>(bytes);
     for (const Axis axis : axes_[position]) touched *= static_cast<double>(extent(axis));
-    const double line_cost =
-        touched > max_cached_bytes ? uncached_line_cost : std::min(touched / bytes_per_line_cost, cached_line_cost);
+    const double line_cost = touched > usable_bytes(target_.caches.second_level)
+                                 ? uncached_line_cost
+                                 : cached_line_cost * std::min(touched / usable_bytes(target_.caches.first_level), 1.0);
     if (stride(*moving) * bytes >= line_bytes) instructions += line_cost * (is_scattered ? instructions : 1);
     return instructions;
   }
 
-  // A short body takes several vectors at a time, which hides the latency of its sums.
   std::int64_t width_for(Axis axis) const {
     std::int64_t instructions = 0;
     std::int64_t sums = 0;
@@ -131,20 +138,24 @@ class LoopChooser {
       sums += nest_.code[i].opcode == Opcode::Accumulate && !contains(axes_[i], nest_.loops.back()) ? 1 : 0;
     }
     std::int64_t width = native_;
-    while (2 * width <= std::min(4 * native_, max_width) && 2 * width / native_ * instructions <= 80 &&
-           2 * width / native_ * sums <= 8)
-      width *= 2;
+    const auto fits = [&](std::int64_t vectors) {
+      return vectors <= max_interleaved_vectors && vectors * native_ <= max_width &&
+             vectors * instructions <= max_interleaved_instructions &&
+             vectors * sums * registers_per_sum <= target_.vector_registers;
+    };
+    while (fits(2 * width / native_)) width *= 2;
     if (is_tiled(axis)) return std::min(width, tiles_->grain);
     const std::int64_t count = extent(axis);
     if (count < 2 * width && count <= max_width) return count;
     for (std::int64_t narrower = width; narrower >= native_; narrower /= 2)
-      if (count % narrower == 0 && (narrower == width || count < 8 * width)) return narrower;
+      if (count % narrower == 0 && (narrower == width || count < min_trips_with_remainder * width)) return narrower;
     return std::min(width, count);
   }
 
   Nest& nest_;
   const Tiles* tiles_;
-  const Flow& flow_;
+  const Schedule& schedule_;
+  const Target& target_;
   std::vector<Axes> axes_;
   std::vector<Location> locations_;
   std::int64_t native_;
@@ -152,13 +163,14 @@ class LoopChooser {
 
 }  // namespace
 
-void choose_loop_order(Nest& nest, const Tiles* tiles, const Flow& flow, const Target& target) {
-  if (!nest.loops.empty()) LoopChooser(nest, tiles, flow, target).choose();
+void choose_loop_order(Nest& nest, const Tiles* tiles, const Schedule& schedule, const Target& target) {
+  if (!nest.loops.empty()) LoopChooser(nest, tiles, schedule, target).choose();
 }
 
-void order_loops(Flow& flow, const Target& target) {
-  for_each_nest(flow.program.steps,
-                [&](Nest& nest, const Tiles* tiles) { choose_loop_order(nest, tiles, flow, target); });
+Schedule order_loops(Schedule schedule, const Target& target) {
+  for_each_nest(schedule.steps,
+                [&](Nest& nest, const Tiles* tiles) { choose_loop_order(nest, tiles, schedule, target); });
+  return schedule;
 }
 
 }  // namespace lamina::detail::compiler

@@ -9,7 +9,7 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// Hands out parts of one workspace, taking the smallest gap that is large enough.
+// A best-fit allocator for one workspace, which coalesces its gaps.
 class Arena {
  public:
   std::int64_t allocate(std::int64_t bytes) {
@@ -50,12 +50,12 @@ class Arena {
   std::int64_t end_ = 0;
 };
 
-// The first and the last step that needs each buffer, counting steps in the order they are written.
-class Lifetimes {
+// The first and the last step that needs each allocation, counting steps in the order they are written.
+class LiveRanges {
  public:
-  explicit Lifetimes(const Flow& flow) : flow_(flow) {
-    visit(flow.program.steps);
-    if (flow.program.status) spans[flow.program.status->buffer] = {0, now_};
+  explicit LiveRanges(const Schedule& schedule) : schedule_(schedule) {
+    visit(schedule.steps);
+    if (schedule.status) spans[schedule.status->buffer] = {0, now_};
   }
 
   std::map<Id, std::pair<std::size_t, std::size_t>> spans;
@@ -67,18 +67,18 @@ class Lifetimes {
     for (const Step& step : block) {
       const std::size_t start = ++now_;
       std::set<Id> outer = std::exchange(touched_, {});
-      for_each_own_access(flow_.program, step, [&](const Address& address, Use) {
-        const Id place = flow_.buffers[address.buffer].place;
-        spans.try_emplace(place, start, start).first->second.second = start;
-        touched_.insert(place);
+      for_each_own_access(schedule_, step, [&](const Address& address, Use) {
+        const Id allocation = schedule_.buffers[address.buffer].allocation;
+        spans.try_emplace(allocation, start, start).first->second.second = start;
+        touched_.insert(allocation);
       });
       for (const Block* inner : blocks_of(step)) visit(*inner);
       const bool is_tiled = std::holds_alternative<Tiles>(step.what);
       const auto* loop = std::get_if<Loop>(&step.what);
-      for (const Id place : touched_) {
-        auto& [first, last] = spans[place];
-        const BufferFacts& facts = flow_.buffers[place];
-        if ((is_tiled && !facts.window) || (loop != nullptr && facts.scope < flow_.axes[loop->step].binder))
+      for (const Id allocation : touched_) {
+        auto& [first, last] = spans[allocation];
+        if ((is_tiled && !schedule_.buffers[allocation].window) ||
+            (loop != nullptr && schedule_.buffer_facts[allocation].scope < schedule_.axis_facts[loop->step].binder))
           first = std::min(first, start);
         if (first <= start) last = now_;
       }
@@ -87,32 +87,37 @@ class Lifetimes {
     }
   }
 
-  const Flow& flow_;
+  const Schedule& schedule_;
   std::size_t now_ = 0;
   std::set<Id> touched_;
 };
 
-// Whole words. All but the smallest buffers take whole cache lines, and one more if their size would crowd the cache.
-std::int64_t bytes_of(const Flow& flow, const Buffer& buffer) {
+// Up to this size, a whole cache line for each buffer would waste most of the line.
+constexpr std::int64_t max_packed_bytes = line_bytes / 4;
+
+// Whole words, so that any dtype is aligned. Larger buffers take whole lines, and one more against conflict misses.
+std::int64_t bytes_of(const Schedule& schedule, const Buffer& buffer) {
   std::int64_t elements = 1;
   for (std::size_t dim = 0; dim < buffer.axes.size(); ++dim)
-    elements = std::max(elements, buffer.strides[dim] * flow.extent(buffer.axes[dim]));
-  const std::int64_t bytes = round_up(elements * element_bytes(buffer.dtype), 8);
-  if (bytes <= line_bytes / 4) return bytes;
-  return round_up(bytes, line_bytes) + (bytes % crowding_bytes == 0 ? line_bytes : 0);
+    elements = std::max(elements, buffer.strides[dim] * schedule.extent(buffer.axes[dim]));
+  const std::int64_t bytes = round_up(elements * element_bytes(buffer.dtype), sizeof(double));
+  if (bytes <= max_packed_bytes) return bytes;
+  return round_up(bytes, line_bytes) + (bytes % conflict_bytes == 0 ? line_bytes : 0);
 }
 
 }  // namespace
 
-void plan_memory(Flow& flow) {
-  std::vector<Buffer>& buffers = flow.program.buffers;
-  const Lifetimes lifetimes(flow);
+// Linear scan allocation.
+Program plan_memory(Schedule schedule) {
+  std::vector<Buffer>& buffers = schedule.buffers;
+  const LiveRanges live_ranges(schedule);
+  std::map<Storage, std::size_t> sizes;
   for (const Storage storage : {Storage::Shared, Storage::Local}) {
     std::int64_t used = 0;
     for (const bool takes_small : {true, false}) {  // Apart, so that the large ones stay aligned.
       std::vector<std::tuple<std::size_t, bool, Id>> events;
-      for (const auto& [id, span] : lifetimes.spans) {
-        if (buffers[id].storage != storage || (bytes_of(flow, buffers[id]) < line_bytes) != takes_small) continue;
+      for (const auto& [id, span] : live_ranges.spans) {
+        if (buffers[id].storage != storage || (bytes_of(schedule, buffers[id]) < line_bytes) != takes_small) continue;
         events.emplace_back(span.first, false, id);
         events.emplace_back(span.second, true, id);
       }
@@ -120,14 +125,16 @@ void plan_memory(Flow& flow) {
       Arena arena;
       for (const auto& [time, ends, id] : events) {
         Buffer& buffer = buffers[id];
-        if (ends) arena.release(buffer.start.constant * element_bytes(buffer.dtype) - used, bytes_of(flow, buffer));
-        else buffer.start.constant = (used + arena.allocate(bytes_of(flow, buffer))) / element_bytes(buffer.dtype);
+        if (ends) arena.release(buffer.start.constant * element_bytes(buffer.dtype) - used, bytes_of(schedule, buffer));
+        else buffer.start.constant = (used + arena.allocate(bytes_of(schedule, buffer))) / element_bytes(buffer.dtype);
       }
       used += arena.size();
     }
-    (storage == Storage::Shared ? flow.program.shared_bytes : flow.program.local_bytes) = used;
+    sizes[storage] = used;
   }
-  for (Id id = 0; id < buffers.size(); ++id) buffers[id].start = buffers[flow.buffers[id].place].start;
+  for (Buffer& buffer : buffers) buffer.start = buffers[buffer.allocation].start;
+  return {std::move(static_cast<Declarations&>(schedule)), std::move(schedule.steps), std::move(schedule.constants),
+          sizes[Storage::Shared], sizes[Storage::Local]};
 }
 
 }  // namespace lamina::detail::compiler

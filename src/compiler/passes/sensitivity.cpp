@@ -1,6 +1,6 @@
 // One rounding less can move a value off an exact 0 or tie: r r - x x at r = x becomes a tiny number of either sign.
 // That is harmless to a function that is smooth everywhere, and to no other.
-#include "src/compiler/passes/passes.hpp"
+#include "src/compiler/passes/slices.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -29,18 +29,17 @@ bool is_smooth_in(const Instruction& instruction, std::size_t operand) {
 
 }  // namespace
 
-std::vector<bool> find_sensitive_items(const Flow& flow, const std::vector<bool>& live) {
+std::vector<bool> find_sensitive_items(const Flow& flow) {
   std::vector<Id> sensitive;
   for (Id id = 0; id < flow.items.size(); ++id) {
     const Item& item = flow.items[id];
-    if (!live[id]) continue;
     if (item.compound != no_id && std::holds_alternative<Call>(flow.compounds[item.compound].step.what))
       sensitive.push_back(id);
     for (std::size_t k = 0; k < item.instruction.operands.size(); ++k)
       if (const Id operand = item.instruction.operands[k]; operand != no_id && !is_smooth_in(item.instruction, k))
         sensitive.push_back(operand);
   }
-  return find_needed_items(flow, std::move(sensitive), {});
+  return backward_slice(flow, std::move(sensitive), {});
 }
 
 }  // namespace lamina::detail::compiler

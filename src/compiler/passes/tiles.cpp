@@ -1,7 +1,6 @@
 #include "src/compiler/passes/tiles.hpp"
 
 #include <bit>
-#include <cmath>
 #include <map>
 #include <set>
 
@@ -13,10 +12,13 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// What a tile may keep in the first and in the second level of cache.
-constexpr double first_level_bytes = 20e3;
-constexpr double second_level_bytes = 256e3;
-constexpr double min_first_level_size = 64;  // A tile that would be shorter than this aims for the second level.
+// The share of the first and of the second level of cache that a tile's intermediates may take. The rest is for the
+// inputs and outputs that stream through.
+constexpr double first_level_share = 5.0 / 8;
+constexpr double second_level_share = 1.0 / 2;
+// A shorter tile spends too much on starting its loops, and so aims for the second level.
+constexpr double min_first_level_size = 64;
+// The widest that a nest's lanes get, so that only the last tile has a remainder.
 constexpr std::int64_t max_grain = 32;
 // The grain must leave this many parts for the threads to share evenly; fewer will do if the tiles fill the lanes.
 constexpr std::int64_t min_parts = 8;
@@ -33,7 +35,7 @@ constexpr double max_streamed_share = 1.0 / 16;
 // The terms of a product that repay going through one element of an operand that all tiles share, and packing it too.
 constexpr double terms_per_read = 32;
 constexpr double terms_per_packing = 256;
-constexpr double max_unpacked_elements = 16384;
+constexpr double max_unpacked_elements = 16384;  // The library is taken to pack an operand that has more.
 
 // How the steps of a tile use one buffer.
 struct Usage {
@@ -42,27 +44,27 @@ struct Usage {
   bool is_accumulated = false;
 };
 
-class TileShaper {
+class TileSizer {
  public:
-  TileShaper(Flow& flow, const Target& target, const std::vector<std::size_t>& accesses, Tiles& tiles)
-      : flow_(flow), program_(flow.program), target_(target), accesses_(accesses), tiles_(tiles) {
+  TileSizer(Schedule& schedule, const Target& target, const std::vector<std::size_t>& accesses, Tiles& tiles)
+      : schedule_(schedule), target_(target), accesses_(accesses), tiles_(tiles) {
     for (std::size_t step = 0; step < tiles.body.size(); ++step) {
-      for_each_own_access(program_, tiles.body[step], [&](const Address& address, Use use) {
+      for_each_own_access(schedule_, tiles.body[step], [&](const Address& address, Use use) {
         Usage& usage = usages_[address.buffer];
         if (usage.accesses++ == 0) usage.first_step = step;
         usage.last_step = step;
         usage.is_accumulated |= use == Use::Accumulate;
       });
     }
-    for (const auto& [buffer, dim] : tiled_dims(program_, tiles)) usages_[buffer].dim = dim;
+    for (const auto& [buffer, dim] : tiled_dims(schedule_, tiles)) usages_[buffer].dim = dim;
   }
 
   // Returns whether tiles are of any use.
-  bool shape() {
-    const std::int64_t extent = flow_.extent(tiles_.axis);
+  bool run() {
+    const std::int64_t extent = schedule_.extent(tiles_.axis);
     const double bytes = bytes_per_position();
     const auto lanes = static_cast<double>(target_.vector_bytes) / sizeof(float);
-    const bool fills_lanes = lanes > 0 && bytes * lanes <= second_level_bytes && !runs_along_other_axes();
+    const bool fills_lanes = lanes > 0 && bytes * lanes <= second_level_bytes() && !runs_along_other_axes();
 
     const std::int64_t size = best_size(bytes);
     const std::int64_t part = std::max<std::int64_t>(extent / (fills_lanes ? min_parts_in_lanes : min_parts), 1);
@@ -72,35 +74,39 @@ class TileShaper {
     tiles_.is_parallel = target_.has_library && work() >= std::max(min_parallel_work, merging_cost * summed_elements());
 
     if (!tiles_.is_parallel && tiles_.size >= extent) return false;
-    if (double& depth = flow_.axes[tiles_.axis].depth; fills_lanes) depth = std::min(depth, -std::log2(work()));
-    const Axis window = flow_.add_axis(tiles_.size, flow_.axes[tiles_.axis].depth);
+    if (fills_lanes) schedule_.vectorised[tiles_.axis] = std::max(schedule_.vectorised[tiles_.axis], work());
+    const Axis window = schedule_.add_axis_like(tiles_.axis, tiles_.size);
     for (const auto& [buffer, usage] : usages_) {
-      if (is_contained(buffer, usage)) {
-        program_.buffers[buffer].storage = Storage::Local;
-        program_.buffers[buffer].axes[*usage.dim] = window;
-        program_.buffers[buffer].strides.clear();
-        flow_.buffers[buffer].window = {*usage.dim, tiles_.origin};
+      if (can_contract(buffer, usage)) {
+        schedule_.buffers[buffer].storage = Storage::Local;
+        schedule_.buffers[buffer].axes[*usage.dim] = window;
+        schedule_.buffers[buffer].strides.clear();
+        schedule_.buffers[buffer].window = {*usage.dim, tiles_.origin};
       } else if (tiles_.is_parallel && is_summed_across(usage)) {
-        give_each_worker_a_copy(buffer);
+        privatise(buffer);
       }
     }
     return true;
   }
 
  private:
-  bool is_contained(Id buffer, const Usage& usage) const {
-    return usage.dim && program_.buffers[buffer].storage == Storage::Shared &&
-           usage.accesses == accesses_[flow_.buffers[buffer].place];
+  double first_level_bytes() const { return first_level_share * usable_bytes(target_.caches.first_level); }
+  double second_level_bytes() const { return second_level_share * usable_bytes(target_.caches.second_level); }
+
+  // Array contraction: nothing outside a tile needs that tile's part.
+  bool can_contract(Id buffer, const Usage& usage) const {
+    return usage.dim && schedule_.buffers[buffer].storage == Storage::Shared &&
+           usage.accesses == accesses_[schedule_.buffers[buffer].allocation];
   }
   static bool is_summed_across(const Usage& usage) { return usage.is_accumulated && !usage.dim; }
-  double size_of(const Axes& axes) const { return static_cast<double>(program_.size_of(axes)); }
+  double size_of(const Axes& axes) const { return static_cast<double>(schedule_.size_of(axes)); }
   double per_position(const Axes& axes) const { return size_of(axes) / size_of({tiles_.axis}); }
 
   std::int64_t best_size(double bytes) const {
     const double extent = size_of({tiles_.axis});
     double size = extent;
     if (bytes > 0)
-      size = (first_level_bytes / bytes >= min_first_level_size ? first_level_bytes : second_level_bytes) / bytes;
+      size = (first_level_bytes() / bytes >= min_first_level_size ? first_level_bytes() : second_level_bytes()) / bytes;
     if (summed_elements() > 1) size = std::min(size, max_summed_size);
     size = std::max({size, size_that_repays_packing(), size_that_keeps_accuracy()});
     return static_cast<std::int64_t>(std::clamp(size, 1.0, extent));
@@ -110,19 +116,19 @@ class TileShaper {
   double size_that_keeps_accuracy() const {
     const auto is_summed_in_float32 = [&](const Step& step) {
       const auto* product = std::get_if<Product>(&step.what);
-      return product != nullptr && program_.buffers[product->c.buffer].dtype == float32 &&
+      return product != nullptr && schedule_.buffers[product->c.buffer].dtype == float32 &&
              is_summed_across(usages_.at(product->c.buffer));
     };
     if (std::ranges::none_of(tiles_.body, is_summed_in_float32)) return 0;
     return std::min(size_of({tiles_.axis}) / max_serial_terms, float32_product_block);
   }
 
-  // The most that is waiting for a later step at any time.
+  // The working set: the most that is live between steps at any time.
   double bytes_per_position() const {
     std::vector<double> bytes(tiles_.body.size());
     for (const auto& [id, usage] : usages_) {
       if (!usage.dim || usage.first_step == usage.last_step) continue;
-      const Buffer& buffer = program_.buffers[id];
+      const Buffer& buffer = schedule_.buffers[id];
       for (std::size_t step = usage.first_step; step <= usage.last_step; ++step)
         bytes[step] += size_of(erased(buffer.axes, *usage.dim)) * static_cast<double>(lamina::size_of(buffer.dtype));
     }
@@ -136,13 +142,13 @@ class TileShaper {
     for (const Step& step : tiles_.body) {
       const auto* nest = std::get_if<Nest>(&step.what);
       if (nest == nullptr) continue;
-      for_each_own_access(program_, step, [&](const Address& address, Use) {
+      for_each_own_access(schedule_, step, [&](const Address& address, Use) {
         const Axes axes = address.axes();
         const bool follows_tiles = contains(axes, tiles_.axis) || address.dynamic[0].factor != 0;
         if (!follows_tiles) return;
         all += size_of(nest->loops);
-        if (program_.buffers[address.buffer].strides.empty()) return;
-        const Affine offset = program_.locate(address).offset;
+        if (schedule_.buffers[address.buffer].strides.empty()) return;
+        const Affine offset = schedule_.locate(address).offset;
         const auto is_closer = [&](Axis axis) {
           return axis != tiles_.axis && offset.factor_of(axis) != 0 &&
                  (!contains(axes, tiles_.axis) ||
@@ -185,15 +191,16 @@ class TileShaper {
   double summed_elements() const {
     double total = 0;
     for (const auto& [buffer, usage] : usages_)
-      if (is_summed_across(usage)) total += size_of(program_.buffers[buffer].axes);
+      if (is_summed_across(usage)) total += size_of(schedule_.buffers[buffer].axes);
     return total;
   }
 
-  // The copies are combined in the order of the workers, so a result depends on their number alone.
-  void give_each_worker_a_copy(Id buffer) {
-    const DType dtype = program_.buffers[buffer].dtype;
-    const Axes axes = program_.buffers[buffer].axes;
-    const Id copy = flow_.add_buffer({dtype, axes, Storage::Local}, {});
+  // Reduction privatisation. The copies are combined in the order of the workers, so a result depends on their number
+  // alone.
+  void privatise(Id buffer) {
+    const DType dtype = schedule_.buffers[buffer].dtype;
+    const Axes axes = schedule_.buffers[buffer].axes;
+    const Id copy = schedule_.add_buffer({dtype, axes, Storage::Local}, {});
     std::uint8_t function = code_of(BinaryFn::Add);
     for (Step& step : tiles_.body) {
       if (auto* product = std::get_if<Product>(&step.what)) {
@@ -201,46 +208,45 @@ class TileShaper {
         continue;
       }
       for (Instruction& instruction : std::get<Nest>(step.what).code) {
-        if (instruction.opcode != Opcode::Accumulate || flow_.address_of(instruction).buffer != buffer) continue;
-        Address address = flow_.address_of(instruction);
+        if (instruction.opcode != Opcode::Accumulate || schedule_.address_of(instruction).buffer != buffer) continue;
+        Address address = schedule_.address_of(instruction);
         address.buffer = copy;
-        instruction.payload = flow_.add_address(std::move(address));
+        instruction.payload = schedule_.add_address(std::move(address));
         function = instruction.function;
       }
     }
-    flow_.buffers[copy].initial = identity_bits(BinaryFn{function}, dtype);
-    const Instruction load = Instruction::load(dtype, flow_.add_address(address_at(copy, axes)));
+    schedule_.buffer_facts[copy].initial = identity_bits(BinaryFn{function}, dtype);
+    const Instruction load = Instruction::load(dtype, schedule_.add_address(address_at(copy, axes)));
     const Instruction merge{
-        Opcode::Accumulate, dtype, function, {no_id, no_id, 0, no_id}, flow_.add_address(address_at(buffer, axes))};
+        Opcode::Accumulate, dtype, function, {no_id, no_id, 0, no_id}, schedule_.add_address(address_at(buffer, axes))};
     tiles_.finish.push_back({Nest{axes, {load, merge}}});
   }
 
-  Flow& flow_;
-  Program& program_;
+  Schedule& schedule_;
   const Target& target_;
   const std::vector<std::size_t>& accesses_;
   Tiles& tiles_;
   std::map<Id, Usage> usages_;
 };
 
-void shape_tiles_in(Block& block, Flow& flow, const Target& target, const std::vector<std::size_t>& accesses) {
-  Block shaped;
+void size_tiles_in(Block& block, Schedule& schedule, const Target& target, const std::vector<std::size_t>& accesses) {
+  Block sized;
   for (Step& step : block) {
     auto* tiles = std::get_if<Tiles>(&step.what);
     if (tiles == nullptr)
-      for (Block* inner : blocks_of(step)) shape_tiles_in(*inner, flow, target, accesses);
-    if (tiles == nullptr || TileShaper(flow, target, accesses, *tiles).shape()) shaped.push_back(std::move(step));
-    else std::ranges::move(tiles->body, std::back_inserter(shaped));
+      for (Block* inner : blocks_of(step)) size_tiles_in(*inner, schedule, target, accesses);
+    if (tiles == nullptr || TileSizer(schedule, target, accesses, *tiles).run()) sized.push_back(std::move(step));
+    else std::ranges::move(tiles->body, std::back_inserter(sized));
   }
-  block = std::move(shaped);
+  block = std::move(sized);
 }
 
 }  // namespace
 
-TiledDims tiled_dims(const Program& program, const Tiles& tiles) {
+TiledDims tiled_dims(const Schedule& schedule, const Tiles& tiles) {
   TiledDims dims;
   std::set<Id> mixed;
-  for_each_access(program, tiles.body, [&](const Address& address, Use) {
+  for_each_access(schedule, tiles.body, [&](const Address& address, Use) {
     const std::optional<std::int64_t> dim = dim_along(address, tiles.axis);
     if (!dim || dims.try_emplace(address.buffer, *dim).first->second != *dim) mixed.insert(address.buffer);
   });
@@ -248,11 +254,12 @@ TiledDims tiled_dims(const Program& program, const Tiles& tiles) {
   return dims;
 }
 
-void shape_tiles(Flow& flow, const Target& target) {
-  std::vector<std::size_t> accesses(flow.buffers.size());
-  for_each_access(flow.program, flow.program.steps,
-                  [&](const Address& address, Use) { ++accesses[flow.buffers[address.buffer].place]; });
-  shape_tiles_in(flow.program.steps, flow, target, accesses);
+Schedule size_tiles(Schedule schedule, const Target& target) {
+  std::vector<std::size_t> accesses(schedule.buffers.size());
+  for_each_access(schedule, schedule.steps,
+                  [&](const Address& address, Use) { ++accesses[schedule.buffers[address.buffer].allocation]; });
+  size_tiles_in(schedule.steps, schedule, target, accesses);
+  return schedule;
 }
 
 }  // namespace lamina::detail::compiler

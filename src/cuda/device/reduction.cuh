@@ -1,6 +1,6 @@
 // x [outputs, terms] gives out [outputs, parts].
 template <class T, class Total, class Combine>
-void reduce(T* out, Elements<T> x, Split split, Total identity, Combine combine) {
+void reduce(T* out, Elements<T> x, ReductionSplit split, Total identity, Combine combine) {
   for (Share share(split); share.has_turn(); share.next_turn()) {
     const int64_t start = share.output() * split.terms;
     Total total = identity;

@@ -6,15 +6,15 @@
 
 namespace lamina::detail::compiler {
 
-// What must run before what, among the live items that are not leaves. Every edge is within one scope: an item in a
+// What must run before what, among the items that are not leaves. Every edge is within one scope: an item in a
 // loop or a branch is represented by the compound that holds it. The items' numbers are in an order that could run.
-struct Dependencies {
+struct DependenceGraph {
   struct BufferUse {
     Id item;
     Id address;  // Or no_id, if the use is inside the item.
   };
 
-  Dependencies(const Flow& flow, const std::vector<bool>& live);
+  explicit DependenceGraph(const Flow& flow);
 
   // Whether the reader needs only the tile of the buffer that is written with its own.
   bool reads_same_tile(const Flow& flow, Id buffer, const BufferUse& reader, Axis axis) const;

@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "src/compiler/passes/dependencies.hpp"
+#include "src/compiler/ir/target.hpp"
+#include "src/compiler/passes/dependence_graph.hpp"
 
 namespace lamina::detail::compiler {
 
@@ -12,13 +13,13 @@ inline constexpr std::size_t max_group_items = 3000;
 // One compound, or instructions with the same axes.
 struct Group {
   std::vector<Id> items;
-  // Neighbours with the same pass go through the tiles of one axis together.
-  Id pass = no_id;
+  // Neighbours with the same tile_loop go through the tiles of one axis together.
+  Id tile_loop = no_id;
   Axis tiled = 0;
   bool holds_calls = false;  // Of maths functions, and nothing else.
 };
 
 // The items of a scope in an order that can run, in as few groups as a greedy choice gives.
-std::vector<Group> schedule(const Flow& flow, Dependencies& dependencies, Id scope);
+std::vector<Group> list_schedule(const Flow& flow, DependenceGraph& dependences, Id scope, const Target& target);
 
 }  // namespace lamina::detail::compiler

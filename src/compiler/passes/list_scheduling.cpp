@@ -1,0 +1,139 @@
+#include "src/compiler/passes/list_scheduling.hpp"
+
+#include <map>
+#include <queue>
+#include <unordered_map>
+
+#include "src/compiler/passes/tiling_scores.hpp"
+
+namespace lamina::detail::compiler {
+namespace {
+
+// Less work than this stays in cache, and is not worth a thread.
+constexpr double min_tiled_work = 30000;
+
+// Loop fission. Out-of-order execution cannot overlap the trips of a longer body than this, and would wait out each
+// maths function in it, so such calls get short loops of their own.
+constexpr std::size_t min_fissioned_items = 150;
+
+// List scheduling: smallest iteration space first, so that more large instructions are ready together and fuse.
+class ListScheduler {
+ public:
+  ListScheduler(const Flow& flow, DependenceGraph& dependences, Id scope, const Target& target)
+      : flow_(flow),
+        dependences_(dependences),
+        may_tile_(!target.is_gpu()),
+        scores_(tiling_scores(flow, dependences, scope)) {
+    for (const Id id : dependences.members[scope]) ++sizes_[flow.items[id].axes];
+    for (const Id id : dependences.members[scope])
+      if (dependences.predecessors[id] == 0) make_ready(id);
+  }
+
+  std::vector<Group> run() && {
+    while (!ready_.empty() || !after_tiles_.empty()) {
+      auto next = ready_.begin();
+      if (tiled_) {
+        next = ready_.end();
+        for (auto each = ready_.begin(); each != ready_.end(); ++each)
+          if (each->first.best_axis == tiled_ &&
+              (next == ready_.end() || each->first.urgency() < next->first.urgency()))
+            next = each;
+        if (next == ready_.end()) {
+          end_tile_loop();
+          continue;
+        }
+      } else if (next->first.best_axis) {
+        tiled_ = next->first.best_axis;
+        ++tile_loops_;
+        continue;
+      }
+      take_group(next);
+    }
+    return std::move(groups_);
+  }
+
+ private:
+  // Ready items with the same key can share a group.
+  struct ReadyKey {
+    double score;  // Of the best axis to tile, or 0 if none is worth it.
+    bool is_nest;
+    std::int64_t size;
+    std::optional<Axis> best_axis;
+    Axes axes;
+    bool is_call = false;
+
+    // Compounds go before all loops, whose items they may make ready.
+    std::tuple<bool, std::int64_t, bool> urgency() const { return {is_nest, size, is_call}; }
+    bool operator<(const ReadyKey& other) const {
+      const auto order = [](const ReadyKey& key) {
+        return std::tuple(key.score, !key.axes.empty() && key.is_nest, !key.is_nest, key.size, key.is_call);
+      };
+      if (order(*this) != order(other)) return order(*this) < order(other);
+      return std::ranges::lexicographical_compare(axes, other.axes);
+    }
+  };
+  using Ready = std::map<ReadyKey, std::priority_queue<Id, std::vector<Id>, std::greater<>>>;
+
+  void make_ready(Id id) {
+    const Item& item = flow_.items[id];
+    ReadyKey key{0, item.compound == no_id, flow_.size_of(item.axes), none, item.axes};
+    for (const Axis axis : item.axes)
+      if (const double score = scores_.at(axis); may_tile_ && score > std::max(key.score, min_tiled_work))
+        key.score = score, key.best_axis = axis;
+    key.is_call = key.best_axis && is_library_function(item.instruction) && sizes_[item.axes] >= min_fissioned_items;
+    ready_[key].push(id);
+  }
+  void release(Id id) {
+    if (--dependences_.predecessors[id] == 0) make_ready(id);
+  }
+
+  void take_group(Ready::iterator key) {
+    Group& group = groups_.emplace_back();
+    group.holds_calls = key->first.is_call;
+    if (tiled_) group.tile_loop = tile_loops_, group.tiled = *tiled_;
+    auto& queue = key->second;
+    while (!queue.empty() && group.items.size() < (key->first.is_nest ? max_group_items : 1)) {
+      const Id id = group.items.emplace_back(queue.top());
+      queue.pop();
+      for (const Id user : dependences_.users[id]) release(user);
+    }
+    if (queue.empty()) ready_.erase(key);
+
+    for (const Id id : group.items) {
+      for (const Id follower : dependences_.followers[id]) release(follower);
+      for (const Id buffer : dependences_.written[id]) {
+        if (++writes_done_[buffer] < dependences_.writers[buffer].size()) continue;
+        for (const DependenceGraph::BufferUse& reader : dependences_.readers[buffer]) {
+          if (tiled_ && !dependences_.reads_same_tile(flow_, buffer, reader, *tiled_))
+            after_tiles_.push_back(reader.item);
+          else release(reader.item);
+        }
+      }
+    }
+  }
+
+  void end_tile_loop() {
+    tiled_ = none;
+    for (const Id id : std::exchange(after_tiles_, {})) release(id);
+  }
+
+  const Flow& flow_;
+  DependenceGraph& dependences_;
+  bool may_tile_;
+  std::unordered_map<Axis, double> scores_;
+  std::unordered_map<Id, std::size_t> writes_done_;
+  std::map<std::vector<Axis>, std::size_t> sizes_;  // How many items have each set of axes.
+  Ready ready_;
+  std::optional<Axis> tiled_;
+  Id tile_loops_ = 0;
+  std::vector<Id> after_tiles_;  // Readers that need all the tiles.
+  std::vector<Group> groups_;
+};
+
+}  // namespace
+
+std::vector<Group> list_schedule(const Flow& flow, DependenceGraph& dependences, Id scope, const Target& target) {
+  return ListScheduler(flow, dependences, scope, target).run();
+}
+
+}  // namespace lamina::detail::compiler
