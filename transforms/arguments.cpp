@@ -1,6 +1,7 @@
 #include "transforms/arguments.hpp"
 
 #include "lamina/detail/tree_traversal.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/dispatch/layer.hpp"
 
 namespace lamina::detail {
@@ -15,9 +16,9 @@ void require_differentiable(const char* transform, const TensorList& tensors) {
   if (tensors.empty() || std::ranges::any_of(tensors, is_floating, &Tensor::dtype)) return;
   const ErrorContext context(transform);
   fail<DTypeError>(
-      "can differentiate only with respect to float32 or float64, got {}; write 1.0 for 1, or convert with "
+      "can differentiate only with respect to {}, got {}; write 1.0 for 1, or convert with "
       "to(lm::float64)",
-      tensors[0].dtype());
+      floating_dtypes(), tensors[0].dtype());
 }
 
 void require_like(const char* transform, std::string_view noun, const TensorList& tensors, std::string_view other_noun,

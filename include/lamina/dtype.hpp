@@ -9,22 +9,53 @@
 
 namespace lamina {
 
+// The dtypes, in the order of promotion. The suffix is that of C's literals and maths functions.
+// X(enumerator, constant, printed name, kind, C++ element, C and CUDA type, C suffix, LLVM type, .npy type code)
+#define LAMINA_DTYPES(X)                                                      \
+  X(Bool, boolean, "bool", Bool, bool, "bool", "", Int8, "b1")                \
+  X(Int32, int32, "int32", Integer, std::int32_t, "int32_t", "", Int32, "i4") \
+  X(Int64, int64, "int64", Integer, std::int64_t, "int64_t", "", Int64, "i8") \
+  X(Float32, float32, "float32", Floating, float, "float", "f", Float, "f4")  \
+  X(Float64, float64, "float64", Floating, double, "double", "", Double, "f8")
+
 // The element type of a tensor. More will be added, so do not rely on the numeric values.
-enum class DType : std::uint8_t { Bool, Int32, Int64, Float32, Float64 };
+#define LAMINA_ROW(Name, ...) Name,
+enum class DType : std::uint8_t { LAMINA_DTYPES(LAMINA_ROW) };
+#undef LAMINA_ROW
 
-inline constexpr DType boolean = DType::Bool;
-inline constexpr DType int32 = DType::Int32;
-inline constexpr DType int64 = DType::Int64;
-inline constexpr DType float32 = DType::Float32;
-inline constexpr DType float64 = DType::Float64;
+// boolean, int32, int64, float32, float64, ...
+#define LAMINA_ROW(Name, constant, ...) inline constexpr DType constant = DType::Name;
+LAMINA_DTYPES(LAMINA_ROW)
+#undef LAMINA_ROW
 
-constexpr bool is_floating(DType dtype) { return dtype == float32 || dtype == float64; }
-constexpr bool is_integer(DType dtype) { return dtype == int32 || dtype == int64; }
+namespace detail {
+
+// In the order of promotion.
+enum class DTypeKind : std::uint8_t { Bool, Integer, Floating };
+
+// For a number that was cast to a DType and names none.
+[[noreturn]] void fail_unknown(DType dtype);
+
+[[gnu::always_inline]] constexpr bool has_kind(DType dtype, DTypeKind kind) {
+#define LAMINA_ROW(Name, constant, name, Kind, ...) \
+  if (dtype == DType::Name) return kind == DTypeKind::Kind;
+  LAMINA_DTYPES(LAMINA_ROW)
+#undef LAMINA_ROW
+  return false;
+}
+
+}  // namespace detail
+
+constexpr bool is_floating(DType dtype) { return detail::has_kind(dtype, detail::DTypeKind::Floating); }
+constexpr bool is_integer(DType dtype) { return detail::has_kind(dtype, detail::DTypeKind::Integer); }
 
 // Bytes per element.
 constexpr std::size_t size_of(DType dtype) {
-  if (dtype == boolean) return 1;
-  return dtype == int32 || dtype == float32 ? 4 : 8;
+#define LAMINA_ROW(Name, constant, name, Kind, T, ...) \
+  if (dtype == DType::Name) return sizeof(T);
+  LAMINA_DTYPES(LAMINA_ROW)
+#undef LAMINA_ROW
+  detail::fail_unknown(dtype);
 }
 
 std::string to_string(DType dtype);
@@ -38,21 +69,30 @@ concept Number = std::is_arithmetic_v<T>;
 template <class T>
 concept Integer = std::integral<T> && !std::same_as<T, bool>;
 
-// A C++ type with the layout of some dtype's elements.
-template <class T>
-concept Element = std::same_as<T, bool> || std::same_as<T, float> || std::same_as<T, double> ||
-                  (std::signed_integral<T> && (sizeof(T) == 4 || sizeof(T) == 8));
+template <class T, class U>
+concept SameLayout =
+    std::same_as<T, U> || (std::signed_integral<T> && std::signed_integral<U> && sizeof(T) == sizeof(U));
 
-// The dtype that a C++ number is copied into: every integer gives int64.
-template <Number T>
-inline constexpr DType default_dtype = [] {
-  if (std::integral<T>) return std::same_as<T, bool> ? boolean : int64;
-  return std::same_as<T, float> ? float32 : float64;
-}();
+// A C++ type with the layout of some dtype's elements.
+#define LAMINA_ROW(Name, constant, name, Kind, U, ...) || SameLayout<T, U>
+template <class T>
+concept Element = false LAMINA_DTYPES(LAMINA_ROW);
+#undef LAMINA_ROW
 
 // The dtype whose elements are laid out as T.
+#define LAMINA_ROW(Name, constant, name, Kind, U, ...) \
+  if constexpr (SameLayout<T, U>) return DType::Name;
 template <Element T>
-inline constexpr DType dtype_of = Integer<T> && sizeof(T) == 4 ? int32 : default_dtype<T>;
+inline constexpr DType dtype_of = [] { LAMINA_DTYPES(LAMINA_ROW) }();
+#undef LAMINA_ROW
+
+// The dtype that a C++ number is copied into: every integer gives int64, and a long double gives float64.
+template <Number T>
+inline constexpr DType default_dtype = [] {
+  if constexpr (Integer<T>) return int64;
+  else if constexpr (Element<T>) return dtype_of<T>;
+  else return float64;
+}();
 
 }  // namespace detail
 }  // namespace lamina

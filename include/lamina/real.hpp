@@ -122,7 +122,6 @@ class Real {
   friend Real fmin(const Real& a, const Real& b) { return where((b < a) | isnan(a), b, a); }
   friend Real fmax(const Real& a, const Real& b) { return where((a < b) | isnan(a), b, a); }
   friend Real clamp(const Real& x, const Real& low, const Real& high) { return min(max(x, low), high); }
-  friend Real copysign(const Real& a, const Real& b) { return apply(lamina::copysign, a, b); }
 
   friend Real floor(const Real& x) { return apply(lamina::floor, x); }
   friend Real ceil(const Real& x) { return apply(lamina::ceil, x); }
@@ -132,34 +131,16 @@ class Real {
   friend Real fmod(const Real& a, const Real& b) { return apply(lamina::fmod, a, b); }
   friend Real fma(const Real& a, const Real& b, const Real& c) { return multiply_add(a, b, c); }  // Rounded once.
 
-  friend Real sqrt(const Real& x) { return apply(lamina::sqrt, x); }
+  // sqrt, exp, log, sin, tanh, erf, atan2, hypot, copysign and all the other rows that are marked Cmath.
+#define LAMINA_UNARY(Fn, name, exposure, ...) \
+  LAMINA_IF_REAL_##exposure(friend Real name(const Real& x) { return apply(lamina::name, x); })
+#include "lamina/ops/unary_functions.def"
+#define LAMINA_BINARY(Fn, name, exposure, ...) \
+  LAMINA_IF_REAL_##exposure(friend Real name(const Real& a, const Real& b) { return apply(lamina::name, a, b); })
+#include "lamina/ops/binary_functions.def"
   friend Real cbrt(const Real& x) { return copysign(1, x) * pow(abs(x), 1.0 / 3); }
   friend Real pow(const Real& base, const Real& exponent) { return apply(lamina::pow, base, exponent); }
-  friend Real hypot(const Real& a, const Real& b) { return apply(lamina::hypot, a, b); }
   friend Real hypot(const Real& a, const Real& b, const Real& c) { return detail::euclidean_norm(std::array{a, b, c}); }
-  friend Real exp(const Real& x) { return apply(lamina::exp, x); }
-  friend Real exp2(const Real& x) { return apply(lamina::exp2, x); }
-  friend Real expm1(const Real& x) { return apply(lamina::expm1, x); }
-  friend Real log(const Real& x) { return apply(lamina::log, x); }
-  friend Real log2(const Real& x) { return apply(lamina::log2, x); }
-  friend Real log10(const Real& x) { return apply(lamina::log10, x); }
-  friend Real log1p(const Real& x) { return apply(lamina::log1p, x); }
-  friend Real sin(const Real& x) { return apply(lamina::sin, x); }
-  friend Real cos(const Real& x) { return apply(lamina::cos, x); }
-  friend Real tan(const Real& x) { return apply(lamina::tan, x); }
-  friend Real asin(const Real& x) { return apply(lamina::asin, x); }
-  friend Real acos(const Real& x) { return apply(lamina::acos, x); }
-  friend Real atan(const Real& x) { return apply(lamina::atan, x); }
-  friend Real atan2(const Real& y, const Real& x) { return apply(lamina::atan2, y, x); }
-  friend Real sinh(const Real& x) { return apply(lamina::sinh, x); }
-  friend Real cosh(const Real& x) { return apply(lamina::cosh, x); }
-  friend Real tanh(const Real& x) { return apply(lamina::tanh, x); }
-  friend Real asinh(const Real& x) { return apply(lamina::asinh, x); }
-  friend Real acosh(const Real& x) { return apply(lamina::acosh, x); }
-  friend Real atanh(const Real& x) { return apply(lamina::atanh, x); }
-  friend Real erf(const Real& x) { return apply(lamina::erf, x); }
-  friend Real erfc(const Real& x) { return apply(lamina::erfc, x); }
-  friend Real lgamma(const Real& x) { return apply(lamina::lgamma, x); }
 
   friend std::ostream& operator<<(std::ostream& out, const Real& x) { return x.print(out); }
 

@@ -1,7 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <limits>
+#include <string_view>
+#include <tuple>
 #include <type_traits>
 
 #include "lamina/dtype.hpp"
@@ -9,23 +13,87 @@
 
 namespace lamina::detail {
 
+// As std::numeric_limits has them.
+struct ElementLimits {
+  template <class T, class Limits = std::numeric_limits<T>>
+  static constexpr ElementLimits of() {
+    return {Limits::digits, Limits::epsilon(), static_cast<double>(Limits::min()), static_cast<double>(Limits::max())};
+  }
+
+  int digits;
+  double epsilon, min, max;
+};
+
+// A row of LAMINA_DTYPES.
+struct DTypeTraits : ElementLimits {
+  DType dtype;
+  DTypeKind kind;
+  std::string_view name, c_type, c_suffix, npy_code;
+};
+
+#define LAMINA_ROW(Name, constant, name, Kind, T, c_type, c_suffix, Llvm, npy_code) \
+  DTypeTraits{ElementLimits::of<T>(), DType::Name, DTypeKind::Kind, name, c_type, c_suffix, npy_code},
+inline constexpr std::array dtype_table{LAMINA_DTYPES(LAMINA_ROW)};
+#undef LAMINA_ROW
+
+inline constexpr std::size_t dtype_count = dtype_table.size();
+
+constexpr const DTypeTraits& traits_of(DType dtype) {
+  if (static_cast<std::size_t>(dtype) >= dtype_count) fail_unknown(dtype);
+  return dtype_table[static_cast<std::size_t>(dtype)];
+}
+
+// For a message: "int32 or int64".
+std::string dtypes_of_kinds(std::initializer_list<DTypeKind> kinds);
+inline std::string floating_dtypes() { return dtypes_of_kinds({DTypeKind::Floating}); }
+
 // Calls f.template operator()<T>() with the C++ type of the dtype's elements: pass `[&]<class T>() { ... }`.
 template <class F>
 decltype(auto) with_element_type(DType dtype, const F& f) {
-  switch (dtype) {
-    case DType::Bool: return f.template operator()<bool>();
-    case DType::Int32: return f.template operator()<std::int32_t>();
-    case DType::Int64: return f.template operator()<std::int64_t>();
-    case DType::Float32: return f.template operator()<float>();
-    case DType::Float64: break;
-  }
-  return f.template operator()<double>();
+#define LAMINA_ROW(Name, constant, name, Kind, T, ...) \
+  case DType::Name: return f.template operator()<T>();
+  switch (dtype) { LAMINA_DTYPES(LAMINA_ROW) }
+#undef LAMINA_ROW
+  fail_unknown(dtype);
 }
 
 // The same for a dtype known to be floating.
 template <class F>
 decltype(auto) with_floating_type(DType dtype, const F& f) {
-  return dtype == float32 ? f.template operator()<float>() : f.template operator()<double>();
+#define LAMINA_ROW(Name, constant, name, Kind, T, ...)           \
+  if constexpr (is_floating(DType::Name)) {                      \
+    if (dtype == DType::Name) return f.template operator()<T>(); \
+  }
+  LAMINA_DTYPES(LAMINA_ROW)
+#undef LAMINA_ROW
+  fail_unknown(dtype);
+}
+
+// The same for every dtype in turn.
+template <class F>
+void for_each_element_type(const F& f) {
+#define LAMINA_ROW(Name, constant, name, Kind, T, ...) f.template operator()<T>();
+  LAMINA_DTYPES(LAMINA_ROW)
+#undef LAMINA_ROW
+}
+
+// How many floating dtypes come before this row of the table.
+consteval std::size_t precisions_before(std::size_t row) {
+  std::size_t count = 0;
+  while (row > 0) count += dtype_table[--row].kind == DTypeKind::Floating ? 1 : 0;
+  return count;
+}
+
+// Picks from one choice for each floating dtype, in the table's order. It is for what no trait gives, such as a tuned
+// threshold or a vendor's routine, and fails the build until a new precision has its choice.
+template <Element T, class... Choices>
+  requires(is_floating(dtype_of<T>) && sizeof...(Choices) == precisions_before(dtype_count))
+[[gnu::always_inline]] constexpr auto per_precision(Choices... choices) {
+  return std::get<precisions_before(static_cast<std::size_t>(dtype_of<T>))>(std::tuple(choices...));
+}
+template <class Choice, std::same_as<Choice>... Others>
+Choice per_precision(DType dtype, Choice first, Others... others) {
+  return with_floating_type(dtype, [&]<class T>() { return per_precision<T>(first, others...); });
 }
 
 // The meaning of Convert. Floats go to integers by truncation, saturating, with NaN as 0; C++ leaves that undefined.
@@ -50,12 +118,16 @@ constexpr T scalar_as(const Scalar& scalar) {
 // size_of as a signed number, to multiply strides and offsets by.
 constexpr std::int64_t element_bytes(DType dtype) { return static_cast<std::int64_t>(size_of(dtype)); }
 
-// The higher of the two in bool < int32 < int64 < float32 < float64.
+// The later of the two in the table.
 constexpr DType promote_types(DType a, DType b) { return a < b ? b : a; }
 
 // The gap between 1 and the next value of a floating dtype.
-constexpr double epsilon_of(DType dtype) {
-  return dtype == float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-}
+constexpr double epsilon_of(DType dtype) { return traits_of(dtype).epsilon; }
+
+// Past this, a square or its inverse is near the end of a floating dtype's range.
+inline double square_limit_of(DType dtype) { return per_precision(dtype, 1e18, 1e150); }
+
+// Whether it is floating, and float64 can hold its long sums with digits to spare.
+constexpr bool is_narrow_float(DType dtype) { return is_floating(dtype) && size_of(dtype) < size_of(float64); }
 
 }  // namespace lamina::detail

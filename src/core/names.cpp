@@ -1,19 +1,25 @@
 // The printed forms of dtypes, devices, shapes and tensor types.
+#include <algorithm>
 #include <ostream>
 
+#include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina {
 
 std::string to_string(DType dtype) {
-  switch (dtype) {
-    case DType::Bool: return "bool";
-    case DType::Int32: return "int32";
-    case DType::Int64: return "int64";
-    case DType::Float32: return "float32";
-    case DType::Float64: return "float64";
-  }
-  return detail::text("dtype {}", static_cast<int>(dtype));
+  if (static_cast<std::size_t>(dtype) >= detail::dtype_count) return detail::text("dtype {}", static_cast<int>(dtype));
+  return std::string(detail::traits_of(dtype).name);
+}
+
+void detail::fail_unknown(DType dtype) { fail<DTypeError>("{} is not supported here", dtype); }
+
+std::string detail::dtypes_of_kinds(std::initializer_list<DTypeKind> kinds) {
+  std::string names;
+  for (const DTypeTraits& row : dtype_table)
+    if (std::ranges::count(kinds, row.kind) > 0) names += text("{}{}", names.empty() ? "" : ", ", row.name);
+  const std::size_t last = names.rfind(',');
+  return last == std::string::npos ? names : names.replace(last, 1, " or");
 }
 
 std::string to_string(Device device) {

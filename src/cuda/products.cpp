@@ -1,5 +1,6 @@
 #include "src/cuda/products.hpp"
 
+#include "src/core/dtypes.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/elementwise.hpp"
 #include "src/cuda/launch.hpp"
@@ -73,10 +74,9 @@ Tensor kernel(const MatMul& op, const Tensor& a, const Tensor& b) {
 
   Tensor c = empty(type);
   if (!is_large) {
-    const char* zero = type.dtype == float32 ? "0.0f" : "0.0";
-    launch(
-        product_code, "multiply", grid_for(c.numel()),
-        {Argument::pointer(c), c.numel(), a, b, m, n, k, Argument::compiled(is_floating(type.dtype) ? zero : "0ULL")});
+    const std::string zero = is_floating(type.dtype) ? text("0.0{}", traits_of(type.dtype).c_suffix) : "0ULL";
+    launch(product_code, "multiply", grid_for(c.numel()),
+           {Argument::pointer(c), c.numel(), a, b, m, n, k, Argument::compiled(zero)});
   } else if (const Tensor shared = shared_matrix(b); shared.defined()) {
     multiply_into(c, a, shared, {1, count * m, n, k}, false);
   } else {

@@ -3,6 +3,7 @@
 
 #include "src/compiler/c/expressions.hpp"
 #include "src/compiler/cuda/text.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/rounding.hpp"
 #include "src/cuda/devices.hpp"
@@ -25,7 +26,7 @@ constexpr std::int64_t min_unchunked_lines = 1 << 16;  // So many keep the GPU b
 constexpr std::int64_t max_counted_sort = 128;         // Up to this length, a sort compares every pair.
 
 DType total_dtype(Combiner combiner, DType dtype) {
-  return dtype == float32 && combiner == Combiner::Sum ? float64 : dtype;
+  return is_narrow_float(dtype) && combiner == Combiner::Sum ? float64 : dtype;
 }
 
 Argument combining(Combiner combiner, DType dtype) {

@@ -1,12 +1,12 @@
 #include "src/io/npy_header.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <charconv>
 #include <map>
 #include <set>
 
+#include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/shapes.hpp"
 
@@ -14,14 +14,6 @@ namespace lamina::detail {
 namespace {
 
 constexpr char native_order = std::endian::native == std::endian::little ? '<' : '>';
-
-struct TypeCode {
-  std::string_view code;
-  DType dtype;
-};
-
-constexpr std::array<TypeCode, 5> type_codes{
-    {{"b1", boolean}, {"i4", int32}, {"i8", int64}, {"f4", float32}, {"f8", float64}}};
 
 // The start of some bytes from a file, fit to show in a message.
 std::string excerpt(std::string_view bytes) {
@@ -70,8 +62,8 @@ class Parser {
     const std::string_view descr = parse_string();
     const bool has_order = descr.find_first_of("<>|=") == 0;
     const std::string_view code = descr.substr(has_order ? 1 : 0);
-    const auto* match = std::ranges::find(type_codes, code, &TypeCode::code);
-    if (match == type_codes.end()) fail_dtype(text("dtype {} ('{}')", type_name(code), excerpt(descr)));
+    const auto* match = std::ranges::find(dtype_table, code, &DTypeTraits::npy_code);
+    if (match == dtype_table.end()) fail_dtype(text("dtype {} ('{}')", type_name(code), excerpt(descr)));
     header_.dtype = match->dtype;
     header_.needs_byte_swap = descr[0] == (native_order == '<' ? '>' : '<');
   }
@@ -139,7 +131,8 @@ class Parser {
   }
 
   [[noreturn]] void fail_dtype(std::string_view what) const {
-    fail<ValueError>("{} holds {}; convert it in NumPy to bool, int32, int64, float32 or float64", path_, what);
+    fail<ValueError>("{} holds {}; convert it in NumPy to {}", path_, what,
+                     dtypes_of_kinds({DTypeKind::Bool, DTypeKind::Integer, DTypeKind::Floating}));
   }
 
   std::string_view rest_;
@@ -155,8 +148,8 @@ NpyHeader parse_npy_header(std::string_view dictionary, std::string_view path) {
 
 std::string format_npy_header(const Shape& shape, DType dtype) {
   const std::string list = to_string(shape);
-  return text("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", dtype == boolean ? '|' : native_order,
-              std::ranges::find(type_codes, dtype, &TypeCode::dtype)->code, list.substr(1, list.size() - 2),
+  return text("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+              size_of(dtype) == 1 ? '|' : native_order, traits_of(dtype).npy_code, list.substr(1, list.size() - 2),
               shape.size() == 1 ? "," : "");
 }
 

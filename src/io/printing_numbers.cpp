@@ -48,7 +48,7 @@ template <std::floating_point T>
 std::string print_float(T value) {
   if (!std::isfinite(value)) return print_non_finite(value);
   const double size = std::abs(value);
-  const bool is_fixed = size == 0 || (size >= 1e-4 && size < (std::same_as<T, float> ? 1e6 : 1e16));
+  const bool is_fixed = size == 0 || (size >= 1e-4 && size < per_precision<T>(1e6, 1e16));
   const auto [whole, decimals, exponent] =
       digits_of(value, is_fixed ? std::chars_format::fixed : std::chars_format::scientific);
   if (is_fixed) return whole + "." + (decimals.empty() ? "0" : decimals);
@@ -66,7 +66,7 @@ std::chars_format notation_for(const std::vector<T>& values) {
     smallest = std::min(smallest, std::abs(value));
   }
   const bool is_scientific =
-      largest >= (std::same_as<T, float> ? 1e6 : 1e8) || smallest < static_cast<T>(1e-4) || largest / smallest > 1000;
+      largest >= per_precision<T>(1e6, 1e8) || smallest < static_cast<T>(1e-4) || largest / smallest > 1000;
   return is_scientific ? std::chars_format::scientific : std::chars_format::fixed;
 }
 

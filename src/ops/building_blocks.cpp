@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "src/core/dtypes.hpp"
 #include "src/cuda/elementwise.hpp"
 
 namespace lamina::detail {
@@ -65,7 +66,7 @@ Tensor embed_in_zeros(const Tensor& x, const Shape& shape, std::int64_t axis, co
 Tensor add_at(const Gather& place, const Tensor& table, const Tensor& index, const Tensor& updates) {
   constexpr std::int64_t max_float32_updates = 16384;
   const bool is_long = numel_of(sublist(index.shape(), place.batch_rank)) > max_float32_updates;
-  const DType dtype = is_long && table.dtype() == float32 ? float64 : table.dtype();
+  const DType dtype = is_long && is_narrow_float(table.dtype()) ? float64 : table.dtype();
   const Scatter sum{Combiner::Sum, place.axis, place.batch_rank};
   return convert(bind(sum, convert(table, dtype), index, convert(updates, dtype)), table.dtype());
 }

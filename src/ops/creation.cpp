@@ -14,7 +14,7 @@ namespace {
 // Converting would wrap or saturate, and so give a wrong number in silence.
 void require_representable(const Scalar& value, DType dtype) {
   if (!is_integer(dtype) || (dtype == int64 && !is_floating(value.dtype()))) return;
-  const double limit = dtype == int32 ? 0x1p31 : 0x1p63;
+  const double limit = std::ldexp(1, traits_of(dtype).digits);
   const double whole = std::trunc(value.to_double());
   if (std::isnan(whole) || whole < -limit || whole >= limit)
     fail<ValueError>("{} does not fit in {}", value.to_double(), dtype);
@@ -169,7 +169,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype,
   require_valid_shape(shape);
   if (shape[0] > 0) {
     require_representable(start, dtype.value_or(natural));
-    if (dtype == int32 || natural != int64)
+    if (dtype.value_or(natural) != int64 || natural != int64)
       require_representable(start.to_double() + double(shape[0] - 1) * step.to_double(), dtype.value_or(natural));
   }
   // One step at a time, so that at most two of the tensors are alive.

@@ -10,7 +10,10 @@ namespace lamina::detail {
 
 inline Tensor to_floating(const Tensor& x) { return convert(x, floating_dtype(x.dtype())); }
 
-inline bool fits_int32(const Scalar& number) { return static_cast<std::int32_t>(number.integer()) == number.integer(); }
+// Whether an integer dtype holds the number, which is an integer or a bool.
+inline bool fits(const Scalar& number, DType dtype) {
+  return number.integer() >> traits_of(dtype).digits == (number.integer() < 0 ? -1 : 0);
+}
 
 // An operand as a tensor of the given type. It refers to the operand's own tensor if that already has the type.
 class Conformed {
@@ -20,9 +23,9 @@ class Conformed {
       tensor_ = &operand.tensor();
       return;
     }
-    if (dtype == int32 && !operand.is_tensor() && !fits_int32(operand.scalar()))
-      fail<ValueError>("the number {} does not fit the tensor's int32; convert the tensor with to(int64)",
-                       operand.scalar().integer());
+    if (!operand.is_tensor() && is_integer(dtype) && !fits(operand.scalar(), dtype))
+      fail<ValueError>("the number {} does not fit the tensor's {}; convert the tensor with to(int64)",
+                       operand.scalar().integer(), dtype);
     made_ = conform(operand, {shape, dtype, device});
   }
   Conformed(const Operand& operand, const TensorType& type) : Conformed(operand, type.shape, type.dtype, type.device) {}

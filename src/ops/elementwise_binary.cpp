@@ -12,8 +12,8 @@ namespace {
 // How an op turns the promoted dtype into the one that it computes in.
 enum class Domain : std::uint8_t { Any, Numbers, Floating, Bits, Truth, Comparable };
 
-bool needs_int64(const Operand& operand) {
-  return operand.is_tensor() ? operand.tensor().dtype() == int64 : !fits_int32(operand.scalar());
+bool exceeds(const Operand& operand, DType integer) {
+  return operand.is_tensor() ? operand.tensor().dtype() > integer : !fits(operand.scalar(), integer);
 }
 
 TensorType operand_type(const OpScope& op, Domain domain, const Operand& a, const Operand& b) {
@@ -25,11 +25,13 @@ TensorType operand_type(const OpScope& op, Domain domain, const Operand& a, cons
       break;
     case Domain::Floating: type.dtype = floating_dtype(type.dtype); break;
     case Domain::Bits:
-      if (is_floating(type.dtype)) fail<DTypeError>("the operands must be bool, int32 or int64, got {}", type.dtype);
+      if (is_floating(type.dtype))
+        fail<DTypeError>("the operands must be {}, got {}", dtypes_of_kinds({DTypeKind::Bool, DTypeKind::Integer}),
+                         type.dtype);
       break;
     case Domain::Truth: type.dtype = boolean; break;
     case Domain::Comparable:
-      if (type.dtype == int32 && (needs_int64(a) || needs_int64(b))) type.dtype = int64;
+      if (is_integer(type.dtype) && (exceeds(a, type.dtype) || exceeds(b, type.dtype))) type.dtype = int64;
       break;
   }
   return type;
@@ -103,6 +105,12 @@ std::optional<Tensor> simple_power(const Tensor& x, double exponent) {
 
 }  // namespace
 
+#define LAMINA_BINARY(Fn, name, exposure, ...)                                      \
+  LAMINA_IF_OP_##exposure(Tensor name(const Operand& input, const Operand& other) { \
+    return apply(#name, BinaryFn::Fn, Domain::Floating, input, other);              \
+  })
+#include "lamina/ops/binary_functions.def"
+
 Tensor add(const Operand& input, const Operand& other) {
   return apply("add", BinaryFn::Add, Domain::Any, input, other);
 }
@@ -114,18 +122,6 @@ Tensor mul(const Operand& input, const Operand& other) {
 }
 Tensor div(const Operand& input, const Operand& other) {
   return apply("div", BinaryFn::Div, Domain::Floating, input, other);
-}
-Tensor copysign(const Operand& input, const Operand& other) {
-  return apply("copysign", BinaryFn::CopySign, Domain::Floating, input, other);
-}
-Tensor atan2(const Operand& input, const Operand& other) {
-  return apply("atan2", BinaryFn::Atan2, Domain::Floating, input, other);
-}
-Tensor hypot(const Operand& input, const Operand& other) {
-  return apply("hypot", BinaryFn::Hypot, Domain::Floating, input, other);
-}
-Tensor logaddexp(const Operand& input, const Operand& other) {
-  return apply("logaddexp", BinaryFn::LogAddExp, Domain::Floating, input, other);
 }
 Tensor maximum(const Operand& input, const Operand& other) {
   return apply("maximum", BinaryFn::Max, Domain::Any, input, other);

@@ -1,5 +1,4 @@
 #include <cmath>
-#include <limits>
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/ops/elementwise.hpp"
@@ -55,31 +54,9 @@ Tensor ceil(const Tensor& input) { return rounding("ceil", UnaryFn::Ceil, input)
 Tensor trunc(const Tensor& input) { return rounding("trunc", UnaryFn::Trunc, input); }
 Tensor round(const Tensor& input) { return rounding("round", UnaryFn::Round, input); }
 
-Tensor sqrt(const Tensor& input) { return floating_function("sqrt", UnaryFn::Sqrt, input); }
-Tensor exp(const Tensor& input) { return floating_function("exp", UnaryFn::Exp, input); }
-Tensor exp2(const Tensor& input) { return floating_function("exp2", UnaryFn::Exp2, input); }
-Tensor expm1(const Tensor& input) { return floating_function("expm1", UnaryFn::Expm1, input); }
-Tensor log(const Tensor& input) { return floating_function("log", UnaryFn::Log, input); }
-Tensor log2(const Tensor& input) { return floating_function("log2", UnaryFn::Log2, input); }
-Tensor log10(const Tensor& input) { return floating_function("log10", UnaryFn::Log10, input); }
-Tensor log1p(const Tensor& input) { return floating_function("log1p", UnaryFn::Log1p, input); }
-Tensor sin(const Tensor& input) { return floating_function("sin", UnaryFn::Sin, input); }
-Tensor cos(const Tensor& input) { return floating_function("cos", UnaryFn::Cos, input); }
-Tensor tan(const Tensor& input) { return floating_function("tan", UnaryFn::Tan, input); }
-Tensor asin(const Tensor& input) { return floating_function("asin", UnaryFn::Asin, input); }
-Tensor acos(const Tensor& input) { return floating_function("acos", UnaryFn::Acos, input); }
-Tensor atan(const Tensor& input) { return floating_function("atan", UnaryFn::Atan, input); }
-Tensor sinh(const Tensor& input) { return floating_function("sinh", UnaryFn::Sinh, input); }
-Tensor cosh(const Tensor& input) { return floating_function("cosh", UnaryFn::Cosh, input); }
-Tensor tanh(const Tensor& input) { return floating_function("tanh", UnaryFn::Tanh, input); }
-Tensor asinh(const Tensor& input) { return floating_function("asinh", UnaryFn::Asinh, input); }
-Tensor acosh(const Tensor& input) { return floating_function("acosh", UnaryFn::Acosh, input); }
-Tensor atanh(const Tensor& input) { return floating_function("atanh", UnaryFn::Atanh, input); }
-Tensor sigmoid(const Tensor& input) { return floating_function("sigmoid", UnaryFn::Sigmoid, input); }
-Tensor erf(const Tensor& input) { return floating_function("erf", UnaryFn::Erf, input); }
-Tensor erfc(const Tensor& input) { return floating_function("erfc", UnaryFn::Erfc, input); }
-Tensor erfinv(const Tensor& input) { return floating_function("erfinv", UnaryFn::Erfinv, input); }
-Tensor lgamma(const Tensor& input) { return floating_function("lgamma", UnaryFn::Lgamma, input); }
+#define LAMINA_UNARY(Fn, name, exposure, ...) \
+  LAMINA_IF_OP_##exposure(Tensor name(const Tensor& input) { return floating_function(#name, UnaryFn::Fn, input); })
+#include "lamina/ops/unary_functions.def"
 
 Tensor reciprocal(const Tensor& input) {
   const OpScope op("reciprocal", input);
@@ -142,15 +119,15 @@ Tensor logical_not(const Tensor& input) {
 
 Tensor bitwise_not(const Tensor& input) {
   const OpScope op("bitwise_not", input);
-  if (is_floating(input.dtype())) fail<DTypeError>("input must be bool, int32 or int64, got {}", input.dtype());
+  if (is_floating(input.dtype()))
+    fail<DTypeError>("input must be {}, got {}", dtypes_of_kinds({DTypeKind::Bool, DTypeKind::Integer}), input.dtype());
   return unary(UnaryFn::Not, input);
 }
 
 Tensor nan_to_num(const Tensor& input, double nan, std::optional<double> posinf, std::optional<double> neginf) {
   const OpScope op("nan_to_num", input);
   if (!is_floating(input.dtype())) return input;
-  const double largest =
-      input.dtype() == float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+  const double largest = traits_of(input.dtype()).max;
   const Tensor below_infinity = where(input == infinity, posinf.value_or(largest), input);
   return where(isnan(input), nan, where(input == -infinity, neginf.value_or(-largest), below_infinity));
 }

@@ -53,12 +53,12 @@ Tensor high_half(const Tensor& bits) { return shifted_right(bits, 32); }
 
 // In [0, 1), with as many bits as the dtype holds exactly.
 Tensor fraction(const Tensor& bits, DType dtype) {
-  const int digits = dtype == float32 ? 24 : 53;
+  const int digits = traits_of(dtype).digits;
   return convert(shifted_right(bits, 64 - digits), dtype) * (epsilon_of(dtype) / 2);
 }
 
 void require_floating_dtype(DType dtype) {
-  if (!is_floating(dtype)) fail<DTypeError>("dtype must be float32 or float64, got {}", dtype);
+  if (!is_floating(dtype)) fail<DTypeError>("dtype must be {}, got {}", floating_dtypes(), dtype);
 }
 
 void require_count(std::int64_t n) {
@@ -135,7 +135,7 @@ Tensor randint(const Tensor& key, const Operand& low, const Operand& high, const
 
   // Long multiplication in 32-bit digits, keeping only the carry. A count of two digits needs a third digit of r.
   const Tensor bits = random_bits(key, Stream::IntegerHigh, shape);
-  const auto is_short = [](const Operand& bound) { return !bound.is_tensor() && fits_int32(bound.scalar()); };
+  const auto is_short = [](const Operand& bound) { return !bound.is_tensor() && fits(bound.scalar(), int32); };
   if (is_short(low) && is_short(high))
     return first + high_half(high_half(bits) * count + high_half(low_half(bits) * count));
   const Tensor lowest = where(high_half(count) == 0, 0, low_half(random_bits(key, Stream::IntegerLow, shape)));

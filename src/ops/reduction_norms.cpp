@@ -24,7 +24,7 @@ Tensor scaled_norm(const Tensor& x, double ord, const Axes& axes) {
   const Tensor terms = std::fmod(ord, 2) == 0 ? pow(ratios, ord) : where(ratios == 0, 0, pow(abs(ratios), ord));
   const Tensor norm = scale * pow(reduce(Combiner::Sum, terms, axes), 1 / ord);
   // A second derivative passes through 1 / m^2. Where that underflows, 0^1.5 adds no value or slope but makes it NaN.
-  const Tensor is_huge = scale > (x.dtype() == float32 ? 1e18 : 1e150);
+  const Tensor is_huge = scale > square_limit_of(x.dtype());
   return where((scale == 0) | isinf(scale), scale,
                norm + where(is_huge & isfinite(norm), pow(norm - as_constant(norm), 1.5), 0));
 }

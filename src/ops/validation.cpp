@@ -5,8 +5,6 @@
 namespace lamina::detail {
 namespace {
 
-int kind_of(DType dtype) { return static_cast<int>(dtype != boolean) + static_cast<int>(is_floating(dtype)); }
-
 // How little an operand's width matters: a tensor with dims, a 0-d tensor, a number.
 std::size_t weakness(const Operand& operand) {
   if (!operand.is_tensor()) return 2;
@@ -57,11 +55,12 @@ void require_bool(std::string_view parameter, const Tensor& x) {
 }
 
 void require_integer(std::string_view parameter, const Tensor& x) {
-  if (!is_integer(x.dtype())) fail<DTypeError>("{} must be int32 or int64, got {}", parameter, x.dtype());
+  if (!is_integer(x.dtype()))
+    fail<DTypeError>("{} must be {}, got {}", parameter, dtypes_of_kinds({DTypeKind::Integer}), x.dtype());
 }
 
 void require_floating(std::string_view parameter, const Tensor& x) {
-  if (!is_floating(x.dtype())) fail<DTypeError>("{} must be float32 or float64, got {}", parameter, x.dtype());
+  if (!is_floating(x.dtype())) fail<DTypeError>("{} must be {}, got {}", parameter, floating_dtypes(), x.dtype());
 }
 
 void require_same_dtype(std::string_view first_parameter, const Tensor& first, std::string_view second_parameter,
@@ -79,7 +78,7 @@ DType promoted_dtype(std::span<const Operand> operands) {
   }
   DType result = boolean;
   for (const DType dtype : by_weakness)
-    if (kind_of(dtype) > kind_of(result)) result = dtype;
+    if (traits_of(dtype).kind > traits_of(result).kind) result = dtype;
   return result;
 }
 

@@ -8,39 +8,33 @@
 // All the operands of these primitives have one shape, and one dtype apart from a condition.
 namespace lamina::detail {
 
-// X(enumerator, name). Neg, Abs, Sign and Square also take integers; Not takes integers and bools alone; the rest
-// take floats. Those up to Sqrt are machine instructions, and the compiler calls a maths library for all after it.
-// The last three keep derivatives accurate: (1 - x)(1 + x), 1 / cosh(x)^2 and exp(-x^2).
+// The rows of the tables take floats. Neg, Abs, Sign and Square also take integers, as do the binary rows from Add to
+// Gate. Integer arithmetic wraps; Div and Fmod truncate, and give 0 for a zero divisor. The bitwise functions take no
+// floats. ShiftRight brings in zeros, and Threefry maps an int64 key and counter to 64 random bits.
 // clang-format off
-#define LAMINA_UNARY_FUNCTIONS(X)                                                                             \
-  X(Neg, neg) X(Abs, abs) X(Sign, sign) X(Square, square) X(Not, not)                                         \
-  X(Floor, floor) X(Ceil, ceil) X(Trunc, trunc) X(Round, round) X(Sqrt, sqrt)                                 \
-  X(Exp, exp) X(Exp2, exp2) X(Expm1, expm1) X(Log, log) X(Log2, log2) X(Log10, log10) X(Log1p, log1p)         \
-  X(Sin, sin) X(Cos, cos) X(Tan, tan) X(Asin, asin) X(Acos, acos) X(Atan, atan)                               \
-  X(Sinh, sinh) X(Cosh, cosh) X(Tanh, tanh) X(Asinh, asinh) X(Acosh, acosh) X(Atanh, atanh)                   \
-  X(Sigmoid, sigmoid) X(Erf, erf) X(Erfc, erfc) X(Erfinv, erfinv) X(Lgamma, lgamma)                          \
-  X(OneMinusSquare, one_minus_square) X(SechSquared, sech_squared) X(Gaussian, gaussian)
-
-// Integer arithmetic wraps; integer Div and Fmod truncate, and give 0 for a zero divisor. Max and Min pass NaN on.
-// Polygamma and SincDerivative take the order first. Threefry maps an int64 key and counter to 64 random bits.
-// AtLeast and AtMost are Max and Min, but a tie gives all the derivative to the first operand. Gate(g, x) is 0 where
-// g <= 0 and x elsewhere: a Select with a cheaper mask. ShiftRight brings in zeros. XLogY is x log(y), whose
-// derivative x / y stays in range where 1 / y does not.
-#define LAMINA_BINARY_FUNCTIONS(X)                                                                            \
-  X(Add, add) X(Sub, sub) X(Mul, mul) X(Div, div) X(Fmod, fmod) X(Pow, pow) X(Max, max) X(Min, min)           \
-  X(AtLeast, at_least) X(AtMost, at_most) X(Gate, gate)                                                       \
-  X(Atan2, atan2) X(Hypot, hypot) X(CopySign, copysign) X(LogAddExp, logaddexp) X(XLogY, xlogy)               \
-  X(Polygamma, polygamma) X(SincDerivative, sinc_derivative)                                                  \
-  X(And, and) X(Or, or) X(Xor, xor) X(ShiftRight, shift_right) X(Threefry, threefry)
-
-#define LAMINA_COMPARISONS(X) X(Eq, eq) X(Ne, ne) X(Lt, lt) X(Le, le)
+enum class UnaryFn : std::uint8_t {
+#define LAMINA_UNARY(Fn, ...) Fn,
+#include "lamina/ops/unary_functions.def"
+  Not
+};
+enum class BinaryFn : std::uint8_t {
+#define LAMINA_BINARY(Fn, ...) Fn,
+#include "lamina/ops/binary_functions.def"
+  And, Or, Xor, ShiftRight, Threefry
+};
 // clang-format on
+enum class Comparison : std::uint8_t { Eq, Ne, Lt, Le };
 
-#define LAMINA_ENUMERATOR(enumerator, name) enumerator,
-enum class UnaryFn : std::uint8_t { LAMINA_UNARY_FUNCTIONS(LAMINA_ENUMERATOR) };
-enum class BinaryFn : std::uint8_t { LAMINA_BINARY_FUNCTIONS(LAMINA_ENUMERATOR) };
-enum class Comparison : std::uint8_t { LAMINA_COMPARISONS(LAMINA_ENUMERATOR) };
-#undef LAMINA_ENUMERATOR
+inline constexpr std::size_t unary_fn_count = static_cast<std::size_t>(UnaryFn::Not) + 1;
+inline constexpr std::size_t binary_fn_count = static_cast<std::size_t>(BinaryFn::Threefry) + 1;
+inline constexpr std::size_t comparison_count = static_cast<std::size_t>(Comparison::Le) + 1;
+
+// What a row may promise. Leaving one out costs only speed or sparsity.
+struct FunctionFacts {
+  bool keeps_zero = false;  // f(0) = 0
+  bool lipschitz = false;   // Locally, on the whole line: no jump, pole or edge of a domain magnifies a rounding.
+};
+FunctionFacts facts_of(UnaryFn fn);
 
 std::string_view name_of(UnaryFn fn);
 std::string_view name_of(BinaryFn fn);

@@ -225,14 +225,9 @@ Tensor copied_over(const Tensor& input, std::vector<double> destination) {
 class Registrar {
  public:
   Registrar() {
-    add_unary();
-    add_elementwise();
-    add_reductions();
-    add_shape();
-    add_indexing();
+    add_declared();
+    add_wrapped();
     add_linalg();
-    add_nn();
-    add_random();
     add_creation();
     add_members();
   }
@@ -245,179 +240,32 @@ class Registrar {
     ops.emplace(name, entry);
   }
 
-  void add_unary() {
-    LAMINA_OP(abs, "input");
-    LAMINA_OP(neg, "input");
-    LAMINA_OP(square, "input");
-    LAMINA_OP(floor, "input");
-    LAMINA_OP(ceil, "input");
-    LAMINA_OP(trunc, "input");
-    LAMINA_OP(round, "input");
-    LAMINA_OP(sign, "input");
-    LAMINA_OP(reciprocal, "input");
-    LAMINA_OP(sqrt, "input");
-    LAMINA_OP(rsqrt, "input");
-    LAMINA_OP(exp, "input");
-    LAMINA_OP(exp2, "input");
-    LAMINA_OP(expm1, "input");
-    LAMINA_OP(log, "input");
-    LAMINA_OP(log2, "input");
-    LAMINA_OP(log10, "input");
-    LAMINA_OP(log1p, "input");
-    LAMINA_OP(sin, "input");
-    LAMINA_OP(cos, "input");
-    LAMINA_OP(tan, "input");
-    LAMINA_OP(asin, "input");
-    LAMINA_OP(acos, "input");
-    LAMINA_OP(atan, "input");
-    LAMINA_OP(sinh, "input");
-    LAMINA_OP(cosh, "input");
-    LAMINA_OP(tanh, "input");
-    LAMINA_OP(asinh, "input");
-    LAMINA_OP(acosh, "input");
-    LAMINA_OP(atanh, "input");
-    LAMINA_OP(sigmoid, "input");
-    LAMINA_OP(erf, "input");
-    LAMINA_OP(erfc, "input");
-    LAMINA_OP(erfinv, "input");
-    LAMINA_OP(lgamma, "input");
-    LAMINA_OP(digamma, "input");
-    LAMINA_OP(sinc, "input");
-    LAMINA_OP(isnan, "input");
-    LAMINA_OP(isinf, "input");
-    LAMINA_OP(isfinite, "input");
-    LAMINA_OP(signbit, "input");
-    LAMINA_OP(logical_not, "input");
-    LAMINA_OP(bitwise_not, "input");
-    LAMINA_OP(stop_gradient, "input");
+  // The ops of include/lamina/ops that are not named below, with the parameters as they are declared.
+  void add_declared() {
+#include "declared_ops.inc"
+#define LAMINA_UNARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(LAMINA_OP(name, "input");)
+#include "lamina/ops/unary_functions.def"
+#define LAMINA_BINARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(LAMINA_OP(name, "input other");)
+#include "lamina/ops/binary_functions.def"
   }
 
-  void add_elementwise() {
-    LAMINA_OP(polygamma, "n input");
-    LAMINA_OP(logit, "input eps");
-    LAMINA_OP(nan_to_num, "input nan posinf neginf");
-    LAMINA_OP(add, "input other");
-    LAMINA_OP(sub, "input other");
-    LAMINA_OP(mul, "input other");
-    LAMINA_OP(div, "input other");
-    LAMINA_OP(floor_divide, "input other");
-    LAMINA_OP(remainder, "input other");
-    LAMINA_OP(fmod, "input other");
-    LAMINA_OP(pow, "input exponent");
-    LAMINA_OP(xlogy, "input other");
-    LAMINA_OP(copysign, "input other");
-    LAMINA_OP(atan2, "input other");
-    LAMINA_OP(hypot, "input other");
-    LAMINA_OP(maximum, "input other");
-    LAMINA_OP(minimum, "input other");
-    LAMINA_OP(logaddexp, "input other");
-    LAMINA_OP(bitwise_and, "input other");
-    LAMINA_OP(bitwise_or, "input other");
-    LAMINA_OP(bitwise_xor, "input other");
-    LAMINA_OP(logical_and, "input other");
-    LAMINA_OP(logical_or, "input other");
-    LAMINA_OP(logical_xor, "input other");
-    LAMINA_OP(eq, "input other");
-    LAMINA_OP(ne, "input other");
-    LAMINA_OP(lt, "input other");
-    LAMINA_OP(le, "input other");
-    LAMINA_OP(gt, "input other");
-    LAMINA_OP(ge, "input other");
-    LAMINA_OP(isclose, "input other rtol atol equal_nan");
+  void add_wrapped() {
     enter("allclose", op(allclose_as_tensor, "input other rtol atol equal_nan"));
-    LAMINA_OP(where, "condition input other");
-    LAMINA_OP(clamp, "input min max");
-    LAMINA_OP(lerp, "input end weight");
     enter("check", op(checked, "condition message"));
     enter("to", op(any_to, "input dtype"));
-  }
-
-  void add_reductions() {
-    LAMINA_OP(sum, "input dim keepdim");
-    LAMINA_OP(mean, "input dim keepdim");
-    LAMINA_OP(all, "input dim keepdim");
-    LAMINA_OP(any, "input dim keepdim");
-    LAMINA_OP(amax, "input dim keepdim");
-    LAMINA_OP(amin, "input dim keepdim");
-    LAMINA_OP(logsumexp, "input dim keepdim");
-    LAMINA_OP(prod, "input dim keepdim");
-    LAMINA_OP(var, "input dim correction keepdim");
-    LAMINA_OP(stddev, "input dim correction keepdim");
-    LAMINA_OP(count_nonzero, "input dim");
-    LAMINA_OP(argmax, "input dim keepdim");
-    LAMINA_OP(argmin, "input dim keepdim");
     enter("median", op(any_median, "input dim keepdim"));
-    LAMINA_OP(cumsum, "input dim");
-    LAMINA_OP(cumprod, "input dim");
-    LAMINA_OP(cummax, "input dim");
-    LAMINA_OP(logcumsumexp, "input dim");
-    LAMINA_OP(softmax, "input dim");
-    LAMINA_OP(log_softmax, "input dim");
-    LAMINA_OP(sort, "input dim descending");
-    LAMINA_OP(argsort, "input dim descending");
-    LAMINA_OP(topk, "input k dim largest");
-    LAMINA_OP(searchsorted, "sorted_sequence input right");
-  }
-
-  void add_shape() {
-    LAMINA_OP(reshape, "input shape");
-    LAMINA_OP(flatten, "input start_dim end_dim");
-    LAMINA_OP(squeeze, "input dim");
-    LAMINA_OP(unsqueeze, "input dim");
-    LAMINA_OP(permute, "input dims");
-    LAMINA_OP(transpose, "input dim0 dim1");
-    LAMINA_OP(movedim, "input source destination");
-    LAMINA_OP(expand, "input size");
-    LAMINA_OP(broadcast_to, "input size");
-    LAMINA_OP(narrow, "input dim start length");
-    LAMINA_OP(select, "input dim index");
-    LAMINA_OP(flip, "input dims");
-    LAMINA_OP(roll, "input shifts dims");
-    LAMINA_OP(tile, "input dims");
-    LAMINA_OP(repeat_interleave, "input repeats dim");
-    LAMINA_OP(pad, "input pad value");
-    LAMINA_OP(cat, "tensors dim");
-    LAMINA_OP(stack, "tensors dim");
     enter("split", op(any_split, "input split_size_or_sections dim"));
-    LAMINA_OP(chunk, "input chunks dim");
-    LAMINA_OP(unbind, "input dim");
-    LAMINA_OP(meshgrid, "tensors indexing");
-    LAMINA_OP(diag, "input diagonal");
-    LAMINA_OP(diag_embed, "input offset dim1 dim2");
-    LAMINA_OP(diagonal, "input offset dim1 dim2");
-    LAMINA_OP(tril, "input diagonal");
-    LAMINA_OP(triu, "input diagonal");
-    LAMINA_OP(trace, "input");
-    LAMINA_OP(diff, "input n dim prepend append");
-  }
-
-  void add_indexing() {
     enter("index", op(any_index, "input indices"));
     enter("index_put", op(index_put_by_list, "input indices values accumulate"));
-    LAMINA_OP(index_select, "input dim index");
-    LAMINA_OP(index_add, "input dim index source");
-    LAMINA_OP(index_fill, "input dim index value");
-    LAMINA_OP(gather, "input dim index");
-    LAMINA_OP(scatter, "input dim index src");
-    LAMINA_OP(scatter_add, "input dim index src");
-    LAMINA_OP(take_along_dim, "input indices dim");
-    LAMINA_OP(slice_scatter, "input src dim start end step");
-    LAMINA_OP(select_scatter, "input src dim index");
-    LAMINA_OP(masked_fill, "input mask value");
-    LAMINA_OP(masked_scatter, "input mask source");
-    LAMINA_OP(nonzero_static, "input size fill_value");
-    LAMINA_OP(masked_select, "input mask");
-    LAMINA_OP(nonzero, "input");
-    LAMINA_OP(one_hot, "input num_classes");
+    enter("einsum", op(einsum_of_list, "equation operands"));
+    enter("linalg::lstsq", op(default_lstsq, "A B"));
+    enter("linalg::matrix_function", op(matrix_sine, "A"));
+    enter("random::key", op(key_on_cpu, "seed"));
+    enter("random::bernoulli", op(any_bernoulli, "key p shape"));
   }
 
+  // With the names that PyTorch gives the matrices.
   void add_linalg() {
-    LAMINA_OP(matmul, "input other");
-    LAMINA_OP(dot, "input other");
-    LAMINA_OP(outer, "input other");
-    LAMINA_OP(kron, "input other");
-    LAMINA_OP(tensordot, "input other dims_input dims_other");
-    enter("einsum", op(einsum_of_list, "equation operands"));
     LAMINA_OP(linalg::solve, "A B");
     LAMINA_OP(linalg::inv, "A");
     LAMINA_OP(linalg::cholesky, "A upper");
@@ -437,45 +285,11 @@ class Registrar {
     LAMINA_OP(linalg::svdvals, "A");
     LAMINA_OP(linalg::polar, "A");
     LAMINA_OP(linalg::pinv, "A rtol");
-    enter("linalg::lstsq", op(default_lstsq, "A B"));
-    enter("linalg::matrix_function", op(matrix_sine, "A"));
     LAMINA_OP(linalg::matrix_sqrt, "A");
     LAMINA_OP(linalg::matrix_log, "A");
     LAMINA_OP(linalg::matrix_exp, "A");
     LAMINA_OP(linalg::matrix_power, "A n");
-    LAMINA_OP(linalg::cross, "input other dim");
-    LAMINA_OP(linalg::vector_norm, "input ord dim keepdim");
     LAMINA_OP(linalg::matrix_norm, "A ord dim keepdim");
-  }
-
-  void add_nn() {
-    LAMINA_OP(nn::relu, "input");
-    LAMINA_OP(nn::leaky_relu, "input negative_slope");
-    LAMINA_OP(nn::elu, "input alpha");
-    LAMINA_OP(nn::silu, "input");
-    LAMINA_OP(nn::gelu, "input approximate");
-    LAMINA_OP(nn::softplus, "input beta threshold");
-    LAMINA_OP(nn::linear, "input weight bias");
-    LAMINA_OP(nn::embedding, "input weight");
-    LAMINA_OP(nn::layer_norm, "input normalized_shape weight bias eps");
-    LAMINA_OP(nn::conv1d, "input weight bias stride padding dilation groups");
-    LAMINA_OP(nn::conv2d, "input weight bias stride padding dilation groups");
-    LAMINA_OP(nn::max_pool2d, "input kernel_size stride padding dilation ceil_mode");
-    LAMINA_OP(nn::avg_pool2d, "input kernel_size stride padding ceil_mode count_include_pad");
-    LAMINA_OP(nn::cross_entropy, "input target weight ignore_index reduction label_smoothing");
-    LAMINA_OP(nn::mse_loss, "input target reduction");
-  }
-
-  void add_random() {
-    enter("random::key", op(key_on_cpu, "seed"));
-    LAMINA_OP(random::split, "key n");
-    LAMINA_OP(random::fold_in, "key data");
-    LAMINA_OP(random::uniform, "key shape dtype");
-    LAMINA_OP(random::normal, "key shape dtype");
-    LAMINA_OP(random::randint, "key low high shape");
-    enter("random::bernoulli", op(any_bernoulli, "key p shape"));
-    LAMINA_OP(random::randperm, "key n");
-    LAMINA_OP(random::categorical, "key logits dim");
   }
 
   void add_creation() {

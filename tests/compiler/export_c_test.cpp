@@ -49,15 +49,15 @@ TEST_CASE("exported C has every floating-point function") {
     const Tensor column = lm::unsqueeze(x, 1);
     Tensors out;
     using namespace lamina;
-    for (const auto op : std::initializer_list<Tensor (*)(const Tensor&)>{
-             neg,   abs,   sign,    square, floor, ceil,   trunc,  round,   sqrt, exp,   exp2,    expm1, log,
-             log2,  log10, log1p,   sin,    cos,   tan,    asin,   acos,    atan, sinh,  cosh,    tanh,  asinh,
-             acosh, atanh, sigmoid, erf,    erfc,  erfinv, lgamma, digamma, sinc, isnan, nn::relu})
+    for (const auto op : std::initializer_list<Tensor (*)(const Tensor&)>{neg, abs, sign, square, floor, ceil, trunc,
+                                                                          round, digamma, sinc, isnan, nn::relu})
       out.push_back(op(x));
-    for (const auto op :
-         {add, sub, mul, lm::div, lm::fmod, lm::pow, maximum, minimum, lm::atan2, lm::hypot, logaddexp, eq, ne, lt, le})
+    for (const auto op : {add, sub, mul, lm::div, lm::fmod, lm::pow, maximum, minimum, eq, ne, lt, le})
       out.push_back(op(column, x));
-    out.push_back(copysign(column, nan_to_num(x)));
+#define LAMINA_UNARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(out.push_back(lm::name(x));)
+#include "lamina/ops/unary_functions.def"
+#define LAMINA_BINARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(out.push_back(lm::name(column, x));)
+#include "lamina/ops/binary_functions.def"
     out.push_back(polygamma(2, x));
     out.push_back(clamp(x, -1, 1));
     // These derivatives are functions of their own.

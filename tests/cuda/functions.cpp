@@ -1,4 +1,7 @@
 // Every elementwise function and combiner in every dtype that it takes, on extreme values.
+#include <ranges>
+
+#include "src/core/dtypes.hpp"
 #include "src/dispatch/bind.hpp"
 #include "tests/cuda/on_gpu.hpp"
 
@@ -6,7 +9,7 @@ using namespace lm::detail;
 
 namespace {
 
-constexpr std::array dtypes{lm::boolean, lm::int32, lm::int64, lm::float32, lm::float64};
+constexpr auto dtypes = std::views::transform(dtype_table, &DTypeTraits::dtype);
 
 Tensor extremes(lm::DType dtype) {
   if (is_floating(dtype))
@@ -22,7 +25,7 @@ void check_primitive(const Primitive& primitive, const Tensors& x, double atol =
 }
 
 bool takes(UnaryFn fn, lm::DType dtype) {
-  return fn == UnaryFn::Not ? !is_floating(dtype) : is_floating(dtype) || (fn < UnaryFn::Not && is_integer(dtype));
+  return fn == UnaryFn::Not ? !is_floating(dtype) : is_floating(dtype) || (fn <= UnaryFn::Square && is_integer(dtype));
 }
 
 bool takes(BinaryFn fn, lm::DType dtype) {
@@ -38,12 +41,12 @@ TEST_CASE("elementwise functions", "[functions]") {
     const Tensor x = extremes(dtype);
     const Tensor b = broadcast_to(x, {x.numel(), x.numel()});
     const Tensor a = transpose(b, 0, 1);
-    for (int number = 0; number <= static_cast<int>(UnaryFn::Gaussian); ++number) {
+    for (std::size_t number = 0; number < unary_fn_count; ++number) {
       const auto fn = static_cast<UnaryFn>(number);
       CAPTURE(dtype, name_of(fn));
       if (takes(fn, dtype)) check_primitive(Unary{fn}, {x});
     }
-    for (int number = 0; number <= static_cast<int>(BinaryFn::Threefry); ++number) {
+    for (std::size_t number = 0; number < binary_fn_count; ++number) {
       const auto fn = static_cast<BinaryFn>(number);
       CAPTURE(dtype, name_of(fn));
       const bool has_order = fn == BinaryFn::Polygamma || fn == BinaryFn::SincDerivative;

@@ -62,12 +62,16 @@ std::set<std::string> declared_in(const std::filesystem::path& header) {
 TEST_CASE("every public op has a row") {
   std::set<std::string> declared{"to"};
   for (const auto& header : std::filesystem::directory_iterator(LAMINA_OP_HEADERS))
-    declared.merge(declared_in(header.path()));
+    if (header.path().extension() == ".hpp") declared.merge(declared_in(header.path()));
+#define LAMINA_UNARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(declared.insert(#name);)
+#include "lamina/ops/unary_functions.def"
+#define LAMINA_BINARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(declared.insert(#name);)
+#include "lamina/ops/binary_functions.def"
   std::set<std::string> covered;
   for (const Row& row : op_table()) covered.insert(row.op);
 
   for (const std::string& op : declared) {
-    INFO(op << " needs an entry in tests/calls/registry.cpp and a row in tests/laws/table_*.cpp");
+    INFO(op << " needs a row in tests/laws/table_*.cpp");
     CHECK((registry().contains(op) && covered.contains(op)));
   }
   CHECK(covered.size() == declared.size());

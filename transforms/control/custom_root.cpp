@@ -169,7 +169,7 @@ TensorList flat_custom_root(TwoListFunctionRef residual, TwoListFunctionRef solv
   require_usable(custom_root_name, params);
   const ErrorContext context(custom_root_name);
   for (const Tensor& leaf : guess)
-    if (!is_floating(leaf.dtype())) fail<DTypeError>("the guess must be float32 or float64, got {}", leaf.dtype());
+    if (!is_floating(leaf.dtype())) fail<DTypeError>("the guess must be {}, got {}", floating_dtypes(), leaf.dtype());
   if (!(options.tolerance >= 0)) fail<ValueError>("the tolerance must be at least 0, got {}", options.tolerance);
   const TensorList fixed = constants(params);
   const TensorList found =

@@ -6,25 +6,27 @@ namespace {
 
 using namespace elementwise;
 
-// x's share of a tangent. The factor is computed only if x has one.
+// The factor is computed only if there is a tangent.
 template <std::invocable Factor>
-Tangent scaled(const Dual& x, const Factor& factor) {
-  return x.tangent ? Tangent(times(*x.tangent, factor())) : Tangent();
+Tangent scaled(const Tangent& dx, const Factor& factor) {
+  return dx ? times(*dx, factor()) : Tangent();
 }
+Tangent scaled(const Tangent& dx, const Tensor& factor) { return dx ? times(*dx, factor) : Tangent(); }
+Tangent divided(const Tangent& dx, const Tensor& divisor) { return dx ? over(*dx, divisor) : Tangent(); }
 
 Tangent plus(Tangent a, Tangent b) {
   if (a && b) return bind(Binary{BinaryFn::Add, Brackets::Formula}, *a, *b);
   return a ? std::move(a) : std::move(b);
 }
 
-Tangent product_tangent(const Dual& a, const Dual& b) {
-  return plus(a.tangent ? times(*a.tangent, b.primal) : Tangent(), b.tangent ? times(*b.tangent, a.primal) : Tangent());
+// Of an Add or a Sub, whose brackets it mirrors.
+Tangent sum_tangent(const Binary& op, const Tangent& da, const Tangent& db) {
+  if (da && db) return bind(op.brackets == Brackets::User ? Binary{op.fn, Brackets::UserInTangent} : op, *da, *db);
+  return op.fn == BinaryFn::Add ? da + db : da - db;
 }
 
-// da / b - (y / b) db never squares b.
-Tangent quotient_tangent(const Dual& a, const Dual& b, const Tensor& y) {
-  return plus(a.tangent ? over(*a.tangent, b.primal) : Tangent(),
-              scaled(b, [&] { return negated(over(y, b.primal)); }));
+Tangent selected(const Tensor& condition, const Tangent& if_true, const Tangent& if_false, const Tensor& y) {
+  return bind(Select{}, condition, if_true.or_zeros(type_of(y)), if_false.or_zeros(type_of(y)));
 }
 
 // 0, with an infinite slope by x where `is_steep`.
@@ -54,23 +56,23 @@ Tensor power_by_exponent(const Tensor& a, const Tensor& b, const Tensor& y) {
 }
 
 // The loser is an unselected branch. A tie is shared equally.
-Tangent extremum_tangent(const Dual& a, const Dual& b, bool is_max) {
-  const Tensor share = 1 - 0.5 * convert(a.primal == b.primal, a.primal.dtype());
-  const auto part = [&](const Dual& x, const Tensor& rival) {
-    return x.tangent ? where(is_max ? x.primal < rival : rival < x.primal, 0, times(*x.tangent, share)) : Tangent();
+Tangent extremum_tangent(const Tensor& a, const Tensor& b, const Tangent& da, const Tangent& db, bool is_max) {
+  const Tensor share = 1 - 0.5 * convert(a == b, a.dtype());
+  const auto part = [&](const Tensor& x, const Tangent& dx, const Tensor& rival) {
+    return dx ? where(is_max ? x < rival : rival < x, 0, times(*dx, share)) : Tangent();
   };
-  return plus(part(a, b.primal), part(b, a.primal));
+  return plus(part(a, da, b), part(b, db, a));
 }
 
 // x / length, for a coordinate of a vector: 0 at the origin, and the limit at infinity.
 Tensor direction(const Tensor& x, const Tensor& length) { return where((length == 0) | isinf(x), sign(x), x / length); }
 
 // (b da - a db) / (a^2 + b^2), without the squares.
-Tangent angle_tangent(const Dual& a, const Dual& b) {
-  const Tensor length = hypot(a.primal, b.primal);
+Tangent angle_tangent(const Tensor& a, const Tensor& b, const Tangent& da, const Tangent& db) {
+  const Tensor length = hypot(a, b);
   const Tensor divisor = where(length == 0, infinity, length);
   const auto inverted = [&](const Tensor& x) { return where(divisor == infinity, 0, x / divisor / divisor); };
-  return plus(scaled(a, [&] { return inverted(b.primal); }), scaled(b, [&] { return -inverted(a.primal); }));
+  return plus(scaled(da, [&] { return inverted(b); }), scaled(db, [&] { return -inverted(a); }));
 }
 
 // exp(x) / (exp(x) + exp(other)). Two values of -inf weigh nothing, and two of inf weigh a half each.
@@ -78,39 +80,13 @@ Tensor softmax_weight(const Tensor& x, const Tensor& other) {
   return sigmoid(where((x == other) & isinf(x), minimum(stop_gradient(x), 0), x - other));
 }
 
-Tangent binary_tangent(const Binary& op, const Dual& a, const Dual& b, const Tensor& y) {
+Tangent binary_tangent(const Binary& op, const Tensor& a, const Tensor& b, const Tensor& y, const Tangent& da,
+                       const Tangent& db) {
   using enum BinaryFn;
-  const BinaryFn fn = op.fn;
-  const Tensor& p = a.primal;
-  const Tensor& q = b.primal;
-  const auto choose = [&](const Tensor& takes_b) {
-    return bind(Select{}, takes_b, b.tangent_or_zeros(), a.tangent_or_zeros());
-  };
-  switch (fn) {
-    case Add:
-    case Sub:
-      if (a.tangent && b.tangent)
-        return bind(op.brackets == Brackets::User ? Binary{fn, Brackets::UserInTangent} : op, *a.tangent, *b.tangent);
-      return fn == Add ? a.tangent + b.tangent : a.tangent - b.tangent;
-    case Mul: return product_tangent(a, b);
-    case Div: return quotient_tangent(a, b, y);
-    case Fmod: return plus(a.tangent, scaled(b, [&] { return round((y - p) / q); }));
-    case Pow:
-      return plus(scaled(a, [&] { return power_by_base(p, q); }),
-                  scaled(b, [&] { return power_by_exponent(p, q, y); }));
-    case Max:
-    case Min: return extremum_tangent(a, b, fn == Max);
-    case AtLeast: return choose(p < q);
-    case AtMost: return choose(q < p);
-    case Gate: return b.tangent ? binary(Gate, p, *b.tangent) : Tangent();
-    case Atan2: return angle_tangent(a, b);
-    case Hypot: return plus(scaled(a, [&] { return direction(p, y); }), scaled(b, [&] { return direction(q, y); }));
-    case CopySign: return scaled(a, [&] { return sign(p) * sign(y); });
-    case LogAddExp:
-      return plus(scaled(a, [&] { return softmax_weight(p, q); }), scaled(b, [&] { return softmax_weight(q, p); }));
-    case XLogY: return plus(scaled(a, [&] { return unary(UnaryFn::Log, q); }), scaled(b, [&] { return over(p, q); }));
-    case Polygamma:
-    case SincDerivative: return scaled(b, [&] { return binary(fn, p + 1, q); });
+  switch (op.fn) {
+#define LAMINA_BINARY(Fn, name, exposure, value, tangent) \
+  case Fn: return tangent;
+#include "lamina/ops/binary_functions.def"
     case And:
     case Or:
     case Xor:
@@ -133,12 +109,13 @@ Cotangent through_gate(const Tensor& gate, const Cotangent& ct, Hazard hazard) {
 
 Dual jvp_rule(const Binary& op, const Dual& a, const Dual& b) {
   Dual y{bind(op, a.primal, b.primal), {}};
-  y.tangent = binary_tangent(op, a, b, y.primal);
+  y.tangent = binary_tangent(op, a.primal, b.primal, y.primal, a.tangent, b.tangent);
   return y;
 }
 
 Dual jvp_rule(const Fma& op, const Dual& a, const Dual& b, const Dual& c) {
-  return {bind(op, a.primal, b.primal, c.primal), plus(product_tangent(a, b), c.tangent)};
+  return {bind(op, a.primal, b.primal, c.primal),
+          plus(plus(scaled(a.tangent, b.primal), scaled(b.tangent, a.primal)), c.tangent)};
 }
 
 void transpose_rule(const Binary& op, const Cotangent& ct, const Slot& a, const Slot& b) {

@@ -19,8 +19,8 @@ constexpr double dropped = std::numeric_limits<double>::infinity();
 // underflow to a 0 that the values may yet multiply: there it is NaN.
 Tensor unless_huge(const Tensor& m, const Spectrum& spectrum) {
   const Tensor largest = as_column(spectrum.largest());
-  const double huge = m.dtype() == float32 ? 1e18 : 1e150;
-  return m * where(largest > huge, std::numeric_limits<double>::quiet_NaN(), filled_like(largest, 1));
+  return m *
+         where(largest > square_limit_of(m.dtype()), std::numeric_limits<double>::quiet_NaN(), filled_like(largest, 1));
 }
 
 // The antisymmetric x, zero within the blocks, that solves x m - m x = c between them.

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "src/core/dtypes.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {
@@ -45,11 +46,7 @@ Tensor product_of_others(const Tensor& x, const Axes& axes) {
 }
 
 // A constant to subtract from elements that `bound` is at or above. It is never -inf, so -inf less it stays -inf.
-Tensor shift_for(const Tensor& bound) {
-  const double lowest =
-      bound.dtype() == float32 ? std::numeric_limits<float>::lowest() : std::numeric_limits<double>::lowest();
-  return maximum(as_constant(bound), lowest);
-}
+Tensor shift_for(const Tensor& bound) { return maximum(as_constant(bound), -traits_of(bound.dtype()).max); }
 
 // exp(x - shift), in [0, 1]. Elements at +inf count alike, and all others as nothing beside them.
 Tensor shifted_exp(const Tensor& x, const Tensor& shift) { return exp(where(x == infinity, 0, x - shift)); }

@@ -133,8 +133,7 @@ Real Real::multiply_add(const Real& a, const Real& b, const Real& c) {
 }
 
 Real Real::category() const {
-  const bool is_single = tensor_.defined() && tensor_.dtype() == float32;
-  const double least_normal = is_single ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+  const double least_normal = traits_of(tensor_.defined() ? tensor_.dtype() : float64).min;
   const Real of_finite = where(*this == 0, FP_ZERO, where(abs(*this) < least_normal, FP_SUBNORMAL, FP_NORMAL));
   return where(isfinite(*this), of_finite, where(isnan(*this), FP_NAN, FP_INFINITE));
 }

@@ -5,6 +5,7 @@
 #include "lamina/detail/sparse_derivative.hpp"
 #include "lamina/tree.hpp"
 #include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/core/fork.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
@@ -77,9 +78,9 @@ Jacobian record_jacobian(const char* transform, ListFunctionRef f, const TensorL
   for (const Tensor& x : part_of(examples, 0, differentiated))
     if (!is_floating(x.dtype()))
       fail<DTypeError>(
-          "the first argument must be float32 or float64, got {}; convert it with to(lm::float64), or pass it as a "
+          "the first argument must be {}, got {}; convert it with to(lm::float64), or pass it as a "
           "parameter",
-          x.dtype());
+          floating_dtypes(), x.dtype());
   const ScopedValue one_more(pending_derivatives.count, pending_derivatives.count + 1);
   const Closure closure = record(transform, types_of(examples), [&](const TensorList& arguments) {
     const Tensor y = move_to(flat_ravel(f(arguments)), cpu);

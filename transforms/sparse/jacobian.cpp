@@ -3,6 +3,7 @@
 #include "transforms/sparse/jacobian.hpp"
 
 #include "lamina/tree.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
@@ -17,11 +18,11 @@ Jacobian::Jacobian(const char* transform, GraphPtr function, std::size_t differe
     : transform_(transform),
       function_(std::move(function)),
       differentiated_(part_of(argument_types(), 0, differentiated)),
-      input_{{0}, float32, cpu},
+      input_{{0}, boolean, cpu},
       output_(function_->type(function_->outputs[0])) {
   for (const TensorType& type : differentiated_) {
     input_.shape[0] += numel_of(type.shape);
-    if (type.dtype == float64) input_.dtype = float64;
+    input_.dtype = promote_types(input_.dtype, type.dtype);
   }
   if (std::max(input_.shape[0], output_.shape[0]) > max_entries)
     fail<ShapeError>("the matrix would be {} by {}, but neither side may exceed {}", output_.shape[0], input_.shape[0],

@@ -4,9 +4,18 @@
 #include <optional>
 #include <string_view>
 
+#include "lamina/detail/exposure.hpp"
 #include "lamina/tensor.hpp"
 
 namespace lamina {
+
+// sqrt, exp, log, sin, tanh, sigmoid, erf and the like have a row each in the first table, and atan2, hypot, copysign
+// and the like in the second.
+#define LAMINA_UNARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(Tensor name(const Tensor& input);)
+#include "lamina/ops/unary_functions.def"
+#define LAMINA_BINARY(Fn, name, exposure, ...) \
+  LAMINA_IF_OP_##exposure(Tensor name(const Operand& input, const Operand& other);)
+#include "lamina/ops/binary_functions.def"
 
 Tensor abs(const Tensor& input);
 Tensor neg(const Tensor& input);
@@ -19,32 +28,7 @@ Tensor sign(const Tensor& input);   // 0 for NaN.
 
 // These give float64 for integers and bools.
 Tensor reciprocal(const Tensor& input);
-Tensor sqrt(const Tensor& input);
 Tensor rsqrt(const Tensor& input);
-Tensor exp(const Tensor& input);
-Tensor exp2(const Tensor& input);
-Tensor expm1(const Tensor& input);
-Tensor log(const Tensor& input);
-Tensor log2(const Tensor& input);
-Tensor log10(const Tensor& input);
-Tensor log1p(const Tensor& input);
-Tensor sin(const Tensor& input);
-Tensor cos(const Tensor& input);
-Tensor tan(const Tensor& input);
-Tensor asin(const Tensor& input);
-Tensor acos(const Tensor& input);
-Tensor atan(const Tensor& input);
-Tensor sinh(const Tensor& input);
-Tensor cosh(const Tensor& input);
-Tensor tanh(const Tensor& input);
-Tensor asinh(const Tensor& input);
-Tensor acosh(const Tensor& input);
-Tensor atanh(const Tensor& input);
-Tensor sigmoid(const Tensor& input);
-Tensor erf(const Tensor& input);
-Tensor erfc(const Tensor& input);
-Tensor erfinv(const Tensor& input);
-Tensor lgamma(const Tensor& input);
 Tensor digamma(const Tensor& input);
 Tensor polygamma(std::int64_t n, const Tensor& input);
 Tensor sinc(const Tensor& input);  // sin(pi x) / (pi x)
@@ -69,12 +53,8 @@ Tensor remainder(const Operand& input, const Operand& other);  // Has the sign o
 Tensor fmod(const Operand& input, const Operand& other);       // Has the sign of input.
 Tensor pow(const Operand& input, const Operand& exponent);
 Tensor xlogy(const Operand& input, const Operand& other);
-Tensor copysign(const Operand& input, const Operand& other);
-Tensor atan2(const Operand& input, const Operand& other);
-Tensor hypot(const Operand& input, const Operand& other);
 Tensor maximum(const Operand& input, const Operand& other);
 Tensor minimum(const Operand& input, const Operand& other);
-Tensor logaddexp(const Operand& input, const Operand& other);
 Tensor bitwise_and(const Operand& input, const Operand& other);
 Tensor bitwise_or(const Operand& input, const Operand& other);
 Tensor bitwise_xor(const Operand& input, const Operand& other);

@@ -1,5 +1,7 @@
 #include "src/compiler/c/expressions.hpp"
 
+#include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <limits>
 
@@ -11,29 +13,42 @@ namespace {
 
 int bit_width_of(DType dtype) { return 8 * static_cast<int>(size_of(dtype)); }
 
-// That of libm's functions and of literals.
-std::string_view suffix_of(DType dtype) { return dtype == float32 ? "f" : ""; }
+// A row's formula for these operands, which it calls x, or a and b. One with a special function or a decimal literal is
+// computed in double; in any other, libm's functions get the dtype's suffix.
+std::string instantiated(std::string_view formula, DType dtype, std::string_view first, std::string_view second = {}) {
+  const bool is_in_double =
+      formula.find("lm_") != std::string_view::npos || formula.find('.') != std::string_view::npos;
+  const auto is_in_word = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  std::string out;
+  while (!formula.empty()) {
+    const std::string_view token(formula.begin(),
+                                 std::max(formula.begin() + 1, std::ranges::find_if_not(formula, is_in_word)));
+    formula.remove_prefix(token.size());
+    if (token == "x" || token == "a") out += first;
+    else out += token == "b" ? second : token;
+    const bool is_type_generic = token.starts_with("is") || token == "signbit";
+    if (is_in_word(token[0]) && formula.starts_with('(') && !is_type_generic && !is_in_double)
+      out += traits_of(dtype).c_suffix;
+  }
+  return is_in_double ? text("({})({})", type_name(dtype), out) : out;
+}
 
 // Integers wrap, so their arithmetic is done unsigned.
-std::string arithmetic(DType dtype, std::string_view a, char sign, std::string_view b) {
-  if (!is_integer(dtype)) return text("{} {} {}", a, sign, b);
+std::string wrapping(DType dtype, std::string_view a, char sign, std::string_view b) {
   return text("({0})((u{0}){1} {2} (u{0}){3})", type_name(dtype), a, sign, b);
 }
 
 std::string unary(UnaryFn function, DType dtype, std::string_view x) {
-  const std::string_view f = suffix_of(dtype);
+  using enum UnaryFn;
+  if (is_integer(dtype) && function == Neg) return wrapping(dtype, "0", '-', x);
+  if (is_integer(dtype) && function == Abs) return text("{0} < 0 ? {1} : {0}", x, unary(Neg, dtype, x));
   switch (function) {
-    case UnaryFn::Neg: return is_integer(dtype) ? arithmetic(dtype, "0", '-', x) : text("-{}", x);
-    case UnaryFn::Abs:
-      return is_integer(dtype) ? text("{0} < 0 ? {1} : {0}", x, unary(UnaryFn::Neg, dtype, x))
-                               : text("fabs{}({})", f, x);
-    case UnaryFn::Not: return text("{}{}", dtype == boolean ? '!' : '~', x);
-    case UnaryFn::Round: return text("rint{}({})", f, x);
-    case UnaryFn::Sigmoid: return text("({0} < 0 ? exp{1}(-fabs{1}({0})) : 1) / (1 + exp{1}(-fabs{1}({0})))", x, f);
-    case UnaryFn::SechSquared: return text("1 / cosh{1}({0}) / cosh{1}({0})", x, f);
-    case UnaryFn::Erfinv: return text("({})lm_erfinv({})", type_name(dtype), x);
-    default: return text("{}{}({})", name_of(function), f, x);  // The rest have their names in libm.
+#define LAMINA_UNARY(Fn, name, exposure, facts, value, tangent) \
+  case Fn: return instantiated(#value, dtype, x);
+#include "lamina/ops/unary_functions.def"
+    case Not: break;
   }
+  return text("{}{}", dtype == boolean ? '!' : '~', x);
 }
 
 std::string comparison(Comparison function, DType dtype, std::string_view a, std::string_view b) {
@@ -48,7 +63,7 @@ std::string conversion(DType from, DType to, std::string_view x) {
   if (to == boolean) return text("{} != 0", x);
   if (!is_floating(from) || !is_integer(to)) return text("({}){}", type_name(to), x);
   // It saturates, and NaN gives 0.
-  const std::string limit = text("0x1p{}{}", bit_width_of(to) - 1, suffix_of(from));
+  const std::string limit = text("0x1p{}{}", bit_width_of(to) - 1, traits_of(from).c_suffix);
   return text("{0} >= {1} ? INT{2}_MAX : {0} > -{1} ? (int{2}_t){0} : {0} < 0 ? INT{2}_MIN : 0", x, limit,
               bit_width_of(to));
 }
@@ -64,16 +79,7 @@ void append_term(std::string& sum, std::int64_t factor, std::string_view variabl
 
 }  // namespace
 
-std::string_view type_name(DType dtype) {
-  switch (dtype) {
-    case DType::Bool: return "bool";
-    case DType::Int32: return "int32_t";
-    case DType::Int64: return "int64_t";
-    case DType::Float32: return "float";
-    case DType::Float64: break;
-  }
-  return "double";
-}
+std::string_view type_name(DType dtype) { return traits_of(dtype).c_type; }
 
 std::string literal(std::uint64_t bits, DType dtype) {
   return with_element_type(dtype, [&]<class T>() -> std::string {
@@ -82,7 +88,8 @@ std::string literal(std::uint64_t bits, DType dtype) {
       if (!std::isfinite(value))
         return text("{}{}", std::signbit(value) ? "-" : "", std::isnan(value) ? "NAN" : "INFINITY");
       const std::string digits = text("{}", value);  // The fewest that give the value back.
-      return text("{}{}{}", digits, digits.find_first_of(".e") == std::string::npos ? ".0" : "", suffix_of(dtype));
+      return text("{}{}{}", digits, digits.find_first_of(".e") == std::string::npos ? ".0" : "",
+                  traits_of(dtype).c_suffix);
     } else {
       if (Integer<T> && value == std::numeric_limits<T>::min()) return text("INT{}_MIN", bit_width_of(dtype));
       return text("{}", value);
@@ -94,29 +101,26 @@ std::string value_name(Id id) { return text("v{}", id); }
 std::string axis_name(Axis axis) { return text("i{}", axis); }
 
 std::string binary(BinaryFn function, DType dtype, std::string_view a, std::string_view b) {
-  const std::string_view f = suffix_of(dtype);
-  switch (function) {
-    case BinaryFn::Add: return arithmetic(dtype, a, '+', b);
-    case BinaryFn::Sub: return arithmetic(dtype, a, '-', b);
-    case BinaryFn::Mul: return arithmetic(dtype, a, '*', b);
-    case BinaryFn::Div: return text("{} / {}", a, b);
-    case BinaryFn::Fmod: return is_integer(dtype) ? text("{} % {}", a, b) : text("fmod{}({}, {})", f, a, b);
-    case BinaryFn::Max:
-    case BinaryFn::Min: {
-      const std::string takes_b =
-          function == BinaryFn::Max ? comparison(Comparison::Lt, dtype, a, b) : comparison(Comparison::Lt, dtype, b, a);
-      return text("{}{} ? {} : {}", takes_b, is_floating(dtype) ? text(" || isnan({})", b) : "", b, a);
-    }
-    case BinaryFn::LogAddExp:  // Equal infinities are no distance apart.
-      return text("({0} < {1} ? {1} : {0}) + log1p{2}({0} == {1} ? 1 : exp{2}(-fabs{2}({0} - {1})))", a, b, f);
-    case BinaryFn::Polygamma:
-    case BinaryFn::SincDerivative: return text("({})lm_{}({}, {})", type_name(dtype), name_of(function), a, b);
-    case BinaryFn::And: return text("{} & {}", a, b);
-    case BinaryFn::Or: return text("{} | {}", a, b);
-    case BinaryFn::Xor: return text("{} ^ {}", a, b);
-    case BinaryFn::ShiftRight: return text("({0})((u{0}){1} >> {2})", type_name(dtype), a, b);
-    default: return text("{}{}({}, {})", name_of(function), f, a, b);  // The rest have their names in libm.
+  using enum BinaryFn;
+  if (is_integer(dtype)) {
+    if (function == Add) return wrapping(dtype, a, '+', b);
+    if (function == Sub) return wrapping(dtype, a, '-', b);
+    if (function == Mul) return wrapping(dtype, a, '*', b);
+    if (function == Fmod) return text("{} % {}", a, b);
+    if (function == Max) return text("{} ? {} : {}", comparison(Comparison::Lt, dtype, a, b), b, a);
+    if (function == Min) return text("{} ? {} : {}", comparison(Comparison::Lt, dtype, b, a), b, a);
   }
+  switch (function) {
+#define LAMINA_BINARY(Fn, name, exposure, value, tangent) \
+  case Fn: return instantiated(#value, dtype, a, b);
+#include "lamina/ops/binary_functions.def"
+    case And: return text("{} & {}", a, b);
+    case Or: return text("{} | {}", a, b);
+    case Xor: return text("{} ^ {}", a, b);
+    case ShiftRight: return text("({0})((u{0}){1} >> {2})", type_name(dtype), a, b);
+    case Threefry: break;  // The builder expands it.
+  }
+  __builtin_unreachable();
 }
 
 std::string expression(std::span<const Instruction> code, Id id) {
@@ -135,7 +139,7 @@ std::string expression(std::span<const Instruction> code, Id id) {
     case Opcode::Convert: return conversion(operand_dtype(), dtype, name(0));
     case Opcode::MultiplyAdd:
       if (instruction.function == rounds_once)
-        return text("fma{}({}, {}, {})", suffix_of(dtype), name(0), name(1), name(2));
+        return text("fma{}({}, {}, {})", traits_of(dtype).c_suffix, name(0), name(1), name(2));
       return text("{}{} * {} {} {}", (instruction.function & negates_product) != 0 ? "-" : "", name(0), name(1),
                   (instruction.function & negates_addend) != 0 ? '-' : '+', name(2));
     case Opcode::Load:

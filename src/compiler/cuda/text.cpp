@@ -3,6 +3,7 @@
 #include "src/compiler/c/definitions.hpp"
 #include "src/compiler/c/expressions.hpp"
 #include "src/compiler/cuda/grid.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler::cuda_c {
@@ -17,7 +18,7 @@ std::string fused_multiply_add(const Instruction& instruction) {
   const auto operand = [&](std::size_t i, std::uint8_t negating) {
     return ((instruction.function & negating) != 0 ? "-" : "") + c::value_name(instruction.operands[i]);
   };
-  return text("fma{}({}, {}, {})", instruction.dtype == float32 ? "f" : "", operand(0, negates_product), operand(1, 0),
+  return text("fma{}({}, {}, {})", traits_of(instruction.dtype).c_suffix, operand(0, negates_product), operand(1, 0),
               operand(2, negates_addend));
 }
 

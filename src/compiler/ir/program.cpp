@@ -68,7 +68,11 @@ std::vector<bool> needed_instructions(const std::vector<Instruction>& code) {
 
 bool is_library_function(const Instruction& instruction) {
   if (!is_floating(instruction.dtype)) return false;
-  if (instruction.opcode == Opcode::Unary) return static_cast<UnaryFn>(instruction.function) > UnaryFn::Sqrt;
+  if (instruction.opcode == Opcode::Unary) {
+    using enum UnaryFn;
+    const auto fn = static_cast<UnaryFn>(instruction.function);
+    return fn != Neg && fn != Abs && fn != Floor && fn != Ceil && fn != Trunc && fn != Round && fn != Sqrt;
+  }
   if (instruction.opcode != Opcode::Binary) return false;
   using enum BinaryFn;
   const auto fn = static_cast<BinaryFn>(instruction.function);

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "src/compiler/ir/program.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
 
 // The rounding error of a sum grows with the number of terms that are added one after another. In registers a long sum
@@ -25,7 +26,7 @@ inline bool is_floating_sum(const Instruction& instruction) {
 // Given how often it adds to one element in memory. A scatter adds one update at a time in eager mode too.
 inline bool needs_compensation(const Instruction& write, double additions) {
   return is_floating_sum(write) && write.operands[0] == no_id &&
-         additions > (write.dtype == float32 ? 1 : float64_serial_factor) * max_serial_terms;
+         additions > (is_narrow_float(write.dtype) ? 1 : float64_serial_factor) * max_serial_terms;
 }
 
 // The largest trip count of some of a nest's loops together, in one tile if there are tiles.

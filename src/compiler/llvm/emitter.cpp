@@ -29,9 +29,10 @@ Emitter::~Emitter() {
 }
 
 Type Emitter::stored_type(DType dtype, std::int64_t width) const {
-  Type element = LLVMIntTypeInContext(context, 8 * size_of(dtype));
-  if (is_floating(dtype))
-    element = dtype == float32 ? LLVMFloatTypeInContext(context) : LLVMDoubleTypeInContext(context);
+#define LAMINA_ROW(Name, constant, name, Kind, T, c_type, c_suffix, Llvm, ...) LLVM##Llvm##TypeInContext,
+  static constexpr std::array makers{LAMINA_DTYPES(LAMINA_ROW)};
+#undef LAMINA_ROW
+  Type element = makers.at(static_cast<std::size_t>(dtype))(context);
   return width == 1 ? element : LLVMVectorType(element, width);
 }
 

@@ -2,6 +2,7 @@
 // is hoisted to the innermost loop that it depends on, and a sum is promoted to registers across the loops inside that.
 #include "src/compiler/ir/summation.hpp"
 #include "src/compiler/llvm/lanes.hpp"
+#include "src/core/dtypes.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -51,7 +52,7 @@ class NestPrinter {
 
  private:
   Value any_seed() {
-    const DType bits = nest_.code[nest_.seeds[0]].dtype == float32 ? int32 : int64;
+    const DType bits = per_precision(nest_.code[nest_.seeds[0]].dtype, int32, int64);
     Value any = LLVMConstNull(e_.type(bits, width_));
     for (const Id seed : nest_.seeds)
       any = e_.binary(BinaryFn::Or, bits, LLVMBuildBitCast(e_.builder, vector(seed), LLVMTypeOf(any), ""), any);

@@ -32,11 +32,11 @@ std::optional<Id> Lowering::special_product(Id left, Id right, const Axes& summe
     if (summed.size() == 1 && kept.size() == 1 && !contains(b[other].axes, kept[0]) && is_identity(flow, b[basis]))
       return arrays.renamed(other, summed[0], kept[0]);
   }
-  if (how == Summed::AsProduct || b.dtype(left) != float32 || flow.size_of(summed) <= max_serial_terms)
+  if (how == Summed::AsProduct || !is_narrow_float(b.dtype(left)) || flow.size_of(summed) <= max_serial_terms)
     return library_product(left, right, summed);
   // The library adds its terms one after another, which in float32 is less accurate than a reduction.
   const std::optional<Id> wide = library_product(b.convert(left, float64), b.convert(right, float64), summed);
-  return wide ? std::optional(b.convert(*wide, float32)) : none;
+  return wide ? std::optional(b.convert(*wide, b.dtype(left))) : none;
 }
 
 std::optional<Id> Lowering::library_product(Id left, Id right, const Axes& summed) {

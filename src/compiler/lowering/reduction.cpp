@@ -66,9 +66,9 @@ Id Lowering::combine(Combiner combiner, std::vector<Id> terms, const Axes& axes,
   }
   // Scaling by a power of two keeps the squares in range. The largest element is only sure to exceed size / n.
   if (combiner == Combiner::Norm) {
-    const double large = dtype == float64 ? 0x1p450 : 0x1p60;
-    const double small = dtype == float64 ? 0x1p-450 : 0x1p-20;
-    const double factor = dtype == float64 ? 0x1p600 : 0x1p80;
+    const double large = per_precision(dtype, 0x1p60, 0x1p450);
+    const double small = per_precision(dtype, 0x1p-20, 0x1p-450);
+    const double factor = per_precision(dtype, 0x1p80, 0x1p600);
     const Id size = over(BinaryFn::Add, [&](Id x) { return b.unary(UnaryFn::Abs, x); });
     const auto by_size = [&](double if_small) {
       return b.select(b.less(number(large), size), number(1 / if_small),

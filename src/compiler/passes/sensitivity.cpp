@@ -5,19 +5,11 @@
 namespace lamina::detail::compiler {
 namespace {
 
-bool is_smooth_everywhere(UnaryFn fn) {
-  using enum UnaryFn;
-  // Abs has a kink, but magnifies nothing.
-  static constexpr std::array smooth{Neg,  Abs,  Exp,   Exp2,    Expm1, Sin, Cos,  Atan,
-                                     Sinh, Cosh, Asinh, Sigmoid, Tanh,  Erf, Erfc, SechSquared};
-  return std::ranges::count(smooth, fn) > 0;
-}
-
 bool is_smooth_in(const Instruction& instruction, std::size_t operand) {
   using enum BinaryFn;
   const BinaryFn fn{instruction.function};
   switch (instruction.opcode) {
-    case Opcode::Unary: return is_smooth_everywhere(UnaryFn{instruction.function});
+    case Opcode::Unary: return facts_of(UnaryFn{instruction.function}).lipschitz;
     case Opcode::Binary:
     case Opcode::Accumulate: return fn == Add || fn == Sub || fn == Mul || (fn == Div && operand == 0);
     case Opcode::Convert: return is_floating(instruction.dtype);

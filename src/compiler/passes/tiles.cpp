@@ -116,7 +116,7 @@ class TileSizer {
   double size_that_keeps_accuracy() const {
     const auto is_summed_in_float32 = [&](const Step& step) {
       const auto* product = std::get_if<Product>(&step.what);
-      return product != nullptr && schedule_.buffers[product->c.buffer].dtype == float32 &&
+      return product != nullptr && is_narrow_float(schedule_.buffers[product->c.buffer].dtype) &&
              is_summed_across(usages_.at(product->c.buffer));
     };
     if (std::ranges::none_of(tiles_.body, is_summed_in_float32)) return 0;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "src/core/dtypes.hpp"
 #include "src/cpu/simd/isa.hpp"
 #include "src/primitives/elementwise.hpp"
 
@@ -29,10 +30,8 @@ class KernelsByDType {
   }
 
  private:
-  ElementKernel kernels_[static_cast<std::size_t>(float64) + 1];
+  ElementKernel kernels_[dtype_count];
 };
-
-#define LAMINA_COUNT(enumerator, name) +1  // NOLINT(bugprone-macro-parentheses)
 
 class ElementKernels {
  public:
@@ -45,20 +44,18 @@ class ElementKernels {
   [[gnu::always_inline]] KernelsByDType& sine_and_cosine() { return sine_and_cosine_; }  // Just a vector function.
 
  private:
-  KernelsByDType unary_[LAMINA_UNARY_FUNCTIONS(LAMINA_COUNT)];
-  KernelsByDType binary_[LAMINA_BINARY_FUNCTIONS(LAMINA_COUNT)];
-  KernelsByDType compare_[LAMINA_COMPARISONS(LAMINA_COUNT)];
-  KernelsByDType convert_[static_cast<std::size_t>(float64) + 1];
+  KernelsByDType unary_[unary_fn_count];
+  KernelsByDType binary_[binary_fn_count];
+  KernelsByDType compare_[comparison_count];
+  KernelsByDType convert_[dtype_count];
   KernelsByDType select_, fma_, sine_and_cosine_;
 };
-
-#undef LAMINA_COUNT
 
 // Arithmetic, logic and copies, whose results are the same on every processor.
 template <Isa isa>
 void add_exact_kernels(ElementKernels& kernels);
 
-// The other functions of floating-point numbers.
+// The other functions of floating-point numbers. A row that still has no kernel then gets a loop over its formula.
 template <Isa isa>
 void add_math_kernels(ElementKernels& kernels);
 

@@ -153,7 +153,7 @@ void add_conversion(ElementKernels& kernels) {
 }
 
 // What every dtype has.
-template <class T, class... All>
+template <class T>
 void add_common(ElementKernels& kernels) {
   using S = Stored<T>;
   set_binary<T, bool>(kernels[Comparison::Eq], [](S a, S b) { return a == b; });
@@ -161,26 +161,20 @@ void add_common(ElementKernels& kernels) {
   set_binary<T, bool>(kernels[Comparison::Lt], [](S a, S b) { return a < b; });
   set_binary<T, bool>(kernels[Comparison::Le], [](S a, S b) { return a <= b; });
   kernels.select()[dtype_of<T>].loop = select_loop<S>;
-  (add_conversion<All, T>(kernels), ...);
-}
-
-template <class... All>
-void add_common_to_each(ElementKernels& kernels) {
-  (add_common<All, All...>(kernels), ...);
+  for_each_element_type([&]<class To>() { add_conversion<To, T>(kernels); });
 }
 
 }  // namespace
 
 template <>
 void add_exact_kernels<Isa::LAMINA_ISA>(ElementKernels& kernels) {
-  using std::int32_t;
   using std::int64_t;
-  add_common_to_each<bool, int32_t, int64_t, float, double>(kernels);
-  add_bool(kernels);
-  add_integer<int32_t>(kernels);
-  add_integer<int64_t>(kernels);
-  add_floating<float>(kernels);
-  add_floating<double>(kernels);
+  for_each_element_type([&]<class T>() {
+    add_common<T>(kernels);
+    if constexpr (std::same_as<T, bool>) add_bool(kernels);
+    else if constexpr (std::integral<T>) add_integer<T>(kernels);
+    else add_floating<T>(kernels);
+  });
   const auto random_bits = [](int64_t key, int64_t counter) { return threefry(wrapping(key), wrapping(counter)); };
   set_binary<int64_t>(kernels[BinaryFn::Threefry], random_bits, 8);
 }

@@ -1,6 +1,7 @@
 #include <cmath>
 
-#include "src/cpu/elementwise_special.hpp"
+#include "src/core/dtypes.hpp"
+#include "src/cpu/elementwise_formulas.hpp"
 #include "src/cpu/simd/elementwise.hpp"
 #include "src/cpu/simd/elementwise_functions.hpp"
 
@@ -48,17 +49,19 @@ template <Vector V, class F>
   else run(Source<V>(a, (repeated & 1U) != 0), Source<V>(b, (repeated & 2U) != 0), Source<V>(c, (repeated & 4U) != 0));
 }
 
-// For a function with no vector form.
-template <class T, auto f>
-void scalar_loop(void* result, const void* first, const void* second, const void*, std::int64_t count,
-                 unsigned repeated) {
-  auto* out = static_cast<T*>(result);
-  const auto* a = static_cast<const T*>(first);
-  const auto* b = static_cast<const T*>(second);
+// For a function with no vector form. It is not inlined, so each row of the tables adds only a call.
+template <class T, class... Parameters>
+[[gnu::noinline]] void map_formula(double (*f)(Parameters...), T* out, const T* a, const T* b, std::int64_t count,
+                                   unsigned repeated) {
   for (std::int64_t i = 0; i < count; ++i) {
-    if constexpr (std::is_invocable_v<decltype(f), T>) out[i] = static_cast<T>(f(a[i]));
+    if constexpr (sizeof...(Parameters) == 1) out[i] = static_cast<T>(f(a[i]));
     else out[i] = static_cast<T>(f(a[repeated == 1 ? 0 : i], b[repeated == 2 ? 0 : i]));
   }
+}
+
+template <class T, auto f>
+void formula_loop(void* out, const void* a, const void* b, const void*, std::int64_t count, unsigned repeated) {
+  map_formula(f, static_cast<T*>(out), static_cast<const T*>(a), static_cast<const T*>(b), count, repeated);
 }
 
 template <auto f, Vector V, class... Arguments>
@@ -91,7 +94,7 @@ V sinh(V x) {
 
 template <Vector V>
 V sinc_of_order(V order, V x) {
-  return with_fallback<sinc_derivative>(sinc(x), order != 0, order, x);
+  return with_fallback<formula::SincDerivative>(sinc(x), order != 0, order, x);
 }
 
 template <Vector V>
@@ -123,9 +126,12 @@ template <Vector V>
 }
 
 template <Vector V, auto f>
-V on_each_lane(V a, [[maybe_unused]] V b) {
-  if constexpr (std::is_invocable_v<decltype(f), double>) return recompute_lanes<f>(a, ~Bits<V>{}, a);
-  else return recompute_lanes<f>(a, ~Bits<V>{}, a, b);
+V formula_on_lanes(V a, V b) {
+  Lane<V> x[2][lanes<V>];
+  __builtin_memcpy(x[0], &a, sizeof a);
+  __builtin_memcpy(x[1], &b, sizeof b);
+  map_formula(f, x[0], x[0], x[1], lanes<V>, 0);
+  return __builtin_bit_cast(V, x[0]);
 }
 
 template <Vector V, class F>
@@ -134,8 +140,10 @@ void set(KernelsByDType& kernels, std::int64_t cost, F /*f*/) {
 }
 
 template <Vector V, auto f>
-void set_scalar(KernelsByDType& kernels) {
-  kernels[dtype_of<Lane<V>>] = {scalar_loop<Lane<V>, f>, 128, reinterpret_cast<const void*>(on_each_lane<V, f>)};
+void set_if_missing(KernelsByDType& kernels) {
+  ElementKernel& kernel = kernels[dtype_of<Lane<V>>];
+  if (kernel.loop == nullptr)
+    kernel = {formula_loop<Lane<V>, f>, 128, reinterpret_cast<const void*>(formula_on_lanes<V, f>)};
 }
 
 template <Vector V>
@@ -174,7 +182,8 @@ void add_unary(ElementKernels& kernels) {
   set<V>(kernels[Lgamma], 64, [](V x) { return sleef::lgamma(x); });
   set<V>(kernels[SechSquared], 4, [](V x) { return sech_squared(x); });
   set<V>(kernels[Gaussian], 2, [](V x) { return exp(-x * x); });
-  set_scalar<V, erfinv>(kernels[Erfinv]);
+#define LAMINA_UNARY(Fn, ...) set_if_missing<V, formula::Fn>(kernels[UnaryFn::Fn]);
+#include "lamina/ops/unary_functions.def"
 }
 
 template <Vector V>
@@ -189,8 +198,9 @@ void add_binary(ElementKernels& kernels) {
   set<V>(kernels[Hypot], 4, [](V a, V b) { return hypot(a, b); });
   set<V>(kernels[LogAddExp], 8, [](V a, V b) { return logaddexp(a, b); });
   set<V>(kernels[XLogY], 3, [](V a, V b) { return a * log(b); });
-  set_scalar<V, polygamma>(kernels[Polygamma]);
   set<V>(kernels[SincDerivative], 16, [](V order, V x) { return sinc_of_order(order, x); });
+#define LAMINA_BINARY(Fn, ...) set_if_missing<V, formula::Fn>(kernels[BinaryFn::Fn]);
+#include "lamina/ops/binary_functions.def"
 }
 
 template <Vector V>
@@ -203,12 +213,14 @@ void add_ternary(ElementKernels& kernels) {
 
 template <>
 void add_math_kernels<Isa::LAMINA_ISA>(ElementKernels& kernels) {
-  add_unary<Floats>(kernels);
-  add_unary<Doubles>(kernels);
-  add_binary<Floats>(kernels);
-  add_binary<Doubles>(kernels);
-  add_ternary<Floats>(kernels);
-  add_ternary<Doubles>(kernels);
+  for_each_element_type([&]<class T>() {
+    if constexpr (is_floating(dtype_of<T>)) {
+      using V = decltype(per_precision<T>(Floats{}, Doubles{}));
+      add_unary<V>(kernels);
+      add_binary<V>(kernels);
+      add_ternary<V>(kernels);
+    }
+  });
 }
 
 }  // namespace lamina::detail::host

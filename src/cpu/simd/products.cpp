@@ -1,5 +1,6 @@
 #include "src/cpu/simd/products.hpp"
 
+#include "src/core/dtypes.hpp"
 #include "src/cpu/simd/products_direct.hpp"
 #include "src/cpu/simd/products_tiles.hpp"
 
@@ -102,10 +103,11 @@ void untyped(const Gemm& gemm, const void* a, const void* b, void* c, void* scra
 
 template <>
 GemmFunction gemm_function_for<Isa::LAMINA_ISA>(DType dtype) {
-  if (dtype == DType::Float64) return untyped<double, multiply_floats<double>>;
-  if (dtype == DType::Float32) return untyped<float, multiply_floats<float>>;
-  if (dtype == DType::Int64) return untyped<std::uint64_t, multiply_integers<std::uint64_t>>;
-  return untyped<std::uint32_t, multiply_integers<std::uint32_t>>;
+  return with_element_type(dtype, []<class T>() -> GemmFunction {
+    if constexpr (std::same_as<T, bool>) return nullptr;
+    else if constexpr (std::floating_point<T>) return untyped<T, multiply_floats<T>>;
+    else return untyped<std::make_unsigned_t<T>, multiply_integers<std::make_unsigned_t<T>>>;
+  });
 }
 
 }  // namespace lamina::detail::host

@@ -4,6 +4,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "src/core/dtypes.hpp"
+
 namespace lamina::detail::host {
 namespace {
 
@@ -172,7 +174,7 @@ template <std::floating_point T>
 void fold_norm(const void* in, const FoldLayout& layout, void* out) {
   constexpr T least_safe = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
   constexpr T greatest = std::numeric_limits<T>::max();
-  constexpr T big = std::same_as<T, float> ? 0x1p89 : 0x1p716;
+  constexpr T big = per_precision<T>(0x1p89F, 0x1p716);
   const auto [outer, inner, folded] = layout;
 
   Folder<SumOfSquares<T>>::fold(in, layout, out);
@@ -215,14 +217,11 @@ Fold number_fold(Combiner combiner) {
 
 template <>
 Fold fold_for<this_isa>(Combiner combiner, DType dtype) {
-  switch (dtype) {
-    case DType::Bool: return extreme_fold<std::uint8_t>(combiner);
-    case DType::Int32: return number_fold<std::int32_t, std::uint32_t>(combiner);
-    case DType::Int64: return number_fold<std::int64_t, std::uint64_t>(combiner);
-    case DType::Float32: return number_fold<float>(combiner);
-    case DType::Float64: break;
-  }
-  return number_fold<double>(combiner);
+  return with_element_type(dtype, [&]<class T>() {
+    if constexpr (std::same_as<T, bool>) return extreme_fold<std::uint8_t>(combiner);
+    else if constexpr (std::floating_point<T>) return number_fold<T>(combiner);
+    else return number_fold<T, std::make_unsigned_t<T>>(combiner);
+  });
 }
 
 }  // namespace lamina::detail::host

@@ -1,6 +1,7 @@
 // The driver's calls of cuBLAS and cuSOLVER.
 #include <climits>
 
+#include "src/core/dtypes.hpp"
 #include "src/cuda/toolkit/cuda_driver.hpp"
 
 namespace lamina::detail::gpu {
@@ -81,7 +82,10 @@ cusolverDnHandle_t CudaDriver::solver() {
 void CudaDriver::gemm(const Gemm& gemm) {
   const Current current(index_);
   const std::scoped_lock lock(handles_mutex_);
-  const auto call = [&]<class T>(T one, auto single, auto batched) {
+  const auto call = [&]<class T>() {
+    const auto single = per_precision<T>(cublasSgemm_64, cublasDgemm_64);
+    const auto batched = per_precision<T>(cublasSgemmStridedBatched_64, cublasDgemmStridedBatched_64);
+    const T one = 1;
     const T beta = gemm.accumulates ? 1 : 0;
     const auto* a = static_cast<const T*>(gemm.a.data);
     const auto* b = static_cast<const T*>(gemm.b.data);
@@ -93,40 +97,42 @@ void CudaDriver::gemm(const Gemm& gemm) {
                    gemm.a.stride, b, gemm.b.leading, gemm.b.stride, &beta, c, gemm.c.leading, gemm.c.stride,
                    gemm.count);
   };
-  require(gemm.dtype == float32 ? call(1.0F, cublasSgemm_64, cublasSgemmStridedBatched_64)
-                                : call(1.0, cublasDgemm_64, cublasDgemmStridedBatched_64),
-          "multiply matrices");
+  require(with_floating_type(gemm.dtype, call), "multiply matrices");
 }
 
 void CudaDriver::trsm(const PackedMatrix& a, const PackedMatrix& b, bool upper, bool unit_diagonal) {
   const Current current(index_);
   const std::scoped_lock lock(handles_mutex_);
-  const auto call = [&]<class T>(T one, auto routine) {
+  const auto call = [&]<class T>() {
+    const auto routine = per_precision<T>(cublasStrsm_64, cublasDtrsm_64);
+    const T one = 1;
     return routine(blas(), CUBLAS_SIDE_LEFT, upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER, CUBLAS_OP_N,
                    unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, b.rows, b.columns, &one,
                    static_cast<const T*>(a.data), a.rows, static_cast<T*>(b.data), b.rows);
   };
-  require(a.dtype == float32 ? call(1.0F, cublasStrsm_64) : call(1.0, cublasDtrsm_64), "solve a triangular system");
+  require(with_floating_type(a.dtype, call), "solve a triangular system");
 }
 
 void CudaDriver::potrf(const PackedMatrix& a, int* info) {
   SolverCall call(*this, a, "find a Cholesky factor");
-  const auto run = [&]<class T>(T* data, auto ask, auto routine) {
+  with_floating_type(a.dtype, [&]<class T>() {
+    const auto ask = per_precision<T>(cusolverDnSpotrf_bufferSize, cusolverDnDpotrf_bufferSize);
+    const auto routine = per_precision<T>(cusolverDnSpotrf, cusolverDnDpotrf);
+    auto* data = static_cast<T*>(a.data);
     T* work = call.work<T>(ask(call.handle, CUBLAS_FILL_MODE_LOWER, call.n, data, call.n, &call.work_size));
     call.require(routine(call.handle, CUBLAS_FILL_MODE_LOWER, call.n, data, call.n, work, call.work_size, info));
-  };
-  if (a.dtype == float32) run(static_cast<float*>(a.data), cusolverDnSpotrf_bufferSize, cusolverDnSpotrf);
-  else run(static_cast<double*>(a.data), cusolverDnDpotrf_bufferSize, cusolverDnDpotrf);
+  });
 }
 
 void CudaDriver::getrf(const PackedMatrix& a, int* pivots, int* info) {
   SolverCall call(*this, a, "find LU factors");
-  const auto run = [&]<class T>(T* data, auto ask, auto routine) {
+  with_floating_type(a.dtype, [&]<class T>() {
+    const auto ask = per_precision<T>(cusolverDnSgetrf_bufferSize, cusolverDnDgetrf_bufferSize);
+    const auto routine = per_precision<T>(cusolverDnSgetrf, cusolverDnDgetrf);
+    auto* data = static_cast<T*>(a.data);
     T* work = call.work<T>(ask(call.handle, call.m, call.n, data, call.m, &call.work_size));
     call.require(routine(call.handle, call.m, call.n, data, call.m, work, pivots, info));
-  };
-  if (a.dtype == float32) run(static_cast<float*>(a.data), cusolverDnSgetrf_bufferSize, cusolverDnSgetrf);
-  else run(static_cast<double*>(a.data), cusolverDnDgetrf_bufferSize, cusolverDnDgetrf);
+  });
 }
 
 void CudaDriver::geqrf(const PackedMatrix& a, double* weights) {

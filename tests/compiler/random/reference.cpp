@@ -47,8 +47,9 @@ bool rounds(const Primitive& primitive) {
   if (const auto* op = std::get_if<Reduce>(&primitive)) return !is_among(op->combiner, {Combiner::Max, Combiner::Min});
   if (const auto* op = std::get_if<Cumulative>(&primitive)) return op->combiner != Combiner::Max;
   using enum BinaryFn;
-  return is_binary(primitive, {Add, Sub, Mul, Div, Pow, Atan2, Hypot, LogAddExp, XLogY, Polygamma, SincDerivative}) ||
-         is_one_of<Recurrence, Scatter, MatMul, Assemble>(primitive) || is_factorisation(primitive);
+  if (const auto* op = std::get_if<Binary>(&primitive))
+    return !is_among(op->fn, {Fmod, Max, Min, AtLeast, AtMost, Gate, CopySign, And, Or, Xor, ShiftRight, Threefry});
+  return is_one_of<Recurrence, Scatter, MatMul, Assemble>(primitive) || is_factorisation(primitive);
 }
 
 // Makes a graph in which what rounds has a small random error in its operands and in its results.

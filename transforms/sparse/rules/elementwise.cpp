@@ -1,14 +1,9 @@
-#include <array>
-
 #include "transforms/sparse/dependence.hpp"
 
 namespace lamina::detail::sparse {
 
 Tensor Dependence::rule(const Unary& op, const Facts& x) {
-  using enum UnaryFn;
-  static constexpr std::array zero_at_zero{Neg, Abs, Sign, Square, Floor, Ceil, Trunc, Round, Sqrt, Expm1, Log1p,
-                                           Sin, Tan, Asin, Atan,   Sinh,  Tanh, Asinh, Atanh, Erf,  Erfinv};
-  return std::ranges::count(zero_at_zero, op.fn) > 0 ? x.sets : maybe_nonzero(x.sets);
+  return facts_of(op.fn).keeps_zero ? x.sets : maybe_nonzero(x.sets);
 }
 
 Tensor Dependence::rule(const Binary& op, const Facts& a, const Facts& b) {

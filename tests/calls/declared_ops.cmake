@@ -1,0 +1,26 @@
+# Writes declared_ops.inc, which registers each op of the public headers that registry.cpp does not name itself.
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/lamina/ops/*.hpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers} registry.cpp)
+file(READ registry.cpp by_hand)
+
+set(entries)
+foreach(header IN LISTS headers)
+  file(READ ${header} code)
+  string(REGEX REPLACE "\nnamespace lamina::detail {[^}]*}| = ({[^}]*}|[^,);]*)" "" code "${code}")  # And defaults.
+  set(prefix)
+  if(code MATCHES "\nnamespace lamina::([a-z]+) ")
+    set(prefix ${CMAKE_MATCH_1}::)
+  endif()
+  # A declaration starts in the first column.
+  string(REGEX MATCHALL "\n[A-Za-z][A-Za-z:<>]* [a-z_0-9]+\\([^)]*\\)" declarations "${code}")
+  foreach(declaration IN LISTS declarations)
+    string(REGEX MATCHALL "[A-Za-z_0-9]+[(,)]" words "${declaration}")
+    list(TRANSFORM words REPLACE "[(,)]" "")
+    list(POP_FRONT words name)
+    list(JOIN words " " parameters)
+    if(NOT by_hand MATCHES "(enter\\(\"|LAMINA_OP\\()${prefix}${name}[\",]")
+      string(APPEND entries "LAMINA_OP(${prefix}${name}, \"${parameters}\");\n")
+    endif()
+  endforeach()
+endforeach()
+file(CONFIGURE OUTPUT declared_ops.inc CONTENT "${entries}" @ONLY)
