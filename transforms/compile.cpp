@@ -59,11 +59,9 @@ Demand demand_of(const Graph& graph, const Flags& is_batched) {
     if (std::ranges::none_of(node.inputs, [&](Var input) -> bool { return varies[input]; })) continue;
     for (Var i = 0; i < node.output_count; ++i) add(node.first_output + i);
     constexpr std::int64_t guessed_steps = 8;
-    if (const auto* scan = std::get_if<Scan>(&node.primitive)) add_body(*scan->body, scan->length);
-    if (const auto* loop = std::get_if<While>(&node.primitive)) add_body(*loop->body, guessed_steps);
-    if (const auto* saved = std::get_if<Checkpoint>(&node.primitive)) add_body(*saved->body, 1);
-    if (const auto* cond = std::get_if<Cond>(&node.primitive))
-      add_body(*cond->if_true, 1), add_body(*cond->if_false, 1);
+    std::int64_t runs = std::holds_alternative<While>(node.primitive) ? guessed_steps : 1;
+    if (const auto* scan = std::get_if<Scan>(&node.primitive)) runs = scan->length;
+    for (const Graph* body : bodies_of(node.primitive)) add_body(*body, runs);
   }
   return demand;
 }

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
-#include "src/dispatch/recorder.hpp"
+#include "src/dispatch/executor.hpp"
 #include "src/dispatch/repeats.hpp"
+#include "src/dispatch/runner.hpp"
 #include "src/dispatch/seed.hpp"
+#include "transforms/control/call.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 #include "transforms/provenance/provenance.hpp"
 
@@ -27,9 +29,6 @@ struct DualTracer final : TracerOf<DualTracer> {
   Dual dual;
   ProvenancePtr provenance;
 };
-
-// The layer that is applying the rule of a primitive with bodies.
-constinit thread_local const ForwardLayer* layer_in_control_rule = nullptr;
 
 constinit const ProvenancePtr no_provenance;
 
@@ -67,10 +66,10 @@ TensorList wrap_all(const ForwardLayer& layer, Duals&& results) {
 
 ForwardLayer::ForwardLayer(const char* transform, Over over)
     : Layer(transform),
-      one_more_(pending_derivatives.count, pending_derivatives.count + 1),
-      pending_(pending_derivatives.count),
+      one_more_(tracing.pending_derivatives, tracing.pending_derivatives + 1),
+      pending_(tracing.pending_derivatives),
       order_(pending_) {
-  if (const ForwardLayer* client = layer_in_control_rule; over == Over::Body && client != nullptr) {
+  if (const ForwardLayer* client = tracing.layer_in_control_rule; over == Over::Body && client != nullptr) {
     order_ = client->order_;
     is_of_higher_order_ = client->is_of_higher_order_ || pending_ > client->pending_ + 1;
   }
@@ -100,7 +99,7 @@ const ProvenancePtr& ForwardLayer::provenance_ptr(const Tensor& tensor) const {
 template <PrimitiveStruct P, class Operands>
 auto ForwardLayer::apply_rule(const P& op, const Operands& operands) const {
   if constexpr (ControlPrimitive<P>) {
-    const ScopedValue<const ForwardLayer*> in_rule(layer_in_control_rule, this);
+    const ScopedValue<const ForwardLayer*> in_rule(tracing.layer_in_control_rule, this);
     auto results = jvp_rule(op, operands);
     if constexpr (std::same_as<P, CustomCall>)
       for (const Dual& result : results)
@@ -125,6 +124,12 @@ TensorList ForwardLayer::process(const Primitive& primitive, const Inputs& input
         bool is_followed = starts_provenance(op);
         if (has_provenances_)
           for (const Tensor& input : inputs) is_followed |= provenance_ptr(input) != nullptr;
+        if constexpr (std::same_as<P, CompiledCall>) {
+          // A smooth whole may have parts on both sides of the call, so the layer must see the primitives that make
+          // them.
+          if (is_followed) return (*op.runner)(inputs);
+          if (const GraphPtr exposed = with_parts_exposed(op)) return run(*exposed, inputs);
+        }
         if (is_followed) return process_with_provenance(*this, primitive, inputs);
         if constexpr (P::signature.arity == variadic) {
           Duals operands;

@@ -11,9 +11,10 @@
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/recorder.hpp"
+#include "src/dispatch/runner.hpp"
 #include "src/graph/text.hpp"
-#include "src/runtime/compiled_graph.hpp"
 #include "transforms/arguments.hpp"
+#include "transforms/control/call.hpp"
 #include "transforms/jit_captures.hpp"
 
 namespace lamina {
@@ -34,13 +35,17 @@ struct Entry {
     return call.matches(arguments.get());
   }
 
+  // With no compiler, a transform does better on the primitives themselves.
+  TensorList run(const TensorList& operands) const {
+    const bool is_direct = tracing.innermost_layer == nullptr || !compiled.runner->compiles();
+    return is_direct ? (*compiled.runner)(operands) : bind_all(compiled, operands);
+  }
+
   const void* signature = nullptr;
   TypeList types;
   std::shared_ptr<const void> arguments, result;
   Captures captures;
-  std::unique_ptr<const CompiledGraph> runner;
-  // Custom rules and checkpoints are recorded for this many derivatives. Without any, there is no limit.
-  std::optional<int> derivatives;
+  CompiledCall compiled;
   // If it holds a rule that threw, rule_errors_thrown at that time. The rule may do better when it is recorded again.
   std::optional<std::uint64_t> errors_thrown;
   int wasted_before = 0;  // How many recordings in a row before this one were wasted.
@@ -63,13 +68,8 @@ Closure record_call(Entry& entry, const JitCall& call, const std::vector<Variabl
     entry.result = std::move(traced.structure);
     return std::move(traced.leaves);
   };
-  const std::uint64_t times_asked = pending_derivatives.times_asked;
-  const std::uint64_t errors_kept = rule_errors_kept;
   Closure closure = entry.captures.record(entry.types, trace, to_hide);
-  entry.derivatives = none;
-  entry.errors_thrown = none;
-  if (pending_derivatives.times_asked != times_asked) entry.derivatives = pending_derivatives.count;
-  if (rule_errors_kept != errors_kept) entry.errors_thrown = rule_errors_thrown;
+  entry.errors_thrown = closure.dependencies.on_rule_error ? std::optional(rule_errors_thrown.load()) : none;
   return closure;
 }
 
@@ -106,7 +106,8 @@ class JitCache {
           "is read into C++, changes its shape or is replaced by another object; pass it as an argument instead");
     }
     ++entry.calls;
-    if (entry.errors_thrown) ++rule_errors_kept;  // A recording around this call takes the rule over.
+    if (entry.errors_thrown)
+      tracing.dependencies.on_rule_error = true;  // A recording around this call takes the rule over.
     entries_.splice(entries_.begin(), entries_, position);
     return {entries_.front(), true};
   }
@@ -129,7 +130,8 @@ class JitCache {
  private:
   static bool serves(const Entry& entry) {
     if (entry.errors_thrown && *entry.errors_thrown != rule_errors_thrown) return false;
-    if (entry.derivatives && *entry.derivatives < ask_pending_derivatives()) return false;
+    if (const Graph& graph = *entry.compiled.body; graph.order && !graph.is_right_to_order(ask_pending_derivatives()))
+      return false;
     return !entry.captures.have_changed() && !entry.captures.are_hidden_further_out();
   }
 
@@ -167,16 +169,16 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
       made->captures.pass_on(made);
       return {made->result, run(*closure.graph, chain(leaves, made->captures.hidden_values(), closure.captures))};
     }
-    made->runner = std::make_unique<CompiledGraph>(closure.graph);
+    made->compiled = compiled_call(closure.graph);
     // Each variable that becomes an argument is progress.
     if (is_wasted)
       made->wasted_before =
           entry->wasted_before + (made->captures.hidden_count() > entry->captures.hidden_count() ? 0 : 1);
     entry = cache.insert(made, call, leaves);
   }
-  if (innermost_watch != nullptr) entry->captures.pass_on(entry);
-  if (entry->captures.hidden_count() == 0) return {entry->result, (*entry->runner)(leaves)};
-  return {entry->result, (*entry->runner)(chain(leaves, entry->captures.hidden_values()))};
+  if (tracing.innermost_watch != nullptr) entry->captures.pass_on(entry);
+  if (entry->captures.hidden_count() == 0) return {entry->result, entry->run(leaves)};
+  return {entry->result, entry->run(chain(leaves, entry->captures.hidden_values()))};
 }
 
 bool are_same_number(const Tensor& a, const Tensor& b) {

@@ -59,7 +59,7 @@ std::vector<VariablePtr> Captures::worth_hiding() const {
 }
 
 void Captures::pass_on(std::shared_ptr<const void> owner) const {
-  if (innermost_watch != nullptr) innermost_watch->include(fixed_, std::move(owner));
+  if (tracing.innermost_watch != nullptr) tracing.innermost_watch->include(fixed_, std::move(owner));
 }
 
 }  // namespace lamina::detail

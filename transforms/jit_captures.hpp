@@ -20,8 +20,8 @@ class Captures {
   bool have_changed() const { return checked_at_ != watched_changes && !check_each_variable(); }
   // Whether it has fixed a variable that is a hidden argument of a recording under way.
   bool are_hidden_further_out() const {
-    return innermost_watch != nullptr && std::ranges::any_of(fixed_, [](const Reading& reading) {
-             return innermost_watch->substitutes(*reading.variable);
+    return tracing.innermost_watch != nullptr && std::ranges::any_of(fixed_, [](const Reading& reading) {
+             return tracing.innermost_watch->substitutes(*reading.variable);
            });
   }
 

@@ -21,6 +21,7 @@ TensorList split_rule(const Cond& op, TangentRecorder& recorder, const Inputs& i
 TensorList split_rule(const Scan& op, TangentRecorder& recorder, const Inputs& inputs);
 TensorList split_rule(const While& op, TangentRecorder& recorder, const Inputs& inputs);
 TensorList split_rule(const Checkpoint& op, TangentRecorder& recorder, const Inputs& inputs);
+TensorList split_rule(const CompiledCall& op, TangentRecorder& recorder, const Inputs& inputs);
 TensorList split_rule(const CustomCall& op, TangentRecorder& recorder, const Inputs& inputs);
 
 }  // namespace lamina::detail

@@ -43,6 +43,7 @@ class BackwardPass {
   }
 
   std::span<const Var> linear_inputs() const { return {graph_.inputs.data(), linear_inputs_}; }
+  bool is_zero(Var var) const { return states_[var].sum.empty(); }
   Cotangent take(Var var) { return states_[var].sum.take(graph_.type(var)); }
   Tensor take_dense(Var var) { return states_[var].sum.take_dense(graph_.type(var)); }
 
@@ -105,13 +106,16 @@ TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, c
   return results;
 }
 
-Cotangents transpose_graph(const Graph& graph, const TensorList& inputs, std::span<const Cotangent> cotangents) {
+Cotangents transpose_graph(const Graph& graph, const TensorList& inputs, std::span<const Cotangent> cotangents,
+                           Hazard beyond) {
   const Closure linear = linear_part(graph, inputs);
-  BackwardPass pass(*linear.graph, linear.captures, Hazard::Slopes);
+  BackwardPass pass(*linear.graph, linear.captures, beyond);
   for (std::size_t i = 0; i < cotangents.size(); ++i) pass.seed(i, cotangents[i]);
   pass.run();
   Cotangents results;
-  for (const Var input : pass.linear_inputs()) results.push_back(pass.take(input));
+  for (const Var input : pass.linear_inputs())
+    results.push_back(beyond != Hazard::None || pass.is_zero(input) ? pass.take(input)
+                                                                    : Cotangent{pass.take_dense(input)});
   return results;
 }
 

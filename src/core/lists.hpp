@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <vector>
 
@@ -17,6 +18,17 @@ List part_of(const List& list, std::size_t first, std::size_t last) {
 template <class List>
 List part_of(const List& list, std::size_t first) {
   return part_of(list, first, list.size());
+}
+
+// Consecutive parts of the given sizes, and then the rest.
+template <class List, std::same_as<std::size_t>... Sizes>
+std::array<List, sizeof...(Sizes) + 1> parts_of(const List& list, Sizes... sizes) {
+  std::size_t end = 0;
+  const auto next = [&](std::size_t size) {
+    end += size;
+    return part_of(list, end - size, end);
+  };
+  return {next(sizes)..., part_of(list, end)};
 }
 
 template <class List, class... Lists>

@@ -30,10 +30,11 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
       if (layer == nullptr || owner.id() > layer->id()) layer = &owner;
     }
   }
-  if (capturing_layer != nullptr) {
+  if (tracing.capturing_layer != nullptr) {
+    if (const auto* call = std::get_if<CompiledCall>(&primitive)) return run_control(*call, inputs);  // It inlines.
     const bool captured =
-        layer != nullptr ? layer->id() < capturing_layer->id() : signature_of(primitive).effect != Effect::None;
-    if (captured) layer = capturing_layer;
+        layer != nullptr ? layer->id() < tracing.capturing_layer->id() : signature_of(primitive).effect != Effect::None;
+    if (captured) layer = tracing.capturing_layer;
   }
   if (layer == nullptr) return is_on_cpu ? run_on_cpu(primitive, inputs) : run_on_gpu(primitive, inputs);
   require_stack_room();

@@ -1,11 +1,14 @@
 #include "src/dispatch/control.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
-#include "src/core/lists.hpp"
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/devices.hpp"
 #include "src/dispatch/executor.hpp"
+#include "src/dispatch/runner.hpp"
+#include "src/graph/loops.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "src/primitives/views.hpp"
 
@@ -57,15 +60,18 @@ TensorList run_control(const Cond& op, const Inputs& inputs) {
 TensorList run_control(const Scan& op, const Inputs& inputs) {
   const Executor body(*op.body);
   const TensorList stacked = empty_tensors(part_of(result_type(op, {}), op.carries));
-  TensorList arguments = copies_of(inputs);
+  LoopOperands<TensorList> operands = grouped(op, copies_of(inputs));
   for (std::int64_t step = 0; step < op.length; ++step) {
     const std::int64_t position = op.reverse ? op.length - 1 - step : step;
-    for (std::size_t i = op.carries; i < op.carries + op.sequences; ++i) arguments[i] = row(inputs[i], position);
-    TensorList results = body(arguments);
-    for (std::size_t i = 0; i < stacked.size(); ++i) copy_on_device(row(stacked[i], position), results[op.carries + i]);
-    std::move(results.begin(), results.begin() + op.carries, arguments.begin());
+    const TensorList x = rows(operands.sequences, position);
+    Inputs arguments(operands.carries);
+    arguments.append(x);
+    arguments.append(operands.invariants);
+    auto [carries, y] = parts_of(body(arguments), op.carries);
+    for (const auto& [all, one] : ranges::views::zip(stacked, y)) copy_on_device(row(all, position), one);
+    operands.carries = std::move(carries);
   }
-  return chain(part_of(arguments, 0, op.carries), stacked);
+  return chain(operands.carries, stacked);
 }
 
 TensorList run_control(const While& op, const Inputs& inputs) {
@@ -73,10 +79,12 @@ TensorList run_control(const While& op, const Inputs& inputs) {
   TensorList arguments = copies_of(inputs);
   for (std::int64_t step = 0; is_true(arguments[0]) && step != op.max_steps; ++step)
     std::ranges::move(body(arguments), arguments.begin());
-  return part_of(arguments, 0, op.body->outputs.size());
+  return part_of(arguments, 0, carries_of(op));
 }
 
 TensorList run_control(const Checkpoint& op, const Inputs& inputs) { return run(*op.body, inputs); }
+
+TensorList run_control(const CompiledCall& op, const Inputs& inputs) { return (*op.runner)(inputs); }
 
 TensorList run_control(const CustomCall& op, const Inputs& inputs) { return op.function->value(copies_of(inputs)); }
 

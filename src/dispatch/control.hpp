@@ -10,6 +10,7 @@ TensorList run_control(const Cond& op, const Inputs& inputs);
 TensorList run_control(const Scan& op, const Inputs& inputs);
 TensorList run_control(const While& op, const Inputs& inputs);
 TensorList run_control(const Checkpoint& op, const Inputs& inputs);
+TensorList run_control(const CompiledCall& op, const Inputs& inputs);
 TensorList run_control(const CustomCall& op, const Inputs& inputs);
 TensorList run_control(const LinearCall& op, const Inputs& inputs);
 TensorList run_control(const Root& op, const Inputs& inputs);

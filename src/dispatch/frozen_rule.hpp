@@ -17,8 +17,7 @@ struct FrozenCall {
 // and no user closures. An error in the rule is kept until the rule is used.
 FrozenCall freeze(const CustomFunction& function, const Inputs& operands);
 
-// Counts of those kept errors, by which jit drops a recording once the error in it has been thrown.
-inline constinit thread_local std::uint64_t rule_errors_kept = 0;
+// How often a kept error has been thrown, by which jit drops the recordings that hold one.
 inline constinit std::atomic<std::uint64_t> rule_errors_thrown = 0;
 
 }  // namespace lamina::detail

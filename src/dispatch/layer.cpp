@@ -25,9 +25,9 @@ const Tensor& look_through(const Tensor& tensor) {
 Layer::Layer(const char* transform)
     : id_(next_layer_id.fetch_add(1, std::memory_order_relaxed)),
       transform_(transform),
-      outer_(std::exchange(innermost_layer, this)) {}
+      outer_(std::exchange(tracing.innermost_layer, this)) {}
 
-Layer::~Layer() { innermost_layer = outer_; }
+Layer::~Layer() { tracing.innermost_layer = outer_; }
 
 void Layer::require_not_captured(const Tensor& result) const {
   if (const Tracer* tracer = as_tracer(result); tracer != nullptr && layer_of(*tracer).id() >= id_)

@@ -6,17 +6,10 @@
 
 #include "src/core/blocks.hpp"
 #include "src/core/inputs.hpp"
+#include "src/dispatch/trace_context.hpp"
 #include "src/primitives/primitive.hpp"
 
 namespace lamina::detail {
-
-class Layer;
-
-inline constinit thread_local Layer* innermost_layer = nullptr;
-
-// The innermost layer that records a body or a jit. It takes every primitive that has an effect, and every one on the
-// tracers of layers outside it.
-inline constinit thread_local Layer* capturing_layer = nullptr;
 
 // A tensor that belongs to one interpreter layer.
 class Tracer : public TensorImpl {
@@ -68,7 +61,7 @@ class Layer {
   // This layer's part in `repeats_along`; see repeats.hpp.
   virtual bool repeats(const Tensor& /*tensor*/, std::int64_t /*axis*/) const { return false; }
   // Whether the arguments that it gives the user's function have no single value, for C++ to branch on.
-  virtual bool hides_values() const { return this == capturing_layer; }
+  virtual bool hides_values() const { return this == tracing.capturing_layer; }
 
   std::uint64_t id() const { return id_; }
   const char* transform() const { return transform_; }
@@ -108,7 +101,7 @@ inline const Tracer* as_tracer(const Tensor& tensor) { return as_tracer(TensorAc
 
 // The layer of a tracer. It is a TransformError if that has ended, or runs on another thread.
 inline Layer& layer_of(const Tracer& tracer) {
-  for (Layer* layer = innermost_layer; layer != nullptr; layer = layer->outer())
+  for (Layer* layer = tracing.innermost_layer; layer != nullptr; layer = layer->outer())
     if (layer->id() == tracer.layer_id) return *layer;
   fail_escaped(tracer);
 }

@@ -36,7 +36,13 @@ TensorList drop_unused_captures(Graph& graph, const TensorList& captures) {
 class BodyRecorder final : public Recorder {
  public:
   explicit BodyRecorder(const char* transform)
-      : Recorder(transform, Product::Program), capturing_(capturing_layer, this) {}
+      : Recorder(transform, Product::Program),
+        capturing_(tracing.capturing_layer, this),
+        of_outer_(std::exchange(tracing.dependencies, {})) {}
+  ~BodyRecorder() {
+    tracing.dependencies.on_order |= of_outer_.on_order;
+    tracing.dependencies.on_rule_error |= of_outer_.on_rule_error;
+  }
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
     if (std::holds_alternative<Check>(primitive) && is_plainly_true(inputs[0])) return {};
@@ -58,6 +64,7 @@ class BodyRecorder final : public Recorder {
 
  private:
   ScopedValue<Layer*> capturing_;
+  Dependencies of_outer_;
 };
 
 }  // namespace
@@ -95,18 +102,19 @@ TensorList Recorder::append(const Primitive& primitive, const Inputs& inputs) {
 }
 
 bool Recorder::repeats(const Tensor& tensor, std::int64_t axis) const {
-  return repeats_along(*graph_, own<GraphTracer>(tensor)->var, axis, [&](Var input) -> const Tensor* {
+  return repeats_along(*graph_, own<GraphTracer>(tensor)->var, axis, [&](Var input, std::int64_t its_axis) {
     const auto* capture = std::ranges::find(capture_vars_, input);
-    return capture != capture_vars_.end() ? &captures_[capture - capture_vars_.begin()] : nullptr;
+    return capture != capture_vars_.end() && repeats_along(captures_[capture - capture_vars_.begin()], its_axis);
   });
 }
 
-Closure Recorder::finish(const Inputs& outputs) {
+Closure Recorder::finish(const Inputs& outputs, std::optional<int> order) {
   for (const Tensor& output : outputs) {
     require_usable(output);
     graph_->outputs.push_back(variable_for(output));
   }
   graph_->inputs.append(capture_vars_);
+  graph_->order = order;
   if (product_ == Product::Tape) return {std::move(graph_), std::move(captures_)};
   const Unwatched own_tensors;
   *graph_ = simplify(*graph_);
@@ -119,7 +127,11 @@ Closure record(const char* transform, const TypeList& arguments, ListFunctionRef
   BodyRecorder recorder(transform);
   TensorList tracers;
   for (const TensorType& type : arguments) tracers.push_back(recorder.argument(type));
-  return recorder.finish(f(tracers));
+  const TensorList results = f(tracers);
+  Closure closure =
+      recorder.finish(results, tracing.dependencies.on_order ? std::optional(tracing.pending_derivatives) : none);
+  closure.dependencies = tracing.dependencies;
+  return closure;
 }
 
 }  // namespace lamina::detail

@@ -13,6 +13,7 @@ namespace lamina::detail {
 struct Closure {
   GraphPtr graph;
   TensorList captures;
+  Dependencies dependencies{};
 };
 
 // The layer whose tracers are the variables of a graph, to which it appends each primitive.
@@ -21,7 +22,7 @@ class Recorder : public Layer {
   Tensor argument(const TensorType& type);
   bool owns(const Tensor& tensor) const { return own<Tracer>(tensor) != nullptr; }
   TensorList append(const Primitive& primitive, const Inputs& inputs);
-  Closure finish(const Inputs& outputs);
+  Closure finish(const Inputs& outputs, std::optional<int> order = none);
   bool repeats(const Tensor& tensor, std::int64_t axis) const override;
 
  protected:
@@ -44,19 +45,8 @@ class Recorder : public Layer {
 };
 
 // Records f on arguments of the given types. Its effects, and all that it does with tracers of outer layers, go into
-// the graph; what it does with concrete tensors alone happens at once.
+// the graph; what it does with concrete tensors alone happens at once. If it asks for the number of pending
+// derivatives, the graph is right up to that order.
 Closure record(const char* transform, const TypeList& arguments, ListFunctionRef f);
-
-// How many more times what is being computed may yet be differentiated: one for each forward layer.
-struct PendingDerivatives {
-  int count = 0;
-  std::uint64_t times_asked = 0;  // Lets jit see whether a recording depended on the count.
-};
-inline constinit thread_local PendingDerivatives pending_derivatives;
-
-inline int ask_pending_derivatives() {
-  ++pending_derivatives.times_asked;
-  return pending_derivatives.count;
-}
 
 }  // namespace lamina::detail

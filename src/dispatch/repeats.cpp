@@ -23,13 +23,12 @@ struct BroadcastSearch {
       return repeats_along(constant, axis);
     const auto after = std::ranges::upper_bound(graph.nodes, var, {}, &Node::first_output);
     if (after != graph.nodes.begin() && var < after[-1].first_output + after[-1].output_count)
-      return --nodes_left > 0 && result_repeats(after[-1], axis);
-    const Tensor* tensor = captured(var);
-    return tensor != nullptr && repeats_along(*tensor, axis);
+      return --nodes_left > 0 && result_repeats(after[-1], var, axis);
+    return input_repeats(var, axis);
   }
 
-  bool result_repeats(const Node& node, std::int64_t axis) {
-    const Shape& shape = graph.type(node.first_output).shape;
+  bool result_repeats(const Node& node, Var var, std::int64_t axis) {
+    const Shape& shape = graph.type(var).shape;
     return std::visit(
         [&]<class P>(const P& op) {
           if constexpr (std::same_as<P, Broadcast>) {
@@ -45,6 +44,12 @@ struct BroadcastSearch {
             });
           } else if constexpr (ElementwisePrimitive<P>) {
             return std::ranges::all_of(node.inputs, [&](Var input) { return repeats(input, axis); });
+          } else if constexpr (std::same_as<P, CompiledCall>) {
+            const Graph& body = *op.body;
+            const auto of_operand = [&](Var input, std::int64_t its_axis) {
+              return repeats(node.inputs[std::ranges::find(body.inputs, input) - body.inputs.begin()], its_axis);
+            };
+            return repeats_along(body, body.outputs[var - node.first_output], axis, of_operand);
           } else {
             return false;
           }
@@ -53,7 +58,7 @@ struct BroadcastSearch {
   }
 
   const Graph& graph;
-  FunctionRef<const Tensor*(Var)> captured;
+  RepeatsAlong input_repeats;
   int nodes_left = 64;
 };
 
@@ -65,8 +70,8 @@ bool repeats_along(const Tensor& tensor, std::int64_t axis) {
   return tracer != nullptr ? layer_of(*tracer).repeats(tensor, axis) : has_equal_slices(tensor, axis);
 }
 
-bool repeats_along(const Graph& graph, Var var, std::int64_t axis, FunctionRef<const Tensor*(Var)> captured) {
-  return BroadcastSearch{graph, captured}.repeats(var, axis);
+bool repeats_along(const Graph& graph, Var var, std::int64_t axis, RepeatsAlong input_repeats) {
+  return BroadcastSearch{graph, input_repeats}.repeats(var, axis);
 }
 
 }  // namespace lamina::detail

@@ -14,7 +14,7 @@ bool is_recorded(const Tensor& tensor) {
 }  // namespace
 
 Tensor deferred_seed(const Tensor& seed, const TensorList& point) {
-  if (capturing_layer == nullptr || !is_floating(seed.dtype()) || is_recorded(seed) ||
+  if (tracing.capturing_layer == nullptr || !is_floating(seed.dtype()) || is_recorded(seed) ||
       std::ranges::none_of(point, is_recorded))
     return seed;
   return deferred(seed);
@@ -22,8 +22,8 @@ Tensor deferred_seed(const Tensor& seed, const TensorList& point) {
 
 Tensor deferred(const Tensor& tensor) {
   const Tracer* tracer = as_tracer(tensor);
-  const bool is_inside = tracer != nullptr && tracer->layer_id > capturing_layer->id();
-  return (is_inside ? layer_of(*tracer) : *capturing_layer).defer(tensor);
+  const bool is_inside = tracer != nullptr && tracer->layer_id > tracing.capturing_layer->id();
+  return (is_inside ? layer_of(*tracer) : *tracing.capturing_layer).defer(tensor);
 }
 
 }  // namespace lamina::detail

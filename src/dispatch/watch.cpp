@@ -18,7 +18,7 @@ constexpr std::uint64_t overwritten = WatchedVariable::ended - 1;
 WatchedVariable& variable_at(std::intptr_t word) { return *std::bit_cast<WatchedVariable*>(-word); }
 
 const TensorImpl* read_variable(const WatchedVariable& variable) noexcept {
-  return innermost_watch != nullptr ? innermost_watch->read(variable) : variable.impl;
+  return tracing.innermost_watch != nullptr ? tracing.innermost_watch->read(variable) : variable.impl;
 }
 
 // Gives the reference that the variable held.
@@ -33,7 +33,7 @@ const TensorImpl* change(WatchedVariable& variable, const TensorImpl* impl, std:
 const TensorImpl* TensorHandle::get_watched() const noexcept {
   std::intptr_t word = __atomic_load_n(&word_, __ATOMIC_ACQUIRE);
   if (word >= 0) {
-    Watch* const watch = innermost_watch;
+    Watch* const watch = tracing.innermost_watch;
     if (watch == nullptr || watch->is_local(this, impl_at(word))) return impl_at(word);
     const std::shared_ptr<WatchedVariable> variable = watch->new_variable();
     if (!variable) return impl_at(word);
@@ -64,7 +64,7 @@ void TensorHandle::assign_watched(TensorHandle& other) noexcept {
   TensorHandle value(std::move(other));
   if (word_ >= 0) return std::swap(word_, value.word_);
   WatchedVariable& variable = variable_at(word_);
-  if (innermost_watch != nullptr) innermost_watch->note_assignment(variable);
+  if (tracing.innermost_watch != nullptr) tracing.innermost_watch->note_assignment(variable);
   value.word_ = std::bit_cast<std::intptr_t>(change(variable, impl_at(value.word_), variable.version + 1));
 }
 
@@ -78,14 +78,14 @@ Tensor value_of(const WatchedVariable& variable) {
 }
 
 Watch::Watch()
-    : outer_(std::exchange(innermost_watch, this)),
-      layer_id_(innermost_layer->id()),
+    : outer_(std::exchange(tracing.innermost_watch, this)),
+      layer_id_(tracing.innermost_layer->id()),
       frame_(std::bit_cast<std::uintptr_t>(__builtin_frame_address(0))) {
   least_plain_word = INTPTR_MAX;
 }
 
 Watch::~Watch() {
-  innermost_watch = outer_;
+  tracing.innermost_watch = outer_;
   if (outer_ == nullptr) least_plain_word = 0;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lamina/tensor.hpp"
+#include "src/dispatch/trace_context.hpp"
 
 // Which Tensor variables a function reads while jit records it, and whether they have changed since.
 namespace lamina::detail {
@@ -84,16 +85,14 @@ class Watch {
   std::exception_ptr failure_;
 };
 
-inline constinit thread_local Watch* innermost_watch = nullptr;
-
 // A scope that reads only lamina's own tensors, which are not worth noting.
 class Unwatched {
  public:
-  Unwatched() : watch_(std::exchange(innermost_watch, nullptr)), least_(std::exchange(least_plain_word, 0)) {}
+  Unwatched() : watch_(std::exchange(tracing.innermost_watch, nullptr)), least_(std::exchange(least_plain_word, 0)) {}
   Unwatched(const Unwatched&) = delete;
   Unwatched& operator=(const Unwatched&) = delete;
   ~Unwatched() {
-    innermost_watch = watch_;
+    tracing.innermost_watch = watch_;
     least_plain_word = least_;
   }
 

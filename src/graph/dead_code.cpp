@@ -1,6 +1,6 @@
 #include <ranges>
 
-#include "src/core/lists.hpp"
+#include "src/graph/loops.hpp"
 #include "src/graph/simplify.hpp"
 
 namespace lamina::detail {
@@ -33,13 +33,12 @@ Narrowed narrowed(const Cond& op, const Flags& results) {
 Narrowed narrowed(const Scan& op, const Flags& results) {
   Graph body = with_flagged_outputs(*op.body, results);
   const Flags used = either(used_inputs(body), part_of(results, 0, op.carries));
-  if (const Flags more = either(results, part_of(used, 0, op.carries)); more != results) return narrowed(op, more);
-  return {Scan{with_flagged_inputs(std::move(body), used), op.length, count_set(used, 0, op.carries),
-               count_set(used, op.carries, op.carries + op.sequences), op.reverse},
-          used, results};
+  const LoopOperands<Flags> groups = grouped(op, used);
+  if (const Flags more = either(results, groups.carries); more != results) return narrowed(op, more);
+  return {with_operands(op, flagged(groups, groups), with_flagged_inputs(std::move(body), used)), used, results};
 }
 
-// What calls the user's code is left whole: a checkpoint saves its results by their positions.
+// What calls the user's code is left whole.
 std::optional<Narrowed> narrowed(const Primitive& primitive, const Flags& results) {
   if (effects_of(primitive).calls_user) return none;
   if (const auto* op = std::get_if<Cond>(&primitive)) return narrowed(*op, results);
@@ -82,6 +81,7 @@ Graph with_outputs(const Graph& graph, const Vars& outputs) {
   }
 
   Graph pruned;
+  pruned.order = graph.order;
   pruned.nodes.reserve(kept.size());
   std::vector<Var> renamed(graph.variables.size());
   for (const Var input : graph.inputs) renamed[input] = pruned.add_input(graph.type(input));
@@ -93,8 +93,7 @@ Graph with_outputs(const Graph& graph, const Vars& outputs) {
     Node::Operands operands = each.inputs();
     for (Var& operand : operands) operand = renamed[operand];
     Var next = pruned.add_node(part ? part->primitive : node->primitive, std::move(operands)).first_output;
-    for (Var i = 0; i < node->output_count; ++i)
-      if (!part || part->results[i]) renamed[node->first_output + i] = next++;
+    for (const Var result : part ? flagged(node->results(), part->results) : node->results()) renamed[result] = next++;
   }
   for (const Var output : outputs) pruned.outputs.push_back(renamed[output]);
   return pruned;

@@ -12,36 +12,39 @@ void merge(Effects& into, const Effects& other) {
   into.needs_masking |= other.needs_masking;
 }
 
-// Calls f on each graph of a primitive, which may be const.
-template <class P, class F>
-void for_each_graph([[maybe_unused]] P& op, [[maybe_unused]] const F& f) {
-  if constexpr (requires { op.body; }) f(op.body);
-  if constexpr (requires { op.if_true; }) f(op.if_true), f(op.if_false);
-  if constexpr (requires { op.backward; }) {
-    if (op.forward) f(op.forward);
-    f(op.backward);
-    if (op.inverse) f(op.inverse), f(op.inverse_backward);
-  }
+// Calls visit(pointer, role) on each graph of a primitive, which may be const.
+template <class P, class Visit>
+void for_each_graph([[maybe_unused]] P& op, [[maybe_unused]] const Visit& visit) {
+  if constexpr (P::signature.effect == Effect::OfItsGraphs)
+    P::for_each_graph(op, [&](auto& graph, GraphRole role) {
+      if (graph) visit(graph, role);
+    });
+}
+
+std::vector<const Graph*> graphs_up_to(GraphRole last, const Primitive& primitive) {
+  std::vector<const Graph*> graphs;
+  const auto add = [&](const GraphPtr& graph, GraphRole role) {
+    if (role <= last) graphs.push_back(graph.get());
+  };
+  std::visit([&](const auto& op) { for_each_graph(op, add); }, primitive);
+  return graphs;
 }
 
 template <PrimitiveStruct P>
 Effects effects_of_struct(const P& op) {
   constexpr Effect effect = P::signature.effect;
   Effects effects{effect == Effect::Throws, effect == Effect::CallsUser, false};
-  for_each_graph(op, [&](const GraphPtr& graph) { merge(effects, graph->effects); });
-  if constexpr (std::same_as<P, CustomCall>) effects = op.function->recorded_value->effects;
-  effects.needs_masking |=
-      effects.any() || std::same_as<P, While> || std::same_as<P, CustomCall> || std::same_as<P, Root>;
+  for_each_graph(op, [&](const GraphPtr& graph, GraphRole role) {
+    if (role != GraphRole::Rule) merge(effects, graph->effects);
+  });
+  effects.needs_masking |= effects.any() || OneOf<P, While, CustomCall, Root>;
   return effects;
 }
 
 // Calling a jit function adds its depth without any nested call. A rule may turn one level into two, as that of a loop.
-template <PrimitiveStruct P>
-int checked_depth(const P& op) {
+int checked_depth(const Primitive& primitive) {
   int depth = 0;
-  for_each_graph(op, [&](const GraphPtr& graph) { depth = std::max(depth, graph->depth + 1); });
-  if constexpr (std::same_as<P, CustomCall>) depth = op.function->recorded_value->depth + 1;
-  if constexpr (std::same_as<P, Root>) depth = std::max(op.residual->depth, op.solver ? op.solver->depth : 0) + 1;
+  for (const Graph* graph : graphs_in(primitive)) depth = std::max(depth, graph->depth + 1);
   if (depth > 2 * max_nesting) fail_nested_too_deeply();
   return depth;
 }
@@ -72,7 +75,7 @@ const Node& Graph::add_node(const Primitive& primitive, Node::Operands operands)
         else
           add_results(*this, spread_operands<P>([&](auto... vars) { return result_type(op, variables[vars].type...); },
                                                 operands));
-        if constexpr (P::signature.effect == Effect::OfItsGraphs) depth = std::max(depth, checked_depth(op));
+        if constexpr (P::signature.effect == Effect::OfItsGraphs) depth = std::max(depth, checked_depth(primitive));
         if constexpr (P::signature.effect != Effect::None) merge(effects, effects_of_struct(op));
       },
       primitive);
@@ -84,31 +87,23 @@ TypeList result_types(const Primitive& primitive, const TypeList& operands) {
   Graph graph;
   Node::Operands inputs;
   for (const TensorType& type : operands) inputs.push_back(graph.add_input(type));
-  const Node& node = graph.add_node(primitive, std::move(inputs));
-  for (Var i = 0; i < node.output_count; ++i) graph.outputs.push_back(node.first_output + i);
-  return output_types(graph);
+  return graph.types(graph.add_node(primitive, std::move(inputs)).results());
 }
 
 Effects effects_of(const Primitive& primitive) {
   return std::visit([](const auto& op) { return effects_of_struct(op); }, primitive);
 }
 
-std::vector<const Graph*> bodies_of(const Primitive& primitive) {
-  return std::visit(
-      []([[maybe_unused]] const auto& op) -> std::vector<const Graph*> {
-        if constexpr (requires { op.body; }) return {op.body.get()};
-        else if constexpr (requires { op.if_true; }) return {op.if_true.get(), op.if_false.get()};
-        else if constexpr (requires { op.function->recorded_value; }) return {op.function->recorded_value.get()};
-        else if constexpr (requires { op.forward; })
-          return std::vector<const Graph*>(op.forward ? 1 : 0, op.forward.get());
-        else return {};
-      },
-      primitive);
-}
+std::vector<const Graph*> graphs_in(const Primitive& primitive) { return graphs_up_to(GraphRole::Rule, primitive); }
+std::vector<const Graph*> bodies_of(const Primitive& primitive) { return graphs_up_to(GraphRole::Body, primitive); }
 
 Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace) {
+  const auto assign = [&]<class Pointer>([[maybe_unused]] Pointer& graph, [[maybe_unused]] GraphRole role) {
+    if constexpr (!std::is_const_v<Pointer>)
+      if (role != GraphRole::Rule) graph = replace(*graph);
+  };
   Primitive mapped = primitive;
-  std::visit([&](auto& op) { for_each_graph(op, [&](GraphPtr& graph) { graph = replace(*graph); }); }, mapped);
+  std::visit([&](auto& op) { for_each_graph(op, assign); }, mapped);
   return mapped;
 }
 

@@ -26,6 +26,12 @@ struct Node {
   Operands inputs;
   Var first_output;
   std::uint32_t output_count;
+
+  Vars results() const {
+    Vars vars;
+    for (Var i = 0; i < output_count; ++i) vars.push_back(first_output + i);
+    return vars;
+  }
 };
 
 // What running a primitive or a graph may do besides computing.
@@ -46,7 +52,10 @@ struct Graph {
   Vars outputs;
   Effects effects;
   int depth = 0;  // How deeply the graphs in its nodes nest.
+  // How many derivatives were pending when it was recorded, if that shaped it, as it does a frozen rule.
+  std::optional<int> order;
 
+  bool is_right_to_order(int derivatives) const { return !order || derivatives <= *order; }
   const TensorType& type(Var var) const { return variables[var].type; }
   TypeList types(const Vars& vars) const;
 
@@ -66,10 +75,12 @@ TypeList result_types(const Primitive& primitive, const TypeList& operands);
 
 Effects effects_of(const Primitive& primitive);
 
-// The graphs that running a primitive runs.
+// Every graph that a primitive holds.
+std::vector<const Graph*> graphs_in(const Primitive& primitive);
+// Those that running it runs.
 std::vector<const Graph*> bodies_of(const Primitive& primitive);
 
-// The primitive with each graph that it holds replaced. A CustomCall or a Root is left as it is.
+// The primitive with its bodies and their counterparts replaced. A CustomCall or a CompiledCall is left whole.
 Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace);
 
 }  // namespace lamina::detail

@@ -16,6 +16,7 @@ using Operands = Node::Operands;
 class Merger {
  public:
   explicit Merger(const Graph& source) : source_(source), renamed_(source.variables.size()) {
+    graph_.order = source.order;
     graph_.variables.reserve(source.variables.size());
     graph_.nodes.reserve(source.nodes.size());
     nodes_.reserve(source.nodes.size());

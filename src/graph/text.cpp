@@ -32,7 +32,7 @@ std::string span_text(const Span& span) {
   return step == 1 ? range : text("{}:{}", range, step);
 }
 
-// A primitive as "name{parameters}", and the graphs inside it.
+// A primitive as "name{parameters}".
 struct Description {
   explicit Description(const Primitive& primitive) {
     std::visit([&](const auto& op) { this->describe(op); }, primitive);
@@ -47,7 +47,6 @@ struct Description {
     } else if constexpr (std::same_as<P, Scan>) {
       parameters = {text("length {}, carries {}, sequences {}{}", op.length, op.carries, op.sequences,
                          op.reverse ? ", reverse" : "")};
-      add(op.body);
     } else if constexpr (!std::same_as<P, StopGradient>) {
       std::apply([&](const auto&... fields) { (this->add(fields), ...); }, op.parameters());
     }
@@ -69,13 +68,8 @@ struct Description {
   void add(const std::vector<IntList>& lists) {
     for (const IntList& list : lists) add(list);
   }
-  void add(const GraphPtr& body) {
-    if (body) bodies.push_back(body.get());
-  }
-  void add(const std::shared_ptr<const CustomFunction>& function) {
-    label = function->transform;
-    add(function->recorded_value);
-  }
+  void add(const GraphPtr&) {}
+  void add(const std::shared_ptr<const CustomFunction>& function) { label = function->transform; }
   void add(const std::shared_ptr<const ExternalFunction>&) {}
   template <class T>
   void add(const T& value) {
@@ -85,7 +79,6 @@ struct Description {
 
   std::string label;
   Words parameters;
-  std::vector<const Graph*> bodies;
 };
 
 // Names a graph's variables with numbers that are unique among all the graphs printed together.
@@ -94,7 +87,7 @@ class Names {
   Names(const Graph& graph, std::size_t& next) : graph_(graph), numbers_(graph.variables.size()) {
     for (const Var input : graph.inputs) numbers_[input] = next++;
     for (const Node& node : graph.nodes)
-      for (Var i = 0; i < node.output_count; ++i) numbers_[node.first_output + i] = next++;
+      for (const Var result : node.results()) numbers_[result] = next++;
   }
 
   std::string use(Var var) const {
@@ -121,24 +114,17 @@ class Names {
   std::vector<std::size_t> numbers_;
 };
 
-Vars results_of(const Node& node) {
-  Vars results;
-  for (Var i = 0; i < node.output_count; ++i) results.push_back(node.first_output + i);
-  return results;
-}
-
-std::string statement(const Node& node, const Description& description, const Names& names) {
-  const std::string call = text("{}({})", description.label, names.uses(node.inputs));
-  return node.output_count == 0 ? call : names.definitions(results_of(node)) + " = " + call;
+std::string statement(const Node& node, const Names& names) {
+  const std::string call = text("{}({})", Description(node.primitive).label, names.uses(node.inputs));
+  return node.output_count == 0 ? call : names.definitions(node.results()) + " = " + call;
 }
 
 void write_text(std::string& out, const Graph& graph, const std::string& indent, std::size_t& next) {
   const Names names(graph, next);
   out += text("{}graph({}) {{\n", indent, names.definitions(graph.inputs));
   for (const Node& node : graph.nodes) {
-    const Description description(node.primitive);
-    out += text("{}  {}\n", indent, statement(node, description, names));
-    for (const Graph* body : description.bodies) write_text(out, *body, indent + "    ", next);
+    out += text("{}  {}\n", indent, statement(node, names));
+    for (const Graph* body : graphs_in(node.primitive)) write_text(out, *body, indent + "    ", next);
   }
   out += text("{0}  return {1}\n{0}}}\n", indent, names.uses(graph.outputs));
 }
@@ -155,10 +141,9 @@ std::size_t write_graphviz(std::string& out, const Graph& graph, std::size_t& ne
   };
   for (const Var input : graph.inputs) box_of[input] = add_box(names.definition(input), "ellipse", {});
   for (const Node& node : graph.nodes) {
-    const Description description(node.primitive);
-    const std::size_t box = add_box(statement(node, description, names), "box", node.inputs);
-    for (const Var result : results_of(node)) box_of[result] = box;
-    for (const Graph* body : description.bodies) {
+    const std::size_t box = add_box(statement(node, names), "box", node.inputs);
+    for (const Var result : node.results()) box_of[result] = box;
+    for (const Graph* body : graphs_in(node.primitive)) {
       out += text("  subgraph cluster_{} {{\n", next_box++);
       const std::size_t returned = write_graphviz(out, *body, next_name, next_box);
       out += text("  }}\n  n{} -> n{} [style=dashed];\n", returned, box);
@@ -187,7 +172,7 @@ std::string to_graphviz(const Graph& graph) {
 std::size_t count_nodes(const Graph& graph) {
   std::size_t count = graph.nodes.size();
   for (const Node& node : graph.nodes)
-    for (const Graph* body : Description(node.primitive).bodies) count += count_nodes(*body);
+    for (const Graph* body : graphs_in(node.primitive)) count += count_nodes(*body);
   return count;
 }
 

@@ -12,11 +12,22 @@ namespace lamina::detail {
 struct Graph;
 using GraphPtr = std::shared_ptr<const Graph>;
 
+// Why a primitive holds a graph. Its for_each_graph calls visit(pointer, role) on each, null or not.
+enum class GraphRole : std::uint8_t {
+  Body,         // Running the primitive may run it, on the last operands.
+  Counterpart,  // It is a body of the primitive's transpose or inverse, and is transformed along with the bodies.
+  Rule,         // Only a derivative runs it, so its effects are not the primitive's.
+};
+
 // (predicate, operands...). Both branches take all the operands, and give the same types.
 struct Cond {
   static constexpr Signature signature{"cond", variadic, Effect::OfItsGraphs, Linearity::Linear};
   GraphPtr if_true, if_false;
   auto parameters() const { return std::tie(if_true, if_false); }
+  static void for_each_graph(auto& op, const auto& visit) {
+    visit(op.if_true, GraphRole::Body);
+    visit(op.if_false, GraphRole::Body);
+  }
 };
 
 // (carries..., sequences..., invariants...) gives (carries..., outputs...). The body takes one row of each sequence,
@@ -28,6 +39,7 @@ struct Scan {
   std::size_t carries, sequences;
   bool reverse;
   auto parameters() const { return std::tie(length, carries, sequences, reverse, body); }
+  static void for_each_graph(auto& op, const auto& visit) { visit(op.body, GraphRole::Body); }
 };
 
 // (carries..., invariants...) gives the carries, after running the body for as long as the first carry, a 0-d bool, is
@@ -37,6 +49,7 @@ struct While {
   GraphPtr body;
   std::optional<std::int64_t> max_steps;
   auto parameters() const { return std::tie(max_steps, body); }
+  static void for_each_graph(auto& op, const auto& visit) { visit(op.body, GraphRole::Body); }
 };
 
 // Runs its body. Reverse mode keeps the operands and runs it again, instead of keeping what it computes.
@@ -44,6 +57,22 @@ struct Checkpoint {
   static constexpr Signature signature{"checkpoint", variadic, Effect::OfItsGraphs, Linearity::Linear};
   GraphPtr body;
   auto parameters() const { return std::tie(body); }
+  static void for_each_graph(auto& op, const auto& visit) { visit(op.body, GraphRole::Body); }
+};
+
+class Runner;
+class DerivedCalls;
+
+// Runs its body as compiled code: a jit function, or a derivative or batch of one. Only a tape holds such a node, since
+// a program that is being recorded takes the body's primitives instead.
+struct CompiledCall {
+  static constexpr Signature signature{"call", variadic, Effect::OfItsGraphs, Linearity::Linear};
+  GraphPtr body;
+  // These two only cache what follows from the body.
+  std::shared_ptr<const Runner> runner;
+  std::shared_ptr<DerivedCalls> derived;
+  auto parameters() const { return std::tie(body); }
+  static void for_each_graph(const auto& op, const auto& visit) { visit(op.body, GraphRole::Body); }
 };
 
 struct CustomFunction;
@@ -53,6 +82,7 @@ struct CustomCall {
   static constexpr Signature signature{"custom_call", variadic, Effect::OfItsGraphs, Linearity::Nonlinear};
   std::shared_ptr<const CustomFunction> function;
   auto parameters() const { return std::tie(function); }
+  static void for_each_graph(auto& op, const auto& visit) { visit(op.function->recorded_value, GraphRole::Body); }
 };
 
 // (linear..., known...): a linear map that has a transpose of its own. `backward` takes the cotangents and the known
@@ -64,6 +94,12 @@ struct LinearCall {
   std::int64_t batch_rank = 0;  // The map does not mix along this many leading axes.
   GraphPtr inverse{}, inverse_backward{};
   auto parameters() const { return std::tie(batch_rank, forward, backward, inverse, inverse_backward); }
+  static void for_each_graph(auto& op, const auto& visit) {
+    visit(op.forward, GraphRole::Body);
+    visit(op.backward, GraphRole::Counterpart);
+    visit(op.inverse, GraphRole::Counterpart);
+    visit(op.inverse_backward, GraphRole::Counterpart);
+  }
 };
 
 // (active, x, parameters...) gives x, a root of residual(x, parameters...). Only its derivative runs the graphs, and
@@ -77,6 +113,11 @@ struct Root {
   // For each leading axis of examples, the operands that have it. x has them all.
   std::vector<IntList> batches{};
   auto parameters() const { return std::tie(tolerance, batches, residual, solver, transposed_solver); }
+  static void for_each_graph(auto& op, const auto& visit) {
+    visit(op.residual, GraphRole::Rule);
+    visit(op.solver, GraphRole::Rule);
+    visit(op.transposed_solver, GraphRole::Rule);
+  }
 };
 
 // (active, arguments...), all with the shape of the bool `active` in front. Calls the user's function once for each
@@ -95,6 +136,7 @@ TypeList result_type(const Cond& op, const TypeList& operands);
 TypeList result_type(const Scan& op, const TypeList& operands);
 TypeList result_type(const While& op, const TypeList& operands);
 TypeList result_type(const Checkpoint& op, const TypeList& operands);
+TypeList result_type(const CompiledCall& op, const TypeList& operands);
 TypeList result_type(const CustomCall& op, const TypeList& operands);
 TypeList result_type(const LinearCall& op, const TypeList& operands);
 inline TypeList result_type(const Root&, const TypeList& operands) { return {operands[1]}; }
@@ -106,6 +148,7 @@ TypeList result_type(const External& op, const TypeList& operands);
   X(Scan, n, n)                      \
   X(While, n, n)                     \
   X(Checkpoint, n, n)                \
+  X(CompiledCall, n, n)              \
   X(CustomCall, n, n)                \
   X(LinearCall, n, n)                \
   X(Root, n, n)                      \

@@ -46,6 +46,9 @@ concept PrimitiveStruct = requires(const P& primitive) {
 template <class P>
 concept Gufunc = PrimitiveStruct<P> && std::integral<decltype(P::core_rank)>;
 
+template <class P, class... Ps>
+concept OneOf = (std::same_as<P, Ps> || ...);
+
 using TypeList = std::vector<TensorType>;
 
 // Calls rule(operands[0], operands[1], ...) for a primitive of fixed arity, and rule(operands) for a variadic one.

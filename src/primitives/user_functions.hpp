@@ -16,6 +16,7 @@ struct CustomFunction {
   ListFunction value;
   // Takes the primals and then the tangents, of which zeros are undefined, and gives the values and then theirs.
   ListFunction jvp;
+  std::size_t captures = 0;  // This many last operands are what a recording captured, and must have no tangents.
   GraphPtr recorded_value{};
 };
 

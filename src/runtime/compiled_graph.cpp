@@ -11,7 +11,7 @@ CompiledGraph::CompiledGraph(GraphPtr graph)
     : graph_(std::move(graph)), executor_(*graph_), device_(device_of(*graph_)) {}
 
 TensorList CompiledGraph::operator()(const Inputs& inputs) const {
-  const bool is_recorded = capturing_layer != nullptr && graph_->effects.any();
+  const bool is_recorded = tracing.capturing_layer != nullptr && graph_->effects.any();
   if (is_recorded || !device_ || !std::ranges::all_of(inputs, is_concrete)) return executor_(inputs);
   if (device_ != cpu) return run_fused_on_gpu(inputs);
   std::unique_lock lock(mutex_);

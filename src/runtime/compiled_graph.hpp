@@ -5,18 +5,19 @@
 
 #include "src/core/fork.hpp"
 #include "src/dispatch/executor.hpp"
+#include "src/dispatch/runner.hpp"
 #include "src/runtime/executable.hpp"
 #include "src/runtime/gpu_program.hpp"
 
 namespace lamina::detail {
 
-// A graph as a function of tensors on any device. It is compiled when it first meets concrete ones; under a transform
-// it binds its primitives instead. Several threads may call it at once.
-class CompiledGraph {
+// A graph on any device, which is compiled when it first meets concrete tensors.
+class CompiledGraph final : public Runner {
  public:
   explicit CompiledGraph(GraphPtr graph);
 
-  TensorList operator()(const Inputs& inputs) const;
+  TensorList operator()(const Inputs& inputs) const override;
+  bool compiles() const override { return device_ && (device_ != cpu || Executable::can_be_native()); }
 
  private:
   TensorList run_fused_on_gpu(const Inputs& inputs) const;

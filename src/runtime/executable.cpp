@@ -56,6 +56,11 @@ Executable::Executable(GraphPtr graph, [[maybe_unused]] Purpose purpose) : graph
 
 Executable::~Executable() = default;
 
+bool Executable::can_be_native() {
+  if constexpr (LAMINA_HAS_LLVM) return compiler::can_generate_machine_code();
+  else return false;
+}
+
 bool Executable::is_parallel() const { return native_ && native_->is_parallel; }
 
 std::size_t Executable::workspace_bytes(int workers) const { return native_ ? native_->workspace_bytes(workers) : 0; }
@@ -67,7 +72,7 @@ bool Executable::run(const void* const* inputs, void* const* outputs, std::byte*
 }
 
 void Executable::run_on_executor(const void* const* inputs, void* const* outputs) const {
-  const ScopedValue<Layer*> not_recording(capturing_layer, nullptr);
+  const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
   const auto borrowed = [&](Var var, const void* data) {
     return Dense::borrowed(graph_->type(var).shape, graph_->type(var).dtype, data);
   };

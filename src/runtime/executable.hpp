@@ -24,6 +24,7 @@ class Executable {
   Executable& operator=(const Executable&) = delete;
   ~Executable();
 
+  static bool can_be_native();
   bool is_native() const { return native_ != nullptr; }
   const Graph& graph() const { return *graph_; }
 

@@ -139,7 +139,7 @@ class GpuProgram::Run {
 
   void run(const Call& call) {
     const bool calls_user = std::holds_alternative<External>(call.primitive);
-    const ScopedValue<Layer*> not_recording(capturing_layer, nullptr);
+    const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
     TensorList operands;
     for (std::size_t i = 0; i < call.operands.size(); ++i) {
       const Tensor operand = tensor_at(program_.locate(call.operands[i]), call.operand_types[i].shape);

@@ -53,7 +53,7 @@ struct Executable::Native::Run : Frame {
   static std::int32_t call(Frame* frame, const Call* step) noexcept {
     Run& run = *static_cast<Run*>(frame);
     try {
-      const ScopedValue<Layer*> not_recording(capturing_layer, nullptr);
+      const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
       TensorList operands;
       for (std::size_t i = 0; i < step->operands.size(); ++i) {
         const Tensor operand = run.tensor_at(step->operands[i], step->operand_types[i]);

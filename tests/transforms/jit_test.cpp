@@ -7,6 +7,9 @@
 #include <thread>
 
 #include "lamina/real.hpp"
+#include "src/dispatch/bind.hpp"
+#include "src/dispatch/layer.hpp"
+#include "src/dispatch/runner.hpp"
 #include "tests/support/derivatives.hpp"
 
 namespace {
@@ -21,6 +24,37 @@ struct Layer {
 struct UsersError : std::exception {};
 
 Tensor twice(const Tensor& x) { return 2 * x; }
+
+// A layer outside all transforms, which notes what they leave to be run.
+class Spy final : public lm::detail::Layer {
+ public:
+  Spy(const Function& f, const Tensor& x) : Layer("spy") { result = value_of(f(Spied::make(*this, x))); }
+
+  Tensor result;
+  std::vector<std::shared_ptr<const lm::detail::Runner>> calls;
+  int elementwise_ops = 0;
+
+ private:
+  struct Spied final : lm::detail::TracerOf<Spied> {
+    Spied(const Layer& layer, const Tensor& x) : TracerOf(layer, x.shape(), x.dtype(), x.device()), value(x) {}
+    Tensor value;
+  };
+
+  Tensor value_of(const Tensor& x) const { return own<Spied>(x) != nullptr ? own<Spied>(x)->value : x; }
+
+  lm::detail::TensorList process(const lm::detail::Primitive& primitive, const lm::detail::Inputs& inputs) override {
+    if (const auto* call = std::get_if<lm::detail::CompiledCall>(&primitive)) calls.push_back(call->runner);
+    if (std::holds_alternative<lm::detail::Unary>(primitive) || std::holds_alternative<lm::detail::Binary>(primitive))
+      ++elementwise_ops;
+    lm::detail::TensorList values;
+    for (const Tensor& input : inputs) values.push_back(value_of(input));
+    lm::detail::TensorList results = lm::detail::bind_all(primitive, values);
+    for (Tensor& each : results) each = Spied::make(*this, each);
+    return results;
+  }
+};
+
+bool has_compiler() { return !Spy(lm::jit(twice), tensor(1.0)).calls.empty(); }
 
 }  // namespace
 
@@ -331,6 +365,119 @@ TEST_CASE("a jitted function can be transformed, and is inlined in another") {
   CHECK(lm::graph_of(cube, tensor(2.0)).size() == 2);
   CHECK(cube.compilations() == 1);
   CHECK(equal(lm::jit([] { return lm::ones({2}); })(), lm::ones({2})));
+}
+
+TEST_CASE("a transform of a jitted function runs compiled calls, and the same ones the next time") {
+  const Tensor w = reshape(lm::arange(9.0), {3, 3}) / 10;
+  const Function f = [&](const Tensor& x) { return sum(sin(matmul(w, x)) * exp(x)) + lm::linalg::vector_norm(x); };
+  const auto fast = lm::jit(f);
+  const std::vector<std::function<Function(const Function&)>> transforms{
+      [](const Function& g) { return lm::grad(g); },
+      forward,
+      reverse,
+      [](const Function& g) { return lm::hessian(g); },
+      [](const Function& g) { return [g](const Tensor& x) { return lm::vmap(g)(lm::stack({x, x})); }; },
+      [](const Function& g) { return [g](const Tensor& x) { return lm::vmap(lm::grad(g))(lm::stack({x, x})); }; }};
+  const Tensor x = tensor({0.5, -1.0, 2.0});
+  const bool compiles = has_compiler();
+  for (const auto& transform : transforms) {
+    const Spy first(transform(fast), x);
+    const Spy second(transform(fast), 2 * x);
+    CHECK(near(first.result, transform(f)(x)));
+    CHECK(near(second.result, transform(f)(2 * x)));
+    if (!compiles) continue;
+    CHECK(first.elementwise_ops == 0);
+    CHECK(!first.calls.empty());
+    CHECK(std::ranges::all_of(first.calls, &lm::detail::Runner::compiles));
+    CHECK(first.calls == second.calls);
+  }
+  CHECK(fast.compilations() == 1);
+}
+
+TEST_CASE("the calls that come of a jitted function are bounded, shared by threads, and die with it") {
+  std::vector<std::weak_ptr<const lm::detail::Runner>> calls;
+  const auto alive = [&] { return std::ranges::count_if(calls, [](const auto& call) { return !call.expired(); }); };
+  {
+    const auto fast = lm::jit([](const Tensor& x) { return x * x; });
+    for (int size = 1; size <= 34; ++size)
+      for (const auto& call : Spy(lm::vmap(fast), lm::ones({size})).calls) calls.emplace_back(call);
+    CHECK(alive() == (has_compiler() ? 32 : 0));
+
+    std::atomic<int> wrong = 0;
+    const auto work = [&](double k) { wrong += equal(lm::grad(fast)(tensor(k)), tensor(2 * k)) ? 0 : 1; };
+    {
+      const std::array<std::jthread, 3> threads{std::jthread(work, 1), std::jthread(work, 2), std::jthread(work, 3)};
+    }
+    CHECK(wrong == 0);
+  }
+  CHECK(alive() == 0);
+}
+
+TEST_CASE("the side that where does not select adds nothing through a call") {
+  const auto root = lm::jit([](const Tensor& x) { return sqrt(x); });
+  const auto positive = lm::jit([](const Tensor& x, const Tensor& y) { return where(x > 0, y, 0); });
+  const Tensor x = tensor({-1.0, 0.0, 4.0});
+  for (const Function& f : {Function([&](const Tensor& v) { return sum(where(v > 0, root(v), 0)); }),
+                            Function([&](const Tensor& v) { return sum(positive(v, sqrt(v))); })}) {
+    CHECK(near(lm::grad(f)(x), tensor({0.0, 0.0, 0.25})));
+    CHECK(near(lm::hessian(f)(x), diag_embed(tensor({0.0, 0.0, -1.0 / 32}))));
+  }
+}
+
+TEST_CASE("a smooth whole may have its parts on both sides of a call") {
+  const Function norm = [](const Tensor& x) { return lm::linalg::vector_norm(sin(x)); };
+  const Function squared = [](const Tensor& r) { return square(r); };
+  const Function fast_norm = lm::jit(norm);
+  const Function fast_squared = lm::jit(squared);
+  const auto twins = lm::jit([](const Tensor& x) { return std::pair{sin(x), sin(x)}; });
+  const Function of_twins = [&](const Tensor& x) {
+    const auto [a, b] = twins(x);
+    return sum(abs(a) * abs(b));
+  };
+  for (const Function& f : {Function([&](const Tensor& x) { return squared(fast_norm(x)); }),
+                            Function([&](const Tensor& x) { return fast_squared(norm(x)); }), of_twins})
+    CHECK(near(lm::hessian(f)(lm::zeros({2})), 2 * lm::eye(2)));
+
+  const Function values = lm::jit([](const Tensor& a) { return lm::linalg::svdvals(a); });
+  const Function energy = [&](const Tensor& t) {
+    return sum(square(values(lm::eye(2) + t * tensor({{0.0, 1.0}, {1.0, 0.0}}))));
+  };
+  CHECK(near(lm::hessian(energy)(tensor(0.0)), tensor(4.0)));
+
+  // The scale of the values is the same for each, which only the inside of the call shows.
+  const Function spread = lm::jit([](const Tensor& t) { return expand(exp(t), {2}); });
+  const Function scaled = [&](const Tensor& t) {
+    const Tensor w = lm::linalg::eigvalsh(lm::eye(2) + t * tensor({{0.0, 1.0}, {1.0, 0.0}}));
+    return sum(square(w) * spread(t));
+  };
+  CHECK(near(lm::hessian(scaled)(tensor(0.0)), tensor(6.0)));
+}
+
+TEST_CASE("a derived call keeps custom rules, checks and external calls") {
+  int runs = 0;
+  const auto counted = lm::external([&](const Tensor& x) { return ++runs, x + 1; }, tensor(0.0));
+  const auto f = [&](const Tensor& x, const Tensor& scale) {
+    lm::check(x > 0, "x must be positive");
+    const auto rule = [&](const auto& p, const auto& dp) { return std::pair{std::get<0>(p), scale * std::get<0>(dp)}; };
+    return lm::custom_jvp([](const Tensor& y) { return y; }, rule)(x) * counted(stop_gradient(x));
+  };
+  const auto fast = lm::jit(f);
+  const Tensor three = tensor(3.0);
+  CHECK(equal(lm::grad(fast)(tensor(1.0), three), tensor(6.0)));
+  CHECK(runs == 1);
+  const Function total = [&](const Tensor& x) { return sum(lm::vmap(fast, {.in_dims = {0, lm::none}})(x, three)); };
+  CHECK(equal(lm::grad(total)(tensor({1.0, 2.0})), tensor({6.0, 9.0})));
+  CHECK(runs == 3);
+  CHECK(throws<lm::ValueError>([&] { lm::grad(total)(tensor({1.0, -2.0})); }, "x must be positive"));
+  CHECK(throws<lm::TransformError>([&] { lm::grad<0, 1>(fast)(three, three); }, "captures a tensor"));
+}
+
+TEST_CASE("a pullback of a jitted function outlives it, and is inlined in a recording") {
+  const auto pullback = lm::vjp(lm::jit([](const Tensor& x) { return sin(x); }), tensor(1.0)).second;
+  const Function apply = [&](const Tensor& v) { return std::get<0>(pullback(v)); };
+  CHECK(holds_everywhere(apply, tensor(2.0), 2 * cos(tensor(1.0))));
+  CHECK(derivative_is(apply, tensor(2.0), cos(tensor(1.0))));
+  CHECK(lm::graph_of(apply, tensor(2.0)).size() == 1);
 }
 
 TEST_CASE("a pullback and a pushforward are arguments like any other") {

@@ -1,5 +1,7 @@
 #include "transforms/control/bodies.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 #include "transforms/jvp.hpp"
 #include "transforms/linearize.hpp"
 #include "transforms/vmap.hpp"
@@ -22,13 +24,14 @@ TensorList share_captures(std::initializer_list<Closure*> closures) {
 
   for (Closure* closure : closures) {
     Graph graph = *closure->graph;
-    const std::size_t arguments = graph.inputs.size() - closure->captures.size();
-    graph.inputs.resize(arguments);
-    for (const Tensor& capture : all) graph.add_input(type_of(capture));
-    for (std::size_t i = 0; i < closure->captures.size(); ++i)
-      graph.inputs[arguments + positions[&TensorAccess::impl(closure->captures[i])]] =
-          closure->graph->inputs[arguments + i];
-    *closure = {std::make_shared<const Graph>(std::move(graph)), all};
+    const auto [arguments, own] = parts_of(graph.inputs, graph.inputs.size() - closure->captures.size());
+    Vars shared;
+    for (const Tensor& capture : all) shared.push_back(graph.add_variable(type_of(capture)));
+    for (const auto& [capture, input] : ranges::views::zip(closure->captures, own))
+      shared[positions[&TensorAccess::impl(capture)]] = input;
+    graph.inputs = chain(arguments, shared);
+    closure->graph = std::make_shared<const Graph>(std::move(graph));
+    closure->captures = all;
   }
   return all;
 }
@@ -76,22 +79,22 @@ Flags batched_flags(const BatchedList& operands) {
 
 TensorList with_examples_first(const BatchedList& operands, std::int64_t size, const Flags& batched) {
   TensorList tensors;
-  for (std::size_t i = 0; i < operands.size(); ++i)
-    tensors.push_back(batched[i] ? batch_first(operands[i], size) : operands[i].value);
+  for (const auto& [operand, is_batched] : ranges::views::zip(operands, batched))
+    tensors.push_back(is_batched ? batch_first(operand, size) : operand.value);
   return tensors;
 }
 
 BatchedList as_batched(const TensorList& tensors, const Flags& batched) {
   BatchedList list;
-  for (std::size_t i = 0; i < tensors.size(); ++i)
-    list.push_back(batched[i] ? Batched{tensors[i], 0} : Batched{tensors[i]});
+  for (const auto& [tensor, is_batched] : ranges::views::zip(tensors, batched))
+    list.push_back(is_batched ? Batched{tensor, 0} : Batched{tensor});
   return list;
 }
 
 Derived batch_graph(const Graph& graph, std::int64_t size, const Flags& batched, const Flags& forced) {
   TypeList types = input_types(graph);
-  for (std::size_t i = 0; i < types.size(); ++i)
-    if (batched[i]) types[i].shape = inserted(types[i].shape, 0, size);
+  for (auto&& [type, is_batched] : ranges::views::zip(types, batched))
+    if (is_batched) type.shape = inserted(type.shape, 0, size);
   Derived derived;
   derived.graph = make_graph(types, [&](const TensorList& inputs) {
     const BatchedList results =
@@ -120,8 +123,8 @@ Split split_graph(const Graph& graph, const Flags& linear, const Flags& forced) 
 
 TensorList select_each(const Tensor& condition, const TensorList& if_true, const TensorList& if_false) {
   TensorList selected;
-  for (std::size_t i = 0; i < if_true.size(); ++i)
-    selected.push_back(bind(Select{}, expand_to(condition, if_true[i].shape()), if_true[i], if_false[i]));
+  for (const auto& [one, other] : ranges::views::zip(if_true, if_false))
+    selected.push_back(bind(Select{}, expand_to(condition, one.shape()), one, other));
   return selected;
 }
 

@@ -1,3 +1,5 @@
+#include <range/v3/view/enumerate.hpp>
+
 #include "lamina/detail/flat_control.hpp"
 #include "src/graph/text.hpp"
 #include "transforms/arguments.hpp"
@@ -70,9 +72,9 @@ TensorList flat_cond(const Tensor& predicate, FunctionRef<TensorList(bool)> bran
   Closure if_false = record("cond", {}, [&](const TensorList&) { return call(false); });
   const TypeList true_types = output_types(*if_true.graph);
   const TypeList false_types = output_types(*if_false.graph);
-  for (std::size_t i = 0; i < true_types.size(); ++i)
-    if (true_types[i] != false_types[i])
-      fail_different_branches(text("result {} is {} in one and {} in the other", i, true_types[i], false_types[i]));
+  for (const auto& [i, one] : ranges::views::enumerate(true_types))
+    if (one != false_types[i])
+      fail_different_branches(text("result {} is {} in one and {} in the other", i, one, false_types[i]));
   const TensorList captures = share_captures({&if_true, &if_false});
   return bind_all(Cond{if_true.graph, if_false.graph}, after(condition, captures));
 }
@@ -134,9 +136,8 @@ TensorList split_rule(const Cond& op, TangentRecorder& recorder, const Inputs& i
   const TensorList linear_operands = chain(tangents, for_true, for_false);
   const auto linear_branch = [&](bool which) {
     return make_graph(types_of(linear_operands), [&](const TensorList& x) {
-      const std::size_t middle = tangents.size() + for_true.size();
-      if (which) return run(*splits.first.linear, part_of(x, 0, middle));
-      return run(*splits.second.linear, chain(part_of(x, 0, tangents.size()), part_of(x, middle)));
+      const auto [own, if_true, if_false] = parts_of(x, tangents.size(), for_true.size());
+      return which ? run(*splits.first.linear, chain(own, if_true)) : run(*splits.second.linear, chain(own, if_false));
     });
   };
   const TensorList linear_results =

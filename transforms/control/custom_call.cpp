@@ -1,6 +1,8 @@
 // A function with its own jvp rule, and custom_jvp.
 #include "transforms/control/custom_call.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 #include "lamina/detail/flat_control.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "transforms/arguments.hpp"
@@ -55,8 +57,9 @@ Duals jvp_rule(const CustomCall& op, const Duals& operands) {
   TensorList duals = copies_of(primals_of(operands));
   for (const Dual& operand : operands) duals.push_back(*operand.tangent);
   const TensorList out = op.function->jvp(duals);
+  const auto [values, tangents] = parts_of(out, out.size() / 2);
   Duals results;
-  for (std::size_t i = 0; i < out.size() / 2; ++i) results.push_back({out[i], out[out.size() / 2 + i]});
+  for (const auto& [value, tangent] : ranges::views::zip(values, tangents)) results.push_back({value, tangent});
   return results;
 }
 
@@ -71,7 +74,8 @@ BatchedList batch_rule(const CustomCall& op, std::int64_t size, const BatchedLis
       return with_examples_first(results, size, Flags(results.size(), true));
     };
   };
-  const CustomFunction function{op.function->transform, mapped(op.function->value), mapped(op.function->jvp)};
+  const CustomFunction function{op.function->transform, mapped(op.function->value), mapped(op.function->jvp),
+                                op.function->captures};
   const TensorList results = bind_all(CustomCall{std::make_shared<const CustomFunction>(function)},
                                       with_examples_first(operands, size, batched));
   return as_batched(results, Flags(results.size(), true));

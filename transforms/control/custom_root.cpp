@@ -198,7 +198,7 @@ TensorList flat_custom_root(TwoListFunctionRef residual, TwoListFunctionRef solv
 
   // The residual runs with or without a derivative, so its errors are the same. It is a tracer here if it captures one.
   const TensorList root{stop_gradient(joined_up(found))};
-  const bool is_live = is_concrete(flat_residual(chain(root, fixed))[0]) && capturing_layer == nullptr;
+  const bool is_live = is_concrete(flat_residual(chain(root, fixed))[0]) && tracing.capturing_layer == nullptr;
   return leaves((is_live ? bind_live_root : bind_recorded_root)(system, chain(root, params)));
 }
 

@@ -16,7 +16,8 @@ CustomCall masked_custom_call(const std::shared_ptr<const CustomFunction>& funct
     const Closure rule = record(function->transform, {}, [&](const TensorList&) { return function->jvp(own); });
     return run_masked(*rule.graph, rule.captures, duals[count - 1]);
   };
-  return {std::make_shared<const CustomFunction>(CustomFunction{function->transform, value, jvp})};
+  return {
+      std::make_shared<const CustomFunction>(CustomFunction{function->transform, value, jvp, function->captures + 1})};
 }
 
 TensorList bind_masked(const Primitive& primitive, const Inputs& inputs, const Tensor& active) {

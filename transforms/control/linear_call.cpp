@@ -1,9 +1,11 @@
 // A linear map with its own transpose, and custom_vjp.
+#include <range/v3/view/zip.hpp>
+
 #include "lamina/detail/flat_control.hpp"
 #include "src/dispatch/control.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/custom_call.hpp"
-#include "transforms/control/offsets.hpp"
+#include "transforms/control/linearity.hpp"
 #include "transforms/control/transposed_body.hpp"
 #include "transforms/jvp.hpp"
 
@@ -12,24 +14,18 @@ namespace {
 
 std::size_t linear_count(const LinearCall& op) { return op.backward->outputs.size(); }
 
-// The transpose of the user's backward function, or null if that is not linear.
-GraphPtr try_transpose(const Closure& backward) {
-  if (may_add_offset(backward)) return nullptr;
+GraphPtr transpose_of(const Closure& backward) {
   const Graph& graph = *backward.graph;
-  const TensorList holes(graph.inputs.size() - backward.captures.size());
-  try {
-    return make_graph(chain(output_types(graph), types_of(backward.captures)), [&](const TensorList& x) {
-      const TensorList inputs = chain(holes, part_of(x, graph.outputs.size()));
-      TensorList results;
-      const Cotangents cotangents = transpose_graph(graph, inputs, unpack(x, Forms(graph.outputs.size(), Form::Dense)));
-      for (std::size_t i = 0; i < holes.size(); ++i)
-        results.push_back(cotangents[i].value.defined() ? cotangents[i].dense()
-                                                        : filled(graph.type(graph.inputs[i]), 0));
-      return results;
-    });
-  } catch (const TransformError&) {
-    return nullptr;
-  }
+  const TypeList types = part_of(input_types(graph), 0, graph.inputs.size() - backward.captures.size());
+  return make_graph(chain(output_types(graph), types_of(backward.captures)), [&](const TensorList& x) {
+    const auto [seeds, captures] = parts_of(x, graph.outputs.size());
+    const Cotangents cotangents = transpose_graph(graph, chain(TensorList(types.size()), captures),
+                                                  unpack(seeds, Forms(seeds.size(), Form::Dense)));
+    TensorList results;
+    for (const auto& [cotangent, type] : ranges::views::zip(cotangents, types))
+      results.push_back(cotangent.value.defined() ? cotangent.dense() : filled(type, 0));
+    return results;
+  });
 }
 
 }  // namespace
@@ -63,8 +59,9 @@ TensorList flat_custom_vjp(ListFunctionRef value, ListFunctionRef forward, ListF
       require_like(name, "result of backward", results, "argument", types_of(primals));
       return flagged(results, perturbed);
     });
-    const TensorList linear = bind_all(LinearCall{try_transpose(recorded), recorded.graph},
-                                       chain(flagged(tangents, perturbed), recorded.captures));
+    const TensorList linear =
+        bind_all(LinearCall{is_linear(recorded) ? transpose_of(recorded) : nullptr, recorded.graph},
+                 chain(flagged(tangents, perturbed), recorded.captures));
     return chain(values, interleave(floating, linear, zeros));
   };
   return bind_custom(name, value, rule, arguments);
@@ -109,22 +106,21 @@ void transpose_rule(const LinearCall& op, std::span<const Cotangent> cts, const 
   TensorList inputs;
   Tensor live;  // For each batch entry, unless some cotangent has no mask.
   bool all_masked = true;
-  for (std::size_t i = 0; i < cts.size(); ++i) {
-    inputs.push_back(cts[i].value.defined() ? cts[i].dense() : filled(op.backward->type(op.backward->inputs[i]), 0));
-    all_masked = all_masked && (!cts[i].value.defined() || cts[i].mask.defined());
-    if (!cts[i].mask.defined()) continue;
-    const Tensor entries = reduce(Combiner::Max, cts[i].mask, axis_range(op.batch_rank, cts[i].mask.ndim()));
+  const TypeList types = input_types(*op.backward);
+  for (const auto& [ct, type] : ranges::views::zip(cts, types)) {
+    inputs.push_back(ct.value.defined() ? ct.dense() : filled(type, 0));
+    all_masked = all_masked && (!ct.value.defined() || ct.mask.defined());
+    if (!ct.mask.defined()) continue;
+    const Tensor entries = reduce(Combiner::Max, ct.mask, axis_range(op.batch_rank, ct.mask.ndim()));
     live = live.defined() ? bitwise_or(live, entries) : entries;
   }
   for (const Slot& known : part_of(operands, linear_count(op))) inputs.push_back(known.value());
 
   const LinearCall transposed{op.backward, op.forward, op.batch_rank, op.inverse_backward, op.inverse};
   const TensorList results = op.forward ? bind_all(transposed, inputs) : run(*op.backward, inputs);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const Shape& shape = results[i].shape();
-    operands[i].add(
-        {results[i], all_masked ? unreduce(live, shape, axis_range(op.batch_rank, rank_of(shape))) : Tensor()});
-  }
+  for (const auto& [operand, result] : ranges::views::zip(operands, results))
+    operand.add(
+        {result, all_masked ? unreduce(live, result.shape(), axis_range(op.batch_rank, result.ndim())) : Tensor()});
 }
 
 }  // namespace lamina::detail

@@ -78,6 +78,7 @@ class OffsetLayer final : public Layer {
   bool has_lost_track() const { return is_read_; }
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
+    if (const auto* call = std::get_if<CompiledCall>(&primitive)) return run(*call->body, inputs);
     Inputs values;
     for (const Tensor& input : inputs) values.push_back(value_of(input));
     TensorList results = bind_all(primitive, values);

@@ -3,29 +3,11 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
-#include "src/core/lists.hpp"
+#include "src/graph/dataflow.hpp"
 #include "src/ops/validation.hpp"
-#include "src/primitives/user_functions.hpp"
 
 namespace lamina::detail {
 namespace {
-
-Flags vanishing_outputs(const Graph& graph, const Flags& inputs);
-
-Flags both(Flags a, const Flags& b) {
-  for (std::size_t i = 0; i < a.size(); ++i) a[i] = a[i] && b[i];
-  return a;
-}
-
-// A carry vanishes only if it does so before and after every step.
-Flags vanishing_in_loop(const Graph& body, std::size_t carries, Flags inputs) {
-  while (true) {
-    const Flags outputs = vanishing_outputs(body, inputs);
-    const Flags kept = both(part_of(inputs, 0, carries), outputs);
-    if (kept == part_of(inputs, 0, carries)) return chain(kept, part_of(outputs, carries));
-    std::copy_n(kept.begin(), carries, inputs.begin());
-  }
-}
 
 // Whether a primitive is linear in its floating operands together. Any other is a multiple of each one, at best.
 bool is_sum(const Primitive& primitive) {
@@ -35,35 +17,19 @@ bool is_sum(const Primitive& primitive) {
 }
 
 Flags vanishing_outputs(const Graph& graph, const Flags& inputs) {
-  Flags vanishes;
-  for (const Variable& variable : graph.variables)
-    vanishes.push_back(variable.constant.defined() && !any(variable.constant).item<bool>());
-  for (std::size_t i = 0; i < inputs.size(); ++i) vanishes[graph.inputs[i]] = inputs[i];
-  const auto flags_of = [&](std::span<const Var> vars) {
-    Flags flags;
-    for (const Var var : vars) flags.push_back(vanishes[var]);
-    return flags;
-  };
-  for (const Node& node : graph.nodes) {
+  const auto of_node = [&](const Node& node, const Flags& operands) {
     Flags floating;
     for (const Var input : node.inputs) floating.push_back(is_floating(graph.type(input).dtype));
-    std::copy_n(vanishing_results(node.primitive, flags_of(node.inputs), floating, node.output_count).begin(),
-                node.output_count, vanishes.begin() + node.first_output);
-  }
-  return flags_of(graph.outputs);
+    return vanishing_results(node.primitive, operands, floating, node.output_count);
+  };
+  return propagate(graph, inputs, [](const Tensor& constant) { return !any(constant).item<bool>(); }, of_node);
 }
 
 }  // namespace
 
 Flags vanishing_results(const Primitive& primitive, const Flags& operands, const Flags& floating, std::size_t results) {
-  if (const auto* op = std::get_if<Cond>(&primitive))
-    return both(vanishing_outputs(*op->if_true, part_of(operands, 1)),
-                vanishing_outputs(*op->if_false, part_of(operands, 1)));
-  if (const auto* op = std::get_if<Scan>(&primitive)) return vanishing_in_loop(*op->body, op->carries, operands);
-  if (const auto* op = std::get_if<While>(&primitive)) return vanishing_in_loop(*op->body, results, operands);
-  if (const auto* op = std::get_if<Checkpoint>(&primitive)) return vanishing_outputs(*op->body, operands);
-  if (const auto* op = std::get_if<CustomCall>(&primitive))
-    return vanishing_outputs(*op->function->recorded_value, operands);
+  if (!bodies_of(primitive).empty() && !std::holds_alternative<LinearCall>(primitive))
+    return through_bodies(primitive, operands, vanishing_outputs, std::logical_and());
   if (std::holds_alternative<Fma>(primitive)) return {(operands[0] || operands[1]) && operands[2]};
 
   bool some = false;
@@ -100,7 +66,7 @@ void require_no_offset(const Tensor& term) {
   const ErrorContext context("custom_jvp");
   // A value that is at hand is checked now, and leaves nothing in a recording.
   const Tensor* value = try_read(term);
-  const ScopedValue<Layer*> recording(capturing_layer, value != nullptr ? nullptr : capturing_layer);
+  const ScopedValue<Layer*> recording(tracing.capturing_layer, value != nullptr ? nullptr : tracing.capturing_layer);
   const Tensor x = stop_gradient(value != nullptr ? *value : term);
   check_values(ErrorKind::Transform, ~(abs(x) > 0),
                "the rule's tangent has a term that does not depend on the tangents that it was given; multiply every "

@@ -1,6 +1,9 @@
 // scan: a plain loop, or the Scan primitive while a program is being recorded.
+#include <range/v3/view/zip.hpp>
+
 #include "lamina/detail/flat_control.hpp"
 #include "src/core/memory.hpp"
+#include "src/graph/loops.hpp"
 #include "src/ops/validation.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
@@ -52,7 +55,7 @@ TensorList run_plain_loop(TwoListFunctionRef body, TensorList carry, const Tenso
       }
     }
     require_like("scan", "y of a later step", y, "first one", row_types);
-    for (std::size_t i = 0; i < y.size(); ++i) rows[i].push_back(insert_axis(y[i], 0));
+    for (auto&& [so_far, row] : ranges::views::zip(rows, y)) so_far.push_back(insert_axis(row, 0));
     carry = part_of(results, 0, carry.size());
   }
   for (const TensorList& each : rows) carry.push_back(concat(each, 0));
@@ -64,9 +67,7 @@ TensorList bind_scan(TwoListFunctionRef body, const TensorList& init, const Tens
                      std::int64_t length) {
   const std::size_t counters = sequences.empty() ? 1 : 0;
   const TensorList carries = chain(TensorList(counters, step_number(0, init)), init);
-  TypeList types = types_of(carries);
-  for (const Tensor& sequence : sequences) types.push_back(with_shape(type_of(sequence), erased(sequence.shape(), 0)));
-  const Closure closure = record("scan", types, [&](const TensorList& x) {
+  const Closure closure = record("scan", step_types({carries, sequences, {}}), [&](const TensorList& x) {
     if (counters == 0) return checked_step(body, part_of(x, 0, init.size()), part_of(x, init.size()));
     return chain(TensorList{x[0] + 1}, checked_step(body, part_of(x, 1), {x[0]}));
   });
@@ -85,7 +86,7 @@ TensorList flat_scan(TwoListFunctionRef body, const TensorList& init, const Tens
   const std::int64_t steps = length ? *length : common_length(sequences);
   if (steps < 0) fail<ValueError>("the length cannot be negative, got {}", steps);
   // With no steps, only recording the body tells the shapes of ys.
-  if (capturing_layer == nullptr && steps > 0) return run_plain_loop(body, init, sequences, steps);
+  if (tracing.capturing_layer == nullptr && steps > 0) return run_plain_loop(body, init, sequences, steps);
   return bind_scan(body, init, sequences, steps);
 }
 

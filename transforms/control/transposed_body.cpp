@@ -1,5 +1,7 @@
 #include "transforms/control/transposed_body.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 namespace lamina::detail {
 namespace {
 
@@ -7,9 +9,9 @@ bool has_mask(Form form) { return form >= Form::Uniform; }
 
 TypeList packed_types(const Forms& forms, const TypeList& types) {
   TypeList packed;
-  for (std::size_t i = 0; i < forms.size(); ++i) {
-    if (forms[i] != Form::Zero) packed.push_back(types[i]);
-    if (has_mask(forms[i])) packed.push_back(with_dtype(types[i], boolean));
+  for (const auto& [form, type] : ranges::views::zip(forms, types)) {
+    if (form != Form::Zero) packed.push_back(type);
+    if (has_mask(form)) packed.push_back(with_dtype(type, boolean));
   }
   return packed;
 }
@@ -32,12 +34,10 @@ std::size_t packed_size(const Forms& forms) {
 
 TensorList pack(std::span<const Cotangent> cotangents, const Forms& forms, const TypeList& types) {
   TensorList tensors;
-  for (std::size_t i = 0; i < forms.size(); ++i) {
-    const Tensor& value = cotangents[i].value;
-    const Tensor& mask = cotangents[i].mask;
-    if (forms[i] != Form::Zero) tensors.push_back(value.defined() ? value : filled(types[i], 0));
-    if (has_mask(forms[i]))
-      tensors.push_back(mask.defined() ? mask : filled(with_dtype(types[i], boolean), value.defined()));
+  for (const auto& [ct, form, type] : ranges::views::zip(cotangents, forms, types)) {
+    if (form != Form::Zero) tensors.push_back(ct.value.defined() ? ct.value : filled(type, 0));
+    if (has_mask(form))
+      tensors.push_back(ct.mask.defined() ? ct.mask : filled(with_dtype(type, boolean), ct.value.defined()));
   }
   return tensors;
 }
@@ -53,16 +53,18 @@ Cotangents unpack(const TensorList& tensors, const Forms& forms) {
   return cotangents;
 }
 
-TransposedBody transpose_body(const Graph& graph, const Flags& linear, const Forms& cotangents, const Forms& shared) {
+TransposedBody transpose_body(const Graph& graph, const Flags& linear, const Forms& cotangents, const Forms& shared,
+                              Hazard beyond) {
   const TypeList linear_types = flagged(input_types(graph), linear);
   const TypeList known_types = flagged(input_types(graph), linear, false);
   TransposedBody body;
   body.graph = make_graph(chain(known_types, packed_types(cotangents, output_types(graph))), [&](const TensorList& x) {
-    const TensorList inputs = interleave(linear, TensorList(linear_types.size()), part_of(x, 0, known_types.size()));
-    const Cotangents results = transpose_graph(graph, inputs, unpack(part_of(x, known_types.size()), cotangents));
+    const auto [known, packed] = parts_of(x, known_types.size());
+    const TensorList inputs = interleave(linear, TensorList(linear_types.size()), known);
+    const Cotangents results = transpose_graph(graph, inputs, unpack(packed, cotangents), beyond);
     body.outputs = forms_of(results);
-    for (std::size_t i = 0; i < shared.size(); ++i)
-      if (body.outputs[i] != shared[i]) body.outputs[i] = std::max({body.outputs[i], shared[i], Form::Uniform});
+    for (auto&& [form, other] : ranges::views::zip(body.outputs, shared))
+      if (form != other) form = std::max({form, other, Form::Uniform});
     return pack(results, body.outputs, linear_types);
   });
   return body;
@@ -82,7 +84,7 @@ TensorList known_values(const Slots& operands, const Flags& linear) {
 
 void add_to_linear(const Slots& operands, const Flags& linear, const Cotangents& cotangents) {
   const Slots slots = flagged(operands, linear);
-  for (std::size_t i = 0; i < slots.size(); ++i) slots[i].add(cotangents[i]);
+  for (const auto& [slot, cotangent] : ranges::views::zip(slots, cotangents)) slot.add(cotangent);
 }
 
 }  // namespace lamina::detail

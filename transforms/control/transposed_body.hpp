@@ -23,7 +23,8 @@ struct TransposedBody {
 };
 
 // Each form in `shared`, which may be a shorter list, is one that the result must also be able to stand for.
-TransposedBody transpose_body(const Graph& graph, const Flags& linear, const Forms& cotangents, const Forms& shared);
+TransposedBody transpose_body(const Graph& graph, const Flags& linear, const Forms& cotangents, const Forms& shared,
+                              Hazard beyond = Hazard::Slopes);
 
 Flags linear_flags(const Slots& operands);
 TensorList known_values(const Slots& operands, const Flags& linear);

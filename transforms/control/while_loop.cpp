@@ -1,4 +1,5 @@
 #include "lamina/detail/flat_control.hpp"
+#include "src/graph/loops.hpp"
 #include "src/graph/simplify.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
@@ -9,8 +10,6 @@ namespace lamina::detail {
 namespace {
 
 constexpr const char* while_loop_name = "while_loop";
-
-std::size_t carries_of(const While& op) { return op.body->outputs.size(); }
 
 // A step of a loop whose examples stop at different times: (any goes on, this one goes on, carries..., invariants...).
 GraphPtr batched_step(const While& op, std::int64_t size, const Flags& batched) {
@@ -56,7 +55,7 @@ TensorList flat_while_loop(FunctionRef<Tensor(const TensorList&)> test, ListFunc
   // It is a plain loop for as long as the test can be read.
   TensorList state = state_of(init);
   std::optional<std::int64_t> steps_left = options.max_steps;
-  const auto is_plain = [&] { return capturing_layer == nullptr && try_read(state[0]) != nullptr; };
+  const auto is_plain = [&] { return tracing.capturing_layer == nullptr && try_read(state[0]) != nullptr; };
   while (is_plain() && state[0].item<bool>() && steps_left != 0) {
     state = step(state);
     if (steps_left) --*steps_left;

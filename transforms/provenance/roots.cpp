@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "src/core/lists.hpp"
 #include "src/graph/identity.hpp"
 
 namespace lamina::detail {
@@ -122,6 +123,10 @@ bool makes_multiple_of_root(const ForwardLayer& layer, const Primitive& primitiv
   return takes_root(primitive) ||
          std::ranges::any_of(std::span(operands).first(factor_count(primitive)),
                              [&](const Tensor& factor) { return provenance_of(layer, factor).is_multiple_of_root; });
+}
+
+bool may_make_multiple_of_root(const Primitive& primitive, const Flags& operands) {
+  return takes_root(primitive) || count_set(operands, 0, factor_count(primitive)) > 0;
 }
 
 Tensor even_power_of_root(const ForwardLayer& layer, const Primitive& primitive, const TensorList& operands,

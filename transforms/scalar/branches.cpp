@@ -75,7 +75,7 @@ Check check_for(const std::exception_ptr& thrown) {
 class PathRecorder final : public Recorder {
  public:
   explicit PathRecorder(std::int64_t max_paths)
-      : Recorder(name, Product::Tape), capturing_(capturing_layer, this), max_paths_(max_paths) {}
+      : Recorder(name, Product::Tape), capturing_(tracing.capturing_layer, this), max_paths_(max_paths) {}
 
   std::vector<Stretch> explore(FunctionRef<TensorList()> f) {
     do run_path(f);
@@ -245,7 +245,7 @@ class Replay {
 
 // Under derivatives alone, each condition has a value.
 bool may_hide_values() {
-  for (const Layer* layer = innermost_layer; layer != nullptr; layer = layer->outer())
+  for (const Layer* layer = tracing.innermost_layer; layer != nullptr; layer = layer->outer())
     if (layer->hides_values()) return true;
   return false;
 }
@@ -282,7 +282,7 @@ void fail_different_paths() {
 
 bool decide_branch(const Tensor& condition) {
   const ErrorContext context("Bool");
-  if (auto* recorder = dynamic_cast<PathRecorder*>(capturing_layer)) {
+  if (auto* recorder = dynamic_cast<PathRecorder*>(tracing.capturing_layer)) {
     // A derivative inside the function only wraps the value that the recorder knows.
     const Tensor* value = &condition;
     require_usable(condition);

@@ -38,7 +38,7 @@ struct SparseState {
     for (const TensorType& type : jacobian.argument_types()) examples.push_back(filled(type, 0));
     // Every node is recorded as it is. Binding would widen the constants that are stored narrow.
     const auto append = [](const Primitive& primitive, const Inputs& inputs) {
-      return capturing_layer->process(primitive, inputs);
+      return tracing.capturing_layer->process(primitive, inputs);
     };
     return compile([&](const TensorList& arguments) { return Executor(*entries)(arguments, append); }, examples);
   }
@@ -81,7 +81,7 @@ Jacobian record_jacobian(const char* transform, ListFunctionRef f, const TensorL
           "the first argument must be {}, got {}; convert it with to(lm::float64), or pass it as a "
           "parameter",
           floating_dtypes(), x.dtype());
-  const ScopedValue one_more(pending_derivatives.count, pending_derivatives.count + 1);
+  const ScopedValue one_more(tracing.pending_derivatives, tracing.pending_derivatives + 1);
   const Closure closure = record(transform, types_of(examples), [&](const TensorList& arguments) {
     const Tensor y = move_to(flat_ravel(f(arguments)), cpu);
     return TensorList{is_floating(y.dtype()) ? y : convert(y, float64)};
@@ -140,7 +140,7 @@ SparseDerivative flat_sparse_hessian(ListFunctionRef f, const TensorList& exampl
   constexpr const char* name = "sparse_hessian";
   const ErrorContext context(name);
   const Jacobian first = [&] {
-    const ScopedValue one_more(pending_derivatives.count, pending_derivatives.count + 1);
+    const ScopedValue one_more(tracing.pending_derivatives, tracing.pending_derivatives + 1);
     return record_jacobian(name, [&](const TensorList& x) { return call_user(name, f, x); }, examples, differentiated);
   }();
   const Graph& function = first.function();
@@ -199,7 +199,7 @@ Tensor SparseDerivative::values_at(const TensorList& leaves) const {
                      graph.inputs.size());
   }
   require_like(transform, "input", leaves, "one that it was made from", graph.types(graph.inputs));
-  const bool is_recorded = capturing_layer != nullptr && graph.effects.any();
+  const bool is_recorded = tracing.capturing_layer != nullptr && graph.effects.any();
   if (is_recorded || !std::ranges::all_of(leaves, is_concrete)) return detail::run(graph, leaves)[0];
   return kernel()(std::vector<Tensor>(leaves.begin(), leaves.end()))[0];
 }

@@ -57,7 +57,7 @@ Tensor pick_constant(const Tensor& constant, const Tensor& positions) {
   const Tensor narrow = constant.dtype() == float64 ? convert(exact, float32) : exact;
   if (narrow.dtype() == exact.dtype() || !all(convert(narrow, float64) == exact).item<bool>())
     return matrix_transpose(exact);
-  return matrix_transpose(capturing_layer->process(Convert{float64}, Inputs::of(narrow))[0]);
+  return matrix_transpose(tracing.capturing_layer->process(Convert{float64}, Inputs::of(narrow))[0]);
 }
 
 // All but the constants that only lead to other constants. Those are large, and are freed as the graph runs.

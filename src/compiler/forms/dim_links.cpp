@@ -3,9 +3,6 @@
 namespace lamina::detail::compiler {
 namespace {
 
-template <class P, class... Others>
-concept OneOf = (std::same_as<P, Others> || ...);
-
 // Numbers a graph's variables from the returned one on, and notes what its ops say.
 Id add_graph(DimLinks& all, const Graph& graph, Forms& forms);
 
@@ -116,7 +113,7 @@ class NodeLinker {
     all_.loops.push_back({{out_, 0, rank(out_)}, rows});
   }
 
-  template <OneOf<Cond, Checkpoint, CustomCall, LinearCall, While> P>
+  template <OneOf<Cond, Checkpoint, CompiledCall, CustomCall, LinearCall, While> P>
   void operator()(const P&) {
     for (std::size_t body = 0; body < graphs_.size(); ++body) {
       const std::size_t skipped = std::same_as<P, Cond> ? 1 : 0;

@@ -101,6 +101,7 @@ class Lowering {
   ArrayList lower(const Scan& op, const Operation& at);
   ArrayList lower(const While& op, const Operation& at);
   ArrayList lower(const Checkpoint& op, const Operation& at);
+  ArrayList lower(const CompiledCall& op, const Operation& at) { return run(*op.body, at.body_forms(), at.inputs); }
   ArrayList lower(const CustomCall& op, const Operation& at);
   ArrayList lower(const LinearCall& op, const Operation& at);
   static ArrayList lower(const Root&, const Operation& at) { return {at.inputs[1]}; }

@@ -130,6 +130,7 @@ FactsList Dependence::rule(const LinearCall& op, const FactsList& operands) {
 }
 
 FactsList Dependence::rule(const Checkpoint& op, const FactsList& operands) { return follow(*op.body, operands); }
+FactsList Dependence::rule(const CompiledCall& op, const FactsList& operands) { return follow(*op.body, operands); }
 
 FactsList Dependence::rule(const Root&, const FactsList& operands) { return {operands[1]}; }
 

@@ -1,0 +1,38 @@
+#pragma once
+
+namespace lamina::detail {
+
+class ForwardLayer;
+class Layer;
+class Watch;
+
+// What a recording has depended on, besides the tensors that it read.
+struct Dependencies {
+  bool on_order = false;       // The number of pending derivatives.
+  bool on_rule_error = false;  // It holds what a custom rule threw in place of the rule.
+};
+
+// The state of one thread's transforms. Whatever sets a field restores it when its scope ends.
+struct TraceContext {
+  Layer* innermost_layer = nullptr;
+  // The innermost layer that records a body or a jit. It takes every primitive that has an effect, and every one on the
+  // tracers of layers outside it.
+  Layer* capturing_layer = nullptr;
+  // The layer that is applying the rule of a primitive with bodies.
+  const ForwardLayer* layer_in_control_rule = nullptr;
+  Watch* innermost_watch = nullptr;
+  // How many more times what is being computed may yet be differentiated: one for each forward layer.
+  int pending_derivatives = 0;
+  // Of the innermost recording so far. When that ends, the one around it inherits them.
+  Dependencies dependencies;
+};
+
+inline constinit thread_local TraceContext tracing;
+
+// For code that records something else when more derivatives are pending.
+inline int ask_pending_derivatives() {
+  tracing.dependencies.on_order = true;
+  return tracing.pending_derivatives;
+}
+
+}  // namespace lamina::detail

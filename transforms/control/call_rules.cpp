@@ -1,0 +1,171 @@
+// The rules of the primitives that just run their body: Checkpoint and CompiledCall. Each gives another of its kind.
+#include "lamina/detail/flat_control.hpp"
+#include "src/dispatch/repeats.hpp"
+#include "src/graph/simplify.hpp"
+#include "transforms/arguments.hpp"
+#include "transforms/control/call.hpp"
+#include "transforms/linearize.hpp"
+
+namespace lamina::detail {
+namespace {
+
+using Rule = Derivation::Rule;
+
+template <class P>
+concept CallPrimitive = OneOf<P, Checkpoint, CompiledCall>;
+
+Primitive call_like(const Checkpoint&, const GraphPtr& body) { return Checkpoint{body}; }
+Primitive call_like(const CompiledCall&, const GraphPtr& body) { return compiled_call(body); }
+
+template <CallPrimitive P, std::invocable Derive>
+auto outcome_of([[maybe_unused]] const P& op, [[maybe_unused]] const Derivation& key, const Derive& derive) {
+  if constexpr (std::same_as<P, CompiledCall>) return op.derived->find_or_derive(key, derive);
+  else return std::optional(derive());
+}
+
+// A Derived or a TransposedBody, with the call of its graph.
+template <class Body>
+struct Called : Body {
+  Primitive call;
+};
+
+template <CallPrimitive P, std::invocable Derive>
+auto derived_call(const P& op, const Derivation& key, const Derive& derive) {
+  return outcome_of(op, key, [&] {
+    const auto body = derive();
+    return Called<std::invoke_result_t<Derive>>{body, call_like(op, body.graph)};
+  });
+}
+
+// Whether reverse mode keeps what a primitive in the body gave, or else computes it again. A checkpoint keeps only what
+// external functions gave, so that they are not called twice.
+bool saves(const Checkpoint&, const Primitive& primitive) { return effects_of(primitive).calls_user; }
+
+// Compiled code computes again whatever fuses, which costs less than a trip through memory. That includes a maximum:
+// its rule compares it with the operand, which another program may round otherwise.
+bool saves(const CompiledCall&, const Primitive& primitive) {
+  return std::visit(
+      []<class P>([[maybe_unused]] const P& op) {
+        if constexpr (OneOf<P, Reduce, Cumulative, Scatter>) return op.combiner == Combiner::Sum;
+        else
+          return !ElementwisePrimitive<P> &&
+                 !OneOf<P, Fma, StopGradient, Reshape, Permute, Broadcast, SliceAxis, Assemble, Concat, Gather>;
+      },
+      primitive);
+}
+
+// `forward` maps the known operands to the known results and the saved values. `linear` takes the linear operands, the
+// known ones that it reads, and the saved values.
+struct SplitCall {
+  GraphPtr forward;
+  Primitive call_of_forward, linear;
+  Flags outputs, is_read;
+};
+
+template <CallPrimitive P>
+SplitCall split_call(const P& op, const Flags& linear) {
+  const Split split = split_graph(*op.body, linear, {});
+  Graph again = *split.graph;  // It gives the residuals, from the known operands and all that may be saved.
+  again.outputs = part_of(again.outputs, split.known_outputs());
+  again.nodes.clear();
+  Vars savable;
+  for (const Node& node : split.graph->nodes) {
+    if (saves(op, node.primitive)) savable.append(node.results());
+    else again.nodes.push_back(node);
+  }
+  again.inputs.append(savable);
+
+  const TypeList tangent_types = flagged(input_types(*op.body), linear);
+  Graph body = *make_graph(chain(tangent_types, input_types(again)), [&](const TensorList& x) {
+    const auto [tangents, values] = parts_of(x, tangent_types.size());
+    const auto step = [](const Primitive& inner, const Inputs& operands) { return bind_unchecked(inner, operands); };
+    return run(*split.linear, chain(tangents, Executor(again)(values, step)));
+  });
+  const auto [of_tangents, is_read, is_saved] =
+      parts_of(used_inputs(body), tangent_types.size(), split.graph->inputs.size());
+  body.inputs = flagged(body.inputs, chain(Flags(of_tangents.size(), true), is_read, is_saved));
+
+  const Vars outputs = chain(part_of(split.graph->outputs, 0, split.known_outputs()), flagged(savable, is_saved));
+  const auto forward = std::make_shared<const Graph>(with_outputs(*split.graph, outputs));
+  return {forward, call_like(op, forward), call_like(op, std::make_shared<const Graph>(std::move(body))), split.outputs,
+          is_read};
+}
+
+template <CallPrimitive P>
+Duals jvp_of_call(const P& op, const Duals& operands) {
+  const Flags perturbed = perturbed_flags(operands);
+  const auto body = derived_call(op, {Rule::Jvp, perturbed}, [&] { return jvp_graph(*op.body, perturbed, {}); });
+  return as_duals(bind_all(body->call, with_tangents(operands, perturbed)), body->outputs);
+}
+
+template <CallPrimitive P>
+BatchedList batch_of_call(const P& op, std::int64_t size, const BatchedList& operands) {
+  const Flags batched = batched_flags(operands);
+  const auto body =
+      derived_call(op, {Rule::Batch, batched, size}, [&] { return batch_graph(*op.body, size, batched, {}); });
+  return as_batched(bind_all(body->call, with_examples_first(operands, size, batched)), body->outputs);
+}
+
+// The known part runs now, and that of a checkpoint is no checkpoint. The linear part computes its residuals again,
+// without the checks.
+template <CallPrimitive P>
+TensorList split_of_call(const P& op, TangentRecorder& recorder, const Inputs& inputs) {
+  const Flags linear = recorder.which_are_tangents(inputs);
+  const auto split = outcome_of(op, {Rule::Split, linear}, [&] { return split_call(op, linear); });
+  const TensorList known = flagged(copies_of(inputs), linear, false);
+  const TensorList results =
+      std::same_as<P, Checkpoint> ? run(*split->forward, known) : bind_all(split->call_of_forward, known);
+  const TensorList operands = chain(flagged(copies_of(inputs), linear), flagged(known, split->is_read),
+                                    part_of(results, split->outputs.size() - count_set(split->outputs)));
+  return interleave(split->outputs, recorder.append(split->linear, operands), results);
+}
+
+template <CallPrimitive P>
+void transpose_of_call(const P& op, std::span<const Cotangent> cts, const Slots& operands) {
+  const Flags linear = linear_flags(operands);
+  const Forms forms = forms_of(cts);
+  Hazard beyond = Hazard::None;
+  for (const Slot& operand : flagged(operands, linear)) beyond = std::max(beyond, operand.hazard());
+  const auto body =
+      derived_call(op, {.rule = Rule::Transpose, .operands = linear, .cotangents = forms, .beyond = beyond},
+                   [&] { return transpose_body(*op.body, linear, forms, {}, beyond); });
+  const TensorList inputs = chain(known_values(operands, linear), pack(cts, forms, output_types(*op.body)));
+  add_to_linear(operands, linear, unpack(bind_all(body->call, inputs), body->outputs));
+}
+
+}  // namespace
+
+TensorList flat_checkpoint(ListFunctionRef f, const TensorList& arguments) {
+  require_usable("checkpoint", arguments);
+  const ErrorContext context("checkpoint");
+  const auto call = [&](const TensorList& x) { return call_user("checkpoint", f, x); };
+  if (ask_pending_derivatives() == 0) return call(arguments);
+  const Closure closure = record("checkpoint", types_of(arguments), call);
+  return bind_all(Checkpoint{closure.graph}, chain(arguments, closure.captures));
+}
+
+Duals jvp_rule(const Checkpoint& op, const Duals& operands) { return jvp_of_call(op, operands); }
+Duals jvp_rule(const CompiledCall& op, const Duals& operands) { return jvp_of_call(op, operands); }
+
+BatchedList batch_rule(const Checkpoint& op, std::int64_t size, const BatchedList& operands) {
+  return batch_of_call(op, size, operands);
+}
+BatchedList batch_rule(const CompiledCall& op, std::int64_t size, const BatchedList& operands) {
+  return batch_of_call(op, size, operands);
+}
+
+TensorList split_rule(const Checkpoint& op, TangentRecorder& recorder, const Inputs& inputs) {
+  return split_of_call(op, recorder, inputs);
+}
+TensorList split_rule(const CompiledCall& op, TangentRecorder& recorder, const Inputs& inputs) {
+  return split_of_call(op, recorder, inputs);
+}
+
+void transpose_rule(const Checkpoint& op, std::span<const Cotangent> cts, const Slots& operands) {
+  transpose_of_call(op, cts, operands);
+}
+void transpose_rule(const CompiledCall& op, std::span<const Cotangent> cts, const Slots& operands) {
+  transpose_of_call(op, cts, operands);
+}
+
+}  // namespace lamina::detail
