@@ -1,8 +1,12 @@
 // The driver's calls of cuBLAS and cuSOLVER.
 #include <climits>
 
+#include "lamina/errors.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/cuda/toolkit/cuda_driver.hpp"
+
+// The driver is not linked to the library, and so has its own.
+void lamina::detail::fail_unknown(DType /*dtype*/) { throw DTypeError("cuBLAS and cuSOLVER do not take this dtype"); }
 
 namespace lamina::detail::gpu {
 namespace {
