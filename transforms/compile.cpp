@@ -96,7 +96,7 @@ GraphPtr vmap_over_tile(const Graph& graph, const Flags& is_batched, std::int64_
 Kernel flat_compile(ListFunctionRef f, const TensorList& examples) {
   const ErrorContext context("compile");
   const GraphPtr graph = record_closed("compile", f, examples);
-  return Kernel(
+  return Factory::make<Kernel>(
       std::make_shared<const CompiledKernel>(graph, buffer_types(*graph, graph->inputs, Flags(graph->inputs.size())),
                                              buffer_types(*graph, graph->outputs, Flags(graph->outputs.size()))));
 }
@@ -119,7 +119,7 @@ Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const
   constexpr double work_for_threads = 1 << 18;
   if (!graph->effects.calls_user)
     kernel->parallel_from = 2 + static_cast<std::int64_t>(work_for_threads / demand.work) / tile;
-  return Kernel(std::move(kernel));
+  return Factory::make<Kernel>(std::move(kernel));
 }
 
 CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList& examples) {

@@ -1,12 +1,24 @@
 #pragma once
 
+#include <memory>
 #include <stdexcept>
 
 namespace lamina {
 
+class IntList;
+
+namespace detail {
+struct ErrorAccess;
+}
+
 // The base of all that lamina throws. A message starts with the name of the function that was called.
 struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
+
+ private:
+  friend struct detail::ErrorAccess;
+
+  std::shared_ptr<const IntList> example_;  // Of a failed check. Copying an exception must not throw.
 };
 
 // Sizes or ranks that do not fit, or a dim out of range.

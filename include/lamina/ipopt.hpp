@@ -16,8 +16,8 @@
 #include <utility>
 #include <vector>
 
-#include "lamina/detail/sparse_derivative.hpp"
 #include "lamina/lamina.hpp"
+#include "lamina/transforms/sparse.hpp"
 
 // A nonlinear program for Ipopt, with compiled sparse derivatives. Only a program that includes this needs Ipopt.
 namespace lamina {
@@ -42,7 +42,7 @@ namespace detail {
 // Each takes x and then the parameters. Between those, the Hessian takes the weights of the cost and the constraints.
 struct NonlinearProgram {
   Kernel cost, gradient, constraints;
-  SparseDerivative jacobian, hessian;
+  SparseJacobian jacobian, hessian;
 };
 
 template <class Cost, class Constraints, class... Params>
@@ -62,23 +62,6 @@ constexpr bool require_nonlinear_program() {
 class IpoptProblem : public Ipopt::TNLP {
  public:
   using Index = Ipopt::Index;
-
-  IpoptProblem(const detail::NonlinearProgram& program, const Tensor& x0, const IpoptBounds& bounds,
-               detail::TensorList params)
-      : cost_(program.cost),
-        gradient_(program.gradient),
-        constraints_(program.constraints),
-        jacobian_(program.jacobian.kernel()),
-        hessian_(program.hessian.kernel()),
-        jacobian_pattern_(program.jacobian),
-        hessian_pattern_(program.hessian),
-        x_shape_(x0.shape()),
-        g_shape_(program.constraints.outputs()[0].shape),
-        warm_start_{zeros(g_shape_), zeros(x_shape_), zeros(x_shape_)},
-        params_(std::move(params)) {
-    set_start(x0);
-    set_bounds(bounds);
-  }
 
   // These three change the problem for the next solve, and compile nothing.
   void set_start(const Tensor& x0) {
@@ -204,6 +187,24 @@ class IpoptProblem : public Ipopt::TNLP {
   }
 
  private:
+  friend struct detail::Factory;
+  IpoptProblem(const detail::NonlinearProgram& program, const Tensor& x0, const IpoptBounds& bounds,
+               detail::TensorList params)
+      : cost_(program.cost),
+        gradient_(program.gradient),
+        constraints_(program.constraints),
+        jacobian_(program.jacobian.kernel()),
+        hessian_(program.hessian.kernel()),
+        jacobian_pattern_(program.jacobian),
+        hessian_pattern_(program.hessian),
+        x_shape_(x0.shape()),
+        g_shape_(program.constraints.outputs()[0].shape),
+        warm_start_{zeros(g_shape_), zeros(x_shape_), zeros(x_shape_)},
+        params_(std::move(params)) {
+    set_start(x0);
+    set_bounds(bounds);
+  }
+
   static constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 
   struct Function {
@@ -261,7 +262,7 @@ class IpoptProblem : public Ipopt::TNLP {
                      " has no value between its bounds, " + std::to_string(*lower) + " and " + std::to_string(*upper));
   }
 
-  static bool write_pattern(const detail::SparseDerivative& derivative, Index* rows, Index* columns) {
+  static bool write_pattern(const SparseJacobian& derivative, Index* rows, Index* columns) {
     const auto narrowed = [](std::int64_t index) { return static_cast<Index>(index); };
     std::ranges::transform(derivative.rows(), rows, narrowed);
     std::ranges::transform(derivative.cols(), columns, narrowed);
@@ -320,7 +321,7 @@ class IpoptProblem : public Ipopt::TNLP {
   }
 
   Function cost_, gradient_, constraints_, jacobian_, hessian_;
-  detail::SparseDerivative jacobian_pattern_, hessian_pattern_;
+  SparseJacobian jacobian_pattern_, hessian_pattern_;
   Shape x_shape_, g_shape_;
   Multipliers warm_start_;
   detail::TensorList params_;
@@ -356,9 +357,8 @@ Ipopt::SmartPtr<IpoptProblem> ipopt_problem(const Cost& cost, const Constraints&
     const detail::NonlinearProgram program{
         compile(f, x0, params...), compile(grad(f), x0, params...), compiled_g,
         detail::make_sparse(detail::flat_sparse_jacobian, g, x0, params...),
-        lower_triangle_of(
-            detail::make_sparse(detail::flat_sparse_hessian, lagrangian, x0, tensor(1.0), multipliers, params...))};
-    return new IpoptProblem(program, x0, bounds, detail::leaves_of(params...));
+        detail::make_sparse(detail::flat_sparse_hessian, lagrangian, x0, tensor(1.0), multipliers, params...).lower()};
+    return new IpoptProblem(detail::Factory::make<IpoptProblem>(program, x0, bounds, detail::leaves_of(params...)));
   } else {
     return nullptr;
   }

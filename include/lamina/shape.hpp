@@ -40,8 +40,14 @@ using RangeValue = std::iter_value_t<decltype(std::begin(std::declval<const Rang
 
 // A list of std::int64_t with the interface of a vector, made from one integer, a braced list or a range of them.
 // `none` gives the empty list.
-class IntList : public detail::SmallVector<std::int64_t, 6> {
+class IntList : private detail::SmallVector<std::int64_t, 6> {
  public:
+  using SmallVector::value_type, SmallVector::iterator, SmallVector::const_iterator;
+  using SmallVector::size, SmallVector::empty, SmallVector::data, SmallVector::begin, SmallVector::end;
+  using SmallVector::operator[], SmallVector::front, SmallVector::back;
+  using SmallVector::append, SmallVector::emplace_back, SmallVector::insert, SmallVector::push_back;
+  using SmallVector::clear, SmallVector::erase, SmallVector::pop_back, SmallVector::reserve, SmallVector::resize;
+
   IntList() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would zero the buffer.
   IntList(std::initializer_list<Dim> values) { append(values); }
   IntList(std::nullopt_t /*none*/) {}

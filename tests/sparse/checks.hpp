@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <vector>
 
-#include "lamina/detail/sparse_derivative.hpp"
+#include "lamina/transforms/sparse.hpp"
 #include "tests/support/testing.hpp"
 
-using lm::detail::SparseDerivative;
+using lm::SparseJacobian;
 
 // The entries in their places, and zeros elsewhere.
-inline Tensor spread_out(const SparseDerivative& sparse, const Tensor& entries) {
+inline Tensor spread_out(const SparseJacobian& sparse, const Tensor& entries) {
   const std::int64_t width = sparse.shape()[1];
   std::vector<double> matrix(sparse.shape()[0] * width);
   const std::vector<double> values = entries.to_vector<double>();
@@ -18,7 +18,7 @@ inline Tensor spread_out(const SparseDerivative& sparse, const Tensor& entries) 
 }
 
 // True at each entry.
-inline Tensor pattern_of(const SparseDerivative& sparse) { return spread_out(sparse, lm::ones({sparse.nnz()})) != 0; }
+inline Tensor pattern_of(const SparseJacobian& sparse) { return spread_out(sparse, lm::ones({sparse.nnz()})) != 0; }
 
 // Distinct numbers between 0.5 and 1.5.
 inline Tensor generic(const lm::Shape& shape, std::int64_t seed = 1) {

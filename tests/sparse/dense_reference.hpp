@@ -11,22 +11,22 @@ namespace lamina::testing {
 // From x and parameters to a vector.
 using Program = std::function<Tensor(const Tensor&, const Tensors&)>;
 
-inline SparseDerivative sparse_of(const Program& f, const Tensor& x, const Tensors& params, bool is_hessian) {
+inline SparseJacobian sparse_of(const Program& f, const Tensor& x, const Tensors& params, bool is_hessian) {
   Tensors zeros;
   for (const Tensor& param : params) zeros.push_back(zeros_like(param));
-  return make_sparse(is_hessian ? lm::detail::flat_sparse_hessian : lm::detail::flat_sparse_jacobian, f, zeros_like(x),
-                     zeros);
+  if (is_hessian) return lm::detail::make_sparse(lm::detail::flat_sparse_hessian, f, zeros_like(x), zeros);
+  return lm::detail::make_sparse(lm::detail::flat_sparse_jacobian, f, zeros_like(x), zeros);
 }
 
 // Under vmap, values runs op by op. That is far quicker than compiling, which is left to some of the cases.
-inline Tensor entries_of(const SparseDerivative& sparse, const Tensor& x, const Tensors& params, bool compiles) {
+inline Tensor entries_of(const SparseJacobian& sparse, const Tensor& x, const Tensors& params, bool compiles) {
   if (compiles) return sparse.values(x, params);
   return lm::vmap([&](const Tensor& one) { return sparse.values(one, params); })(unsqueeze(x, 0))[0];
 }
 
 // It returns the dense matrix, or nothing if that is not finite, or is a Hessian that a wrong custom rule has made
 // asymmetric.
-inline std::optional<Tensor> expect_dense_values(const SparseDerivative& sparse, const Program& f, const Tensor& x,
+inline std::optional<Tensor> expect_dense_values(const SparseJacobian& sparse, const Program& f, const Tensor& x,
                                                  const Tensors& params, bool is_hessian, bool compiles,
                                                  double precision = 1e-8) {
   Tensor dense = is_hessian ? lm::hessian(f)(x, params) : lm::jacfwd(f)(x, params);

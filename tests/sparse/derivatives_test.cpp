@@ -18,7 +18,7 @@ Tensor head(const Tensor& x) { return x[slice(0, -1)]; }
 Tensor tail(const Tensor& x) { return x[slice(1, none)]; }
 
 // At a generic point the values are the dense ones, and none in the pattern is zero.
-Verdict is_exact(const SparseDerivative& sparse, const Tensor& x, const Tensor& dense) {
+Verdict is_exact(const SparseJacobian& sparse, const Tensor& x, const Tensor& dense) {
   const Tensor matrix = reshape(dense, sparse.shape());
   const Verdict values = near(spread_out(sparse, sparse.values(x)), matrix);
   return values ? equal(pattern_of(sparse), matrix != 0) : values;
@@ -33,7 +33,7 @@ Verdict has_exact_hessian(const Function& f, const lm::Shape& shape) {
 }
 
 // For a matrix too large to form: its product with a vector is the jvp.
-Verdict multiplies_like(const SparseDerivative& sparse, const Function& f, const Tensor& x) {
+Verdict multiplies_like(const SparseJacobian& sparse, const Function& f, const Tensor& x) {
   const Tensor v = generic(x.shape(), 2);
   const auto list = [&](const Indices& indices) { return tensor(indices, {sparse.nnz()}); };
   const Tensor terms = sparse.values(x) * flatten(v)[list(sparse.cols())];

@@ -29,7 +29,7 @@ void sparse_equals_dense(const Row& row, Transform inner, bool is_hessian, Rng& 
   const Tensors params = picked(subject.arguments, varied);
   const Program g = is_hessian ? energy_of(f) : f;
   step(subject.description, [&] {
-    const SparseDerivative sparse = sparse_of(g, x, params, is_hessian);
+    const SparseJacobian sparse = sparse_of(g, x, params, is_hessian);
     expect_dense_values(sparse, g, x, params, is_hessian, false);
   });
 }

@@ -70,7 +70,7 @@ int compare_with_dense(std::uint64_t seed, bool is_hessian, bool compiles) {
   // bit of a large value is many turns. asinh makes a relative error an absolute one.
   const Program tamed = [&](const Tensor& x, const Tensors& params) { return asinh(program(x, params)); };
   const Program f = is_hessian ? energy_of(tamed) : program;
-  const SparseDerivative sparse = sparse_of(f, lm::zeros({16}), {lm::zeros({3})}, is_hessian);
+  const SparseJacobian sparse = sparse_of(f, lm::zeros({16}), {lm::zeros({3})}, is_hessian);
   int compared = 0;
   for (const int point : {1, 2}) {
     const Tensor x = 4 * (generic({16}, point) - 1);
@@ -102,7 +102,7 @@ TEST_CASE("the pattern is exact for elementwise, shape and constant-index ops") 
   check_seeds(600, [](std::uint64_t seed) {
     const Program f = structural_program(seed);
     const Tensor x = generic({12}) / 2;
-    const SparseDerivative sparse = sparse_of(f, x, {}, false);
+    const SparseJacobian sparse = sparse_of(f, x, {}, false);
     expect_close(pattern_of(sparse), expect_dense_values(sparse, f, x, {}, false, seed % 20 == 0).value() != 0, {});
   });
 }
@@ -128,7 +128,7 @@ TEST_CASE("every entry of a random pattern is recovered from its colouring") {
       return is_hessian ? dot(x, matmul(a, x)) : matmul(a, square(x));
     };
     const Tensor x = generic({width});
-    const SparseDerivative sparse = sparse_of(f, x, {}, is_hessian);
+    const SparseJacobian sparse = sparse_of(f, x, {}, is_hessian);
     expect_close(pattern_of(sparse), expect_dense_values(sparse, f, x, {}, is_hessian, false).value() != 0, {});
   });
 }

@@ -2,7 +2,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "lamina/detail/sparse_derivative.hpp"
+#include "lamina/transforms/sparse.hpp"
 #include "lamina/tree.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
@@ -14,7 +14,8 @@
 #include "transforms/sparse/jacobian.hpp"
 #include "transforms/sparse/svg.hpp"
 
-namespace lamina::detail {
+namespace lamina {
+namespace detail {
 
 using namespace sparse;
 
@@ -101,12 +102,12 @@ std::pair<Pattern, Mode> pattern_and_mode(const Jacobian& jacobian) {
   }
 }
 
-SparseDerivative make_derivative(const Jacobian& jacobian, Pattern pattern, Compression compression) {
-  return SparseDerivative(std::make_shared<const SparseState>(jacobian, std::move(pattern), std::move(compression)));
+SparseJacobian make_derivative(const Jacobian& jacobian, Pattern pattern, Compression compression) {
+  return Factory::make<SparseJacobian>(std::make_shared<const SparseState>(jacobian, std::move(pattern), std::move(compression)));
 }
 
 // `mode` is the one that found the pattern.
-SparseDerivative compressed_in_any_mode(const Jacobian& jacobian, const Pattern& pattern, Mode mode) {
+SparseJacobian compressed_in_any_mode(const Jacobian& jacobian, const Pattern& pattern, Mode mode) {
   if (mode == Mode::Reverse) return make_derivative(jacobian, pattern, compress(pattern, AllowedModes::Reverse));
   try {
     return make_derivative(jacobian, pattern, compress(pattern, AllowedModes::Both));
@@ -127,7 +128,7 @@ bool overrides_derivatives(const Graph& graph) {
 
 }  // namespace
 
-SparseDerivative flat_sparse_jacobian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
+SparseJacobian flat_sparse_jacobian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
   constexpr const char* name = "sparse_jacobian";
   const ErrorContext context(name);
   const Jacobian jacobian =
@@ -136,7 +137,7 @@ SparseDerivative flat_sparse_jacobian(ListFunctionRef f, const TensorList& examp
   return compressed_in_any_mode(jacobian, pattern, mode);
 }
 
-SparseDerivative flat_sparse_hessian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
+SparseHessian flat_sparse_hessian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
   constexpr const char* name = "sparse_hessian";
   const ErrorContext context(name);
   const Jacobian first = [&] {
@@ -155,28 +156,31 @@ SparseDerivative flat_sparse_hessian(ListFunctionRef f, const TensorList& exampl
   const Jacobian jacobian = record_jacobian(name, gradient, examples, differentiated);
   const auto [found, mode] = pattern_and_mode(jacobian);
   Pattern pattern = symmetrized(found);
-  if (overrides_derivatives(function)) return compressed_in_any_mode(jacobian, pattern, mode);
+  if (overrides_derivatives(function)) return Factory::make<SparseHessian>(compressed_in_any_mode(jacobian, pattern, mode));
   Compression compression = compress_symmetric(pattern, mode);
-  return make_derivative(jacobian, std::move(pattern), std::move(compression));
+  return Factory::make<SparseHessian>(make_derivative(jacobian, std::move(pattern), std::move(compression)));
 }
 
-SparseDerivative lower_triangle_of(const SparseDerivative& hessian) {
-  const SparseState& state = *hessian.state_;
-  const ErrorContext context(state.jacobian.transform());
-  return make_derivative(state.jacobian, lower_triangle(state.pattern), state.compression);
+}  // namespace detail
+
+using namespace detail;
+
+SparseHessian SparseHessian::lower() const {
+  const ErrorContext context(state_->jacobian.transform());
+  return SparseHessian(make_derivative(state_->jacobian, lower_triangle(state_->pattern), state_->compression));
 }
 
-Shape SparseDerivative::shape() const { return {state_->pattern.height(), state_->pattern.width}; }
-std::int64_t SparseDerivative::nnz() const { return state_->pattern.entries(); }
-const std::vector<std::int64_t>& SparseDerivative::rows() const { return state_->rows; }
-const std::vector<std::int64_t>& SparseDerivative::cols() const { return state_->columns; }
-const std::vector<std::int64_t>& SparseDerivative::row_starts() const { return state_->row_starts; }
-std::int64_t SparseDerivative::colors() const { return state_->compression.colours(); }
-std::string SparseDerivative::svg() const { return to_svg(state_->pattern); }
+Shape SparseJacobian::shape() const { return {state_->pattern.height(), state_->pattern.width}; }
+std::int64_t SparseJacobian::nnz() const { return state_->pattern.entries(); }
+const std::vector<std::int64_t>& SparseJacobian::rows() const { return state_->rows; }
+const std::vector<std::int64_t>& SparseJacobian::cols() const { return state_->columns; }
+const std::vector<std::int64_t>& SparseJacobian::row_starts() const { return state_->row_starts; }
+std::int64_t SparseJacobian::colors() const { return state_->compression.colours(); }
+std::string SparseJacobian::svg() const { return to_svg(state_->pattern); }
 
-const Kernel& SparseDerivative::kernel() const { return state_->kernel(); }
+const Kernel& SparseJacobian::kernel() const { return state_->kernel(); }
 
-bool SparseDerivative::try_run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs,
+bool SparseJacobian::try_run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs,
                                Workspace& work) const noexcept {
   try {
     return kernel().try_run(inputs, outputs, work);
@@ -185,12 +189,12 @@ bool SparseDerivative::try_run(BufferList<InputBuffer> inputs, BufferList<Output
   }
 }
 
-CSource SparseDerivative::export_c(std::string_view name) const {
+CSource SparseJacobian::export_c(std::string_view name) const {
   return state_->compiled_by(
       [&](ListFunctionRef f, const TensorList& examples) { return flat_export_c(f, name, examples); });
 }
 
-Tensor SparseDerivative::values_at(const TensorList& leaves) const {
+Tensor SparseJacobian::values_at(const TensorList& leaves) const {
   const char* const transform = state_->jacobian.transform();
   const Graph& graph = *state_->entries;
   if (leaves.size() != graph.inputs.size()) {
@@ -204,4 +208,4 @@ Tensor SparseDerivative::values_at(const TensorList& leaves) const {
   return kernel()(std::vector<Tensor>(leaves.begin(), leaves.end()))[0];
 }
 
-}  // namespace lamina::detail
+}  // namespace lamina

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "lamina/detail/constants.hpp"
+#include "lamina/detail/factory.hpp"
 #include "lamina/detail/flat_transforms.hpp"
 #include "lamina/detail/misuse.hpp"
 #include "lamina/detail/tree_traversal.hpp"

@@ -55,7 +55,6 @@ class Workspace {
 // A compiled function on the caller's own buffers. Copies share the code, and several threads may run it at once.
 class Kernel {
  public:
-  explicit Kernel(std::shared_ptr<const detail::CompiledKernel> compiled) : compiled_(std::move(compiled)) {}
   Kernel(const Kernel&) = default;  // There is no move, so a kernel is never empty.
   Kernel& operator=(const Kernel&) = default;
 
@@ -83,6 +82,9 @@ class Kernel {
   }
 
  private:
+  friend struct detail::Factory;
+  explicit Kernel(std::shared_ptr<const detail::CompiledKernel> compiled) : compiled_(std::move(compiled)) {}
+
   std::vector<Tensor> call(const detail::TensorList& leaves) const;
 
   std::shared_ptr<const detail::CompiledKernel> compiled_;

@@ -9,6 +9,52 @@
 
 // Template arguments choose the arguments to differentiate: none means the first, and several give a tuple.
 namespace lamina {
+
+// What linearize and vjp return. Both are trees whose leaves are what the derivative saved.
+template <class Value, class... Args>
+class Pushforward {
+ public:
+  Pushforward() = default;
+
+  Value operator()(const Args&... tangents) const {
+    detail::require_same_structure("linearize", "the tangent", std::tie(tangents...), "the primal", arguments.tree);
+    return detail::with_leaves(value.tree, detail::push_forward("linearize", map, detail::leaves_of(tangents...)));
+  }
+
+  LAMINA_FIELDS(map, value, arguments)
+
+ private:
+  friend struct detail::Factory;
+  Pushforward(detail::LinearMap its_map, Value like_value, std::tuple<Args...> like_arguments)
+      : map(std::move(its_map)), value{std::move(like_value)}, arguments{std::move(like_arguments)} {}
+
+  detail::LinearMap map;
+  detail::Skeleton<Value> value;
+  detail::Skeleton<std::tuple<Args...>> arguments;
+};
+
+template <class Value, class... Args>
+class Pullback {
+ public:
+  Pullback() = default;
+
+  std::tuple<Args...> operator()(const Value& cotangent) const {
+    detail::require_same_structure("vjp", "the cotangent", cotangent, "the result", value.tree);
+    return detail::with_leaves(arguments.tree, detail::pull_back("vjp", map, detail::leaves_of(cotangent)));
+  }
+
+  LAMINA_FIELDS(map, value, arguments)
+
+ private:
+  friend struct detail::Factory;
+  Pullback(detail::LinearMap its_map, Value like_value, std::tuple<Args...> like_arguments)
+      : map(std::move(its_map)), value{std::move(like_value)}, arguments{std::move(like_arguments)} {}
+
+  detail::LinearMap map;
+  detail::Skeleton<Value> value;
+  detail::Skeleton<std::tuple<Args...>> arguments;
+};
+
 namespace detail {
 
 template <class Chosen, class F, class... Args>
@@ -32,33 +78,6 @@ auto value_and_tangent(const char* transform, const F& f, const X& primal, const
   return std::pair(flat.result(out.result), with_leaves(flat.value_structure(), out.tangents));
 }
 
-// What linearize and vjp return. Both are trees whose leaves are what the derivative saved.
-template <class Value, class... Args>
-struct Pushforward {
-  Value operator()(const Args&... tangents) const {
-    require_same_structure("linearize", "the tangent", std::tie(tangents...), "the primal", arguments.tree);
-    return with_leaves(value.tree, push_forward("linearize", map, leaves_of(tangents...)));
-  }
-
-  LinearMap map;
-  Skeleton<Value> value;
-  Skeleton<std::tuple<Args...>> arguments;
-  LAMINA_FIELDS(map, value, arguments)
-};
-
-template <class Value, class... Args>
-struct Pullback {
-  std::tuple<Args...> operator()(const Value& cotangent) const {
-    require_same_structure("vjp", "the cotangent", cotangent, "the result", value.tree);
-    return with_leaves(arguments.tree, pull_back("vjp", map, leaves_of(cotangent)));
-  }
-
-  LinearMap map;
-  Skeleton<Value> value;
-  Skeleton<std::tuple<Args...>> arguments;
-  LAMINA_FIELDS(map, value, arguments)
-};
-
 template <class F, class... Args>
 constexpr bool require_differentiable_by_all() {
   if constexpr (require_tensors_to_differentiate<Args...>())
@@ -75,7 +94,7 @@ auto value_and_linear_map(const char* transform, const F& f, const Args&... args
     Linearized out = flat_linearize(transform, flat, leaves_of(x));
     using Map = Derivative<typename decltype(flat)::Value, Owned<Args>...>;
     return std::pair(flat.result(out.result),
-                     Map{std::move(out.map), {without_leaves(flat.value_structure())}, {without_leaves(x)}});
+                     Factory::make<Map>(std::move(out.map), without_leaves(flat.value_structure()), without_leaves(x)));
   } else {
     return Refused();
   }
@@ -139,13 +158,13 @@ auto jvp(const F& /*f*/, const X& /*primal*/, const Rest&... /*rest*/) {
 // [value, pullback]. pullback(cotangent) gives a tuple with one entry for each argument, as often as it is called.
 template <class F = detail::UnaryFunction, class... Args>
 auto vjp(const F& f, const Args&... args) {
-  return detail::value_and_linear_map<detail::Pullback>("vjp", f, args...);
+  return detail::value_and_linear_map<Pullback>("vjp", f, args...);
 }
 
 // [value, pushforward]. pushforward(tangents...) is the jvp, without running f again.
 template <class F = detail::UnaryFunction, class... Args>
 auto linearize(const F& f, const Args&... args) {
-  return detail::value_and_linear_map<detail::Pushforward>("linearize", f, args...);
+  return detail::value_and_linear_map<Pushforward>("linearize", f, args...);
 }
 
 // The Hessian of f at x times v, without forming the Hessian.

@@ -137,14 +137,15 @@ auto jit(F f, const JitOptions& options = {}) {
 // A recorded and simplified function, to look at.
 class RecordedProgram {
  public:
-  explicit RecordedProgram(std::shared_ptr<const detail::Graph> graph) : graph_(std::move(graph)) {}
-
   std::string text() const;  // This is what `<<` prints.
   std::string graphviz() const;
   // The number of primitives, with those of a body counted once.
   std::size_t size() const;
 
  private:
+  friend struct detail::Factory;
+  explicit RecordedProgram(std::shared_ptr<const detail::Graph> graph) : graph_(std::move(graph)) {}
+
   std::shared_ptr<const detail::Graph> graph_;
 };
 
@@ -155,7 +156,7 @@ template <class F = detail::UnaryFunction, class... Args>
 RecordedProgram graph_of(const F& f, const Args&... args) {
   constexpr bool is_sound = detail::require_traceable<detail::OnUnwrapped<F>, detail::Unwrapped<Args>...>();
   const auto flat = detail::function_of_leaves<is_sound>(f, args...);
-  return RecordedProgram(detail::record_function("graph_of", flat, detail::leaves_of(args...)));
+  return detail::Factory::make<RecordedProgram>(detail::record_function("graph_of", flat, detail::leaves_of(args...)));
 }
 
 }  // namespace lamina

@@ -10,17 +10,22 @@
 
 #include "lamina/transforms/compile.hpp"
 
-namespace lamina::detail {
+// Sparse derivatives, less what needs Eigen: <lamina/eigen/sparse.hpp> has that, and the functions that make them.
+namespace lamina {
 
+namespace detail {
 struct SparseState;
+}
 
-// All of SparseJacobian and SparseHessian that needs no Eigen. Copies share the pattern and the code, and several
-// threads may use them at once.
-class SparseDerivative {
+// Copies share the pattern and the code, and several threads may use them at once.
+class SparseJacobian {
  public:
-  explicit SparseDerivative(std::shared_ptr<const SparseState> state) : state_(std::move(state)) {}
-  SparseDerivative(const SparseDerivative&) = default;  // There is no move, so it is never empty.
-  SparseDerivative& operator=(const SparseDerivative&) = default;
+  SparseJacobian(const SparseJacobian&) = default;  // There is no move, so it is never empty.
+  SparseJacobian& operator=(const SparseJacobian&) = default;
+
+  // The Eigen::SparseMatrix<double> at these arguments. It stores every entry of the pattern, even one that is zero.
+  template <class... Args>
+  auto operator()(const Args&... args) const;
 
   // {rows, columns}. Both count elements in row-major order, through the tensors of a tree depth first.
   Shape shape() const;
@@ -38,35 +43,48 @@ class SparseDerivative {
   // The entries, as a vector. It works under transforms too.
   template <class... Args>
   Tensor values(const Args&... args) const {
-    require_tensor_arguments<Args...>();
-    return values_at(leaves_of(args...));
+    detail::require_tensor_arguments<Args...>();
+    return values_at(detail::leaves_of(args...));
   }
 
   // The compiled form of values, which is made at its first use. The next three are its own.
   const Kernel& kernel() const;
   Workspace workspace(const WorkspaceOptions& options = {}) const { return kernel().workspace(options); }
-  void run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs, Workspace& work) const {
+  void run(detail::BufferList<InputBuffer> inputs, detail::BufferList<OutputBuffer> outputs, Workspace& work) const {
     kernel().run(inputs, outputs, work);
   }
-  [[nodiscard]] bool try_run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs,
+  [[nodiscard]] bool try_run(detail::BufferList<InputBuffer> inputs, detail::BufferList<OutputBuffer> outputs,
                              Workspace& work) const noexcept;
 
   // values, as a C function.
   CSource export_c(std::string_view name) const;
 
-  friend SparseDerivative lower_triangle_of(const SparseDerivative& hessian);
-
  private:
-  Tensor values_at(const TensorList& leaves) const;
+  friend struct detail::Factory;
+  friend class SparseHessian;
+  explicit SparseJacobian(std::shared_ptr<const detail::SparseState> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<const SparseState> state_;
+  Tensor values_at(const detail::TensorList& leaves) const;
+
+  std::shared_ptr<const detail::SparseState> state_;
 };
 
-SparseDerivative lower_triangle_of(const SparseDerivative& hessian);
+// The Jacobian of a gradient.
+class SparseHessian : public SparseJacobian {
+ public:
+  // The same with only the entries on and below the diagonal.
+  SparseHessian lower() const;
+
+ private:
+  friend struct detail::Factory;
+  explicit SparseHessian(const SparseJacobian& of_gradient) : SparseJacobian(of_gradient) {}
+};
+
+namespace detail {
 
 // The first `differentiated` of the examples are the leaves of x.
-SparseDerivative flat_sparse_jacobian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated);
-SparseDerivative flat_sparse_hessian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated);
+SparseJacobian flat_sparse_jacobian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated);
+SparseHessian flat_sparse_hessian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated);
 
 template <class F, class X, class... Params>
 constexpr bool require_sparse() {
@@ -80,8 +98,8 @@ constexpr bool require_sparse() {
 }
 
 // `make` is one of those two.
-template <class F, class X, class... Params>
-SparseDerivative make_sparse(decltype(flat_sparse_jacobian)& make, const F& f, const X& x, const Params&... params) {
+template <class Derivative, class F, class X, class... Params>
+Derivative make_sparse(Derivative (&make)(ListFunctionRef, const TensorList&, std::size_t), const F& f, const X& x, const Params&... params) {
   const auto flat = [&](const TensorList& leaves) {
     if constexpr (require_sparse<F, X, Params...>())
       return flatten_result(call_with_leaves(f, leaves, x, params...)).values;
@@ -90,4 +108,5 @@ SparseDerivative make_sparse(decltype(flat_sparse_jacobian)& make, const F& f, c
   return make(flat, leaves_of(x, params...), leaves_of(x).size());
 }
 
-}  // namespace lamina::detail
+}  // namespace detail
+}  // namespace lamina
