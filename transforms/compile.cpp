@@ -3,15 +3,15 @@
 
 #include <algorithm>
 #include <ostream>
+#include <range/v3/view/zip.hpp>
 
 #include "src/compiler/c/function.hpp"
 #include "src/compiler/compile.hpp"
 #include "src/core/dense.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
-#include "src/runtime/gpu_program.hpp"
+#include "src/runtime/kernel/compiled.hpp"
 #include "transforms/arguments.hpp"
-#include "transforms/kernel/compiled.hpp"
 #include "transforms/vmap.hpp"
 
 namespace lamina {
@@ -31,7 +31,8 @@ GraphPtr record_closed(const char* transform, ListFunctionRef f, const TensorLis
 
 std::vector<BufferType> buffer_types(const Graph& graph, const Vars& vars, const Flags& is_batched) {
   std::vector<BufferType> types;
-  for (const Var var : vars) types.push_back({graph.type(var).shape, graph.type(var).dtype, is_batched[types.size()]});
+  for (const auto [var, has_examples] : ranges::views::zip(vars, is_batched))
+    types.push_back({graph.type(var).shape, graph.type(var).dtype, has_examples});
   return types;
 }
 
@@ -77,11 +78,12 @@ std::int64_t tile_for(const Demand& demand) {
 
 GraphPtr vmap_over_tile(const Graph& graph, const Flags& is_batched, std::int64_t tile) {
   TypeList types = graph.types(graph.inputs);
-  for (std::size_t i = 0; i < types.size(); ++i)
-    if (is_batched[i]) types[i].shape = inserted(types[i].shape, 0, tile);
+  for (auto [type, has_examples] : ranges::views::zip(types, is_batched))
+    if (has_examples) type.shape = inserted(type.shape, 0, tile);
   const auto mapped = [&](const TensorList& x) {
     BatchedList arguments;
-    for (std::size_t i = 0; i < x.size(); ++i) arguments.push_back(is_batched[i] ? Batched{x[i], 0} : Batched{x[i]});
+    for (const auto [value, has_examples] : ranges::views::zip(x, is_batched))
+      arguments.push_back(has_examples ? Batched{value, 0} : Batched{value});
     TensorList results;
     for (const Batched& result :
          run_batched("compile_batched", tile, arguments, [&](const TensorList& one) { return run(graph, one); }))
@@ -137,9 +139,9 @@ Profile flat_profile(ListFunctionRef f, const TensorList& arguments) {
   if (!std::ranges::all_of(arguments, is_concrete))
     fail<TransformError>("the arguments must be concrete tensors; profile the transformed function instead");
   const Inputs inputs(arguments);
-  const Executable executable(graph, Executable::Purpose::Profile);
+  const auto executable = make_executable(graph, Executable::Purpose::Profile);
   const ErrorContext users(nullptr);
-  return Profile(executable.report(&inputs));
+  return Profile(executable->report(&inputs));
 }
 
 }  // namespace detail

@@ -42,8 +42,8 @@ using RangeValue = std::iter_value_t<decltype(std::begin(std::declval<const Rang
 // `none` gives the empty list.
 class IntList : private detail::SmallVector<std::int64_t, 6> {
  public:
-  using SmallVector::value_type, SmallVector::iterator, SmallVector::const_iterator;
   using SmallVector::size, SmallVector::empty, SmallVector::data, SmallVector::begin, SmallVector::end;
+  using SmallVector::value_type, SmallVector::iterator, SmallVector::const_iterator;
   using SmallVector::operator[], SmallVector::front, SmallVector::back;
   using SmallVector::append, SmallVector::emplace_back, SmallVector::insert, SmallVector::push_back;
   using SmallVector::clear, SmallVector::erase, SmallVector::pop_back, SmallVector::reserve, SmallVector::resize;

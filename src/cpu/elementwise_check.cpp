@@ -1,6 +1,5 @@
 #include <cstring>
 #include <optional>
-#include <string>
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
@@ -28,11 +27,13 @@ std::optional<std::int64_t> first_false(const Dense& ok, const Shape& shape, Str
   return found;
 }
 
-std::string value_text(const Dense& x, const Shape& shape, std::int64_t number) {
+std::uint64_t word_at(const Dense& x, const Shape& shape, std::int64_t number) {
   std::int64_t offset = 0;
   for (std::size_t axis = shape.size(); axis-- > 0; number /= shape[axis])
     offset += number % shape[axis] * x.strides[axis];
-  return element_text(x.data + offset * element_bytes(x.type.dtype), x.type.dtype);
+  std::uint64_t word = 0;
+  std::memcpy(&word, x.data + offset * element_bytes(x.type.dtype), size_of(x.type.dtype));
+  return word;
 }
 
 }  // namespace
@@ -47,11 +48,13 @@ TensorList kernel(const Check& op, const Inputs& inputs) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis)
     if (ok.strides[axis] == 0) shape[axis] = 1;
   if (!first_false(ok, shape, Order::ByFirstOperand)) return {};
-  const std::int64_t number = *first_false(ok, shape, Order::RowMajor);
 
-  std::vector<std::string> values;
-  for (std::size_t k = 1; k < inputs.size(); ++k) values.push_back(value_text(dense(inputs[k]), shape, number));
-  raise(op, values);
+  FailedCheck failure{{op, shape}, *first_false(ok, shape, Order::RowMajor)};
+  for (std::size_t k = 1; k < inputs.size(); ++k) {
+    failure.check.dtypes.push_back(inputs[k].dtype());
+    failure.words.push_back(word_at(dense(inputs[k]), shape, failure.element));
+  }
+  raise(failure);
 }
 
 }  // namespace lamina::detail::host

@@ -4,7 +4,6 @@
 #include "src/cuda/devices.hpp"
 #include "src/cuda/launch.hpp"
 #include "src/cuda/shape.hpp"
-#include "src/primitives/failed_check.hpp"
 
 namespace lamina::detail::gpu {
 namespace {
@@ -28,13 +27,19 @@ void CheckQueue::push(const Check& op, const Inputs& inputs) {
   if (failure_) return;
   if (!has_room) slot_ = filled_memory({{inputs.size() + 4}, int64, inputs[0].device()}, no_failure);
   const std::int64_t number = std::ssize(queued_);
-  std::vector<DType>& dtypes = queued_.emplace_back(Queued{op, {}}).dtypes;
+  std::vector<DType>& dtypes = queued_.emplace_back(TypedCheck{op, inputs[0].shape()}).dtypes;
   for (std::size_t i = 1; i < inputs.size(); ++i) dtypes.push_back(inputs[i].dtype());
 
   const Argument slot = Argument::pointer(slot_);
   launch(check_code, "find_failure", grid_for(inputs[0].numel()), {slot, number, inputs[0], inputs[0].numel()});
   for (std::int64_t i = 1; i < std::ssize(inputs); ++i)
     launch(check_code, "keep_failing_value", grid_for(1), {slot, number, i, inputs[i]});
+}
+
+void CheckQueue::push(FailedCheck failure) {
+  const std::scoped_lock lock(mutex_);
+  settle();
+  if (!failure_) failure_ = std::move(failure);
 }
 
 std::int64_t CheckQueue::unproven() const {
@@ -51,7 +56,7 @@ bool CheckQueue::has_failed(std::int64_t count) {
 
 void CheckQueue::raise_failure() {
   was_raised_ = true;
-  raise(failure_->op, failure_->values);
+  raise(*failure_);
 }
 
 void CheckQueue::settle() {
@@ -60,10 +65,7 @@ void CheckQueue::settle() {
   driver_of(slot_.device()).download(words.data(), dense(slot_).data, std::span(words).size_bytes());
   const std::int64_t passing = words[0] == no_failure ? std::ssize(queued_) : words[0] >> element_bits;
   if (words[0] != no_failure) {
-    Failure failure{queued_[passing].op, {}};
-    for (const DType dtype : queued_[passing].dtypes)
-      failure.values.push_back(element_text(&words[1 + failure.values.size()], dtype));
-    failure_ = std::move(failure);
+    failure_ = {queued_[passing], words[0] - (passing << element_bits), {words.begin() + 1, words.end()}};
     slot_ = Tensor();
   }
   passed_ += passing;

@@ -4,11 +4,10 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "src/core/inputs.hpp"
-#include "src/primitives/elementwise.hpp"
+#include "src/primitives/failed_check.hpp"
 
 namespace lamina::detail::gpu {
 
@@ -16,6 +15,7 @@ namespace lamina::detail::gpu {
 class CheckQueue {
  public:
   void push(const Check& op, const Inputs& inputs);
+  void push(FailedCheck failure);
 
   // How many have been pushed, if any of them has failed or still may, and otherwise 0. It does not wait.
   std::int64_t unproven() const;
@@ -28,23 +28,14 @@ class CheckQueue {
   bool was_raised() const { return was_raised_; }
 
  private:
-  struct Queued {
-    Check op;
-    std::vector<DType> dtypes;  // Of its values.
-  };
-  struct Failure {
-    Check op;
-    std::vector<std::string> values;
-  };
-
   // Waits for those that are queued. The mutex is held.
   void settle();
 
   mutable std::mutex mutex_;
   Tensor slot_;
   std::int64_t passed_ = 0;
-  std::vector<Queued> queued_;      // These follow the ones that passed,
-  std::optional<Failure> failure_;  // or else this does.
+  std::vector<TypedCheck> queued_;      // These follow the ones that passed,
+  std::optional<FailedCheck> failure_;  // or else this does.
   std::atomic<bool> was_raised_ = false;
 };
 

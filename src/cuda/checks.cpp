@@ -51,6 +51,7 @@ std::shared_ptr<CheckQueue> own_queue_on(Device device) {
 }
 
 std::shared_ptr<CheckQueue> open_queue_on(Device device) {
+  if (std::shared_ptr<CheckQueue> own = own_queue_on(device)) return own;
   if (own_queues == nullptr) {
     const std::scoped_lock lock(abandoned().mutex);
     abandoned().drop_the_finished();  // So threads that come and go leave nothing behind.
@@ -68,11 +69,11 @@ TensorList kernel(const Check& op, const Inputs& inputs) {
   if (ok.numel == 0 || (ok.is_splat && *ok.elements<bool>())) return {};
   for (const Tensor& input : inputs)
     if (is_spoilt(input)) raise_failure_behind(input);
-  std::shared_ptr<CheckQueue> queue = own_queue_on(ok.type.device);
-  if (!queue) queue = open_queue_on(ok.type.device);
-  queue->push(op, inputs);
+  open_queue_on(ok.type.device)->push(op, inputs);
   return {};
 }
+
+void queue_failure(Device device, FailedCheck failure) { open_queue_on(device)->push(std::move(failure)); }
 
 // An operand's premise either fails, or holds, or is part of this thread's own. So one premise is always enough.
 void note_written(const Tensor& result, const Inputs& operands) {

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "src/cuda/kernels.hpp"
+#include "src/primitives/failed_check.hpp"
 
 // Who gets the error of a check that fails on a GPU. The thread that queued it goes on where the CPU would have thrown,
 // so all that it computes there until it gets the error is spoilt, and so is all that any thread computes from that.
 namespace lamina::detail::gpu {
+
+// Queues a check that compiled code has already found to fail.
+void queue_failure(Device device, FailedCheck failure);
 
 // Notes that this thread has queued work that writes to `result` and reads the operands.
 void note_written(const Tensor& result, const Inputs& operands);

@@ -95,11 +95,13 @@ std::string_view name_of(ErrorKind kind);
 
 // (ok, values...) with no results. At the first false element of `ok`, in row-major order, it throws `message` with
 // each {} replaced by that element of the next value. The values have the shape of `ok` and any dtypes.
+inline constexpr std::size_t max_checked_values = 3;
 struct Check {
   static constexpr Signature signature{"check", variadic, Effect::Throws, Linearity::Nonlinear};
   ErrorKind kind;
   std::string message;
-  auto parameters() const { return std::tie(kind, message); }
+  std::int64_t batch_dims = 0;  // How many leading dims count examples, those of the outermost vmap first.
+  auto parameters() const { return std::tie(kind, message, batch_dims); }
 };
 
 inline TensorType result_type(const Unary&, const TensorType& x) { return x; }

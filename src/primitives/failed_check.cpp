@@ -1,35 +1,65 @@
 #include "src/primitives/failed_check.hpp"
 
 #include <cstring>
+#include <range/v3/view/zip.hpp>
 
-#include "lamina/errors.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
+#include "src/core/shapes.hpp"
 
 namespace lamina::detail {
 
-std::string element_text(const void* element, DType dtype) {
+struct ErrorAccess {
+  static auto& example(auto& error) { return error.example_; }
+};
+
+namespace {
+
+std::string word_text(std::uint64_t word, DType dtype) {
   return with_element_type(dtype, [&]<class T>() {
     T value;
-    std::memcpy(&value, element, sizeof value);
+    std::memcpy(&value, &word, sizeof value);
     return text("{}", value);
   });
 }
 
-void raise(const Check& op, const std::vector<std::string>& values) {
-  // Only as many {} as there are values are special, so a message without values may hold anything.
-  std::string message = op.message;
+// Only as many {} as there are values are special, so a message without values may hold anything.
+std::string message_for(const FailedCheck& failure) {
+  std::string message = failure.check.op.message;
   std::size_t position = 0;
-  for (std::size_t k = 0; k < values.size() && (position = message.find("{}", position)) != std::string::npos; ++k)
-    message.replace(position, 2, values[k]);
-  switch (op.kind) {
-    case ErrorKind::Shape: throw ShapeError(message);
-    case ErrorKind::Index: throw IndexError(message);
-    case ErrorKind::Linalg: throw LinalgError(message);
-    case ErrorKind::Transform: throw TransformError(message);
+  for (const auto [word, dtype] : ranges::views::zip(failure.words, failure.check.dtypes))
+    if ((position = message.find("{}", position)) != std::string::npos)
+      message.replace(position, 2, word_text(word, dtype));
+  return message;
+}
+
+template <std::derived_from<Error> E>
+E error_for(const FailedCheck& failure) {
+  const Strides strides = row_major_strides(failure.check.shape);
+  IntList example;
+  for (const auto [extent, stride] : ranges::views::zip(failure.check.shape, strides))
+    example.push_back(failure.element / stride % extent);
+  example.resize(failure.check.op.batch_dims);
+  E error(message_for(failure));
+  ErrorAccess::example(error) = std::make_shared<const IntList>(std::move(example));
+  return error;
+}
+
+}  // namespace
+
+void raise(const FailedCheck& failure) {
+  switch (failure.check.op.kind) {
+    case ErrorKind::Shape: throw error_for<ShapeError>(failure);
+    case ErrorKind::Index: throw error_for<IndexError>(failure);
+    case ErrorKind::Linalg: throw error_for<LinalgError>(failure);
+    case ErrorKind::Transform: throw error_for<TransformError>(failure);
     case ErrorKind::Value: break;
   }
-  throw ValueError(message);
+  throw error_for<ValueError>(failure);
+}
+
+IntList example_of(const Error& error) {
+  return ErrorAccess::example(error) ? *ErrorAccess::example(error) : IntList();
 }
 
 }  // namespace lamina::detail

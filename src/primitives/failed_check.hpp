@@ -1,16 +1,29 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
+#include "lamina/errors.hpp"
 #include "src/primitives/elementwise.hpp"
 
-// The error of a Check, which is the same on every device.
+// The error of a Check, which is the same on every device, eagerly and in compiled code.
 namespace lamina::detail {
 
-std::string element_text(const void* element, DType dtype);
+struct TypedCheck {
+  Check op;
+  Shape shape;
+  std::vector<DType> dtypes{};  // Of its values.
+};
 
-// Takes the text of each value at the element that failed.
-[[noreturn]] void raise(const Check& op, const std::vector<std::string>& values);
+// What a check stores when it fails.
+struct FailedCheck {
+  TypedCheck check;
+  std::int64_t element = 0;            // In row-major order.
+  std::vector<std::uint64_t> words{};  // Each starts with the bytes of a value at that element.
+};
+
+[[noreturn]] void raise(const FailedCheck& failure);
+
+// Where a check failed along each of its batch dims. It is empty for any other error.
+IntList example_of(const Error& error);
 
 }  // namespace lamina::detail

@@ -12,20 +12,11 @@ CompiledGraph::CompiledGraph(GraphPtr graph)
 
 TensorList CompiledGraph::operator()(const Inputs& inputs) const {
   const bool is_recorded = tracing.capturing_layer != nullptr && graph_->effects.any();
-  if (is_recorded || !device_ || !std::ranges::all_of(inputs, is_concrete)) return executor_(inputs);
-  if (device_ != cpu) return run_fused_on_gpu(inputs);
+  if (is_recorded || !std::ranges::all_of(inputs, is_concrete)) return executor_(inputs);
   std::unique_lock lock(mutex_);
-  if (!executable_) executable_.emplace(graph_, Executable::Purpose::Tensors);
+  if (!executable_) executable_ = make_executable(graph_, Executable::Purpose::Tensors);
   lock.unlock();
-  return executable_->is_native() ? (*executable_)(inputs) : executor_(inputs);
-}
-
-TensorList CompiledGraph::run_fused_on_gpu(const Inputs& inputs) const {
-  std::unique_lock lock(mutex_);
-  if (!gpu_program_) gpu_program_ = std::make_unique<const GpuProgram>(*graph_, *device_);
-  lock.unlock();
-  std::optional<TensorList> results = (*gpu_program_)(inputs);
-  return results ? std::move(*results) : executor_(inputs);
+  return (*executable_)(inputs);
 }
 
 }  // namespace lamina::detail

@@ -1,13 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "src/core/fork.hpp"
-#include "src/dispatch/executor.hpp"
 #include "src/dispatch/runner.hpp"
 #include "src/runtime/executable.hpp"
-#include "src/runtime/gpu_program.hpp"
 
 namespace lamina::detail {
 
@@ -17,17 +14,14 @@ class CompiledGraph final : public Runner {
   explicit CompiledGraph(GraphPtr graph);
 
   TensorList operator()(const Inputs& inputs) const override;
-  bool compiles() const override { return device_ && (device_ != cpu || Executable::can_be_native()); }
+  bool compiles() const override { return has_compiler(device_); }
 
  private:
-  TensorList run_fused_on_gpu(const Inputs& inputs) const;
-
   GraphPtr graph_;
   Executor executor_;
-  std::optional<Device> device_;  // A graph that spans devices is not fused.
+  std::optional<Device> device_;
   mutable ForkSafeMutex mutex_;
-  mutable std::optional<Executable> executable_;
-  mutable std::unique_ptr<const GpuProgram> gpu_program_;
+  mutable std::unique_ptr<const Executable> executable_;
 };
 
 }  // namespace lamina::detail

@@ -2,15 +2,17 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "src/core/inputs.hpp"
-#include "src/graph/graph.hpp"
+#include "src/dispatch/executor.hpp"
 
 namespace lamina::detail {
 
-// A graph that is ready to run on concrete data: as machine code, or on the executor if the library has no LLVM or the
-// process is exiting. Several threads may run it at once, each with its own workspace.
+enum class OnError : std::uint8_t { Throw, ReturnFalse };
+
+// A graph that is ready to run on concrete data. This class runs it op by op, and NativeProgram and GpuProgram as
+// compiled code. Several threads may run it at once, each with its own workspace.
 class Executable {
  public:
   enum class Purpose : std::uint8_t {
@@ -19,36 +21,42 @@ class Executable {
     Profile   // For report, with a clock read after each step.
   };
 
-  Executable(GraphPtr graph, Purpose purpose);
+  explicit Executable(GraphPtr graph) : graph_(std::move(graph)), executor_(*graph_) {}
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
-  ~Executable();
+  virtual ~Executable() = default;
 
-  static bool can_be_native();
-  bool is_native() const { return native_ != nullptr; }
   const Graph& graph() const { return *graph_; }
 
+  virtual TensorList operator()(const Inputs& inputs) const { return executor_(inputs); }
+
+  // The rest is for a graph on the CPU.
+  virtual bool is_native() const { return false; }
   // Whether more than one worker would help.
-  bool is_parallel() const;
-  std::size_t workspace_bytes(int workers) const;
+  virtual bool is_parallel() const { return false; }
+  virtual std::size_t workspace_bytes(int /*workers*/) const { return 0; }
 
-  // The arrays are row-major, and no output overlaps another array. The workspace is aligned to 64 bytes. Returns false
-  // if a check failed. Machine code allocates nothing, but the eager kernels that it calls may; what those and the
-  // user's external functions throw comes out of here.
-  bool run(const void* const* inputs, void* const* outputs, std::byte* workspace, int workers) const;
-  // After run has returned false: does the same on the executor, which throws the error.
-  void run_on_executor(const void* const* inputs, void* const* outputs) const;
+  // The arrays are row-major, and no output overlaps another array. The workspace is aligned to 64 bytes. Machine code
+  // allocates only to throw, so it can return false for a failed check instead. Eager kernels may allocate and throw.
+  virtual bool run(const void* const* inputs, void* const* outputs, std::byte* workspace, int workers,
+                   OnError on_error) const;
 
-  TensorList operator()(const Inputs& inputs) const;
-
-  // The steps of the compiled program, one on a line. Given inputs, the purpose must be Profile, and each has its time.
-  std::string report(const Inputs* inputs = nullptr) const;
+  // The steps, one on a line. Given inputs, the purpose must be Profile, and each compiled step has its time.
+  virtual std::string report(const Inputs* inputs) const;
 
  private:
-  class Native;
-
   GraphPtr graph_;
-  std::unique_ptr<const Native> native_;
+  Executor executor_;
 };
+
+// The one device of all the tensors of a graph and its bodies, if there is just one.
+std::optional<Device> device_of(const Graph& graph);
+
+// There is none for a graph that spans devices, and none for the CPU if the library has no LLVM or the process is
+// exiting.
+bool has_compiler(std::optional<Device> device);
+
+// Compiles a graph for its device, if that has a compiler.
+std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Purpose purpose);
 
 }  // namespace lamina::detail

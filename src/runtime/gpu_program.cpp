@@ -1,5 +1,7 @@
 #include "src/runtime/gpu_program.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 #include "src/compiler/compile.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
@@ -17,15 +19,7 @@ namespace lamina::detail {
 namespace {
 
 using namespace compiler;
-
-bool is_all_on(const Graph& graph, Device device) {
-  const auto is_here = [&](const Variable& variable) { return variable.type.device == device; };
-  const auto has_bodies_here = [&](const Node& node) {
-    return std::ranges::all_of(bodies_of(node.primitive),
-                               [&](const Graph* body) { return body == nullptr || is_all_on(*body, device); });
-  };
-  return std::ranges::all_of(graph.variables, is_here) && std::ranges::all_of(graph.nodes, has_bodies_here);
-}
+using cuda_c::FailureSlot;
 
 // The compiler reads constants, to fold them and to lay them out.
 Tensor constant_on_cpu(const Tensor& constant) { return transfer(constant, cpu); }
@@ -48,11 +42,6 @@ struct ProductAxes {
 
 }  // namespace
 
-std::optional<Device> device_of(const Graph& graph) {
-  const Device first = graph.variables.empty() ? cpu : graph.type(0).device;
-  return is_all_on(graph, first) ? std::optional(first) : none;
-}
-
 class GpuProgram::Run {
  public:
   Run(const GpuProgram& owner, const Inputs& inputs)
@@ -61,14 +50,26 @@ class GpuProgram::Run {
         shared_(workspace(program_.shared_bytes)),
         local_(workspace(owner.module_.local_bytes)) {
     for (const Tensor& input : inputs) inputs_.push_back(gpu::row_major(input));
-    for (const Var output : owner.graph_.outputs) outputs.push_back(gpu::empty(owner.graph_.type(output)));
+    for (const Var output : owner.graph().outputs) outputs.push_back(gpu::empty(owner.graph().type(output)));
+    if (!program_.checks.empty())
+      slot_ = gpu::filled_memory({{sizeof(FailureSlot) / sizeof(std::int64_t)}, int64, owner.device_}, INT64_MAX);
   }
 
   void run(const Block& block) {
     for (const Step& step : block) std::visit([this](const auto& what) { this->run(what); }, step.what);
   }
 
-  bool has_failed() const { return program_.status && read<std::int32_t>(*program_.status) != all_passed; }
+  // Whether one of the first so many checks has failed, or any in an earlier epoch. The thread's queue then has it.
+  bool queue_failure_among(std::size_t checks) {
+    if (program_.checks.empty() || is_queued_) return is_queued_;
+    const FailureSlot slot = *dense(transfer(slot_, cpu)).elements<FailureSlot>();
+    const std::vector<std::int64_t>& ranks = owner_.module_.first_ranks;
+    if (slot.rank >= ranks[checks] && slot.epoch >= epoch_) return false;
+    const auto check = std::ranges::upper_bound(ranks, slot.rank) - ranks.begin() - 1;
+    gpu::queue_failure(owner_.device_,
+                       {program_.checks[check], slot.rank - ranks[check], {slot.words.begin(), slot.words.end()}});
+    return is_queued_ = true;
+  }
 
   TensorList outputs;
 
@@ -120,6 +121,11 @@ class GpuProgram::Run {
       SmallVector<void*, 32> arguments;
       for (std::byte*& array : arrays) arguments.push_back(static_cast<void*>(&array));
       for (const Axis axis : launch.bound) arguments.push_back(&positions_.at(axis));
+      std::byte* slot = launch.checks ? dense(slot_).data : nullptr;
+      if (launch.checks) {
+        arguments.append(std::array<void*, 2>{static_cast<void*>(&slot), &epoch_});
+        ++checking_launches_;
+      }
       owner_.driver_.launch(owner_.kernels_.at(&launch), launch.grid.blocks, launch.grid.threads, arguments.data());
     }
   }
@@ -139,17 +145,18 @@ class GpuProgram::Run {
 
   void run(const Call& call) {
     const bool calls_user = std::holds_alternative<External>(call.primitive);
+    if (calls_user && queue_failure_among(program_.checks.size())) gpu::raise_own_failure();
     const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
     TensorList operands;
-    for (std::size_t i = 0; i < call.operands.size(); ++i) {
-      const Tensor operand = tensor_at(program_.locate(call.operands[i]), call.operand_types[i].shape);
+    for (const auto [address, type] : ranges::views::zip(call.operands, call.operand_types)) {
+      const Tensor operand = tensor_at(program_.locate(address), type.shape);
       // The user's function may keep what it is given.
       operands.push_back(calls_user ? gpu::row_major_copy(operand) : operand);
     }
     const TensorList results = bind_all(call.primitive, operands);
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      if (calls_user) gpu::raise_failure_behind(results[i]);
-      gpu::copy_into(tensor_at(program_.locate(call.results[i]), results[i].shape()), results[i]);
+    for (const auto [address, result] : ranges::views::zip(call.results, results)) {
+      if (calls_user) gpu::raise_failure_behind(result);
+      gpu::copy_into(tensor_at(program_.locate(address), result.shape()), result);
     }
   }
 
@@ -161,8 +168,10 @@ class GpuProgram::Run {
     for (; step < program_.extents[loop.step]; ++step) {
       positions_[loop.step] = step;
       positions_[loop.parity] = step % 2;
-      if (loop.condition && (!read<bool>(*loop.condition) || has_failed())) break;
+      if (loop.condition && (!read<bool>(*loop.condition) || queue_failure_among(loop.guarding_checks))) break;
+      const std::int64_t before = checking_launches_;
       run(loop.body);
+      if (checking_launches_ != before) ++epoch_;
     }
     if (!loop.final_parity) return;
     const Tensor parity = tensor_at(program_.locate(*loop.final_parity), {});
@@ -173,16 +182,18 @@ class GpuProgram::Run {
 
   const GpuProgram& owner_;
   const Program& program_;
-  Tensor shared_, local_;
+  Tensor shared_, local_, slot_;
+  std::int64_t epoch_ = 0, checking_launches_ = 0;
+  bool is_queued_ = false;
   TensorList inputs_;
   std::unordered_map<Axis, std::int64_t> positions_;
 };
 
-GpuProgram::GpuProgram(const Graph& graph, Device device)
-    : graph_(graph),
+GpuProgram::GpuProgram(GraphPtr its_graph, Device device)
+    : Executable(std::move(its_graph)),
       device_(device),
       driver_(gpu::driver_of(device)),
-      program_(compile_graph(graph, {.has_library = true, .download = constant_on_cpu})),
+      program_(compile_graph(graph(), {.has_library = true, .download = constant_on_cpu})),
       module_(cuda_c::print_module(program_)) {
   for (const Tensor& constant : std::exchange(program_.constants, {}))
     constants_.push_back(gpu::row_major(transfer(constant, device)));
@@ -192,11 +203,11 @@ GpuProgram::GpuProgram(const Graph& graph, Device device)
     for (const cuda_c::Launch& launch : launches) kernels_[&launch] = library_->kernel(launch.kernel);
 }
 
-std::optional<TensorList> GpuProgram::operator()(const Inputs& inputs) const {
-  if (std::ranges::any_of(inputs, gpu::is_spoilt)) return none;
+TensorList GpuProgram::operator()(const Inputs& inputs) const {
+  if (std::ranges::any_of(inputs, gpu::is_spoilt)) return Executable::operator()(inputs);  // It tracks what they spoil.
   Run run(*this, inputs);
   run.run(program_.steps);
-  if (run.has_failed()) return none;
+  run.queue_failure_among(program_.checks.size());
   for (const Tensor& output : run.outputs) gpu::note_written(output, {});
   return std::move(run.outputs);
 }

@@ -1,32 +1,25 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <unordered_map>
 
 #include "src/compiler/cuda/module.hpp"
-#include "src/core/inputs.hpp"
 #include "src/cuda/driver.hpp"
-#include "src/graph/graph.hpp"
+#include "src/runtime/executable.hpp"
 
 namespace lamina::detail {
 
-// The one device of all the tensors of a graph and its bodies, if there is just one.
-std::optional<Device> device_of(const Graph& graph);
-
-// A graph as fused kernels on one GPU. The host takes its loops and branches, and queues the rest. Several threads may
-// run it at once. The graph must outlive it.
-class GpuProgram {
+// A graph as fused kernels on one GPU. The host takes its loops and branches, and queues the rest.
+class GpuProgram final : public Executable {
  public:
-  GpuProgram(const Graph& graph, Device device);
+  GpuProgram(GraphPtr its_graph, Device device);
 
-  // Nothing if a check has failed, here or before an input was made. The executor then words the error.
-  std::optional<TensorList> operator()(const Inputs& inputs) const;
+  // The error of a failed check comes later, as that of an eager one does.
+  TensorList operator()(const Inputs& inputs) const override;
 
  private:
   class Run;
 
-  const Graph& graph_;
   Device device_;
   gpu::Driver& driver_;
   compiler::Program program_;

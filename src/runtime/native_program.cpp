@@ -1,9 +1,14 @@
 #include "src/runtime/native_program.hpp"
 
+#include <atomic>
 #include <chrono>
+#include <cstring>
 #include <exception>
+#include <range/v3/view/zip.hpp>
 
+#include "lamina/device.hpp"
 #include "src/compiler/compile.hpp"
+#include "src/core/buffer_pool.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/rounding.hpp"
@@ -34,35 +39,116 @@ bool has_parallel_tiles(const Block& block) {
   });
 }
 
+// A profile is the mean of as many runs as take this long.
+constexpr std::chrono::milliseconds profile_time{200};
+
+// The arrays and the workspace of one run on tensors.
+class TensorRun {
+ public:
+  TensorRun(const Graph& graph, const Inputs& tensors, std::size_t workspace_bytes)
+      : pooled_bytes_(workspace_bytes > sizeof small_ ? workspace_bytes : 0) {
+    for (const Tensor& tensor : tensors)
+      inputs.push_back(
+          dense(dense(tensor).is_row_major ? tensor : copies_.emplace_back(host::row_major_copy(tensor))).data);
+    for (const Var output : graph.outputs)
+      outputs.push_back(dense(results.emplace_back(Dense::empty(graph.type(output)))).data);
+    if (pooled_bytes_ > 0) workspace = static_cast<std::byte*>(allocate_buffer(pooled_bytes_));
+  }
+  TensorRun(const TensorRun&) = delete;
+  TensorRun& operator=(const TensorRun&) = delete;
+  ~TensorRun() {
+    if (pooled_bytes_ > 0) free_buffer(workspace, pooled_bytes_);
+  }
+
+  SmallVector<const void*, 32> inputs;
+  SmallVector<void*, 32> outputs;
+  TensorList results;
+  std::byte* workspace = small_;
+
+ private:
+  TensorList copies_;
+  std::size_t pooled_bytes_;
+  alignas(64) std::byte small_[16384];
+};
+
+// The first failure that one worker has met. It has a cache line to itself.
+struct alignas(64) WorkerFailure {
+  std::pair<std::int32_t, std::int64_t> position{all_passed, 0};  // The number of the check, and the element.
+  std::array<std::uint64_t, max_checked_values> words{};
+};
+
 }  // namespace
 
-struct Executable::Native::Run : Frame {
+struct NativeProgram::Run : Frame {
+  Run(const NativeProgram& owner, const Frame& frame, int worker_count)
+      : Frame(frame), native(owner), workers(worker_count) {}
+
+  bool operator()(OnError on_error) {
+    const HeldTraps
+        held;  // Machine code computes in spare lanes, and ahead of the checks and loops that guard a value.
+    if (!native.program_.checks.empty())
+      for (int worker = 0; worker < workers; ++worker) std::construct_at(failure_in(local(worker)));
+    if (seconds != nullptr) last_step = Clock::now();
+    run_steps(native.code_.entry, this, local(0), nullptr, 0, 0);
+    if (failed_check != all_passed && on_error == OnError::Throw) raise(first_failure());
+    if (error) std::rethrow_exception(error);
+    return failed_check == all_passed;
+  }
+
   std::byte* local(std::int64_t worker) const { return shared + native.workspace_bytes(static_cast<int>(worker)); }
+  WorkerFailure* failure_in(std::byte* memory) const {
+    return reinterpret_cast<WorkerFailure*>(memory + native.worker_bytes_) - 1;
+  }
+
+  FailedCheck first_failure() const {
+    WorkerFailure first;
+    for (int worker = 0; worker < workers; ++worker)
+      first = std::ranges::min(first, *failure_in(local(worker)), {}, &WorkerFailure::position);
+    return {native.program_.checks[failed_check], first.position.second, {first.words.begin(), first.words.end()}};
+  }
+
+  static void note_failure(Frame* frame, std::byte* memory, const CheckSite* site, std::int64_t element,
+                           std::int64_t lane_stride, std::int64_t width, const std::byte* operands) noexcept {
+    Run& run = *static_cast<Run*>(frame);
+    const std::int64_t lane = std::find(operands, operands + width, std::byte{0}) - operands;
+    const std::pair position(site->check, element + lane * lane_stride);
+    WorkerFailure& failure = *run.failure_in(memory);
+    if (lane == width || position >= failure.position) return;
+    failure.position = position;
+    for (auto [word, dtype] : ranges::views::zip(failure.words, run.native.program_.checks[site->check].dtypes)) {
+      operands += width * sizeof word;
+      std::memcpy(&word, operands + lane * size_of(dtype), size_of(dtype));
+    }
+    const std::atomic_ref lowest(run.failed_check);
+    std::int32_t seen = lowest;
+    while (site->check < seen && !lowest.compare_exchange_weak(seen, site->check)) continue;
+  }
 
   // The address is fixed, and not local.
   Tensor tensor_at(const Address& address, const TensorType& type) const {
-    const Location location = native.program.locate(address);
+    const Location location = native.program_.locate(address);
     const void* start = shared;
     if (location.storage == Storage::Input) start = inputs[location.slot];
     if (location.storage == Storage::Output) start = outputs[location.slot];
-    if (location.storage == Storage::Constant) start = dense(native.program.constants[location.slot]).data;
+    if (location.storage == Storage::Constant) start = dense(native.program_.constants[location.slot]).data;
     return Dense::borrowed(type.shape, type.dtype,
                            static_cast<const std::byte*>(start) + location.offset.constant * size_of(type.dtype));
   }
 
   static std::int32_t call(Frame* frame, const Call* step) noexcept {
     Run& run = *static_cast<Run*>(frame);
+    if (run.failed_check != all_passed && effects_of(step->primitive).any()) return 1;
     try {
       const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
       TensorList operands;
-      for (std::size_t i = 0; i < step->operands.size(); ++i) {
-        const Tensor operand = run.tensor_at(step->operands[i], step->operand_types[i]);
+      for (const auto [address, type] : ranges::views::zip(step->operands, step->operand_types)) {
+        const Tensor operand = run.tensor_at(address, type);
         // The user's function may keep what it is given.
         operands.push_back(std::holds_alternative<External>(step->primitive) ? host::row_major_copy(operand) : operand);
       }
       const TensorList results = bind_all(step->primitive, operands);
-      for (std::size_t i = 0; i < results.size(); ++i)
-        host::copy_into(run.tensor_at(step->results[i], type_of(results[i])), results[i]);
+      for (const auto [address, result] : ranges::views::zip(step->results, results))
+        host::copy_into(run.tensor_at(address, type_of(result)), result);
       return 0;
     } catch (...) {
       run.error = std::current_exception();
@@ -73,7 +159,7 @@ struct Executable::Native::Run : Frame {
   static void run_tiles(Frame* frame, const Tiles* tiles, StepsFunction work, StepsFunction finish,
                         const std::int64_t* bound) noexcept {
     const Run& run = *static_cast<Run*>(frame);
-    const std::int64_t extent = run.native.program.extents[tiles->axis];
+    const std::int64_t extent = run.native.program_.extents[tiles->axis];
     const std::int64_t grains = ceil_div(extent, tiles->grain);
     const std::int64_t parts = std::min<std::int64_t>(run.workers, grains);
     const auto start = [&](std::int64_t part) { return std::min(grains * part / parts * tiles->grain, extent); };
@@ -94,16 +180,17 @@ struct Executable::Native::Run : Frame {
     (*run.seconds)[step] += std::chrono::duration<double>(now - std::exchange(run.last_step, now)).count();
   }
 
-  const Native& native;
+  const NativeProgram& native;
   int workers;
-  StepSeconds* seconds;
-  Clock::time_point last_step{};
-  std::exception_ptr error{};
+  StepSeconds* seconds = nullptr;  // If set, it gets the time of each step.
+  Clock::time_point last_step;
+  std::exception_ptr error;
 };
 
-Executable::Native::Native(const Graph& graph, Purpose purpose)
-    : program(compile_graph(graph, {host::vector_bytes(), true, purpose != Purpose::Buffers})),
-      is_parallel(has_parallel_tiles(program.steps)) {
+NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose)
+    : Executable(std::move(its_graph)),
+      program_(compile_graph(graph(), {host::vector_bytes(), true, purpose != Purpose::Buffers})),
+      is_parallel_(has_parallel_tiles(program_.steps)) {
   std::size_t scratch_bytes = 0;
   const Runtime runtime{
       .vector_bytes = host::vector_bytes(),
@@ -111,32 +198,42 @@ Executable::Native::Native(const Graph& graph, Purpose purpose)
       .vector_sine_and_cosine = host::vector_sine_and_cosine,
       .plan_product =
           [&](const Product& product, const Tiles* tiles) {
-            scratch_bytes = std::max(scratch_bytes, products_.emplace_back(program, product, tiles).scratch_bytes());
+            scratch_bytes = std::max(scratch_bytes, products_.emplace_back(program_, product, tiles).scratch_bytes());
             return &products_.back();
           },
       .multiply = [](const void* plan,
                      auto... arguments) { static_cast<const NativeProduct*>(plan)->run(arguments...); },
       .call = Run::call,
+      .note_failure = Run::note_failure,
       .run_tiles = Run::run_tiles,
       .after_step = purpose == Purpose::Profile ? Run::after_step : nullptr};
-  if constexpr (LAMINA_HAS_LLVM) code_ = generate_machine_code(program, runtime);
-  worker_bytes_ = program.local_bytes + round_up(scratch_bytes, 64);
+  if constexpr (LAMINA_HAS_LLVM) code_ = generate_machine_code(program_, runtime);
+  worker_bytes_ = program_.local_bytes + round_up(scratch_bytes, 64) + sizeof(WorkerFailure);
 }
 
-bool Executable::Native::run(const void* const* inputs, void* const* outputs, std::byte* workspace, int workers,
-                             StepSeconds* seconds) const {
-  const HeldTraps held;  // Machine code computes in spare lanes, and ahead of the checks and loops that guard a value.
-  Run run{{inputs, outputs, workspace}, *this, workers, seconds};
-  if (seconds != nullptr) run.last_step = Clock::now();
-  if (run_steps(code_.entry, &run, run.local(0), nullptr, 0, 0) != 0 && !has_failed(workspace))
-    std::rethrow_exception(run.error);
-  return !has_failed(workspace);
+bool NativeProgram::run(const void* const* inputs, void* const* outputs, std::byte* workspace, int workers,
+                        OnError on_error) const {
+  return Run(*this, {inputs, outputs, workspace}, workers)(on_error);
 }
 
-bool Executable::Native::has_failed(const std::byte* workspace) const {
-  if (!program.status) return false;
-  return reinterpret_cast<const std::int32_t*>(workspace)[program.buffers[program.status->buffer].start.constant] !=
-         all_passed;
+TensorList NativeProgram::operator()(const Inputs& inputs) const {
+  const int workers = is_parallel_ ? num_threads() : 1;
+  TensorRun arrays(graph(), inputs, workspace_bytes(workers));
+  run(arrays.inputs.data(), arrays.outputs.data(), arrays.workspace, workers, OnError::Throw);
+  return std::move(arrays.results);
+}
+
+std::string NativeProgram::report(const Inputs* inputs) const {
+  if (inputs == nullptr) return to_text(program_);
+  const TensorRun arrays(graph(), *inputs, workspace_bytes(1));
+  Run timed(*this, {arrays.inputs.data(), arrays.outputs.data(), arrays.workspace}, 1);
+  timed(OnError::Throw);  // Fresh pages would count against the first steps.
+  StepSeconds seconds;
+  timed.seconds = &seconds;
+  double runs = 0;
+  for (const auto end = Clock::now() + profile_time; runs == 0 || Clock::now() < end; ++runs) timed(OnError::Throw);
+  for (auto& [step, total] : seconds) total /= runs;
+  return to_text(program_, &seconds);
 }
 
 }  // namespace lamina::detail

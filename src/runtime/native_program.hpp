@@ -10,25 +10,25 @@
 namespace lamina::detail {
 
 // A graph's machine code, and what that code calls: the matrix kernel, the eager kernels and the threads.
-class Executable::Native {
+class NativeProgram final : public Executable {
  public:
-  Native(const Graph& graph, Purpose purpose);
+  NativeProgram(GraphPtr its_graph, Purpose purpose);
 
-  std::size_t workspace_bytes(int workers) const { return program.shared_bytes + workers * worker_bytes_; }
-  // As Executable::run. It adds the time of each step to `seconds`, if the purpose is Profile.
+  TensorList operator()(const Inputs& inputs) const override;
+  bool is_native() const override { return true; }
+  bool is_parallel() const override { return is_parallel_; }
+  std::size_t workspace_bytes(int workers) const override { return program_.shared_bytes + workers * worker_bytes_; }
   bool run(const void* const* inputs, void* const* outputs, std::byte* workspace, int workers,
-           compiler::StepSeconds* seconds = nullptr) const;
-
-  const compiler::Program program;
-  bool is_parallel = false;
+           OnError on_error) const override;
+  std::string report(const Inputs* inputs) const override;
 
  private:
   struct Run;
 
-  bool has_failed(const std::byte* workspace) const;
-
+  compiler::Program program_;
+  bool is_parallel_;
   std::deque<NativeProduct> products_;
-  std::size_t worker_bytes_ = 0;  // The program's local memory, and then the products' scratch memory.
+  std::size_t worker_bytes_ = 0;  // The program's local memory, the products' scratch memory, and a failure.
   compiler::MachineCode code_;
 };
 

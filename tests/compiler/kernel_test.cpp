@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "lamina/eigen.hpp"
-#include "tests/support/testing.hpp"
+#include "tests/compiler/failing_programs.hpp"
 
 namespace {
 
@@ -25,6 +25,29 @@ static_assert(!std::convertible_to<double, lm::OutputBuffer>);
 static_assert(!std::convertible_to<double*, lm::InputBuffer>);
 static_assert(!std::convertible_to<std::vector<bool>&, lm::InputBuffer>);
 static_assert(!std::convertible_to<std::vector<Doubles>&, lm::InputBuffer>);
+
+// Only the library makes these.
+using lm::detail::Graph, lm::detail::CompiledKernel, lm::detail::KernelMemory, lm::detail::LinearMap,
+    lm::detail::SparseState;
+static_assert(!std::constructible_from<lm::Kernel, std::shared_ptr<const CompiledKernel>>);
+static_assert(!std::constructible_from<lm::Workspace, std::unique_ptr<KernelMemory>>);
+static_assert(!std::constructible_from<lm::RecordedProgram, std::shared_ptr<const Graph>>);
+static_assert(!std::constructible_from<lm::SparseJacobian, std::shared_ptr<const SparseState>>);
+static_assert(!std::constructible_from<lm::SparseHessian, lm::SparseJacobian>);
+static_assert(!std::constructible_from<lm::Pullback<Tensor, Tensor>, LinearMap, Tensor, std::tuple<Tensor>>);
+static_assert(!std::constructible_from<lm::Pushforward<Tensor, Tensor>, LinearMap, Tensor, std::tuple<Tensor>>);
+static_assert(!std::constructible_from<Tensor, const lm::detail::TensorImpl*, std::in_place_t>);
+
+// Their members are declared in public classes.
+template <class Member, class Class>
+constexpr std::type_identity<Class> declarer(Member Class::*) {
+  return {};
+}
+static_assert(std::same_as<decltype(declarer(&lm::SparseHessian::run))::type, lm::SparseJacobian>);
+static_assert(std::same_as<decltype(declarer(&lm::SparseHessian::lower))::type, lm::SparseHessian>);
+static_assert(std::same_as<decltype(lm::vjp(lm::sin, Tensor()).second), lm::Pullback<Tensor, Tensor>>);
+static_assert(std::same_as<decltype(lm::linearize(lm::sin, Tensor()).second), lm::Pushforward<Tensor, Tensor>>);
+static_assert(!std::convertible_to<lm::Shape*, lm::detail::SmallVector<std::int64_t, 6>*>);
 
 Tensor counting(const lm::Shape& shape) {
   return lm::reshape(lm::arange(lm::zeros(shape).numel(), lm::float64), shape);
@@ -247,6 +270,34 @@ TEST_CASE("a failed check is the eager error, and leaves the workspace usable") 
   CHECK(x == Doubles{4, 5, 6});
 }
 
+TEST_CASE("of several failures, compiled code reports the one that eager mode does") {
+  const ThreadCount threads(3);
+  for (const auto& [name, function, argument] : failing_programs(100'003)) {
+    INFO(name);
+    const auto error_of = [&x = argument](const auto& f) { return description_of_error([&] { f(x); }); };
+    CHECK(error_of(lm::jit(function)) == error_of(function));
+    CHECK(error_of(lm::compile(function, argument)) == error_of(function));
+  }
+}
+
+TEST_CASE("a failed check keeps the index of its example") {
+  const auto look_up = [](const Tensor& i) { return look_up_in(5, i); };
+  const auto nested = lm::jit(lm::vmap(lm::vmap(look_up), {.in_dims = 1}));
+  const std::string error = description_of_error([&] { nested(reshape(bad_at(600, {308, 311}), {10, 20, 3})); });
+  INFO(error);
+  CHECK(error.find(" [2, 5] ") != std::string::npos);
+  CHECK(error.find("index 1308 ") != std::string::npos);
+}
+
+TEST_CASE("an external function runs once before a check that fails, and not after it") {
+  int calls = 0;
+  const auto counted = lm::external([&](const Tensor& x) { return ++calls, Tensor(x); }, tensor(0));
+  const auto f = [&](const Tensor& i) { return counted(look_up_in(5, counted(i))); };
+  CHECK(throws<lm::IndexError>([&] { lm::jit(f)(tensor(7)); }, "index 7"));
+  CHECK(throws<lm::IndexError>([&] { lm::compile(f, tensor(0))(tensor(8)); }, "index 8"));
+  CHECK(calls == 2);
+}
+
 TEST_CASE("a batched kernel takes any number of examples") {
   const auto f = [](const Tensor& x, const Tensor& weights, const Tensor& shift) {
     return std::tuple(lm::jacrev(pair_of_products)(x) * weights + shift, lm::sum(weights));
@@ -333,6 +384,22 @@ TEST_CASE("the error of a batch is that of its first failing example") {
   x[150'001] = 11, x[150'002] = -1;
   CHECK(throws<lm::ValueError>([&] { kernel.run({x}, {x}, work); }, "too large"));
   CHECK_FALSE(kernel.try_run({x}, {y}, work));
+}
+
+TEST_CASE("in a batch, a late step of an early example comes before an early step of a later one") {
+  const auto f = [](const Tensor& start, const Tensor& shared) {
+    const auto step = [](const Tensor& i) { return look_up_in(5, i), i + 2; };
+    const Tensor end = lm::while_loop([](const Tensor& i) { return i != 4; }, step, start);
+    return end + lm::vmap([](const Tensor& i) { return look_up_in(9, i); })(shared);
+  };
+  const lm::Kernel kernel = lm::compile_batched(f, tensor(0), lm::shared(tensor({0, 0, 0})));
+  const auto error_of = [&](const Tensor& starts, const Tensor& shared) {
+    return message_of<lm::IndexError>([&] { kernel(starts, shared); });
+  };
+  CHECK(error_of(tensor({0, -3, 6, 7}), tensor({0, 0, 0})) ==
+        message_of<lm::IndexError>([&] { f(tensor(-3), tensor({0})); }));
+  CHECK(error_of(tensor({0, 0, 2, 7}), tensor({0, 0, 11})) ==
+        message_of<lm::IndexError>([&] { f(tensor(0), tensor({11})); }));
 }
 
 TEST_CASE("an external function sees each example once, in order") {

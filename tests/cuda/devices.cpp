@@ -7,6 +7,7 @@
 #include <future>
 #include <thread>
 
+#include "tests/compiler/failing_programs.hpp"
 #include "tests/cuda/on_gpu.hpp"
 
 namespace {
@@ -95,6 +96,14 @@ TEST_CASE("a failed check is the CPU's error, at the next read by its thread", "
   const Tensor holds = tensor({true, true}, lm::boolean, gpu);
   for (int i = 0; i < 5000; ++i) lm::check(holds, "holds");
   CHECK(throws<lm::ValueError>([&] { lm::check(~holds, "the last"), lm::synchronize(); }, "the last"));
+}
+
+TEST_CASE("of several failures, fused kernels report the one that the CPU does", "[devices]") {
+  for (const FailingProgram& program : failing_programs(3000)) {
+    INFO(program.name);
+    CHECK(description_of_error([&] { lm::jit(program.f)(program.argument.to(gpu)).to(lm::cpu); }) ==
+          description_of_error([&] { program.f(program.argument); }));
+  }
 }
 
 TEST_CASE("a failed check reaches every thread that reads its result, or what is computed from that", "[devices]") {

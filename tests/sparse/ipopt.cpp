@@ -14,6 +14,9 @@ Ipopt::SmartPtr<Ipopt::IpoptApplication> quiet_solver() {
   return solver;
 }
 
+static_assert(!std::constructible_from<lm::IpoptProblem, lm::detail::NonlinearProgram, Tensor, lm::IpoptBounds,
+                                       lm::detail::TensorList>);
+
 Tensor distance(const Tensor& x, const Tensor& target) { return sum(square(x - target)); }
 Tensor on_sphere(const Tensor& x, const Tensor& /*target*/) { return sum(square(x)) - 1; }
 

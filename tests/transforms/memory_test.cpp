@@ -30,3 +30,22 @@ TEST_CASE("a recorded program frees its intermediates as it goes") {
   };
   CHECK(bench::peak_growth([&] { run(10); }, [&] { run(125'000); }) < 30);  // Each is 2 MB.
 }
+
+TEST_CASE("a check that fails in a fused sum needs none of its intermediates") {
+  const auto f = [](const Tensor& x) {
+    const Tensor kernel = exp(-square(unsqueeze(x, 1) - x));
+    lm::check(kernel > 0.5, "too far apart");
+    return sum(kernel);
+  };
+  if (!lm::compile(f, lm::zeros({2})).is_native()) return;
+  const auto run = [&](std::int64_t size) {
+    bool has_failed = false;
+    try {
+      lm::jit(f)(lm::linspace(0, 1, size));
+    } catch (const lm::ValueError&) {
+      has_failed = true;
+    }
+    lm::check(tensor(has_failed), "the check passed");
+  };
+  CHECK(bench::peak_growth([&] { run(100); }, [&] { run(3000); }) < 30);  // Each is 72 MB.
+}

@@ -103,7 +103,8 @@ std::pair<Pattern, Mode> pattern_and_mode(const Jacobian& jacobian) {
 }
 
 SparseJacobian make_derivative(const Jacobian& jacobian, Pattern pattern, Compression compression) {
-  return Factory::make<SparseJacobian>(std::make_shared<const SparseState>(jacobian, std::move(pattern), std::move(compression)));
+  return Factory::make<SparseJacobian>(
+      std::make_shared<const SparseState>(jacobian, std::move(pattern), std::move(compression)));
 }
 
 // `mode` is the one that found the pattern.
@@ -156,7 +157,8 @@ SparseHessian flat_sparse_hessian(ListFunctionRef f, const TensorList& examples,
   const Jacobian jacobian = record_jacobian(name, gradient, examples, differentiated);
   const auto [found, mode] = pattern_and_mode(jacobian);
   Pattern pattern = symmetrized(found);
-  if (overrides_derivatives(function)) return Factory::make<SparseHessian>(compressed_in_any_mode(jacobian, pattern, mode));
+  if (overrides_derivatives(function))
+    return Factory::make<SparseHessian>(compressed_in_any_mode(jacobian, pattern, mode));
   Compression compression = compress_symmetric(pattern, mode);
   return Factory::make<SparseHessian>(make_derivative(jacobian, std::move(pattern), std::move(compression)));
 }
@@ -181,7 +183,7 @@ std::string SparseJacobian::svg() const { return to_svg(state_->pattern); }
 const Kernel& SparseJacobian::kernel() const { return state_->kernel(); }
 
 bool SparseJacobian::try_run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs,
-                               Workspace& work) const noexcept {
+                             Workspace& work) const noexcept {
   try {
     return kernel().try_run(inputs, outputs, work);
   } catch (const std::exception&) {

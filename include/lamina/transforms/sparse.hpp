@@ -99,7 +99,8 @@ constexpr bool require_sparse() {
 
 // `make` is one of those two.
 template <class Derivative, class F, class X, class... Params>
-Derivative make_sparse(Derivative (&make)(ListFunctionRef, const TensorList&, std::size_t), const F& f, const X& x, const Params&... params) {
+Derivative make_sparse(Derivative (&make)(ListFunctionRef, const TensorList&, std::size_t), const F& f, const X& x,
+                       const Params&... params) {
   const auto flat = [&](const TensorList& leaves) {
     if constexpr (require_sparse<F, X, Params...>())
       return flatten_result(call_with_leaves(f, leaves, x, params...)).values;

@@ -144,7 +144,8 @@ std::string expression(std::span<const Instruction> code, Id id) {
                   (instruction.function & negates_addend) != 0 ? '-' : '+', name(2));
     case Opcode::Load:
     case Opcode::Store:
-    case Opcode::Accumulate: break;
+    case Opcode::Accumulate:
+    case Opcode::Check: break;
   }
   __builtin_unreachable();
 }

@@ -22,9 +22,9 @@ class StepPrinter {
   explicit StepPrinter(const Program& program) : program_(program) {}
 
   Statements print_all() && {
+    if (!program_.checks.empty()) line("int32_t failed_check = INT32_MAX;");
     print(program_.steps);
-    if (program_.status) line("return {0} == INT32_MAX ? 0 : (int){0} + 1;", element(*program_.status));
-    else line("return 0;");
+    line("return {};", program_.checks.empty() ? "0" : "failed_check == INT32_MAX ? 0 : (int)failed_check + 1");
     return std::move(statements_);
   }
 
@@ -76,7 +76,10 @@ class StepPrinter {
       const Instruction& instruction = nest.code[id];
       if (!placement.is_live[id] || placement.depths[id] != depth) continue;
       if (instruction.opcode == Opcode::Accumulate) accumulators.push_back(id);
-      if (!instruction.writes())
+      if (instruction.opcode == Opcode::Check)
+        line("if (!{0} && failed_check > {1}) failed_check = {1};", value_name(instruction.operands[0]),
+             program_.check_sites[instruction.payload].check);
+      if (!instruction.has_effect())
         line("const {} {} = {};", type_name(instruction.dtype), value_name(id),
              instruction.opcode == Opcode::Load ? element(instruction) : expression(nest.code, id));
     }
@@ -189,7 +192,7 @@ class StepPrinter {
     line("const int64_t {} = {} % 2;", axis_name(loop.parity), step);
     line("(void){};", axis_name(loop.parity));
     if (loop.condition) line("if (!{}) break;", element(*loop.condition));
-    if (loop.stops_on_failure && program_.status) line("if ({} != INT32_MAX) break;", element(*program_.status));
+    if (loop.guarding_checks > 0) line("if (failed_check < {}) break;", loop.guarding_checks);
     print(loop.body);
     close();
     if (loop.final_parity) line("{} = {} % 2;", element(*loop.final_parity), step);

@@ -44,8 +44,17 @@ class KernelWriter {
                 c::element_index(location, access.operands));
   }
 
+  void check(const Instruction& instruction, const Affine& rank) {
+    checks_ = true;
+    std::string arguments = text("{}", rank.constant);
+    for (const auto [axis, factor] : rank.terms) arguments += text(" + {} * {}", factor, c::axis_name(axis));
+    for (const Id shown : std::span(instruction.operands).subspan(1))
+      if (shown != no_id) arguments += ", " + c::value_name(shown);
+    line("if (!{}) note_failure(slot, epoch, {});", c::value_name(instruction.operands[0]), arguments);
+  }
+
   std::pair<Launch, std::string> finish(Grid grid) const {
-    Launch launch{{}, grid, {}, bound_};
+    Launch launch{{}, grid, {}, bound_, checks_};
     std::string parameters;
     for (const auto& [array, number] : arrays_) {
       const auto [storage, slot, dtype, is_written] = array;
@@ -53,6 +62,7 @@ class KernelWriter {
       parameters += text(", {}{}* __restrict__ p{}", is_written ? "" : "const ", c::type_name(dtype), number);
     }
     for (const Axis axis : bound_) parameters += ", int64_t " + c::axis_name(axis);
+    if (checks_) parameters += ", int64_t* slot, int64_t epoch";
     KernelText kernel = define_kernel("nest", parameters.substr(2), body_);
     launch.kernel = std::move(kernel.name);
     return {std::move(launch), std::move(kernel.definition)};
@@ -63,11 +73,13 @@ class KernelWriter {
   std::string body_;
   std::map<std::tuple<Storage, std::size_t, DType, bool>, std::size_t> arrays_;
   Axes bound_;
+  bool checks_ = false;
 };
 
 class NestPrinter {
  public:
-  NestPrinter(const Program& program, const Nest& nest) : program_(program), nest_(nest), order_(nest.loops) {
+  NestPrinter(const Program& program, const Module& module, const Nest& nest)
+      : program_(program), module_(module), nest_(nest), order_(nest.loops) {
     std::map<Axis, std::int64_t> traffic;  // Of a step along the axis. Neighbouring threads take the cheapest.
     for (const Instruction& instruction : nest.code) {
       if (!instruction.has_address()) continue;
@@ -85,8 +97,8 @@ class NestPrinter {
     std::map<std::vector<Axis>, Ids> reductions;
     for (Id id = 0; id < nest_.code.size(); ++id) {
       const Instruction& write = nest_.code[id];
-      if (!write.writes()) continue;
-      if (write.opcode == Opcode::Store || is_scattered(write) || axes[id].size() == order_.size())
+      if (!write.has_effect()) continue;
+      if (write.opcode != Opcode::Accumulate || is_scattered(write) || axes[id].size() == order_.size())
         direct.push_back(id);
       else reductions[{axes[id].begin(), axes[id].end()}].push_back(id);
     }
@@ -106,10 +118,7 @@ class NestPrinter {
 
  private:
   Id buffer_of(const Instruction& access) const { return program_.addresses[access.payload].buffer; }
-  // The status is almost never changed, so it is not worth a reduction.
-  bool is_scattered(const Instruction& write) const {
-    return write.operands[0] != no_id || (program_.status && buffer_of(write) == program_.status->buffer);
-  }
+  static bool is_scattered(const Instruction& write) { return write.operands[0] != no_id; }
   BinaryFn function_of(Id id) const { return BinaryFn{nest_.code[id].function}; }
 
   void add(const KernelWriter& out, Grid grid) {
@@ -134,7 +143,8 @@ class NestPrinter {
       const Instruction& instruction = nest_.code[id];
       if (!is_needed[id]) continue;
       if (instruction.opcode == Opcode::Position) out.use_axis(static_cast<Axis>(instruction.payload));
-      if (!instruction.has_address()) out.line("{}", define_value(nest_.code, id));
+      if (instruction.opcode == Opcode::Check) print_check(out, instruction);
+      else if (!instruction.has_address()) out.line("{}", define_value(nest_.code, id));
       else if (instruction.writes()) print_write(out, id, std::ranges::binary_search(sums, id));
       else out.line("const {} {} = {};", c::type_name(instruction.dtype), c::value_name(id), element(out, id));
     }
@@ -142,6 +152,11 @@ class NestPrinter {
 
   std::string element(KernelWriter& out, Id id) const {
     return out.element(program_.locate(nest_.code[id]), nest_.code[id]);
+  }
+
+  void print_check(KernelWriter& out, const Instruction& instruction) const {
+    const CheckSite& site = program_.check_sites[instruction.payload];
+    out.check(instruction, Affine{module_.first_ranks[site.check]}.add(site.element));
   }
 
   void print_write(KernelWriter& out, Id id, bool is_sum) const {
@@ -226,6 +241,7 @@ class NestPrinter {
   }
 
   const Program& program_;
+  const Module& module_;
   const Nest& nest_;
   Axes order_;  // The outermost first.
   std::map<Id, int> writes_to_;
@@ -236,7 +252,7 @@ void print_block(const Program& program, const Block& block, Module& module, std
     for (const Block* inner : blocks_of(step)) print_block(program, *inner, module, defined);
     const auto* nest = std::get_if<Nest>(&step.what);
     if (nest == nullptr) continue;
-    NestPrinter printer(program, *nest);
+    NestPrinter printer(program, module, *nest);
     printer.print();
     module.local_bytes = std::max(module.local_bytes, printer.local_bytes);
     std::vector<Launch>& launches = module.launches[nest];
@@ -251,6 +267,8 @@ void print_block(const Program& program, const Block& block, Module& module, std
 
 Module print_module(const Program& program) {
   Module module;
+  for (const TypedCheck& check : program.checks)
+    module.first_ranks.push_back(module.first_ranks.back() + numel_of(check.shape));
   std::set<std::string> defined;
   print_block(program, program.steps, module, defined);
   if (!defined.empty()) module.source = complete_source("", module.source);

@@ -53,6 +53,25 @@ inline void add_atomically(float* place, float term) {
   else atomicAdd(place, term);
 }
 
+// An atomic argmin over the failures of the first epoch that has any; see FailureSlot in module.hpp. Whoever lowers the
+// rank then writes the values under the lock, unless another has lowered it further.
+template <class... Values>
+void note_failure(int64_t* slot, int64_t epoch, int64_t rank, Values... values) {
+  volatile int64_t* const seen = slot;
+  if (seen[1] < epoch || seen[0] <= rank) return;
+  seen[1] = epoch;
+  for (bool waits = atomicMin(slot, rank) > rank; waits && seen[0] == rank;) {
+    if (atomicCAS((uint64_t*)slot + 2, uint64_t(INT64_MAX), uint64_t(0)) == INT64_MAX) {
+      __threadfence();
+      [[maybe_unused]] volatile int64_t* word = seen + 3;
+      if (seen[0] == rank) ((*(volatile Values*)word++ = values), ..., void());
+      __threadfence();
+      seen[2] = INT64_MAX;
+      waits = false;
+    }
+  }
+}
+
 // A word for each thread of a block. In a template, each instance would have an array of its own.
 inline void* shared_words() {
   __shared__ uint64_t words[256];

@@ -23,7 +23,10 @@ class NodeLinker {
     for (std::size_t i = std::same_as<P, DiagonalSylvester> ? 2 : 0; i < in_.size(); ++i) link_all(out_, in_[i]);
     loop_over(out_);
   }
-  void operator()(const Check&) { loop_over(in_[0]); }
+  void operator()(const Check&) {
+    for (const Id value : std::span(in_).subspan(1)) link_all(in_[0], value);
+    loop_over(in_[0]);
+  }
 
   // Each shortest run of dims with the same size on both sides is linked.
   void operator()(const Reshape&) {

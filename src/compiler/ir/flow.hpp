@@ -20,7 +20,7 @@ struct Item {
 
   // Costs nothing to repeat wherever it is used.
   bool is_leaf() const { return compound == no_id && instruction.operands == Instruction{}.operands; }
-  bool is_value() const { return compound == no_id && !instruction.writes(); }
+  bool is_value() const { return compound == no_id && !instruction.has_effect(); }
 };
 
 // A step that is not a nest. Its blocks are empty, and their items are in its scopes.

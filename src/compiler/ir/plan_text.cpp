@@ -19,6 +19,7 @@ std::string_view name_of(const Instruction& instruction) {
     case Opcode::Compare: return "compare";
     case Opcode::Select: return "select";
     case Opcode::Convert: return "convert";
+    case Opcode::Check: return "check";
     case Opcode::MultiplyAdd: break;
   }
   return "multiply_add";

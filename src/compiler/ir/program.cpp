@@ -60,10 +60,10 @@ std::vector<bool> needed_instructions(const std::vector<Instruction>& code, cons
 }
 
 std::vector<bool> needed_instructions(const std::vector<Instruction>& code) {
-  std::vector<Id> writes;
+  std::vector<Id> effects;
   for (Id id = 0; id < code.size(); ++id)
-    if (code[id].writes()) writes.push_back(id);
-  return needed_instructions(code, writes);
+    if (code[id].has_effect()) effects.push_back(id);
+  return needed_instructions(code, effects);
 }
 
 bool is_library_function(const Instruction& instruction) {

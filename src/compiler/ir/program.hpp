@@ -13,6 +13,7 @@
 #include "lamina/detail/function_ref.hpp"
 #include "lamina/tensor.hpp"
 #include "src/compiler/ir/affine.hpp"
+#include "src/primitives/failed_check.hpp"
 #include "src/primitives/primitive.hpp"
 
 // The last stage, scalar instructions in loop nests over planned memory, and the parts that all stages share. Which
@@ -92,6 +93,7 @@ enum class Opcode : std::uint8_t {
   Select,       //
   Convert,      //
   MultiplyAdd,  // operand 0 * operand 1 + operand 2, with the flags below in `function`.
+  Check,        // Fails unless operand 0 is true. The others are for the message, and the payload is a CheckSite.
 };
 
 // Without the last, a MultiplyAdd is fused only where that is no slower.
@@ -122,6 +124,7 @@ struct Instruction {
   bool is(BinaryFn fn) const { return opcode == Opcode::Binary && function == code_of(fn); }
   bool has_address() const { return opcode == Opcode::Load || writes(); }
   bool writes() const { return opcode == Opcode::Store || opcode == Opcode::Accumulate; }
+  bool has_effect() const { return writes() || opcode == Opcode::Check; }
   bool operator==(const Instruction&) const = default;
 };
 
@@ -172,7 +175,7 @@ struct Loop {
   Axis step, parity;
   std::optional<Address> condition{};     // It depends on the parity.
   std::optional<Address> final_parity{};  // Where to store the int64 count of steps taken, modulo 2.
-  bool stops_on_failure = false;          // Once the status shows a failed check.
+  std::size_t guarding_checks = 0;        // It also ends once one of the first so many checks has failed.
   Block body;
 };
 
@@ -190,7 +193,13 @@ struct Step {
   std::variant<Nest, Product, Call, Branch, Loop, Tiles> what;
 };
 
-// The status of a run in which no check has failed.
+// Some of the elements of a check.
+struct CheckSite {
+  std::int32_t check;
+  Affine element;  // In row-major order.
+};
+
+// Stands for the number of the first check that failed, if none has.
 inline constexpr std::int32_t all_passed = INT32_MAX;
 
 // What the instructions of a stage refer to by number.
@@ -199,10 +208,10 @@ struct Declarations {
   std::vector<Buffer> buffers;
   std::vector<Address> addresses;
 
-  // The messages of the checks, in program order. If there are any, `status` is an int32 that the steps set to the
-  // lowest position here of a check that failed. The outputs then mean nothing.
-  std::vector<std::string> checks;
-  std::optional<Address> status;
+  // In program order. Of the failures of a run the one with the lowest check counts, and in it the lowest element. The
+  // outputs then mean nothing.
+  std::vector<TypedCheck> checks;
+  std::vector<CheckSite> check_sites;
 
   std::int64_t extent(Axis axis) const { return extents[axis]; }
   std::int64_t size_of(const Axes& axes) const;
@@ -226,7 +235,7 @@ std::size_t loops_around(const Axes& loops, const Axes& axes);
 
 // For each instruction, whether it is one of the wanted ones or they use its value.
 std::vector<bool> needed_instructions(const std::vector<Instruction>& code, const std::vector<Id>& wanted);
-// The same, where all the writes are wanted.
+// The same, where all that have effects are wanted.
 std::vector<bool> needed_instructions(const std::vector<Instruction>& code);
 
 // Whether it takes a call of a maths library, and not a few machine instructions.

@@ -68,16 +68,28 @@ Value Emitter::intrinsic(std::string_view name, std::vector<Type> overloads, Val
   return call(callee, LLVMGetReturnType(LLVMGlobalGetValueType(callee)), std::move(arguments));
 }
 
-void Emitter::when(Value condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false) const {
+Value Emitter::when(Value condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false) const {
   const std::array sides{std::pair(new_block(), if_true), std::pair(new_block(), if_false)};
   LLVMBasicBlockRef after = new_block();
-  LLVMBuildCondBr(builder, condition, sides[0].first, sides[1].first);
+  Value branch = LLVMBuildCondBr(builder, condition, sides[0].first, sides[1].first);
   for (const auto& [block, emit] : sides) {
     LLVMPositionBuilderAtEnd(builder, block);
     emit();
     LLVMBuildBr(builder, after);
   }
   LLVMPositionBuilderAtEnd(builder, after);
+  return branch;
+}
+
+void Emitter::unless_as_expected(Value condition, FunctionRef<void()> if_false) const {
+  const std::string_view kind = "prof";
+  const std::string_view name = "branch_weights";
+  std::array weights{LLVMMDStringInContext2(context, name.data(), name.size()),
+                     LLVMValueAsMetadata(constant(1 << 20, int32)), LLVMValueAsMetadata(constant(1, int32))};
+  LLVMSetMetadata(when(
+                      condition, [] {}, if_false),
+                  LLVMGetMDKindIDInContext(context, kind.data(), kind.size()),
+                  LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, weights.data(), weights.size())));
 }
 
 void Emitter::loop(Value first, Value last, std::int64_t step, FunctionRef<void(Value)> body) const {
@@ -96,7 +108,7 @@ void Emitter::loop(Value first, Value last, std::int64_t step, FunctionRef<void(
     LLVMPositionBuilderAtEnd(builder, after);
   };
   if (LLVMIsAConstantInt(first) == nullptr || LLVMIsAConstantInt(last) == nullptr)
-    return when(LLVMBuildICmp(builder, LLVMIntSLT, first, last, ""), at_least_once);
+    return void(when(LLVMBuildICmp(builder, LLVMIntSLT, first, last, ""), at_least_once));
   const std::int64_t length = LLVMConstIntGetSExtValue(last) - LLVMConstIntGetSExtValue(first);
   if (length > step) at_least_once();
   else if (length > 0) body(first);
@@ -160,13 +172,17 @@ Value Emitter::advanced(Value pointer, DType dtype, Value offset) const {
   return LLVMBuildGEP2(builder, stored_type(dtype), pointer, &offset, 1, "");
 }
 
-Value Emitter::base_of(const Location& location) {
+Value Emitter::sum_of(const std::vector<Term>& terms) const {
   Value offset = integer(0);
-  for (const auto [axis, factor] : location.offset.terms) {
+  for (const auto [axis, factor] : terms) {
     Value term = factor == 1 ? positions.at(axis) : LLVMBuildNSWMul(builder, positions.at(axis), integer(factor), "");
     offset = offset == integer(0) ? term : LLVMBuildNSWAdd(builder, offset, term, "");
   }
-  return advanced(start_of(location.storage, location.slot), location.dtype, offset);
+  return offset;
+}
+
+Value Emitter::base_of(const Location& location) {
+  return advanced(start_of(location.storage, location.slot), location.dtype, sum_of(location.offset.terms));
 }
 
 Value Emitter::load(Value pointer, DType dtype, std::int64_t width) const {

@@ -38,7 +38,10 @@ class Emitter {
   Value call(Value callee, Type result, Values arguments) const;
   Value intrinsic(std::string_view name, std::vector<Type> overloads, Values arguments) const;
 
-  void when(Value condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false = [] {}) const;
+  // Returns the branch.
+  Value when(Value condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false = [] {}) const;
+  // A cold path, which takes the spills around its calls on itself.
+  void unless_as_expected(Value condition, FunctionRef<void()> if_false) const;
   void loop(Value first, Value last, std::int64_t step, FunctionRef<void(Value)> body) const;
   LLVMBasicBlockRef new_block() const { return LLVMAppendBasicBlockInContext(context, function, ""); }
 
@@ -54,6 +57,7 @@ class Emitter {
 
   // Memory. An offset is in elements.
   Value advanced(Value pointer, DType dtype, Value offset) const;
+  Value sum_of(const std::vector<Term>& terms) const;
   // Without the constant and the dynamic terms.
   Value base_of(const Location& location);
   Value address_of(const Location& location) {

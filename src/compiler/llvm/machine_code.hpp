@@ -14,6 +14,7 @@ struct Frame {
   const void* const* inputs;
   void* const* outputs;
   std::byte* shared;
+  std::int32_t failed_check = all_passed;  // The lowest so far.
 };
 
 // Runs some steps, and returns 0 unless a Call has asked to stop. `bound` has the values of the enclosing loops' axes,
@@ -38,6 +39,9 @@ struct Runtime {
   std::function<const void*(const Product&, const Tiles*)> plan_product;
   void (*multiply)(const void* plan, const void* a, const void* b, void* c, std::int64_t tile_size, std::byte* local);
   std::int32_t (*call)(Frame* frame, const Call* call);
+  // For `width` lanes of a Check that may have failed. The lanes of each operand start `width` words after the last's.
+  void (*note_failure)(Frame* frame, std::byte* local, const CheckSite* site, std::int64_t element,
+                       std::int64_t lane_stride, std::int64_t width, const std::byte* operands);
   void (*run_tiles)(Frame* frame, const Tiles* tiles, StepsFunction work, StepsFunction finish,
                     const std::int64_t* bound);
   void (*after_step)(Frame* frame, const Step* step);  // Or null.

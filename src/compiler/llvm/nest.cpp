@@ -63,11 +63,14 @@ class NestPrinter {
   void emit_instructions(std::size_t level) {
     const bool is_innermost = level == nest_.loops.size();
     std::vector<Id> sums;
+    std::vector<Id> checks;
     for (Id i = 0; i < nest_.code.size(); ++i) {
       const Instruction& instruction = nest_.code[i];
       if (instruction.opcode == Opcode::Accumulate) {
         if (is_innermost) accumulate(i);
         else if (levels_[i] == level) sums.push_back(i);
+      } else if (instruction.opcode == Opcode::Check) {
+        checks.push_back(i);
       } else if (levels_[i] != level) {
         continue;
       } else if (instruction.opcode == Opcode::Store) {
@@ -76,7 +79,7 @@ class NestPrinter {
         is_innermost ? value(i) : vector(i);
       }
     }
-    if (is_innermost) return;
+    if (is_innermost) return test(checks);
 
     for (const Id i : sums) {
       const Instruction& sum = nest_.code[i];
@@ -234,6 +237,34 @@ class NestPrinter {
     Values values;
     for (const Id field : fields) values.push_back(vector(nest_.code[field].operands[2]));
     memory_.store(fields[0], dynamic_terms(i), values);
+  }
+
+  // One branch serves all the checks, and comes last so that the body stays one basic block.
+  void test(const std::vector<Id>& checks) {
+    if (checks.empty()) return;
+    Value ok = nullptr;
+    for (const Id i : checks) {
+      const auto& operands = nest_.code[i].operands;
+      ok = ok == nullptr ? vector(operands[0]) : e_.binary(BinaryFn::And, boolean, ok, vector(operands[0]));
+      for (const Id operand : operands)
+        if (operand != no_id) vector(operand);  // What the cold path made would not dominate its other uses.
+    }
+    if (width_ > 1) ok = e_.intrinsic("llvm.vector.reduce.and", {LLVMTypeOf(ok)}, {ok});
+    e_.unless_as_expected(ok, [&] {
+      Value lanes = e_.variable(e_.type(int64), (1 + std::int64_t{max_checked_values}) * width_);
+      for (const Id i : checks) note_failure(nest_.code[i], lanes);
+    });
+  }
+
+  void note_failure(const Instruction& check, Value lanes) {
+    for (std::int64_t k = 0; k < std::ssize(check.operands); ++k)
+      if (const Id operand = check.operands[k]; operand != no_id)
+        e_.store(e_.advanced(lanes, int64, e_.integer(k * width_)), nest_.code[operand].dtype, vector(operand));
+    const CheckSite& site = e_.program.check_sites[check.payload];
+    e_.call(e_.pointer(reinterpret_cast<const void*>(e_.runtime.note_failure)), nullptr,
+            {e_.frame(), e_.local(), e_.pointer(&site),
+             LLVMBuildAdd(e_.builder, e_.sum_of(site.element.terms), e_.integer(site.element.constant), ""),
+             e_.integer(nest_.lanes ? site.element.factor_of(*nest_.lanes) : 0), e_.integer(width_), lanes});
   }
 
   Value sum_so_far(Id i) const {

@@ -82,9 +82,10 @@ class StepPrinter {
       e_.positions[loop.step] = step;
       e_.positions[loop.parity] = parity_of(step);
       if (loop.condition) leave_unless(e_.load(address(*loop.condition), boolean));
-      if (loop.stops_on_failure && e_.program.status)
-        leave_unless(LLVMBuildICmp(e_.builder, LLVMIntEQ, e_.load(address(*e_.program.status), int32),
-                                   e_.constant(all_passed, int32), ""));
+      if (loop.guarding_checks > 0) {
+        Value failed = e_.load(e_.advanced(e_.frame(), boolean, e_.integer(offsetof(Frame, failed_check))), int32);
+        leave_unless(LLVMBuildICmp(e_.builder, LLVMIntSGE, failed, e_.constant(loop.guarding_checks, int32), ""));
+      }
       emit(loop.body);
     });
     e_.positions.erase(loop.step);

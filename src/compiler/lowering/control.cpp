@@ -112,7 +112,6 @@ ArrayList Lowering::lower(const Scan& op, const Operation& at) {
   const auto [before, after] = start_carries(at, graph, op.carries);
   const Id body = add_scope(false);
   Loop loop = new_loop(op.length, body);
-  loop.stops_on_failure = graph.effects.throws;
   const auto form_of = [&](std::size_t input) -> const Form& { return at.body_forms().variables[graph.inputs[input]]; };
   {
     const ScopedValue<Id> inside(b.scope, body);
@@ -126,6 +125,7 @@ ArrayList Lowering::lower(const Scan& op, const Operation& at) {
     for (std::size_t i = op.carries; i < values.size(); ++i)
       arrays.copy(values[i], part_of(at.form(i), 1), stacked[i - op.carries], {step});
   }
+  if (graph.effects.throws) loop.guarding_checks = flow.checks.size();
   finish({.step = {loop}, .scopes = {body}}, effects_of(op));
 
   ArrayList results;
@@ -139,7 +139,6 @@ ArrayList Lowering::lower(const While& op, const Operation& at) {
   const auto [before, after] = start_carries(at, graph, count);
   const Id body = add_scope(false);
   Loop loop = new_loop(op.max_steps.value_or(INT64_MAX), body);
-  loop.stops_on_failure = true;
   loop.condition = arrays.locate(before[0], {{Affine::of(loop.parity)}}).address;
   loop.final_parity = {flow.add_buffer({int64, {}}, {.scope = b.scope})};
   const auto form_of = [&](std::size_t input) -> const Form& { return at.body_forms().variables[graph.inputs[input]]; };
@@ -150,6 +149,7 @@ ArrayList Lowering::lower(const While& op, const Operation& at) {
     const ArrayList values = run(graph, at.body_forms(), operands);
     for (std::size_t i = 0; i < count; ++i) arrays.copy(values[i], form_of(i), after[i], {next_parity(loop)});
   }
+  loop.guarding_checks = flow.checks.size();
   Compound compound{{loop}, {b.intern(*loop.condition)}, {b.intern(*loop.final_parity)}, {body}};
   finish(std::move(compound), effects_of(op));
 

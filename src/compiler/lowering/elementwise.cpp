@@ -1,5 +1,7 @@
-#include "src/compiler/ir/bits.hpp"
+#include <set>
+
 #include "src/compiler/lowering/lowering.hpp"
+#include "src/core/lists.hpp"
 
 namespace lamina::detail::compiler {
 
@@ -41,21 +43,35 @@ ArrayList Lowering::lower(const Convert& op, const Operation& at) {
 
 ArrayList Lowering::lower(const StopGradient&, const Operation& at) { return at.inputs; }
 
-// Compiled code finds only which check fails first. The executor then finds the element, and words the error.
+// An instruction for each fibre that may be the first to fail. Only the library can word an error, and needs the
+// values.
 ArrayList Lowering::lower(const Check& op, const Operation& at) {
-  if (calls_checks_) return call(at);
-  Id ok = b.constant(true, boolean);
-  for (const Id fibre : arrays.fibres_as(at.inputs[0], at.input_form(0))) ok = b.both(ok, fibre);
-  if (b.is_always(ok, 1)) return {};
-
-  if (!flow.status) flow.status = {flow.add_buffer({int32, {}}, {.initial = bits_of(all_passed, int32)})};
-  const Id status = b.select(ok, b.constant(all_passed, int32), b.constant(flow.checks.size(), int32));
-  flow.checks.push_back(op.message);
-  const Id check = b.write({*flow.status}, status, Axes(b[status].axes), b.scope, BinaryFn::Min);
-  flow.effects.push_back(check);
+  const Form& form = at.input_form(0);
+  const ArrayList values = target.has_library ? part_of(at.inputs, 1) : ArrayList();
+  const std::size_t earlier_sites = flow.check_sites.size();
   EffectOrder& order = effect_orders_[b.scope];
-  if (order.barrier) flow.orders.emplace_back(*order.barrier, check);
-  order.checks.push_back(check);
+  std::set<Id> tested;
+  for_each_fibre(form, [&](const Positions& positions) {
+    const Id ok = arrays.read(at.inputs[0], positions);
+    if (b.is_always(ok, 1) || !tested.insert(ok).second) return;
+    Item item{{Opcode::Check, boolean, 0, {ok, no_id, no_id, no_id}, flow.check_sites.size()}, b[ok].axes, b.scope};
+    for (std::size_t operand = 1; const Array& value : values) {
+      const Id shown = item.instruction.operands.at(operand++) = arrays.read(value, positions);
+      item.axes = united(item.axes, b[shown].axes);
+    }
+    // Along an axis that it does not depend on, the first failure is at 0.
+    Affine element = row_major_index(form, positions);
+    std::erase_if(element.terms, [&](const Term& term) { return !contains(item.axes, term.axis); });
+    flow.check_sites.push_back({static_cast<std::int32_t>(flow.checks.size()), std::move(element)});
+
+    const Id check = flow.effects.emplace_back(static_cast<Id>(flow.items.size()));
+    flow.items.push_back(std::move(item));
+    if (order.barrier) flow.orders.emplace_back(*order.barrier, check);
+    order.checks.push_back(check);
+  });
+  if (flow.check_sites.size() == earlier_sites) return {};
+  TypedCheck& check = flow.checks.emplace_back(TypedCheck{op, at.input_shape(0)});
+  for (const Array& value : values) check.dtypes.push_back(value->dtype);
   return {};
 }
 

@@ -27,8 +27,7 @@ struct Operation {
 
 class Lowering {
  public:
-  Lowering(Flow& its_flow, const Target& its_target, bool calls_user)
-      : flow(its_flow), target(its_target), calls_checks_(calls_user) {}
+  Lowering(Flow& its_flow, const Target& its_target) : flow(its_flow), target(its_target) {}
 
   // Reads the graph's inputs from, and writes its outputs to, the caller's arrays.
   void program(const Graph& graph, const Forms& forms);
@@ -129,7 +128,6 @@ class Lowering {
     std::vector<Id> checks;
   };
 
-  bool calls_checks_;  // So that no user's function runs after one has failed, or twice.
   std::map<Id, EffectOrder> effect_orders_;
   std::map<std::vector<std::int64_t>, Id> accumulated_;
 };

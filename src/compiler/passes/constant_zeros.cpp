@@ -153,7 +153,8 @@ std::vector<Id> sparse_seeds(const Nest& nest, const Schedule& schedule) {
   double pass_rate = 0;
   for (const Instruction& instruction : nest.code) {
     zeros.push_back(zero_of(instruction, zeros));
-    if (instruction.writes() && (zeros.back() == Zero::No || instruction.dtype != nest.code.back().dtype)) return {};
+    if (instruction.has_effect() && (zeros.back() == Zero::No || instruction.dtype != nest.code.back().dtype))
+      return {};
     if (instruction.opcode != Opcode::Load || !is_floating(instruction.dtype) ||
         instruction.dtype != nest.code.back().dtype)
       continue;
@@ -172,7 +173,8 @@ std::vector<Id> sparse_seeds(const Nest& nest, const Schedule& schedule) {
 // Gives none if that would save little.
 std::vector<Nest> specialised_by_lanes(const Nest& nest, Schedule& schedule, std::int64_t vector_bytes) {
   const auto cannot_move = [](const Instruction& instruction) {
-    return instruction.opcode == Opcode::Position || instruction.opcode == Opcode::Accumulate;
+    return instruction.opcode == Opcode::Position || instruction.opcode == Opcode::Accumulate ||
+           instruction.opcode == Opcode::Check;
   };
   if (nest.loops.size() != 1 || !nest.lanes || std::ranges::any_of(nest.code, cannot_move)) return {};
   const std::int64_t extent = schedule.extent(nest.loops[0]);

@@ -16,7 +16,6 @@ class Initialiser {
 
   void run() {
     Block steps;
-    if (schedule_.status) fill(schedule_.status->buffer, steps);
     move_steps(schedule_.steps, steps);
     for (Id id = 0; id < schedule_.buffers.size(); ++id)
       if (schedule_.buffers[id].storage == Storage::Output) fill(id, steps);

@@ -53,10 +53,7 @@ class Arena {
 // The first and the last step that needs each allocation, counting steps in the order they are written.
 class LiveRanges {
  public:
-  explicit LiveRanges(const Schedule& schedule) : schedule_(schedule) {
-    visit(schedule.steps);
-    if (schedule.status) spans[schedule.status->buffer] = {0, now_};
-  }
+  explicit LiveRanges(const Schedule& schedule) : schedule_(schedule) { visit(schedule.steps); }
 
   std::map<Id, std::pair<std::size_t, std::size_t>> spans;
 

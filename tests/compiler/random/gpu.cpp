@@ -3,7 +3,7 @@
 #include "lamina/errors.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/primitives/user_functions.hpp"
-#include "src/runtime/gpu_program.hpp"
+#include "src/runtime/executable.hpp"
 
 namespace lamina::testing {
 namespace {
@@ -42,13 +42,13 @@ Outcome run_on_gpu(const Graph& graph, const std::vector<Tensor>& inputs, bool f
   const GraphPtr there = moved_to_gpu(graph);
   const TensorList arguments = moved(inputs, cuda());
   try {
-    const std::optional<TensorList> results = fuses ? GpuProgram(*there, cuda())(arguments) : run(*there, arguments);
+    const TensorList results =
+        fuses ? (*make_executable(there, Executable::Purpose::Tensors))(arguments) : run(*there, arguments);
     synchronize();
-    if (!results) return {{}, ""};
-    const TensorList values = moved(*results, cpu);
+    const TensorList values = moved(results, cpu);
     return {{values.begin(), values.end()}};
   } catch (const Error& error) {
-    return {{}, error.what()};
+    return outcome_of(error);
   }
 }
 

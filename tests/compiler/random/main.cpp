@@ -72,32 +72,34 @@ Case draw_case(std::uint64_t seed, bool is_exportable) {
   }
 }
 
-bool makes_machine_code() {
-  static const bool answer = Executable(std::make_shared<const Graph>(), Executable::Purpose::Buffers).is_native();
-  return answer;
-}
-
 // As jit runs it.
 Outcome run_on_tensors(const Case& program, bool shows) {
-  const Executable executable(program.graph, Executable::Purpose::Tensors);
-  if (shows) std::cout << executable.report() << std::flush;
+  const auto executable = make_executable(program.graph, Executable::Purpose::Tensors);
+  if (shows) std::cout << executable->report(nullptr) << std::flush;
   try {
-    const TensorList values = executable(program.inputs);
+    const TensorList values = (*executable)(program.inputs);
     return {{values.begin(), values.end()}};
   } catch (const Error& error) {
-    return {{}, error.what()};
+    return outcome_of(error);
   }
 }
 
 // As a Kernel runs it. The second run starts from what the first left in the workspace.
 Outcome run_on_buffers(const Case& program, bool shows) {
-  const Executable executable(program.graph, Executable::Purpose::Buffers);
-  if (shows) std::cout << executable.report() << std::flush;
-  const int workers = executable.is_parallel() ? num_threads() : 1;
-  const std::size_t work_bytes = (executable.workspace_bytes(workers) + 63) / 64 * 64;
+  const auto executable = make_executable(program.graph, Executable::Purpose::Buffers);
+  if (shows) std::cout << executable->report(nullptr) << std::flush;
+  const int workers = executable->is_parallel() ? num_threads() : 1;
+  const std::size_t work_bytes = (executable->workspace_bytes(workers) + 63) / 64 * 64;
   const GuardedArrays arrays(program.inputs, program.graph->types(program.graph->outputs), work_bytes);
-  for (int run = 0; run < 2; ++run)
-    if (!executable.run(arrays.inputs(), arrays.outputs(), arrays.work(), workers)) return {{}, ""};
+  const auto run_once = [&] {
+    executable->run(arrays.inputs(), arrays.outputs(), arrays.work(), workers, OnError::Throw);
+  };
+  try {
+    run_once();
+    run_once();
+  } catch (const Error& error) {
+    return outcome_of(error);
+  }
   return {arrays.results()};
 }
 
@@ -123,9 +125,7 @@ Comparison test(std::uint64_t seed, const Options& options) {
     Outcome outcome;
     if (options.exports_c) outcome = run_as_c(program, options.shows, seed % 4 == 0);
     else if (options.uses_gpu) outcome = run_on_gpu(*program.graph, program.inputs, seed % 4 != 0);
-    else
-      outcome = seed % 2 == 0 || !makes_machine_code() ? run_on_tensors(program, options.shows)
-                                                       : run_on_buffers(program, options.shows);
+    else outcome = seed % 2 == 0 ? run_on_tensors(program, options.shows) : run_on_buffers(program, options.shows);
     set_num_threads(1);
     comparison = compare_with_executor(*program.graph, program.inputs, outcome);
   } catch (const std::exception& error) {

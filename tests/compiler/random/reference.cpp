@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <typeinfo>
 
 #include "lamina/ops.hpp"
 #include "src/core/dtypes.hpp"
@@ -10,6 +11,7 @@
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
+#include "src/primitives/failed_check.hpp"
 
 namespace lamina::testing {
 namespace {
@@ -121,12 +123,13 @@ Outcome execute(const Graph& graph, const std::vector<Tensor>& inputs) {
     const TensorList values = run(graph, inputs);
     return {{values.begin(), values.end()}};
   } catch (const Error& error) {
-    return {{}, error.what()};
+    return outcome_of(error);
   }
 }
 
 bool fails_alike(const Outcome& got, const Outcome& want) {
   if (!got.error || !want.error) return !got.error && !want.error;
+  if (got.details) return got.error == want.error && got.details == want.details;
   return want.error->starts_with(got.error->substr(0, got.error->find("{}")));
 }
 
@@ -173,12 +176,16 @@ Comparison compare_errors(const Graph& graph, const std::vector<Tensor>& inputs,
   for (int trial = 0; trial < max_trials; ++trial)
     if (fails_alike(got, execute(*Disturbance(trial)(graph), inputs))) return {.depends_on_rounding = true};
   const auto describe = [](const Outcome& outcome) {
-    return outcome.error ? text("the error \"{}\"", *outcome.error) : "no error";
+    return outcome.error ? text("the error \"{}\" {}", *outcome.error, outcome.details.value_or("")) : "no error";
   };
   return {text("got {}, but the executor gives {}", describe(got), describe(want))};
 }
 
 }  // namespace
+
+Outcome outcome_of(const Error& error) {
+  return {{}, error.what(), text("of type {} in example {}", typeid(error).name(), example_of(error))};
+}
 
 Comparison compare_with_executor(const Graph& graph, const std::vector<Tensor>& inputs, const Outcome& outcome) {
   const Outcome want = execute(graph, inputs);

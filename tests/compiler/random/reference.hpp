@@ -4,15 +4,19 @@
 #include <string>
 #include <vector>
 
+#include "lamina/errors.hpp"
 #include "src/graph/graph.hpp"
 
 namespace lamina::testing {
 
 struct Outcome {
   std::vector<Tensor> values{};
-  // If a check failed: as much of its message as is known, which may be nothing. From a {} on it is not compared.
+  // If a check failed, its message. Exported C knows only the part before a {}, and nothing of the error's details.
   std::optional<std::string> error{};
+  std::optional<std::string> details{};  // Its type, and the example that failed.
 };
+
+Outcome outcome_of(const Error& error);
 
 struct Comparison {
   std::string problem{};             // Empty if they agree.

@@ -8,6 +8,7 @@ static const ThreadContext* context;
 #define blockDim (context->block_size)
 #define gridDim (context->grid_size)
 #define __syncthreads() context->barrier()
+#define __threadfence()
 #define __global__
 #define __shared__ static
 #define __launch_bounds__(threads)

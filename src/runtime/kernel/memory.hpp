@@ -2,11 +2,12 @@
 
 #include <atomic>
 #include <cstddef>
+#include <exception>
 #include <memory>
 #include <span>
 #include <vector>
 
-#include "transforms/kernel/binding.hpp"
+#include "src/runtime/kernel/binding.hpp"
 
 namespace lamina::detail {
 
@@ -21,7 +22,7 @@ class KernelMemory {
   bool serves(const CompiledKernel& kernel) const { return kernel_.get() == &kernel; }
   int threads() const { return threads_; }
 
-  // What the user's external functions throw comes out of here in any case.
+  // What eager kernels and the user's external functions throw comes out of here in any case.
   bool run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs, OnError on_error);
 
  private:
@@ -30,13 +31,15 @@ class KernelMemory {
     void** arrays;  // The inputs and then the outputs, as the code is to see them.
     std::byte* staging;
     std::byte* scratch;
-    std::int64_t failed_at = 0;  // The first example of the tile that failed, or the number of examples.
+    bool has_failed = false;
+    std::exception_ptr error{};
   };
 
-  const Worker& run_batch();  // Gives the worker with the first failure, if there is one.
-  void run_tiles(Worker& worker, std::int64_t first_tile, std::int64_t last_tile, int threads) const;
-  bool run_tile(const Worker& worker, std::int64_t first, std::int64_t count, int threads) const;
-  [[noreturn]] void throw_first_failure(const Worker& worker) const;
+  bool run_batch(OnError on_error);
+  bool run_tiles(const Worker& worker, std::int64_t first_tile, std::int64_t last_tile, int threads,
+                 OnError on_error) const;
+  bool run_in_order(const Worker& worker, std::int64_t first, std::int64_t count, int threads, OnError on_error) const;
+  bool run_tile(const Worker& worker, std::int64_t first, std::int64_t count, int threads, OnError on_error) const;
 
   std::shared_ptr<const CompiledKernel> kernel_;
   int threads_;

@@ -2,7 +2,7 @@
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/cpu/parallel.hpp"
-#include "transforms/kernel/memory.hpp"
+#include "src/runtime/kernel/memory.hpp"
 
 namespace lamina {
 namespace {
@@ -34,10 +34,10 @@ Workspace::~Workspace() = default;
 const std::vector<BufferType>& Kernel::inputs() const { return compiled_->inputs; }
 const std::vector<BufferType>& Kernel::outputs() const { return compiled_->outputs; }
 
-bool Kernel::is_native() const { return compiled_->executable.is_native(); }
+bool Kernel::is_native() const { return compiled_->executable->is_native(); }
 
 std::string Kernel::plan() const {
-  const std::string steps = compiled_->executable.report();
+  const std::string steps = compiled_->executable->report(nullptr);
   return compiled_->is_batched ? text("for each tile of {} examples:\n{}", compiled_->tile, steps) : steps;
 }
 

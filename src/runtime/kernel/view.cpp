@@ -1,4 +1,4 @@
-#include "transforms/kernel/view.hpp"
+#include "src/runtime/kernel/view.hpp"
 
 #include <algorithm>
 #include <cstdlib>

@@ -5,12 +5,10 @@
 #include <vector>
 
 #include "src/core/fail.hpp"
-#include "transforms/kernel/compiled.hpp"
-#include "transforms/kernel/view.hpp"
+#include "src/runtime/kernel/compiled.hpp"
+#include "src/runtime/kernel/view.hpp"
 
 namespace lamina::detail {
-
-enum class OnError : std::uint8_t { Throw, ReturnFalse };
 
 template <std::derived_from<Error> E, class... Args>
 [[gnu::cold]] bool refuse(OnError on_error, FormatString<Args...> format, const Args&... args) {

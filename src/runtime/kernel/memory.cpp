@@ -1,4 +1,4 @@
-#include "transforms/kernel/memory.hpp"
+#include "src/runtime/kernel/memory.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -6,6 +6,7 @@
 #include "src/core/buffer_pool.hpp"
 #include "src/core/rounding.hpp"
 #include "src/cpu/parallel.hpp"
+#include "src/primitives/failed_check.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -14,25 +15,11 @@ std::size_t whole_cache_lines(std::size_t bytes) { return round_up(bytes, 64); }
 
 std::size_t example_bytes(const BoundBuffer& buffer) { return buffer.numel * size_of(buffer.type->dtype); }
 
-// The executor throws where machine code returns false. Finding the first failing example takes more runs, which a
-// user's function must not see.
-bool passes_checks(const Executable& executable, void* const* inputs, void* const* outputs, std::byte* scratch,
-                   int threads) {
-  try {
-    return executable.run(inputs, outputs, scratch, threads);
-  } catch (const DeviceError&) {
-    throw;
-  } catch (const Error&) {
-    if (executable.is_native() || executable.graph().effects.calls_user) throw;
-    return false;
-  }
-}
-
 }  // namespace
 
 KernelMemory::KernelMemory(std::shared_ptr<const CompiledKernel> kernel, int threads)
     : kernel_(std::move(kernel)), threads_(threads), binding_(*kernel_) {
-  const Executable& executable = kernel_->executable;
+  const Executable& executable = *kernel_->executable;
   const int workers = kernel_->parallel_from == INT64_MAX ? 1 : threads;
   if (workers == 1 && !executable.is_parallel()) threads_ = 1;
 
@@ -64,14 +51,10 @@ bool KernelMemory::run(std::span<const InputBuffer> inputs, std::span<const Outp
   const auto release = [](std::atomic<bool>* flag) { flag->store(false, std::memory_order_release); };
   const std::unique_ptr<std::atomic<bool>, decltype(release)> running(&is_running_);
 
-  if (!binding_.bind(inputs, outputs, on_error)) return false;
-  const Worker& worker = run_batch();
-  if (worker.failed_at == binding_.examples) return true;
-  if (on_error == OnError::Throw) throw_first_failure(worker);
-  return false;
+  return binding_.bind(inputs, outputs, on_error) && run_batch(on_error);
 }
 
-const KernelMemory::Worker& KernelMemory::run_batch() {
+bool KernelMemory::run_batch(OnError on_error) {
   for (const BoundBuffer& input : binding_.inputs) {
     if (input.type->is_batched) continue;
     std::byte* const array = input.is_staged ? workers_[0].staging + staged_at_[input.position] : input.view.data;
@@ -80,29 +63,50 @@ const KernelMemory::Worker& KernelMemory::run_batch() {
   }
 
   const std::int64_t tiles = kernel_->is_batched ? (binding_.examples + kernel_->tile - 1) / kernel_->tile : 1;
-  if (threads_ == 1 || tiles < kernel_->parallel_from) {
-    run_tiles(workers_[0], 0, tiles, threads_);
-    return workers_[0];
-  }
+  if (threads_ == 1 || tiles < kernel_->parallel_from) return run_tiles(workers_[0], 0, tiles, threads_, on_error);
   // All the threads or none: OpenMP allocates when the size of its team changes.
   host::parallel_for(threads_, host::parallel_threshold, [&](std::int64_t first, std::int64_t last) {
-    for (std::int64_t i = first; i < last; ++i)
-      run_tiles(workers_[i], tiles * i / threads_, tiles * (i + 1) / threads_, 1);
+    for (std::int64_t i = first; i < last; ++i) {
+      Worker& worker = workers_[i];
+      worker.error = nullptr;
+      try {
+        worker.has_failed = !run_tiles(worker, tiles * i / threads_, tiles * (i + 1) / threads_, 1, on_error);
+      } catch (...) {
+        worker.error = std::current_exception();
+      }
+    }
   });
-  return *std::ranges::min_element(workers_, {}, &Worker::failed_at);
+  for (const Worker& worker : workers_)
+    if (worker.error) std::rethrow_exception(worker.error);
+  return std::ranges::none_of(workers_, &Worker::has_failed);
 }
 
-void KernelMemory::run_tiles(Worker& worker, std::int64_t first_tile, std::int64_t last_tile, int threads) const {
-  worker.failed_at = binding_.examples;
-  for (std::int64_t first = first_tile * kernel_->tile; first < last_tile * kernel_->tile; first += kernel_->tile) {
-    if (run_tile(worker, first, std::min(kernel_->tile, binding_.examples - first), threads)) continue;
-    worker.failed_at = first;
-    return;
+bool KernelMemory::run_tiles(const Worker& worker, std::int64_t first_tile, std::int64_t last_tile, int threads,
+                             OnError on_error) const {
+  for (std::int64_t first = first_tile * kernel_->tile; first < last_tile * kernel_->tile; first += kernel_->tile)
+    if (!run_in_order(worker, first, std::min(kernel_->tile, binding_.examples - first), threads, on_error))
+      return false;
+  return true;
+}
+
+// A tile stops at the first check that any example fails. The examples before that one may fail a later check, and
+// their error comes first, so they go on as a tile of their own.
+bool KernelMemory::run_in_order(const Worker& worker, std::int64_t first, std::int64_t count, int threads,
+                                OnError on_error) const {
+  try {
+    return run_tile(worker, first, count, threads, on_error);
+  } catch (const Error& error) {
+    // A check on shared inputs alone fails in all the examples. Its batch dims, if any, are those of an inner vmap.
+    const IntList example = example_of(error);
+    const std::int64_t earlier = example.empty() ? 0 : std::min(example[0], count - 1);
+    if (earlier > 0 && on_error == OnError::Throw) run_in_order(worker, first, earlier, threads, on_error);
+    throw;
   }
 }
 
 // A tile that is short is padded with copies of its first example, which can fail no check that the real ones pass.
-bool KernelMemory::run_tile(const Worker& worker, std::int64_t first, std::int64_t count, int threads) const {
+bool KernelMemory::run_tile(const Worker& worker, std::int64_t first, std::int64_t count, int threads,
+                            OnError on_error) const {
   const auto is_staged = [&](const BoundBuffer& buffer) { return buffer.is_staged || count < kernel_->tile; };
   const auto place = [&](const BoundBuffer& buffer, std::size_t slot) {
     std::byte* const array =
@@ -122,24 +126,12 @@ bool KernelMemory::run_tile(const Worker& worker, std::int64_t first, std::int64
   for (const BoundBuffer& output : binding_.outputs) place(output, binding_.inputs.size() + output.position);
 
   void* const* const outputs = worker.arrays + binding_.inputs.size();
-  if (!passes_checks(kernel_->executable, worker.arrays, outputs, worker.scratch, threads)) return false;
+  if (!kernel_->executable->run(worker.arrays, outputs, worker.scratch, threads, on_error)) return false;
   for (const BoundBuffer& output : binding_.outputs)
     if (is_staged(output))
       write_elements(output.view, first * output.numel, count * output.numel,
                      static_cast<const std::byte*>(outputs[output.position]));
   return true;
-}
-
-void KernelMemory::throw_first_failure(const Worker& worker) const {
-  {
-    const ErrorContext context(nullptr);
-    // Each example of the tile runs alone, until the worker's arrays hold the first that fails.
-    const std::int64_t last = std::min(worker.failed_at + kernel_->tile, binding_.examples);
-    std::int64_t example = worker.failed_at;
-    while (kernel_->tile > 1 && example < last && run_tile(worker, example, 1, 1)) ++example;
-    kernel_->executable.run_on_executor(worker.arrays, worker.arrays + binding_.inputs.size());
-  }
-  fail<ValueError>("a check failed in the compiled code, though rounding lets it pass op by op");
 }
 
 }  // namespace lamina::detail

@@ -11,11 +11,11 @@ namespace lamina::detail {
 // What the copies of a Kernel share. One that is not batched runs as a batch of one example, in a tile of one.
 struct CompiledKernel {
   CompiledKernel(GraphPtr graph, std::vector<BufferType> its_inputs, std::vector<BufferType> its_outputs)
-      : executable(std::move(graph), Executable::Purpose::Buffers),
+      : executable(make_executable(std::move(graph), Executable::Purpose::Buffers)),
         inputs(std::move(its_inputs)),
         outputs(std::move(its_outputs)) {}
 
-  Executable executable;  // For one tile.
+  std::unique_ptr<const Executable> executable;  // For one tile.
   std::vector<BufferType> inputs, outputs;
   bool is_batched = false;
   std::int64_t tile = 1;

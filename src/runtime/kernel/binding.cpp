@@ -1,4 +1,4 @@
-#include "transforms/kernel/binding.hpp"
+#include "src/runtime/kernel/binding.hpp"
 
 #include <algorithm>
 #include <new>
