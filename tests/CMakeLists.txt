@@ -1,6 +1,10 @@
 find_package(Catch2 REQUIRED)
 find_package(Threads REQUIRED)
 
+# CTest runs this script first, so every test of every folder inherits the variable, and the compiler verifies its stages.
+file(CONFIGURE OUTPUT environment.cmake CONTENT "set(ENV{LAMINA_VERIFY} 1)\n")
+set_property(DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/environment.cmake)
+
 # The library does the work, so the tests are built without optimisation, which is far quicker. So is sharing one
 # precompiled header, and joining the sources of a target.
 function(lamina_configure_test target)

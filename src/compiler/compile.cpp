@@ -1,5 +1,6 @@
 #include "src/compiler/compile.hpp"
 
+#include "src/compiler/ir/instrumentation.hpp"
 #include "src/compiler/lowering/lower.hpp"
 #include "src/compiler/passes/passes.hpp"
 #include "src/core/traps.hpp"
@@ -8,20 +9,22 @@ namespace lamina::detail::compiler {
 
 Program compile_graph(const Graph& graph, const Target& target) {
   const HeldTraps held;  // Constants fold even where eager mode would not go.
-  Flow flow = lower(graph, choose_forms(graph), target);
-  flow = eliminate_dead_code(std::move(flow));
-  flow = contract_multiply_adds(std::move(flow));
+  const PassInstrumentation checked;
 
-  Schedule schedule = fuse(std::move(flow), target);
-  schedule = size_tiles(std::move(schedule), target);
-  schedule = lay_out_buffers(std::move(schedule));
-  schedule = order_loops(std::move(schedule), target);
-  schedule = compensate_long_sums(std::move(schedule), target);
-  schedule = stream_outputs(std::move(schedule), target);
-  schedule = initialise_buffers(std::move(schedule), target);
-  schedule = skip_constant_zeros(std::move(schedule), target);
+  Flow flow = checked("lower", lower(graph, choose_forms(graph), target));
+  flow = checked("eliminate_dead_code", eliminate_dead_code(std::move(flow)));
+  flow = checked("contract_multiply_adds", contract_multiply_adds(std::move(flow)));
 
-  return plan_memory(std::move(schedule));
+  Schedule schedule = checked("fuse", fuse(std::move(flow), target));
+  schedule = checked("size_tiles", size_tiles(std::move(schedule), target));
+  schedule = checked("lay_out_buffers", lay_out_buffers(std::move(schedule)));
+  schedule = checked("order_loops", order_loops(std::move(schedule), target));
+  schedule = checked("compensate_long_sums", compensate_long_sums(std::move(schedule), target));
+  schedule = checked("stream_outputs", stream_outputs(std::move(schedule), target));
+  schedule = checked("initialise_buffers", initialise_buffers(std::move(schedule), target));
+  schedule = checked("skip_constant_zeros", skip_constant_zeros(std::move(schedule), target));
+
+  return checked("plan_memory", plan_memory(std::move(schedule)));
 }
 
 }  // namespace lamina::detail::compiler

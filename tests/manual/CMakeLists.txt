@@ -38,7 +38,7 @@ target_link_libraries(manual-interop PRIVATE $<TARGET_NAME_IF_EXISTS:Ceres::cere
 target_compile_definitions(manual-interop PRIVATE $<$<NOT:$<TARGET_EXISTS:Ceres::ceres>>:WITHOUT_CERES>
                                                   $<$<NOT:$<TARGET_EXISTS:PkgConfig::ipopt>>:WITHOUT_IPOPT>)
 
-lamina_add_pages(internals docs/architecture.md docs/testing.md)
+lamina_add_pages(internals docs/architecture.md docs/compiler.md docs/testing.md)
 target_link_libraries(manual-internals PRIVATE lamina_laws fmt::fmt)
 
 lamina_add_pages(core README.md ${pages_left})

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <iostream>
 
@@ -188,6 +189,7 @@ std::optional<Options> parse(std::span<char* const> words) {
 }  // namespace lamina::testing
 
 int main(int argc, char** argv) {
+  setenv("LAMINA_VERIFY", "1", 1);
   if (const auto options = lamina::testing::parse(std::span(argv, argc))) return lamina::testing::test_all(*options);
   std::cerr << "usage: lamina-random-programs [--seed S] [--count N] [--export-c | --cuda] [--show]\n";
   return 2;
