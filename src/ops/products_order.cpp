@@ -61,7 +61,7 @@ class ExactSearch {
 
     bool outlives(unsigned set) const { return (users & set) != 0 && (users & ~set) != 0; }
   };
-  struct Split {
+  struct Bipartition {
     double cost = 0;
     unsigned part = 0;
   };
@@ -76,7 +76,7 @@ class ExactSearch {
   }
 
   std::size_t count_;
-  std::vector<Split> best_;
+  std::vector<Bipartition> best_;
 };
 
 // Each step takes the pair that frees the most memory, and an outer product only when nothing else is left.

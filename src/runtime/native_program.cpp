@@ -25,6 +25,13 @@ namespace {
 using namespace compiler;
 using Clock = std::chrono::steady_clock;
 
+Target host_target(Executable::Purpose purpose) {
+  return {.vector_bytes = host::vector_bytes(),
+          .has_library = true,
+          .outputs_are_aligned = purpose != Executable::Purpose::Buffers,
+          .caches = host_caches()};
+}
+
 const void* vector_function(const Instruction& instruction) {
   return instruction.opcode == Opcode::Unary ? host::vector_function(UnaryFn{instruction.function}, instruction.dtype)
                                              : host::vector_function(BinaryFn{instruction.function}, instruction.dtype);
@@ -189,11 +196,13 @@ struct NativeProgram::Run : Frame {
 
 NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose)
     : Executable(std::move(its_graph)),
-      program_(compile_graph(graph(), {host::vector_bytes(), true, purpose != Purpose::Buffers})),
+      program_(compile_graph(graph(), host_target(purpose))),
       is_parallel_(has_parallel_tiles(program_.steps)) {
+  const Target target = host_target(purpose);
   std::size_t scratch_bytes = 0;
   const Runtime runtime{
-      .vector_bytes = host::vector_bytes(),
+      .vector_bytes = target.vector_bytes,
+      .vector_registers = target.vector_registers,
       .vector_function = vector_function,
       .vector_sine_and_cosine = host::vector_sine_and_cosine,
       .plan_product =

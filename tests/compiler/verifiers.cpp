@@ -44,6 +44,14 @@ TEST_CASE("the verifier of a flow refuses broken instructions") {
   check_refused(flow, "cannot be ordered", [](Flow& f) { f.orders.emplace_back(2, 1); });
 }
 
+TEST_CASE("the verifier of a flow refuses broken checks") {
+  const Flow flow = live_flow([](const Tensor& x) { return x[x.to(int64)]; }, {100});
+  CHECK(mentions(listing(flow), "of check 0"));
+  check_refused(flow, "belongs to no check", [](Flow& f) { f.checks.clear(); });
+  check_refused(flow, "that its check lacks", [](Flow& f) { ++f.check_sites[0].element.constant; });
+  check_refused(flow, "wrong dtype", [](Flow& f) { first_item(f, Opcode::Check).instruction.operands[0] = 0; });
+}
+
 TEST_CASE("the verifier of a flow refuses broken scopes") {
   const auto f = [](const Tensor& x) {
     return cond(x > 0, [](const Tensor& y) { return sin(y); }, [](const Tensor& y) { return y * y; }, x);

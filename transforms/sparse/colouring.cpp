@@ -60,13 +60,13 @@ Colouring colour_rows(const Pattern& pattern, Lines rows) {
 }
 
 // The longest rows are coloured as rows, and the rest by their columns.
-struct Split {
+struct RowPartition {
   Lines long_rows;
   Line cost;  // No colouring can do better.
 };
 
 // Each mode needs as many colours as the fullest line across it has entries. Of equal splits, the first wins.
-Split best_split(const Pattern& pattern) {
+RowPartition best_split(const Pattern& pattern) {
   Lines order = longest_first(pattern);
   if (order.empty()) return {{}, 0};
   Line best_cost = pattern.length(order[0]);
@@ -113,8 +113,8 @@ Source Compression::source_of(Line row, Line column) const {
 
 Compression compress(const Pattern& pattern, AllowedModes modes) {
   const Pattern mirror = transposed(pattern);
-  const Split by_rows = modes == AllowedModes::Both ? best_split(pattern) : Split{};
-  const Split by_columns = modes == AllowedModes::Both ? best_split(mirror) : Split{};
+  const RowPartition by_rows = modes == AllowedModes::Both ? best_split(pattern) : RowPartition{};
+  const RowPartition by_columns = modes == AllowedModes::Both ? best_split(mirror) : RowPartition{};
   if (modes != AllowedModes::Reverse && by_rows.cost <= by_columns.cost) {
     auto [rows, columns] = colour_split(pattern, mirror, by_rows.long_rows);
     return {Compression::Rule::RowsFirst, std::move(columns), std::move(rows)};

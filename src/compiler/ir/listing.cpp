@@ -125,6 +125,7 @@ class Lister {
   }
 
   std::string statement(Id id, const Instruction& instruction) {
+    if (instruction.opcode == Opcode::Check) return expression(instruction);
     if (!instruction.writes()) return text("%{}: {} = {}", id, instruction.dtype, expression(instruction));
     const std::array<Id, 4>& x = instruction.operands;
     return text("{} {}= %{}{}", element(stage_.addresses.at(instruction.payload), x),
@@ -150,6 +151,10 @@ class Lister {
       case Opcode::MultiplyAdd:
         return text("{}({}%{}, %{}, {}%{})", (instruction.function & rounds_once) != 0 ? "fma" : "multiply_add",
                     sign(negates_product), x[0], x[1], sign(negates_addend), x[2]);
+      case Opcode::Check: {
+        const CheckSite& site = stage_.check_sites.at(instruction.payload);
+        return text("{} as element {} of check {}", applied("require"), affine(site.element), site.check);
+      }
       default: return element(stage_.addresses.at(instruction.payload), x);
     }
   }

@@ -13,6 +13,9 @@ struct Caches {
   std::int64_t last_level = 12 << 20;  // What a program can count on, of a cache that other cores use too.
 };
 
+// Those of this processor, as far as the system tells.
+Caches host_caches();
+
 // What a program will run on.
 struct Target {
   std::int64_t vector_bytes = 0;  // 0 for scalar code.
@@ -23,7 +26,7 @@ struct Target {
   // For a GPU, where each nest is a launch and there are no tiles: what copies a constant to the CPU.
   Tensor (*download)(const Tensor&) = nullptr;
   Caches caches{};
-  std::int64_t vector_registers = 16;
+  std::int64_t vector_registers = 16;  // That the passes count on. AVX-512 has 32, and the others are slack for LLVM.
 
   bool is_gpu() const { return download != nullptr; }
 };

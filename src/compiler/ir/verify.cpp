@@ -65,23 +65,38 @@ std::vector<bool> given_or_initial_buffers(const AnnotatedDeclarations& stage) {
   return is_given;
 }
 
-// Interval analysis, with the dynamic terms at 0. The access takes `count` elements in a row.
+// Interval analysis: the least and the greatest value.
+std::pair<std::int64_t, std::int64_t> verified_bounds(const Declarations& stage, const Affine& index,
+                                                      InScope in_scope) {
+  std::pair bounds(index.constant, index.constant);
+  for (const auto [axis, factor] : index.terms) {
+    verify_axis(stage, axis);
+    ensure(in_scope(axis), "i{} is not in scope", axis);
+    (factor < 0 ? bounds.first : bounds.second) += factor * (stage.extent(axis) - 1);
+  }
+  return bounds;
+}
+
+// With the dynamic terms at 0. The access takes `count` elements in a row.
 void verify_address(const Declarations& stage, const Address& address, InScope in_scope, std::int64_t count = 1) {
   ensure(address.buffer < stage.buffers.size(), "b{} is not declared", address.buffer);
   const Buffer& buffer = stage.buffers[address.buffer];
   ensure(address.index.size() == buffer.axes.size(), "b{} is indexed with the wrong rank", address.buffer);
   for (std::int64_t dim = 0; dim < rank_of(buffer.axes); ++dim) {
-    std::int64_t low = address.index[dim].constant;
-    std::int64_t high = low + count - 1;
-    for (const auto [axis, factor] : address.index[dim].terms) {
-      verify_axis(stage, axis);
-      ensure(in_scope(axis), "b{} is indexed by i{}, which is not in scope", address.buffer, axis);
-      (factor < 0 ? low : high) += factor * (stage.extent(axis) - 1);
-    }
+    const auto [low, high] = verified_bounds(stage, address.index[dim], in_scope);
     const bool is_window = buffer.window && buffer.window->dim == dim;
-    ensure(count == 0 || is_window || (low >= 0 && high < stage.extent(buffer.axes[dim])),
-           "dim {} of b{} is indexed out of bounds, from {} to {}", dim, address.buffer, low, high);
+    ensure(count == 0 || is_window || (low >= 0 && high + count <= stage.extent(buffer.axes[dim])),
+           "dim {} of b{} is indexed out of bounds, from {} to {}", dim, address.buffer, low, high + count - 1);
   }
+}
+
+const TypedCheck& verified_check(const Declarations& stage, Id id, std::size_t site, InScope in_scope) {
+  ensure(site < stage.check_sites.size() && std::cmp_less(stage.check_sites[site].check, stage.checks.size()),
+         "%{} belongs to no check", id);
+  const TypedCheck& check = stage.checks[stage.check_sites[site].check];
+  const auto [low, high] = verified_bounds(stage, stage.check_sites[site].element, in_scope);
+  ensure(low >= 0 && high < numel_of(check.shape), "%{} names an element that its check lacks", id);
+  return check;
 }
 
 // `earlier` gives the instructions before this one.
@@ -91,7 +106,7 @@ void verify_instruction(const Declarations& stage, Id id, const Instruction& ins
   for (std::size_t k = 0; k < given.size(); ++k) {
     const Id operand = instruction.operands[k];
     if (operand == no_id) continue;
-    ensure(operand < id && !earlier(operand)->writes(), "%{} uses %{}, which is not an earlier value", id, operand);
+    ensure(operand < id && !earlier(operand)->has_effect(), "%{} uses %{}, which is not an earlier value", id, operand);
     given[k] = earlier(operand)->dtype;
   }
   const DType own = instruction.dtype;
@@ -101,8 +116,7 @@ void verify_instruction(const Declarations& stage, Id id, const Instruction& ins
   switch (instruction.opcode) {
     case Opcode::Constant: break;
     case Opcode::Position:
-      verify_axis(stage, static_cast<Axis>(instruction.payload));
-      ensure(in_scope(static_cast<Axis>(instruction.payload)), "%{} is an axis that is not in scope", id);
+      verified_bounds(stage, Affine::of(static_cast<Axis>(instruction.payload)), in_scope);
       result = int64;
       break;
     case Opcode::Accumulate: wanted[3] = given[3] ? std::optional(own) : none; [[fallthrough]];
@@ -120,6 +134,11 @@ void verify_instruction(const Declarations& stage, Id id, const Instruction& ins
     case Opcode::Select: wanted = {boolean, own, own}; break;
     case Opcode::Convert: wanted = {source}; break;
     case Opcode::MultiplyAdd: wanted = {own, own, own}; break;
+    case Opcode::Check: {
+      const TypedCheck& check = verified_check(stage, id, instruction.payload, in_scope);
+      wanted = {boolean};
+      for (std::size_t k = 0; k < check.dtypes.size(); ++k) wanted.at(k + 1) = check.dtypes[k];
+    }
   }
   ensure(given == wanted && own == result, "%{} has the wrong dtype or operands", id);
 }
@@ -150,7 +169,7 @@ class FlowVerifier {
     for (const Id buffer : read_) ensure(is_written_[buffer], "b{} is read but never written", buffer);
     verify_outputs(flow_, is_written_);
     for (const Id id : flow_.effects)
-      ensure(id < flow_.items.size() && !flow_.items[id].is_value(), "the effect %{} is not a step or a write", id);
+      ensure(id < flow_.items.size() && !flow_.items[id].is_value(), "the effect %{} has none", id);
     for (const auto& [first, second] : flow_.orders)
       ensure(first < second && second < flow_.items.size() && flow_.items[first].scope == flow_.items[second].scope,
              "%{} cannot be ordered before %{}", first, second);
@@ -220,7 +239,6 @@ class StepVerifier {
   void run(const Block& steps) {
     visit(steps);
     verify_outputs(stage_, is_written_);
-    if (stage_.status) access(*stage_.status, Use::Read);
   }
 
   void operator()(const Nest& nest) {
@@ -356,9 +374,7 @@ class MemoryVerifier {
   explicit MemoryVerifier(const Program& program) : program_(program) {}
 
   void run() {
-    if (program_.status) touch(program_.status->buffer);
     visit(program_.steps);
-    if (program_.status) touch(program_.status->buffer);
 
     std::vector<std::tuple<std::size_t, bool, Id>> events;
     for (auto& [id, range] : ranges_) {

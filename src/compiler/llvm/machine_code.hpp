@@ -31,7 +31,7 @@ __attribute__((no_sanitize("undefined"))) inline std::int32_t run_steps(StepsFun
 
 // What machine code calls.
 struct Runtime {
-  std::int64_t vector_bytes;
+  std::int64_t vector_bytes, vector_registers;
   // For a library function: one that takes and gives whole vectors of that size.
   std::function<const void*(const Instruction&)> vector_function;
   const void* (*vector_sine_and_cosine)(DType dtype);  // Returns the one, and stores the other at its second argument.

@@ -7,8 +7,9 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// With more loads from outside the innermost loop than this, registers would spill, so they are repeated in it.
-constexpr std::size_t max_hoisted_loads = 10;
+// What the innermost loop needs for itself. If the loads from outside it would take more than the other registers, they
+// would spill, and so are repeated in it.
+constexpr std::int64_t working_registers = 6;
 
 // A remainder loop doubles the code, which for a longer nest costs more to compile than it saves.
 constexpr std::size_t max_repeated_instructions = 120;
@@ -36,13 +37,13 @@ class NestPrinter {
         values_(nest.code.size()),
         vectors_(nest.code.size()),
         sums_(nest.code.size()) {
-    std::size_t hoisted_loads = 0;
+    std::int64_t hoisted_loads = 0;
     for (Id i = 0; i < nest.code.size(); ++i) {
       const std::size_t level = loops_around(nest.loops, axes_[i]);
       levels_.push_back(nest.code[i].opcode == Opcode::Store ? nest.loops.size() : level);
       hoisted_loads += nest.code[i].opcode == Opcode::Load && level < nest.loops.size() ? 1 : 0;
     }
-    hoists_loads_ = hoisted_loads <= max_hoisted_loads;
+    hoists_loads_ = hoisted_loads <= emitter.runtime.vector_registers - working_registers;
   }
 
   void emit(std::size_t level) {
