@@ -1,11 +1,19 @@
 # The CUDA back end is always in the library, but for its driver: a library of its own, which alone needs the toolkit.
 
-# Device code is compiled at run time, so each .cuh file becomes a string literal.
+# Device code is compiled at run time, so each .cuh file becomes a string literal. The headers of src/scalar that it
+# includes are pasted in, without includes of their own.
 file(GLOB device_code CONFIGURE_DEPENDS src/compiler/cuda/*.cuh src/cuda/device/*.cuh)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_code})
 foreach(path IN LISTS device_code)
   get_filename_component(stem ${path} NAME_WE)
   file(READ ${path} code)
+  while(code MATCHES "#include \"(src/scalar/[^\"]+)\"")
+    set(header ${CMAKE_MATCH_1})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+    file(READ ${header} pasted)
+    string(REGEX REPLACE "#(include|pragma once)[^\n]*" "" pasted "${pasted}")
+    string(REPLACE "#include \"${header}\"" "${pasted}" code "${code}")
+  endwhile()
   file(CONFIGURE OUTPUT generated/cuda/${stem}.inc CONTENT "R\"cuda(@code@)cuda\"\n" @ONLY)
 endforeach()
 target_link_libraries(lamina PRIVATE ${CMAKE_DL_LIBS})

@@ -64,27 +64,6 @@ int32_t cholesky(const MatrixView<T>& a, const MatrixView<T>& l) {
   return n == 0 ? 0 : scalar::factor_cholesky(a, RowMajor<T>{l.data, n, n});
 }
 
-// In place, pivoting on the largest element that is left.
-template <class T>
-void factor_lu_completely(const MatrixView<T>& lu, int32_t* row_pivots, int32_t* column_pivots) {
-  for (int64_t k = 0; k < std::min(lu.rows, lu.columns); ++k) {
-    int64_t row = k;
-    int64_t column = k;
-    T largest = 0;
-    for (int64_t i = k; i < lu.rows; ++i) {
-      for (int64_t j = k; j < lu.columns; ++j) {
-        const T size = std::abs(lu(i, j));
-        if (size > largest || std::isnan(size)) std::tie(largest, row, column) = std::tuple(size, i, j);
-      }
-    }
-    row_pivots[k] = static_cast<int32_t>(row + 1);
-    column_pivots[k] = static_cast<int32_t>(column + 1);
-    scalar::swap_rows(lu, k, row);
-    scalar::swap_rows(lu.transposed(), k, column);
-    scalar::eliminate_below(RowMajor<T>{lu.data, lu.rows, lu.columns}, k);
-  }
-}
-
 // Returns the info.
 template <class T>
 int32_t factor_lu(const MatrixView<T>& a, const MatrixView<T>& lu, int32_t* row_pivots, int32_t* column_pivots) {
@@ -96,7 +75,7 @@ int32_t factor_lu(const MatrixView<T>& a, const MatrixView<T>& lu, int32_t* row_
   } else {
     lu.assign(a);
     const auto factor_small = [&]<int n>() { scalar::factor_lu(RowMajor<T, FixedSize<n>>{lu.data}, row_pivots); };
-    if (column_pivots != nullptr) factor_lu_completely(lu, row_pivots, column_pivots);
+    if (column_pivots != nullptr) scalar::factor_lu_completely(lu, row_pivots, column_pivots);
     else if (a.rows != a.columns || !with_small_size(a.rows, factor_small))
       scalar::factor_lu(RowMajor<T>{lu.data, a.rows, a.columns}, row_pivots);
   }
@@ -180,8 +159,9 @@ Tensor kernel(const SwapRows& op, const Tensor& pivots, const Tensor& b) {
 Tensor kernel(const TriangularSolve& op, const Tensor& a, const Tensor& b) {
   return with_floating_type(b.dtype(), [&]<class T>() {
     const MatrixBatch<T> as(a);
-    return solve_each<T>(
-        b, [&](int64_t i, const MatrixView<T>& x) { scalar::solve_triangular(op, as[i], x, solve_lower<T>); });
+    return solve_each<T>(b, [&](int64_t i, const MatrixView<T>& x) {
+      scalar::solve_triangular(as[i], op.upper, op.unit_diagonal, x, solve_lower<T>);
+    });
   });
 }
 
@@ -189,8 +169,9 @@ Tensor kernel(const Solve& op, const Tensor& /*a*/, const Tensor& lu, const Tens
   const MatrixBatch<int32_t> swaps(pivots, 1);
   return with_floating_type(b.dtype(), [&]<class T>() {
     const MatrixBatch<T> lus(lu);
-    return solve_each<T>(
-        b, [&](int64_t i, const MatrixView<T>& x) { scalar::solve_factored(op, lus[i], swaps[i], x, solve_lower<T>); });
+    return solve_each<T>(b, [&](int64_t i, const MatrixView<T>& x) {
+      scalar::solve_factored(lus[i], swaps[i], op.transposed, x, solve_lower<T>);
+    });
   });
 }
 

@@ -1,5 +1,4 @@
 // The kernels that rest on Gaussian elimination and triangular matrices.
-#include "src/core/fail.hpp"
 #include "src/cuda/elementwise.hpp"
 #include "src/cuda/linalg_matrices.hpp"
 #include "src/cuda/shape.hpp"
@@ -15,13 +14,6 @@ void eliminate(std::string_view function, Grid grid, std::initializer_list<Argum
 }
 
 Tensor zero_infos(const Tensor& a) { return filled_memory({batch_shape(a.shape()), int32, a.device()}, 0); }
-
-// `failure` is a condition on the diagonal element x.
-void find_failed_step(const Tensor& infos, const Matrices& factors, std::string_view failure) {
-  eliminate("find_failed_step", grid_for(factors.count),
-            {Argument::pointer(infos), factors.data(), factors.batch(),
-             Argument::compiled(text("[](double x) {{ return {}; }}", failure))});
-}
 
 void swap_in_place(const Tensor& pivots, const Matrices& x, bool undo) {
   if (x.tensor.numel() == 0) return;
@@ -39,13 +31,13 @@ void solve_in_place(const TriangularSolve& op, const Tensor& a, const Matrices& 
 }  // namespace
 
 TensorList kernel(const Cholesky& /*op*/, const Tensor& a) {
-  const Matrices l = Matrices::symmetric_part_of(a, a.dtype());
   const Tensor infos = zero_infos(a);
+  if (a.numel() == 0) return {empty(type_of(a)), infos};
+  const Matrices l = Matrices::symmetric_part_of(a, a.dtype());
   if (l.suits_library())
     for (std::int64_t i = 0; i < l.count; ++i) l.driver().potrf(l[i], row_of<int>(infos, i));
-  else eliminate("factor_cholesky", l.team_grid(), {l.data(), l.batch()});
-  find_failed_step(infos, l, "!(x > 0)");
-  eliminate("finish_cholesky", grid_for(a.numel()), {l.data(), a.numel(), Argument::pointer(infos), l.rows});
+  eliminate(l.suits_library() ? "finish_potrf" : "factor_cholesky", l.team_grid(),
+            {l.data(), Argument::pointer(infos), l.batch()});
   return {l.tensor, infos};
 }
 
@@ -55,6 +47,7 @@ TensorList kernel(const Lu& op, const Tensor& a) {
   const Tensor pivots = lu.empty_for_each({steps}, int32);
   TensorList results{lu.tensor, pivots, zero_infos(a)};
   if (op.complete_pivoting) results.push_back(empty(type_of(pivots)));
+  if (steps == 0) return results;
   if (lu.suits_library() && !op.complete_pivoting) {
     for (std::int64_t i = 0; i < lu.count; ++i)
       lu.driver().getrf(lu[i], row_of<int>(pivots, i, steps), row_of<int>(results[2], i));
@@ -63,7 +56,7 @@ TensorList kernel(const Lu& op, const Tensor& a) {
         "factor_lu", lu.team_grid(),
         {lu.data(), Argument::pointer(pivots), Argument::pointer(results.back()), op.complete_pivoting, lu.batch()});
   }
-  find_failed_step(results[2], lu, "x == 0");
+  eliminate("find_zero_pivots", grid_for(lu.count), {Argument::pointer(results[2]), lu.data(), lu.batch()});
   return results;
 }
 
@@ -91,9 +84,10 @@ Tensor kernel(const Solve& op, const Tensor& /*a*/, const Tensor& lu, const Tens
 
 Tensor kernel(const Determinant& op, const Tensor& /*a*/, const Tensor& lu, const Tensor& pivots) {
   Tensor out = empty(with_core_shape(type_of(lu), {}));
-  eliminate("multiply_pivots", grid_for(out.numel()),
-            {Argument::pointer(out), out.numel(), lu, pivots, rows_of(lu.shape()),
-             Argument::compiled(text("[](ScaledProduct product) {{ return product.{}(); }}", name_of(op.part)))});
+  const std::int64_t n = rows_of(lu.shape());
+  if (n == 0) return constant_like(out, op.part == DeterminantPart::LogAbs ? 0 : 1);
+  eliminate("determinant", grid_for(out.numel()),
+            {Argument::pointer(out), out.numel(), lu, pivots, n, static_cast<int>(op.part)});
   return out;
 }
 

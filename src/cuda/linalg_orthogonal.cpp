@@ -24,138 +24,126 @@ Tensor normalise(const Matrices& a, bool scales) {
   return units;
 }
 
-// Leaves r in the upper triangle of a, and returns the leading columns of q.
+// Vectors as long as the columns of `a`, this many for each matrix.
+Matrices vectors_for(const Matrices& a, std::int64_t count) {
+  return Matrices(with_core_shape(type_of(a.tensor), {a.rows, count}));
+}
+
+// Turns a into r, with zeros below it, and returns the leading columns of q.
 Matrices triangularise(const Matrices& a, std::int64_t q_columns) {
   const std::int64_t steps = std::min(a.rows, a.columns);
   const Tensor weights = a.empty_for_each({steps}, float64);
-  Matrices q(with_core_shape(type_of(a.tensor), {a.rows, q_columns}));
-  if (!a.suits_library()) {
-    run("factor_householder", a.team_grid(), {a.data(), Argument::pointer(weights), a.batch()});
-    run("multiply_reflections", grid_for(a.count * q_columns),
-        {q.data(), q_columns, a.data(), Argument::pointer(weights), a.batch()});
-    return q;
+  Matrices q = vectors_for(a, q_columns);
+  if (a.suits_library()) {
+    for (std::int64_t i = 0; i < a.count; ++i) a.driver().geqrf(a[i], row_of<double>(weights, i, steps));
+    if (q_columns > 0) {
+      const std::int64_t last = a.tensor.ndim() - 1;
+      copy_into(q.tensor, constant_like(q.tensor, 0));
+      copy_into(slice_of(q.tensor, last, 0, steps), slice_of(a.tensor, last, 0, steps));
+      for (std::int64_t i = 0; i < a.count; ++i) a.driver().orgqr(q[i], steps, row_of<double>(weights, i, steps));
+    }
+  } else {
+    run("factor_householder", a.team_grid(), {a.data(), Argument::pointer(weights), q.data(), q.batch(), a.batch()});
   }
-  for (std::int64_t i = 0; i < a.count; ++i) a.driver().geqrf(a[i], row_of<double>(weights, i, steps));
-  if (q_columns == 0) return q;
-  const std::int64_t last = a.tensor.ndim() - 1;
-  copy_into(q.tensor, constant_like(q.tensor, 0));
-  copy_into(slice_of(q.tensor, last, 0, steps), slice_of(a.tensor, last, 0, steps));
-  for (std::int64_t i = 0; i < a.count; ++i) a.driver().orgqr(q[i], steps, row_of<double>(weights, i, steps));
+  run("finish_qr", a.team_grid(), {a.data(), q.data(), q.batch(), a.batch()});
   return q;
 }
 
-// Each element or row of x times its factor.
-Tensor scaled(const Tensor& x, const Tensor& factors) {
-  const Tensor column = reshaped(factors, joined(factors.shape(), Shape{1}));
-  return kernel(Binary{BinaryFn::Mul}, x, view_of(Broadcast{x.shape()}, column));
+// Each example of x times its factor.
+Tensor scaled(const Tensor& x, const Tensor& factors, DType dtype) {
+  Shape shape = factors.shape();
+  shape.resize(x.shape().size(), 1);
+  const Tensor product = kernel(Binary{BinaryFn::Mul}, x, view_of(Broadcast{x.shape()}, reshaped(factors, shape)));
+  return dtype == float64 ? product : kernel(Convert{dtype}, product);
 }
 
-Tensor converted(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : kernel(Convert{dtype}, x); }
-
-// Square matrices as u diag(values) v^T, in no order. The vectors are rows here.
+// Square matrices as u diag(values) v^T.
 class Spectrum {
  public:
-  enum class Kind : std::uint8_t { Symmetric, General };
-
-  // It overwrites a, which has been divided by the units.
-  Spectrum(const Matrices& a, const Tensor& units, Kind kind, bool vectors)
-      : values(a.empty_for_each({a.rows}, float64)), axis_(values.ndim() - 1) {
-    const std::int64_t sides = vectors ? 1 + int{kind == Kind::General} : 0;
-    const Tensor infos = a.empty_for_each({}, int32);
-    u = a.empty_for_each({sides > 1 ? a.rows : 0, a.rows}, float64);
-    v = a.empty_for_each({sides > 0 ? a.rows : 0, a.rows}, float64);
+  // It overwrites a, which has been divided by its units.
+  Spectrum(const Matrices& a, bool is_symmetric, bool vectors)
+      : u(vectors_for(a, vectors && !is_symmetric ? a.rows : 0)),
+        v_(vectors_for(a, vectors ? a.rows : 0)),
+        values_(a.empty_for_each({a.rows}, float64)),
+        infos_(filled_memory({batch_shape(a.tensor.shape()), int32, a.tensor.device()}, 0)),
+        is_symmetric_(is_symmetric),
+        vectors_(vectors) {
     if (a.suits_library()) {
-      call_library(a, kind, vectors, infos);
-    } else {
+      call_library(a);
+    } else if (a.rows > 0) {
       run("diagonalise", a.team_grid(),
-          {a.data(), Argument::pointer(values), Argument::pointer(u), Argument::pointer(v), Argument::pointer(infos),
-           sides, a.batch()});
+          {a.data(), is_symmetric, Argument::pointer(values_), u.data(), u.batch(), v_.data(), v_.batch(),
+           Argument::pointer(infos_), a.batch()});
     }
-    units_ = kernel(Select{}, kernel(Convert{boolean}, infos), constant_like(units, NAN), units);
-    keys_ = kind == Kind::General ? kernel(Unary{UnaryFn::Abs}, values) : values;
-    order_ = kernel(ArgSort{axis_, kind == Kind::General, 0, a.rows}, keys_);
   }
 
-  Tensor sorted(const Tensor& rows) const { return kernel(Gather{axis_, axis_}, rows, order_); }
-  Tensor sorted_values() const { return scaled(sorted(keys_), units_); }
-
-  Tensor signs_for(const Tensor& rows) const {
-    Tensor signs = empty({erased(rows.shape(), axis_ + 1), float64, rows.device()});
-    const Tensor units = view_of(Broadcast{signs.shape()}, reshaped(units_, joined(units_.shape(), Shape{1})));
-    run("choose_signs", grid_for(signs.numel()),
-        {Argument::pointer(signs), signs.numel(), rows, rows.shape().back(), units});
-    return signs;
+  // The primitive's, where the matrices that were decomposed had the size of `a`.
+  TensorList results(const Matrices& a, const Tensor& units, DType dtype) const {
+    run("finish_spectrum", a.team_grid(),
+        {Argument::pointer(values_), is_symmetric_, u.data(), u.batch(), v_.data(), v_.batch(), a.batch()});
+    const Tensor factors = kernel(Select{}, kernel(Convert{boolean}, infos_), constant_like(units, NAN), units);
+    TensorList list{scaled(values_, factors, dtype)};
+    if (!vectors_) return list;
+    const Tensor one_or_nan = kernel(Binary{BinaryFn::Div}, factors, factors);
+    if (!is_symmetric_) list.push_back(scaled(u.tensor, one_or_nan, dtype));
+    list.push_back(scaled(v_.tensor, one_or_nan, dtype));
+    return list;
   }
 
-  Tensor values, u, v;
+  Matrices u;
 
  private:
-  void call_library(const Matrices& a, Kind kind, bool vectors, const Tensor& infos) {
+  void call_library(const Matrices& a) {
     for (std::int64_t i = 0; i < a.count; ++i) {
-      auto* const own = row_of<double>(values, i, a.rows);
-      const auto of = [&](const Tensor& x) { return vectors ? row_of<double>(x, i, a.rows * a.rows) : nullptr; };
-      if (kind == Kind::Symmetric) a.driver().syevd(a[i], own, vectors, row_of<int>(infos, i));
-      else a.driver().gesvd(a[i], own, of(u), of(v), row_of<int>(infos, i));
+      auto* const own = row_of<double>(values_, i, a.rows);
+      const auto of = [&](const Matrices& x) {
+        return vectors_ ? row_of<double>(x.tensor, i, a.rows * a.rows) : nullptr;
+      };
+      if (is_symmetric_) a.driver().syevd(a[i], own, vectors_, row_of<int>(infos_, i));
+      else a.driver().gesvd(a[i], own, of(u), of(v_), row_of<int>(infos_, i));
     }
-    v = transposed(kind == Kind::Symmetric ? a.tensor : v);
+    if (vectors_) v_ = is_symmetric_ ? a : Matrices::copy_of(transposed(v_.tensor), float64);
   }
 
-  std::int64_t axis_;
-  Tensor units_, keys_, order_;
+  Matrices v_;
+  Tensor values_, infos_;
+  bool is_symmetric_, vectors_;
 };
 
 }  // namespace
 
 TensorList kernel(const Qr& op, const Tensor& a) {
   const TypeList types = result_type(op, type_of(a));
-  const Tensor q = empty(types[0]);
-  const Tensor r = empty(types[1]);
-  if (q.numel() == 0) return {q, r};
-  const Matrices factors = Matrices::copy_of(a, float64);
-  const Tensor units = normalise(factors, false);
-  const Matrices reflected = triangularise(factors, columns_of(q.shape()));
-  run("finish_qr", grid_for(std::max(q.numel(), r.numel())),
-      {Argument::pointer(q), Argument::pointer(r), reflected.columns, reflected.data(), factors.data(),
-       Argument::pointer(units), factors.batch()});
-  return {q, r};
+  if (numel_of(types[0].shape) == 0) return {empty(types[0]), empty(types[1])};
+  const Matrices r = Matrices::copy_of(a, float64);
+  const Tensor units = normalise(r, false);
+  const Matrices q = triangularise(r, columns_of(types[0].shape));
+  return {scaled(q.tensor, units, a.dtype()), scaled(slice_of(r.tensor, a.ndim() - 2, 0, q.columns), units, a.dtype())};
 }
 
 TensorList kernel(const Eigh& op, const Tensor& a) {
   const Matrices symmetric = Matrices::symmetric_part_of(a, float64);
-  const Spectrum spectrum(symmetric, normalise(symmetric, true), Spectrum::Kind::Symmetric, op.vectors);
-  const Tensor values = converted(spectrum.sorted_values(), a.dtype());
-  if (!op.vectors) return {values};
-  const Tensor v = spectrum.sorted(spectrum.v);
-  return {values, transposed(converted(scaled(v, spectrum.signs_for(v)), a.dtype()))};
+  const Tensor units = normalise(symmetric, true);
+  return Spectrum(symmetric, true, op.vectors).results(symmetric, units, a.dtype());
 }
 
-// With a = q r and r = w diag(s) v^T, u is q w and then the rest of q. So it is orthogonal whatever the rank.
+// With a tall a = q r and r = w diag(s) v^T, u is q w and then the rest of q. So it is orthogonal whatever the rank.
 TensorList kernel(const Svd& op, const Tensor& a) {
   const Matrices factors = Matrices::copy_of(a, float64);
   const Tensor units = normalise(factors, true);
   const std::int64_t n = factors.columns;
-  const std::int64_t axis = a.ndim() - 2;
   const bool vectors = op.vectors != SingularVectors::None;
+  if (factors.rows == n) return Spectrum(factors, false, vectors).results(factors, units, a.dtype());
+
   const std::int64_t u_columns = op.vectors == SingularVectors::Full ? factors.rows : n;
-  const Tensor q = transposed(triangularise(factors, vectors ? u_columns : 0).tensor);
-
-  const Tensor top = slice_of(factors.tensor, axis, 0, n);
-  const Tensor is_upper =
-      kernel(Compare{Comparison::Le}, iota(top.shape(), axis, a.device()), iota(top.shape(), axis + 1, a.device()));
-  const Matrices r = Matrices::copy_of(kernel(Select{}, is_upper, top, constant_like(top, 0)), float64);
-  const Spectrum spectrum(r, units, Spectrum::Kind::General, vectors);
-  const Tensor values = converted(spectrum.sorted_values(), a.dtype());
-  if (!vectors) return {values};
-
-  const Tensor v = spectrum.sorted(spectrum.v);
-  const Tensor signs = spectrum.signs_for(v);
-  const Tensor flips = kernel(Binary{BinaryFn::CopySign}, constant_like(signs, 1), spectrum.sorted(spectrum.values));
-  const Tensor w = scaled(scaled(spectrum.sorted(spectrum.u), flips), signs);
-  const Tensor leading = kernel(MatMul{}, w, slice_of(q, axis, 0, n));
-  const Tensor rest = slice_of(q, axis, n, u_columns - n);
-  const Tensor oriented = scaled(rest, spectrum.signs_for(rest));
-  const Tensor u = kernel(Concat{axis}, Inputs::of(leading, oriented));
-  return {values, transposed(converted(u, a.dtype())), transposed(converted(scaled(v, signs), a.dtype()))};
+  const Matrices q = triangularise(factors, vectors ? u_columns : 0);
+  Spectrum spectrum(Matrices::copy_of(slice_of(factors.tensor, a.ndim() - 2, 0, n), float64), false, vectors);
+  if (vectors) {
+    const Tensor leading = slice_of(q.tensor, a.ndim() - 1, 0, n);
+    copy_into(leading, kernel(MatMul{}, leading, spectrum.u.tensor));
+    spectrum.u = q;
+  }
+  return spectrum.results(factors, units, a.dtype());
 }
 
 }  // namespace lamina::detail::gpu

@@ -4,6 +4,7 @@
 
 #include "src/compiler/ir/bits.hpp"
 #include "src/compiler/ir/builder.hpp"
+#include "src/scalar/threefry.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -43,28 +44,36 @@ bool evaluate(Comparison fn, T a, T b) {
   return fn == Comparison::Lt ? a < b : a <= b;
 }
 
-// Threefry-2x32 with 20 rounds, on the halves of the key and the counter.
-Id threefry(Builder& b, Id key, Id counter) {
-  const auto word = [&](std::int64_t value) { return b.constant(value, int32); };
-  const auto high = [&](Id x) { return b.convert(b.binary(BinaryFn::ShiftRight, x, b.constant(32, int64)), int32); };
-  const auto exclusive = [&](Id x, Id y) { return b.binary(BinaryFn::Xor, x, y); };
-  const std::array rotations{13, 15, 26, 6, 17, 29, 16, 24};
-  const Id low_key = b.convert(key, int32);
-  const std::array schedule{low_key, high(key), exclusive(exclusive(low_key, high(key)), word(0x1BD11BDA))};
-  Id x = b.add(b.convert(counter, int32), schedule[0]);
-  Id y = b.add(high(counter), schedule[1]);
-  for (int round = 0; round < 20; ++round) {
-    const int by = rotations[round % 8];
-    x = b.add(x, y);
-    y = exclusive(b.either(b.multiply(y, word(1 << by)), b.binary(BinaryFn::ShiftRight, y, word(32 - by))), x);
-    if (const int injection = round / 4 + 1; round % 4 == 3) {
-      x = b.add(x, schedule[injection % 3]);
-      y = b.add(y, b.add(schedule[(injection + 1) % 3], word(injection)));
-    }
+// An int32 item as a scalar::Word.
+struct WordItem {
+  WordItem with(BinaryFn fn, Id other) const { return {b, b->binary(fn, id, other)}; }
+  WordItem with_constant(BinaryFn fn, std::uint32_t value) const {
+    return with(fn, b->constant(static_cast<std::int32_t>(value), int32));
   }
+  WordItem operator+(WordItem other) const { return with(BinaryFn::Add, other.id); }
+  WordItem operator^(WordItem other) const { return with(BinaryFn::Xor, other.id); }
+  WordItem operator+(std::uint32_t value) const { return with_constant(BinaryFn::Add, value); }
+  WordItem operator^(std::uint32_t value) const { return with_constant(BinaryFn::Xor, value); }
+  friend WordItem rotated_left(WordItem x, int by) {
+    const WordItem shifted = x.with_constant(BinaryFn::Mul, 1U << by);
+    return shifted.with(BinaryFn::Or, x.with_constant(BinaryFn::ShiftRight, 32 - by).id);
+  }
+
+  Builder* b;
+  Id id;
+};
+
+Id threefry(Builder& b, Id key, Id counter) {
+  const auto halves = [&](Id x) {
+    const Id high = b.binary(BinaryFn::ShiftRight, x, b.constant(32, int64));
+    return std::pair{WordItem{&b, b.convert(x, int32)}, WordItem{&b, b.convert(high, int32)}};
+  };
+  const auto [low_key, high_key] = halves(key);
+  auto [x, y] = halves(counter);
+  scalar::threefry(low_key, high_key, x, y);
   const std::int64_t words = std::int64_t{1} << 32;
-  return b.either(b.multiply(b.convert(y, int64), b.constant(words, int64)),
-                  b.both(b.convert(x, int64), b.constant(words - 1, int64)));
+  return b.either(b.multiply(b.convert(y.id, int64), b.constant(words, int64)),
+                  b.both(b.convert(x.id, int64), b.constant(words - 1, int64)));
 }
 
 // By squaring. A negative exponent gives 1 / base^-exponent, truncated.

@@ -121,7 +121,7 @@ ArrayList Lowering::lower(const SwapRows& op, const Operation& at) {
 ArrayList Lowering::lower(const TriangularSolve& op, const Operation& at) {
   if (rows_of(at.input_shape(1)) > max_unrolled_size) return call(at);
   return for_each_column(*this, at, [&](const Example& example, const SymbolView& x) {
-    scalar::solve_triangular(op, example.matrix(at.inputs[0]).view(), x, solve_lower);
+    scalar::solve_triangular(example.matrix(at.inputs[0]).view(), op.upper, op.unit_diagonal, x, solve_lower);
   });
 }
 
@@ -129,7 +129,7 @@ ArrayList Lowering::lower(const Solve& op, const Operation& at) {
   if (rows_of(at.input_shape(1)) > max_unrolled_size) return call(at);
   return for_each_column(*this, at, [&](const Example& example, const SymbolView& x) {
     SymbolMatrix lu = example.matrix(at.inputs[1]);
-    scalar::solve_factored(op, lu.view(), example.vector(at.inputs[2]).view(), x, solve_lower);
+    scalar::solve_factored(lu.view(), example.vector(at.inputs[2]).view(), op.transposed, x, solve_lower);
   });
 }
 

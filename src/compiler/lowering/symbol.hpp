@@ -24,7 +24,7 @@ struct Symbol {
 
   friend Symbol operator==(Symbol a, Symbol b) { return {a.builder, a.builder->equal(a.id, b.id)}; }
   friend Symbol operator<(Symbol a, Symbol b) { return {a.builder, a.builder->less(a.id, b.id)}; }
-  friend Symbol isnan(Symbol x) { return {x.builder, x.builder->is_nan(x.id)}; }
+  friend Symbol is_nan(Symbol x) { return {x.builder, x.builder->is_nan(x.id)}; }
   friend Symbol select(Symbol condition, Symbol if_true, Symbol if_false) {
     return {condition.builder, condition.builder->select(condition.id, if_true.id, if_false.id)};
   }

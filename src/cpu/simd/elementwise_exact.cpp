@@ -2,8 +2,8 @@
 #include <type_traits>
 
 #include "src/core/dtypes.hpp"
-#include "src/cpu/elementwise_threefry.hpp"
 #include "src/cpu/simd/elementwise.hpp"
+#include "src/scalar/threefry.hpp"
 
 // Plain loops over functions of one element, which the compiler vectorises.
 namespace lamina::detail::host {
@@ -175,7 +175,9 @@ void add_exact_kernels<Isa::LAMINA_ISA>(ElementKernels& kernels) {
     else if constexpr (std::integral<T>) add_integer<T>(kernels);
     else add_floating<T>(kernels);
   });
-  const auto random_bits = [](int64_t key, int64_t counter) { return threefry(wrapping(key), wrapping(counter)); };
+  const auto random_bits = [](int64_t key, int64_t counter) {
+    return scalar::threefry(wrapping(key), wrapping(counter));
+  };
   set_binary<int64_t>(kernels[BinaryFn::Threefry], random_bits, 8);
 }
 

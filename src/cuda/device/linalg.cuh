@@ -1,24 +1,26 @@
-// Column-major, as cuSOLVER has it.
-template <class T>
-struct Matrix {
-  T& operator()(int64_t i, int64_t j) const { return data[j * rows + i]; }
+#include "src/scalar/scalar.hpp"
+// Each is pasted in without its own includes, so the order matters.
+#include "src/scalar/matrix.hpp"
 
-  T* data;
-  int64_t rows;
-};
+namespace scalar = lamina::detail::scalar;
 
-// Matrices with no gaps between them.
+// Column-major matrices, as cuSOLVER has them, with no gaps between them.
 struct Batch {
   template <class T>
-  Matrix<T> matrix(T* data, int64_t number) const {
-    return {data + number * rows * columns, rows};
+  scalar::MatrixView<T> matrix(T* data, int64_t number) const {
+    return {data + number * rows * columns, rows, columns, 1, rows};
+  }
+  // One column of them all.
+  template <class T>
+  scalar::MatrixView<T> column(T* data, int64_t number) const {
+    return {data + number * rows, rows, 1, 1, rows};
   }
   int64_t steps() const { return rows < columns ? rows : columns; }
 
   int64_t count, rows, columns, in_blocks;
 };
 
-// The threads that work on one matrix: a block, or for a tiny matrix just one. All take the same branches.
+// The scalar::Team that works on one matrix: a block, or for a tiny matrix one thread.
 struct Team {
   explicit Team(Batch batch)
       : rank(batch.in_blocks ? threadIdx.x : 0),
@@ -41,21 +43,16 @@ struct Team {
 #define FOR_EACH_MATRIX(batch) for (Team team(batch); team.matrix < batch.count; team.matrix += team.step)
 #define FOR_TEAM(i, first, end) for (int64_t i = (first) + team.rank; i < (end); i += team.size)
 
-// |x|, with NaN as infinity.
-inline double magnitude(double x) { return x != x ? INFINITY : fabs(x); }
-
+// A matrix in an operand of any strides, from element `first` on. A step of -1 numbers its rows and columns backwards.
 template <class T>
-void exchange(T& a, T& b) {
-  const T saved = a;
-  a = b;
-  b = saved;
-}
+struct Operand {
+  T operator()(int64_t i, int64_t j) const { return elements[first + step * (i * columns + j)]; }
 
-// (a + a^T) / 2, exact where a is symmetric.
+  const Elements<T>& elements;
+  int64_t first, rows, columns, step = 1;
+};
+
 template <class Result, class T>
 void symmetrise(Result* out, int64_t count, Elements<T> a, int64_t n) {
-  FOR_EACH(i, count) {
-    const T x = a[i], mirrored = a[i - i % (n * n) + i % n * n + i / n % n];
-    out[i] = x == mirrored ? x : x / 2 + mirrored / 2;
-  }
+  FOR_EACH(i, count) { out[i] = scalar::symmetric_element(Operand<T>{a, i - i % (n * n), n, n}, i % n, i / n % n); }
 }
