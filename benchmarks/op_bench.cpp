@@ -1,9 +1,11 @@
 // Prints the name and the median seconds of one op from each family. compare_ops.py times the same cases in PyTorch.
+// A case such as "svd 200 100 float64" is a factorisation, which compare_factorisations.py times in JAX.
 
 #include <cstdlib>
 #include <functional>
 #include <iostream>
 #include <lamina/lamina.hpp>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -31,11 +33,29 @@ class Generator {
   std::int64_t draws_ = 0;
 };
 
+// The call that a case names, if it is a factorisation.
+std::function<Tensor()> factorisation(const std::string& name) {
+  std::string op;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::string dtype;
+  if (!(std::istringstream(name) >> op >> rows >> columns >> dtype)) return nullptr;
+  const Tensor a = Generator().normal({rows, columns}, dtype == "float32" ? lm::float32 : lm::float64);
+  if (op == "eigh") return [symmetric = a + transpose(a, 0, 1)] { return lm::linalg::eigh(symmetric).eigenvalues; };
+  if (op == "svd") return [a] { return lm::linalg::svd(a).S; };
+  if (op == "qr") return [a] { return lm::linalg::qr(a).R; };
+  if (op == "lstsq") return [a, b = sum(a, 1)] { return lm::linalg::lstsq(a, b); };
+  throw std::invalid_argument("there is no factorisation called " + op);
+}
+
 void run(const std::vector<std::string>& wanted) {
   const auto time = [&](const std::string& name, const std::function<Tensor()>& op) {
     if (!wanted.empty() && std::ranges::find(wanted, name) == wanted.end()) return;
     std::cout << name << ' ' << bench::median_seconds(seconds_per_case, [&] { op().contiguous(); }) << '\n';
   };
+
+  for (const std::string& name : wanted)
+    if (const auto call = factorisation(name)) time(name, call);
 
   Generator draw;
   const Tensor x = draw.normal({1000, 1000});

@@ -8,6 +8,9 @@ find_package(range-v3 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(sleef REQUIRED IMPORTED_TARGET sleef)
+# The archives of the reference LAPACK and BLAS, and not whichever library the system has put in their place.
+find_library(LAMINA_LAPACK NAMES liblapack_pic.a liblapack.a PATH_SUFFIXES lapack REQUIRED)
+find_library(LAMINA_BLAS NAMES libblas_pic.a libblas.a PATH_SUFFIXES blas REQUIRED)
 
 # Only the example and the test of <lamina/ipopt.hpp> need it.
 if(LAMINA_BUILD_EXAMPLES OR LAMINA_BUILD_TESTS)

@@ -22,6 +22,9 @@ endif()
 set(lamina_version_script ${PROJECT_SOURCE_DIR}/cmake/hide_templates.map)
 target_link_options(lamina PRIVATE LINKER:--wrap=_Znwm LINKER:--version-script=${lamina_version_script})
 set_target_properties(lamina PROPERTIES LINK_DEPENDS ${lamina_version_script})
+# Its LAPACK is private, and runs on src/cpu/linalg_blas.cpp. So it and the program's own LAPACK never meet.
+target_link_libraries(lamina PRIVATE ${LAMINA_LAPACK} ${LAMINA_BLAS})
+target_link_options(lamina PRIVATE LINKER:--exclude-libs=ALL)
 
 # Gives a target the settings of the library's own sources.
 function(lamina_configure_sources target)
@@ -50,7 +53,8 @@ foreach(source IN LISTS lamina_sources)
 endforeach()
 
 # These instantiate src/scalar for numbers, which must round as the compiler's values do.
-set_source_files_properties(src/cpu/linalg_blocked.cpp src/cpu/linalg_elimination.cpp
+set_source_files_properties(src/cpu/linalg_blocked.cpp src/cpu/linalg_elimination.cpp src/cpu/linalg_exp.cpp
+                            src/cpu/linalg_orthogonal.cpp src/cpu/linalg_spectral.cpp
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 # The C printer holds the text of the special functions, which the library also compiles.
@@ -59,13 +63,12 @@ file(READ ${PROJECT_SOURCE_DIR}/src/compiler/c/special_functions.h lamina_specia
 file(CONFIGURE OUTPUT generated/special_functions.inc CONTENT "R\"c99(@lamina_special_functions@)c99\"\n" @ONLY)
 target_include_directories(lamina PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
-# Builds src/cpu/simd for one instruction set. Eigen is renamed in each, or their weak symbols would be shared.
+# Builds src/cpu/simd for one instruction set.
 function(lamina_add_isa isa)
   set(target lamina_simd_${isa})
   add_library(${target} OBJECT ${lamina_simd_sources})
   lamina_configure_sources(${target})
-  target_link_libraries(${target} PRIVATE Eigen3::Eigen)
-  target_compile_definitions(${target} PRIVATE LAMINA_ISA=${isa} Eigen=Eigen_${isa} EIGEN_DONT_PARALLELIZE NDEBUG)
+  target_compile_definitions(${target} PRIVATE LAMINA_ISA=${isa} NDEBUG)
   target_compile_options(${target} PRIVATE $<IF:${lamina_is_sanitized},-O1,-O3> ${ARGN})
   target_sources(lamina PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()

@@ -81,24 +81,28 @@ void lu_of_panel(const MatrixView<T>& a, int32_t* pivots) {
 }  // namespace
 
 template <class T>
+void Blocked<T>::multiply(View a, View b, View c, bool accumulate) {
+  constexpr std::size_t alignment = 64;
+  const Gemm gemm{.m = a.rows,
+                  .n = b.columns,
+                  .k = a.columns,
+                  .a = {a.row_step, a.column_step},
+                  .b = {b.row_step, b.column_step},
+                  .c = {c.row_step, c.column_step},
+                  .accumulate = accumulate};
+  const std::size_t bytes = gemm_scratch_bytes(gemm.m, gemm.n, gemm.k, dtype_of<T>);
+  std::size_t space = bytes + alignment;
+  const ScratchMatrix<T> memory(static_cast<int64_t>(space / sizeof(T)), 1);
+  void* scratch = memory.data;
+  gemm_function(dtype_of<T>)(gemm, a.data, b.data, c.data, std::align(alignment, bytes, scratch, space));
+}
+
+template <class T>
 void Blocked<T>::add_product(View a, View b, View sum) {
   constexpr int64_t unit = 16;
-  constexpr std::size_t alignment = 64;
   parallel_for(ceil_div(b.columns, unit), a.rows * a.columns / 4, [&](int64_t first, int64_t last) {
-    const int64_t start = first * unit;
-    const Gemm gemm{.m = a.rows,
-                    .n = std::min(last * unit, b.columns) - start,
-                    .k = a.columns,
-                    .a = {a.row_step, a.column_step},
-                    .b = {b.row_step, b.column_step},
-                    .c = {sum.row_step, sum.column_step},
-                    .accumulate = true};
-    const std::size_t bytes = gemm_scratch_bytes(gemm.m, gemm.n, gemm.k, dtype_of<T>);
-    std::size_t space = bytes + alignment;
-    const ScratchMatrix<T> memory(static_cast<int64_t>(space / sizeof(T)), 1);
-    void* scratch = memory.data;
-    gemm_function(dtype_of<T>)(gemm, a.data, &b(0, start), &sum(0, start),
-                               std::align(alignment, bytes, scratch, space));
+    const int64_t end = std::min(last * unit, b.columns);
+    multiply(a, b.column_range(first * unit, end), sum.column_range(first * unit, end), true);
   });
 }
 

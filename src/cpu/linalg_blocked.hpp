@@ -17,6 +17,8 @@ template <class T>
 struct Blocked {
   using View = const MatrixView<T>&;
 
+  // c = a b, or c += a b, on this thread.
+  static void multiply(View a, View b, View c, bool accumulate);
   static void add_product(View a, View b, View sum);
   // x = a^-1 x, for the lower triangle of a.
   static void solve_lower(View a, bool unit_diagonal, View x);

@@ -85,6 +85,14 @@ class ScratchMatrix : public MatrixView<T> {
   Tensor storage_;
 };
 
+// MatrixView::assign, on threads if the matrix is large.
+template <class T, class Value>
+void assign_in_parallel(const MatrixView<T>& x, const Value& value) {
+  parallel_for(x.rows, x.columns, [&](std::int64_t first, std::int64_t last) {
+    x.row_range(first, last).assign([&](std::int64_t i, std::int64_t j) { return value(first + i, j); });
+  });
+}
+
 template <class P>
 TensorList empty_results(const P& op, const Tensor& a) {
   TensorList results;

@@ -1,13 +1,22 @@
 #include "src/cpu/linalg_orthogonal.hpp"
 
+#include <array>
+#include <optional>
+
 #include "src/core/dtypes.hpp"
 #include "src/core/memory.hpp"
 #include "src/core/rounding.hpp"
+#include "src/cpu/linalg_lapack.hpp"
+#include "src/scalar/orthogonal.hpp"
 
 namespace lamina::detail::host {
 namespace {
 
 using std::int64_t;
+
+// Where the method changes, as measured.
+constexpr int64_t tiny_qr_side = 4;
+constexpr int64_t large_qr_side = 288;
 
 // Reflections are applied a panel at a time to a group of rows, so that both stay in the cache.
 constexpr int64_t panel_size = 32;
@@ -27,40 +36,47 @@ void for_each_group(const Rows& rows, int64_t first_row, const Body& body) {
 class QrSolver {
  public:
   QrSolver(int64_t m, int64_t n, int64_t q_columns)
-      : steps_(std::min(m, n)), columns_(n, m), q_(q_columns, m), reflections_(steps_, m, 0), diagonal_(1, q_columns) {}
+      : steps_(std::min(m, n)), columns_(n, m), q_(q_columns, m), signs_(1, q_columns) {}
 
   template <class T>
   void solve(const MatrixView<T>& a, const MatrixView<T>& q, const MatrixView<T>& r) {
-    columns_.assign(a.transposed());
+    assign_in_parallel(columns_, a.transposed());
     if (std::isinf(columns_.largest())) {
       q.fill(not_a_number<T>);
       return r.fill(not_a_number<T>);
     }
-    triangularise();
-    reflections_.write_product(q_);
-    const auto with_sign = [&](int64_t i, double x) { return diagonal_(0, i) < 0 ? 0 - x : x; };
-    q.assign([&](int64_t i, int64_t j) { return with_sign(j, q_(j, i)); });
-    r.assign([&](int64_t i, int64_t j) { return i > j ? 0 : with_sign(i, i == j ? diagonal_(0, i) : columns_(j, i)); });
+    factor();
+    for (int64_t k = 0; k < q.columns; ++k) signs_(0, k) = k < steps_ && columns_(k, k) < 0 ? -1 : 1;
+    const auto with_sign = [&](int64_t k, double x) { return signs_[0][k] * x + 0.0; };  // The sum turns -0 into 0.
+    assign_in_parallel(q, [&](int64_t i, int64_t j) { return with_sign(j, q_[j][i]); });
+    assign_in_parallel(r, [&](int64_t i, int64_t j) { return i > j ? 0 : with_sign(i, columns_[j][i]); });
   }
 
  private:
-  void triangularise() {
+  // Leaves r in the upper triangle.
+  void factor() {
+    const MatrixView<double> a = columns_.transposed();
+    if (std::array<double, tiny_qr_side> weights{}; std::max(a.rows, a.columns) <= tiny_qr_side)
+      return scalar::factor_householder(a, weights.data(), q_.transposed());
+    if (lapack::suits(a, large_qr_side)) return lapack::factor_householder(a, q_.transposed());
+
+    if (!reflections_) reflections_.emplace(steps_, a.rows, 0);
     for (int64_t start = 0; start < steps_; start += panel_size) {
       const int64_t end = std::min(start + panel_size, steps_);
       for (int64_t j = start; j < end; ++j) {
-        diagonal_(0, j) = reflections_.choose(j, columns_[j]);
-        reflections_.apply(j, columns_, j + 1, end);
+        columns_(j, j) = reflections_->choose(j, columns_[j]);
+        reflections_->apply(j, columns_, j + 1, end);
       }
       for_each_group(columns_, end, [&](int64_t first, int64_t last) {
-        for (int64_t j = start; j < end; ++j) reflections_.apply(j, columns_, first, last);
+        for (int64_t j = start; j < end; ++j) reflections_->apply(j, columns_, first, last);
       });
     }
+    reflections_->write_product(q_);
   }
 
   int64_t steps_;
-  Rows columns_, q_;
-  Reflections reflections_;
-  Rows diagonal_;
+  Rows columns_, q_, signs_;
+  std::optional<Reflections> reflections_;
 };
 
 // With its padding it may have more elements than a tensor can, which is a lack of memory and no fault of the caller's.

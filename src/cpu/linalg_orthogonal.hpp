@@ -6,8 +6,9 @@
 
 #include "src/cpu/linalg_matrices.hpp"
 
-// Reflections and rotations for Qr, Eigh and Svd, in float64 whatever the dtype. Vectors are rows, so that every inner
-// loop runs along memory.
+// Qr, Eigh and Svd work in float64 whatever the dtype. A tiny matrix goes to src/scalar and a large one to LAPACK.
+// These are the reflections and rotations for those between. Vectors are rows, so that every inner loop runs along
+// memory.
 namespace lamina::detail::host {
 
 const RowSweeps& sweeps();

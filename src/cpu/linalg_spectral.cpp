@@ -1,31 +1,24 @@
-// Eigh and Svd: reflections reduce a matrix to two diagonals, and the implicitly shifted QR iteration clears the
-// second. Eigen's solvers apply each rotation to whole vectors at once and allocate, which is slow both large and
-// small.
+// Eigh and Svd. For a matrix that is neither tiny nor large, reflections reduce it to two diagonals, and the implicitly
+// shifted QR iteration clears the second.
 
-#include <numbers>
 #include <numeric>
 #include <optional>
 
 #include "src/core/dtypes.hpp"
+#include "src/cpu/linalg_lapack.hpp"
 #include "src/cpu/linalg_orthogonal.hpp"
+#include "src/scalar/orthogonal.hpp"
 
 namespace lamina::detail::host {
 namespace {
 
 using std::int64_t;
 
-constexpr double epsilon = std::numeric_limits<double>::epsilon();
+// Where the method changes, as measured.
+constexpr int64_t tiny_spectrum_side = 3;
+constexpr int64_t large_spectrum_side = 160;
 
-// Scales by a power of two, so that no square overflows, and returns the factor that undoes it. There is none for a
-// matrix that is not finite.
-std::optional<double> normalise(const Rows& matrix) {
-  const double largest = matrix.largest();
-  if (std::isinf(largest)) return std::nullopt;
-  if (largest == 0 || (largest > 1e-10 && largest < 1e10)) return 1.0;
-  const double unit = std::ldexp(1.0, std::ilogb(largest));
-  matrix.assign([&](int64_t i, int64_t j) { return matrix(i, j) / unit; });
-  return unit;
-}
+constexpr double epsilon = std::numeric_limits<double>::epsilon();
 
 // The eigenvalue of [[a, b], [b, c]] that is nearer to c.
 double wilkinson_shift(double a, double b, double c) {
@@ -41,7 +34,7 @@ void rotate(const Givens& givens, double& x, double& y) {
 // The diagonal d and the one above it, e, of a normalised matrix.
 class TwoDiagonals {
  public:
-  explicit TwoDiagonals(int64_t n) : storage_(2, n), order_(static_cast<std::size_t>(n)) {}
+  explicit TwoDiagonals(int64_t n) : storage_(2, n) {}
 
   double& d(int64_t i) const { return storage_[0][i]; }
   double& e(int64_t i) const { return storage_[1][i]; }
@@ -62,68 +55,42 @@ class TwoDiagonals {
     return true;
   }
 
-  // Orders the positions by key(d), and equal ones as they are.
-  template <class Key>
-  void sort_by(const Key& key) {
-    std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::sort(order_, {}, [&](int64_t i) { return std::pair(key(d(i)), i); });
-  }
-  int64_t sorted(int64_t rank) const { return rank < storage_.columns ? order_[static_cast<std::size_t>(rank)] : rank; }
-
  private:
   bool is_negligible(int64_t i) const {
     return std::abs(e(i)) <= epsilon * (std::abs(d(i)) + std::abs(d(i + 1))) + 1e-100;
   }
 
   Rows storage_;
-  std::vector<int64_t> order_;
 };
 
-// A vector's free sign is fixed by its product with these weights. Being transcendental, they are orthogonal to no
-// vector that a symmetry makes special, so the result is continuous there.
-bool points_backwards(const Rows& vectors, int64_t i) {
-  double product = 0;
-  for (int64_t j = 0; j < vectors.columns; ++j) product += vectors(i, j) / (static_cast<double>(j) + std::numbers::pi);
-  return product < 0;
-}
+// A matrix, divided by its unit, and its factors u diag(d) v^T, in no order and with any signs.
+struct Spectrum {
+  Rows columns, u, v;
+  TwoDiagonals band;
+};
 
-void negate(const Rows& vectors, int64_t i) {
-  for (int64_t j = 0; j < vectors.columns; ++j) vectors(i, j) = 0 - vectors(i, j);
-}
-
-class EighSolver {
+class EighIteration {
  public:
-  EighSolver(int64_t n, bool vectors)
-      : n_(n), matrix_(n, n), vectors_(vectors ? n : 0, n), update_(1, n), reflections_(n - 1, n, 1), band_(n) {}
+  static constexpr bool is_symmetric = true;
 
-  // Returns false on failure.
-  template <class T>
-  bool solve(const MatrixView<T>& a, const MatrixView<T>& values) {
-    matrix_.assign([&](int64_t i, int64_t j) { return symmetric_element(a, i, j); });
-    const std::optional<double> unit = normalise(matrix_);
-    if (!unit || !diagonalise()) return false;
-    values.assign([&](int64_t, int64_t j) { return *unit * band_.d(band_.sorted(j)); });
-    return true;
-  }
+  explicit EighIteration(const Spectrum& spectrum)
+      : n_(spectrum.columns.rows),
+        matrix_(spectrum.columns),
+        vectors_(spectrum.v),
+        band_(spectrum.band),
+        update_(1, n_),
+        reflections_(n_ - 1, n_, 1) {}
 
-  template <class T>
-  void write_vectors(std::size_t /*which*/, const MatrixView<T>& out) const {
-    out.assign([&](int64_t i, int64_t j) { return vectors_(band_.sorted(j), i); });
-  }
-
- private:
-  bool diagonalise() {
+  // Returns whether it converged.
+  bool run() {
     tridiagonalise();
     if (vectors_.rows > 0) reflections_.write_product(vectors_);
     const bool converged = band_.clear_second_diagonal([&](int64_t first, int64_t last) { step(first, last); });
     rotations_.flush();
-    if (!converged) return false;
-    for (int64_t i = 0; i < vectors_.rows; ++i)
-      if (points_backwards(vectors_, i)) negate(vectors_, i);
-    band_.sort_by(std::identity());
-    return true;
+    return converged;
   }
 
+ private:
   // H a H = a - v w^T - w v^T, where w = p - (weight / 2) (p . v) v and p = weight a v.
   void tridiagonalise() {
     for (int64_t j = 0; j < n_; ++j) {
@@ -164,42 +131,29 @@ class EighSolver {
   }
 
   int64_t n_;
-  Rows matrix_, vectors_, update_;
+  const Rows &matrix_, &vectors_;
+  const TwoDiagonals& band_;
+  Rows update_;
   Reflections reflections_;
-  TwoDiagonals band_;
   RotationQueue rotations_{vectors_};
 };
 
-class SvdSolver {
+class SvdIteration {
  public:
-  SvdSolver(int64_t m, int64_t n, int64_t u_columns)
-      : n_(n),
-        columns_(n, m),
-        u_(u_columns, m),
-        v_(u_columns > 0 ? n : 0, n),
-        update_(1, m),
-        left_(n, m, 0),
-        right_(std::max<int64_t>(n - 1, 0), n, 1),
-        band_(n) {}
+  static constexpr bool is_symmetric = false;
 
-  // Returns false on failure.
-  template <class T>
-  bool solve(const MatrixView<T>& a, const MatrixView<T>& values) {
-    columns_.assign(a.transposed());
-    const std::optional<double> unit = normalise(columns_);
-    if (!unit || !diagonalise()) return false;
-    values.assign([&](int64_t, int64_t j) { return *unit * std::abs(band_.d(band_.sorted(j))); });
-    return true;
-  }
+  explicit SvdIteration(const Spectrum& spectrum)
+      : n_(spectrum.columns.rows),
+        columns_(spectrum.columns),
+        u_(spectrum.u),
+        v_(spectrum.v),
+        band_(spectrum.band),
+        update_(1, columns_.columns),
+        left_(n_, columns_.columns, 0),
+        right_(std::max<int64_t>(n_ - 1, 0), n_, 1) {}
 
-  template <class T>
-  void write_vectors(std::size_t which, const MatrixView<T>& out) const {
-    const Rows& vectors = which == 0 ? u_ : v_;
-    out.assign([&](int64_t i, int64_t j) { return vectors(band_.sorted(j), i); });
-  }
-
- private:
-  bool diagonalise() {
+  // Returns whether it converged.
+  bool run() {
     bidiagonalise();
     if (u_.rows > 0) {
       left_.write_product(u_);
@@ -210,16 +164,10 @@ class SvdSolver {
     });
     u_rotations_.flush();
     v_rotations_.flush();
-    if (!converged) return false;
-    for (int64_t i = 0; i < u_.rows; ++i) {
-      const bool flip = points_backwards(i < n_ ? v_ : u_, i);
-      if (flip && i < n_) negate(v_, i);
-      if (flip != (i < n_ && band_.d(i) < 0)) negate(u_, i);
-    }
-    band_.sort_by([](double value) { return -std::abs(value); });
-    return true;
+    return converged;
   }
 
+ private:
   void bidiagonalise() {
     for (int64_t j = 0; j < n_; ++j) {
       band_.d(j) = left_.choose(j, columns_[j]);
@@ -291,15 +239,84 @@ class SvdSolver {
   }
 
   int64_t n_;
-  Rows columns_, u_, v_, update_;
+  const Rows &columns_, &u_, &v_;
+  const TwoDiagonals& band_;
+  Rows update_;
   Reflections left_, right_;
-  TwoDiagonals band_;
   RotationQueue u_rotations_{u_}, v_rotations_{v_};
 };
 
-// Fills the results, which are the values and then any matrices of vectors, with solvers made from `sizes`.
-template <class Solver, class... Sizes>
-TensorList decompose(const Tensor& a, TensorList results, Sizes... sizes) {
+// Decomposes matrices of one size, each by the quickest method for that size.
+template <class Iteration>
+class SpectralSolver {
+ public:
+  SpectralSolver(int64_t m, int64_t n, int64_t u_columns, int64_t v_columns)
+      : spectrum_{Rows(n, m), Rows(u_columns, m), Rows(v_columns, n), TwoDiagonals(n)},
+        order_(static_cast<std::size_t>(n)) {}
+
+  // Returns false on failure.
+  template <class T>
+  bool solve(const MatrixView<T>& a, const MatrixView<T>& values) {
+    const MatrixView<double> matrix = spectrum_.columns.transposed();
+    const MatrixView<double> u = spectrum_.u.transposed();
+    const MatrixView<double> v = spectrum_.v.transposed();
+    double* const d = &spectrum_.band.d(0);
+    const double unit = load(a);
+    if (std::isnan(unit)) return false;
+    if (a.rows == a.columns && a.rows <= tiny_spectrum_side) {
+      if (!scalar::diagonalise(matrix, is_symmetric, d, u, v)) return false;
+    } else if (!lapack::suits(matrix, large_spectrum_side)) {
+      if (!iterate()) return false;
+    } else if (!lapack::diagonalise(matrix, is_symmetric, d, u, v)) {
+      load(a);  // On rare matrices, divide and conquer does not converge.
+      if (!iterate()) return false;
+    }
+    scalar::choose_signs(is_symmetric, d, u, v);
+    std::iota(order_.begin(), order_.end(), 0);
+    std::ranges::sort(order_, {}, [d](int64_t i) { return std::pair(is_symmetric ? d[i] : -d[i], i); });
+    values.assign([&](int64_t, int64_t j) { return unit * d[sorted(j)]; });
+    return true;
+  }
+
+  template <class T>
+  void write_vectors(std::size_t which, const MatrixView<T>& out) const {
+    const Rows& vectors = which == 0 && !is_symmetric ? spectrum_.u : spectrum_.v;
+    assign_in_parallel(out, [&](int64_t i, int64_t j) { return vectors[sorted(j)][i]; });
+  }
+
+ private:
+  static constexpr bool is_symmetric = Iteration::is_symmetric;
+
+  // Returns the unit.
+  template <class T>
+  double load(const MatrixView<T>& a) const {
+    const Rows& columns = spectrum_.columns;
+    assign_in_parallel(columns,
+                       [&](int64_t j, int64_t i) { return is_symmetric ? symmetric_element(a, i, j) : a(i, j); });
+    const double unit = scalar::unit_for(columns.largest());
+    if (unit != 1) columns.assign([&](int64_t j, int64_t i) { return columns(j, i) / unit; });
+    return unit;
+  }
+
+  bool iterate() {
+    if (!iteration_) iteration_.emplace(spectrum_);
+    return iteration_->run();
+  }
+
+  int64_t sorted(int64_t rank) const {
+    return rank < std::ssize(order_) ? order_[static_cast<std::size_t>(rank)] : rank;
+  }
+
+  Spectrum spectrum_;
+  std::vector<int64_t> order_;
+  std::optional<Iteration> iteration_;
+};
+
+// Fills the results, which are the values and then any matrices of vectors.
+template <class Iteration>
+TensorList decompose(const Tensor& a, TensorList results) {
+  const int64_t u_columns = results.size() > 2 ? columns_of(results[1].shape()) : 0;
+  const int64_t v_columns = results.size() > 1 ? columns_of(a.shape()) : 0;
   if (std::ranges::all_of(results, [](const Tensor& result) { return result.numel() == 0; })) return results;
   with_floating_type(a.dtype(), [&]<class T>() {
     const MatrixBatch<T> as(a);
@@ -307,7 +324,7 @@ TensorList decompose(const Tensor& a, TensorList results, Sizes... sizes) {
     std::vector<MatrixBatch<T>> vectors;
     for (std::size_t k = 1; k < results.size(); ++k) vectors.emplace_back(results[k]);
     as.in_parallel(16 * as.columns(), [&](int64_t first, int64_t last) {
-      Solver solver(sizes...);
+      SpectralSolver<Iteration> solver(as.rows(), as.columns(), u_columns, v_columns);
       for (int64_t i = first; i < last; ++i) {
         const bool solved = solver.solve(as[i], values[i]);
         if (!solved) values[i].fill(not_a_number<T>);
@@ -323,14 +340,8 @@ TensorList decompose(const Tensor& a, TensorList results, Sizes... sizes) {
 
 }  // namespace
 
-TensorList kernel(const Eigh& op, const Tensor& a) {
-  return decompose<EighSolver>(a, empty_results(op, a), rows_of(a.shape()), op.vectors);
-}
+TensorList kernel(const Eigh& op, const Tensor& a) { return decompose<EighIteration>(a, empty_results(op, a)); }
 
-TensorList kernel(const Svd& op, const Tensor& a) {
-  const TensorList results = empty_results(op, a);
-  const int64_t u_columns = op.vectors == SingularVectors::None ? 0 : columns_of(results[1].shape());
-  return decompose<SvdSolver>(a, results, rows_of(a.shape()), columns_of(a.shape()), u_columns);
-}
+TensorList kernel(const Svd& op, const Tensor& a) { return decompose<SvdIteration>(a, empty_results(op, a)); }
 
 }  // namespace lamina::detail::host

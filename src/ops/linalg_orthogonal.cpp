@@ -6,6 +6,8 @@
 #include "lamina/ops/linalg.hpp"
 #include "lamina/ops/products.hpp"
 #include "lamina/ops/reduction.hpp"
+#include "lamina/ops/shape.hpp"
+#include "src/core/dense.hpp"
 #include "src/ops/linalg.hpp"
 #include "src/ops/validation.hpp"
 
@@ -46,7 +48,8 @@ Tensor apply_pseudo_inverse(const Tensor& a, double cutoff, const Tensor& b) {
   const Tensor values = stop_gradient(s);
   const Tensor largest = slice_axis(values, s.ndim() - 1, {.size = std::min<std::int64_t>(s.shape().back(), 1)});
   const Tensor divisors = where(values <= cutoff * largest, infinity, values);
-  const Tensor block = matrix_product(matrix_transpose(u), matrix_product(a, v));
+  // Only derivatives read the block, and a concrete one has none.
+  const Tensor block = is_concrete(s) ? diag_embed(s) : matrix_product(matrix_transpose(u), matrix_product(a, v));
   // Dividing last keeps the tangents in range where a and b are both huge or both tiny.
   const Tensor c = b.defined() ? matmul(matrix_transpose(u), b) : matrix_transpose(u);
   const Shape blocks = replaced(c.shape(), c.ndim() - 1, rows_of(c.shape()));

@@ -1,8 +1,8 @@
 # Fails if OBJECTS, built for the instruction set ISA, define code that the linker could hand to a caller on a processor
-# without it. Code with external linkage must name the instruction set: as a template argument, or in Eigen's namespace.
+# without it. Code with external linkage must name the instruction set as a template argument.
 set(numbered_isas Baseline Avx2 Avx512)
 list(FIND numbered_isas ${ISA} number)
-set(names_isa "Eigen_${ISA}|\\(lamina::detail::host::Isa\\)${number}")
+set(names_isa "\\(lamina::detail::host::Isa\\)${number}")
 
 set(own_count 0)
 foreach(object IN LISTS OBJECTS)

@@ -103,6 +103,17 @@ TEST_CASE("products in every layout that cuBLAS takes or must be given a copy of
 }
 
 // A thread for each matrix, a block for each, and a call of cuSOLVER for each.
+// Their source is one, and nothing in it is contracted.
+TEST_CASE("tiny factorisations round as on the CPU", "[kernels]") {
+  const Function all = [](const Tensors& x) {
+    const auto [q, r] = linalg::qr(x[0]);
+    const auto [u, s, vh] = linalg::svd(x[0]);
+    const auto [w, v] = linalg::eigh(x[0]);
+    return Tensors{q, r, u, s, vh, w, v, linalg::matrix_exp(x[0]), linalg::inv(x[0]), linalg::det(x[0])};
+  };
+  check_eager(all, {noise({20, 3, 3})}, 0);
+}
+
 TEST_CASE("factorisations of each size", "[kernels]") {
   const std::int64_t n = GENERATE(0, 5, 11, 34);
   CAPTURE(n);

@@ -183,6 +183,19 @@ TEST_CASE("under any cap, compiling finishes or is a DeviceError") {
   }
 }
 
+TEST_CASE("under any cap, a large decomposition finishes or is a DeviceError") {
+  const auto decompose = [] {
+    lm::set_num_threads(1);
+    lm::linalg::eigh(lm::ones({200, 200}));
+  };
+  for (long room = megabyte; room <= 5 * megabyte; room += megabyte / 4) {
+    const std::string outcome = under_cap(room, decompose);
+    CAPTURE(room, outcome);
+    CHECK((outcome == "finished" || outcome.find("linalg::eigh: the cpu is out of memory") != std::string::npos));
+  }
+  CHECK(under_cap(32 * megabyte, decompose) == "finished");
+}
+
 TEST_CASE("whichever allocation fails, the error is a DeviceError, nothing leaks, and the function works afterwards") {
   const Tensor x = tensor({0.5, 1.5});
   for (const Host& host : hosts()) {

@@ -1,3 +1,8 @@
+#include <numbers>
+
+#include "src/scalar/exponential.hpp"
+#include "src/scalar/orthogonal.hpp"
+#include "tests/support/lanes.hpp"
 #include "tests/support/matrices.hpp"
 
 using lm::matmul;
@@ -61,6 +66,80 @@ TEST_CASE("qr, svd and eigh reproduce awkward matrices at any scale") {
       CHECK(near(matmul(v * lm::unsqueeze(w / scale, -2), transposed(v)), symmetric, 0, 1e-12));
     }
   }
+}
+
+TEST_CASE("large matrices decompose by the same conventions") {
+  const auto points_forwards = [](const Tensor& columns) {
+    return lm::all(matmul(1 / (lm::arange(columns.size(-2), lm::float64) + std::numbers::pi), columns) > -1e-14)
+        .item<bool>();
+  };
+  for (const auto& [m, n, scale] : {std::tuple{163, 163, 1e-250}, {290, 125, 1e250}}) {
+    CAPTURE(m, n);
+    const Tensor a = awkward_matrices(m, n);
+    const auto [u, s, vh] = la::svd(scale * a, scale > 1);
+    CHECK(is_orthonormal(u));
+    CHECK(is_orthonormal(transposed(vh)));
+    CHECK(points_forwards(transposed(vh)));
+    CHECK(points_forwards(lm::narrow(u, -1, n, u.size(-1) - n)));
+    CHECK(equal(s, lm::sort(lm::abs(s), -1, true).values));
+    CHECK(near(la::svdvals(a), s / scale, 0, 1e-11));
+    CHECK(near(matmul(lm::narrow(u, -1, 0, n) * lm::unsqueeze(s / scale, -2), vh), a, 0, 1e-11));
+    if (m != n) continue;
+    const Tensor symmetric = (a + transposed(a)) / 2;
+    const auto [w, v] = la::eigh(scale * symmetric);
+    CHECK(is_orthonormal(v));
+    CHECK(points_forwards(v));
+    CHECK(near(la::eigvalsh(symmetric), w / scale, 0, 1e-11));
+    CHECK(near(matmul(v * lm::unsqueeze(w / scale, -2), transposed(v)), symmetric, 0, 1e-11));
+    CHECK(lm::all(lm::isnan(la::eigh(symmetric[0] / lm::eye(n)).eigenvectors)).item<bool>());
+  }
+  for (const auto& [m, n, scale] : {std::tuple{330, 275, 1e-250}, {201, 610, 1e250}}) {
+    CAPTURE(m, n);
+    const Tensor a = lm::stack({scattered({m, n}), lm::ones({m, n})});
+    const auto [q, r] = la::qr(scale * a, "complete");
+    CHECK(is_orthonormal(q));
+    CHECK(equal(r, lm::triu(r)));
+    CHECK(lm::all(lm::diagonal(r, 0, -2, -1) >= 0).item<bool>());
+    CHECK(near(matmul(q, r / scale), a, 0, 1e-11));
+  }
+  const Tensor tall = lm::random::normal(lm::random::key(0), {1700, 50}, lm::float32);
+  const Tensor x = scattered({50}).to(lm::float32);
+  CHECK(near(la::lstsq(tall, matmul(tall, x)), x, 0, 1e-4));
+}
+
+TEST_CASE("the small algorithms work on a scalar that cannot branch") {
+  namespace scalar = lm::detail::scalar;
+  const Tensor a = lm::cat({awkward_matrices(3, 3), 1e200 * scattered({1, 3, 3}), 40 * scattered({1, 3, 3})});
+  const Tensor columns = lm::flatten(transposed(a), 1);
+  std::vector<Lanes> work;
+  const auto load = [&] { work = to_lanes(lm::cat({columns, lm::zeros({a.size(0), 48})}, 1)); };
+  const auto slot = [&](std::int64_t number) { return scalar::MatrixView<Lanes>{&work[9 * number], 3, 3, 1, 3}; };
+  const auto read = [](const scalar::MatrixView<Lanes>& x) {
+    return transposed(lm::reshape(from_lanes({x.data, 9}), {-1, 3, 3}));
+  };
+
+  load();
+  scalar::factor_householder(slot(0), slot(2).data, slot(1));
+  scalar::finish_qr(slot(0), slot(1));
+  CHECK(near(read(slot(0)), la::qr(a).R));
+  CHECK(near(read(slot(1)), la::qr(a).Q));
+
+  load();
+  const Lanes unit = scalar::unit_for(to_lanes(lm::amax(lm::abs(columns), 1, true))[0]);
+  for (Lanes& element : work) element = element / unit;
+  CHECK(scalar::diagonalise(slot(0), false, slot(3).data, slot(1), slot(2)).min() == 1);
+  scalar::choose_signs(false, slot(3).data, slot(1), slot(2));
+  scalar::sort_by_values(false, slot(3).data, slot(1), slot(2));
+  CHECK(near(from_lanes({slot(3).data, 3}) * from_lanes({&unit, 1}), la::svdvals(a)));
+  CHECK(is_orthonormal(read(slot(1))));
+  CHECK(near(lm::narrow(read(slot(2)), 0, 0, 1), transposed(la::svd(a).Vh)[lm::slice(0, 1)]));
+
+  load();
+  const auto add_product = [](const auto&... operands) { scalar::add_product(operands...); };
+  const Tensor exponentials =
+      read(scalar::Exponential(3, 1, work.data(), &work[54], scalar::Alone{}, add_product).run());
+  const Tensor is_moderate = lm::amax(lm::abs(a), {1, 2}, true) < 100;
+  CHECK(near(where(is_moderate, exponentials, 0), where(is_moderate, la::matrix_exp(a), 0)));
 }
 
 TEST_CASE("decompositions of known matrices") {

@@ -28,7 +28,7 @@ set(dependencies
     "omp\\.h|sleef:src/cpu/"
     "llvm:src/compiler/llvm/"
     "cub/|cublas|cuda[._]|cusolver|nvrtc:src/cuda/toolkit/"
-    "(unsupported/)?Eigen/:include/lamina/(detail/)?eigen|src/cpu/simd/|${users}"
+    "(unsupported/)?Eigen/:include/lamina/(detail/)?eigen|${users}"
     "ceres/:include/lamina/(detail/)?ceres|${users}"
     "Ip[A-Z]:include/lamina/(detail/)?ipopt|${users}")
 # Public headers that need a dependency, which the others therefore do not include.

@@ -59,6 +59,21 @@ TEST_CASE("large ops run on both sides of a fork") {
   CHECK(compiles_and_runs(threaded_size));
 }
 
+TEST_CASE("large decompositions run on several threads at once, after a fork, and under traps") {
+  lm::set_num_threads(2);
+  const Tensor a = lm::diag(lm::arange(170, lm::float64)) + lm::ones({170, 170});
+  const auto agree = [&] {
+    const Tensor values = lm::flip(lm::linalg::eigh(a).eigenvalues, 0);
+    return static_cast<bool>(near(lm::linalg::svdvals(lm::stack({a, -a})), lm::stack({values, values}), 0, 1e-10));
+  };
+  bool agree_beside = false;
+  std::thread beside([&] { agree_beside = agree(); });
+  CHECK(agree());
+  beside.join();
+  CHECK(agree_beside);
+  CHECK(in_child([&] { return feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW), agree(); }));
+}
+
 TEST_CASE("a child can use a jit function that another thread was compiling") {
   const auto shared = lm::jit(total, {.max_entries = 2});
   const auto is_right = [&](std::int64_t size) {

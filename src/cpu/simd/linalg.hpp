@@ -6,7 +6,7 @@
 
 namespace lamina::detail::host {
 
-// The sweeps below have no remainder loops: every width is a multiple of this.
+// Unless a sweep says otherwise, it has no remainder loop, and its width is a multiple of this.
 inline constexpr std::int64_t sweep_step = 8;
 
 struct RowBlock {
@@ -27,6 +27,9 @@ struct RowSweeps {
   // Row i loses x[i] y and, unless z is null, z[i] w.
   void (*subtract_outer)(const RowBlock& rows, const double* x, const double* y, const double* z, const double* w);
   void (*rotate)(const RowBlock& rows, const Rotation* rotations, std::int64_t count);
+  // y += a x, where the rows, of any width, hold the first of a symmetric a from the diagonal on, and the rest of a is
+  // 0.
+  void (*add_symmetric_product)(const RowBlock& rows, const double* x, double* y);
 };
 
 template <Isa isa>
