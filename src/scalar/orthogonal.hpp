@@ -151,9 +151,10 @@ auto diagonalise(const M& a, bool is_symmetric, S* values, const M& u, const M& 
     for (int64_t j = 0; j < v.columns; ++j) v(i, j) = number(i == j ? 1 : 0);
   }
   S sweeps_left = number(100);  // Far more than any matrix is known to need.
-  auto is_diagonal = sweeps_left == number(0);
+  const auto yes = number(0) < number(1);
+  auto is_diagonal = !yes;
   repeat_until(is_diagonal, [&] {
-    is_diagonal = number(0) == number(0);
+    is_diagonal = yes;
     for (int64_t q = 1; q < a.rows; ++q)
       for (int64_t p = 0; p < q; ++p) is_diagonal = both(is_diagonal, clear_pair(a, is_symmetric, p, q, u, v, team));
     return either(is_diagonal, (sweeps_left = sweeps_left - number(1)) == number(0));
@@ -168,12 +169,11 @@ auto diagonalise(const M& a, bool is_symmetric, S* values, const M& u, const M& 
 // to no vector that a symmetry makes special, so the result is continuous there.
 template <ScalarMatrix M, Selectable S, Team T = Alone>
 void choose_signs(bool is_symmetric, S* values, const M& u, const M& v, const T& team = {}) {
+  constexpr double pi = 3.141592653589793;  // NOLINT(modernize-use-std-numbers)
   const auto points_backwards = [](const M& x, int64_t j) {
     const S zero = constant_like(0, x(0, j));
     S product = zero;
-    for (int64_t i = 0; i < x.rows; ++i)
-      product =
-          product + x(i, j) / constant_like(static_cast<double>(i) + 3.141592653589793, zero);  // NOLINT(*-numbers)
+    for (int64_t i = 0; i < x.rows; ++i) product = product + x(i, j) / constant_like(static_cast<double>(i) + pi, zero);
     return product < zero;
   };
   const auto negate_if = [](auto flips, const M& x, int64_t j) {
@@ -199,9 +199,9 @@ void sort_by_values(bool ascending, S* values, const M& u, const M& v, const T& 
     return ascending ? values[j + 1] < values[j] : values[j] < values[j + 1];
   };
   if (v.rows < 2) return;
-  const S zero = constant_like(0, values[0]);
-  repeat_until(zero < zero, [&] {
-    auto is_sorted = zero == zero;
+  const auto yes = constant_like(0, values[0]) < constant_like(1, values[0]);
+  repeat_until(!yes, [&] {
+    auto is_sorted = yes;
     for (int64_t j = 0; j + 1 < v.rows; ++j) {
       const auto swaps = is_misplaced(j);
       if (surely(!swaps)) continue;
