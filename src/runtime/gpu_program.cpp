@@ -52,7 +52,7 @@ class GpuProgram::Run {
     for (const Tensor& input : inputs) inputs_.push_back(gpu::row_major(input));
     for (const Var output : owner.graph().outputs) outputs.push_back(gpu::empty(owner.graph().type(output)));
     if (!program_.checks.empty())
-      slot_ = gpu::filled_memory({{sizeof(FailureSlot) / sizeof(std::int64_t)}, int64, owner.device_}, INT64_MAX);
+      slot_ = gpu::filled_memory({{sizeof(FailureSlot) / sizeof(std::int64_t)}, int64, owner.device_}, no_failure);
   }
 
   void run(const Block& block) {
@@ -63,11 +63,8 @@ class GpuProgram::Run {
   bool queue_failure_among(std::size_t checks) {
     if (program_.checks.empty() || is_queued_) return is_queued_;
     const FailureSlot slot = *dense(transfer(slot_, cpu)).elements<FailureSlot>();
-    const std::vector<std::int64_t>& ranks = owner_.module_.first_ranks;
-    if (slot.rank >= ranks[checks] && slot.epoch >= epoch_) return false;
-    const auto check = std::ranges::upper_bound(ranks, slot.rank) - ranks.begin() - 1;
-    gpu::queue_failure(owner_.device_,
-                       {program_.checks[check], slot.rank - ranks[check], {slot.words.begin(), slot.words.end()}});
+    if (slot.rank >= owner_.ranks_.before(checks) && slot.epoch >= epoch_) return false;
+    gpu::queue_failure(owner_.device_, owner_.ranks_.failure_at(slot.rank, slot.words));
     return is_queued_ = true;
   }
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "src/compiler/cuda/module.hpp"
+#include "src/compiler/ir/check_ranks.hpp"
 #include "src/cuda/driver.hpp"
 #include "src/runtime/executable.hpp"
 
@@ -23,6 +24,7 @@ class GpuProgram final : public Executable {
   Device device_;
   gpu::Driver& driver_;
   compiler::Program program_;
+  compiler::CheckRanks ranks_{program_};
   compiler::cuda_c::Module module_;
   TensorList constants_;
   std::unique_ptr<const gpu::Library> library_;

@@ -1,8 +1,6 @@
 #include "src/runtime/native_program.hpp"
 
-#include <atomic>
 #include <chrono>
-#include <cstring>
 #include <exception>
 #include <range/v3/view/zip.hpp>
 
@@ -78,12 +76,6 @@ class TensorRun {
   alignas(64) std::byte small_[16384];
 };
 
-// The first failure that one worker has met. It has a cache line to itself.
-struct alignas(64) WorkerFailure {
-  std::pair<std::int32_t, std::int64_t> position{all_passed, 0};  // The number of the check, and the element.
-  std::array<std::uint64_t, max_checked_values> words{};
-};
-
 }  // namespace
 
 struct NativeProgram::Run : Frame {
@@ -93,43 +85,20 @@ struct NativeProgram::Run : Frame {
   bool operator()(OnError on_error) {
     const HeldTraps
         held;  // Machine code computes in spare lanes, and ahead of the checks and loops that guard a value.
-    if (!native.program_.checks.empty())
-      for (int worker = 0; worker < workers; ++worker) std::construct_at(failure_in(local(worker)));
+    std::construct_at(&failure());
     if (seconds != nullptr) last_step = Clock::now();
     run_steps(native.code_.entry, this, local(0), nullptr, 0, 0);
-    if (failed_check != all_passed && on_error == OnError::Throw) raise(first_failure());
+    if (has_failed() && on_error == OnError::Throw) raise(native.ranks_.failure_at(failure().rank, failure().words));
     if (error) std::rethrow_exception(error);
-    return failed_check == all_passed;
+    return !has_failed();
   }
 
-  std::byte* local(std::int64_t worker) const { return shared + native.workspace_bytes(static_cast<int>(worker)); }
-  WorkerFailure* failure_in(std::byte* memory) const {
-    return reinterpret_cast<WorkerFailure*>(memory + native.worker_bytes_) - 1;
+  // Between loops over tiles, the first worker has the first failure of all.
+  WorkerFailure& failure(std::int64_t worker = 0) const {
+    return *reinterpret_cast<WorkerFailure*>(shared + native.workspace_bytes(static_cast<int>(worker)));
   }
-
-  FailedCheck first_failure() const {
-    WorkerFailure first;
-    for (int worker = 0; worker < workers; ++worker)
-      first = std::ranges::min(first, *failure_in(local(worker)), {}, &WorkerFailure::position);
-    return {native.program_.checks[failed_check], first.position.second, {first.words.begin(), first.words.end()}};
-  }
-
-  static void note_failure(Frame* frame, std::byte* memory, const CheckSite* site, std::int64_t element,
-                           std::int64_t lane_stride, std::int64_t width, const std::byte* operands) noexcept {
-    Run& run = *static_cast<Run*>(frame);
-    const std::int64_t lane = std::find(operands, operands + width, std::byte{0}) - operands;
-    const std::pair position(site->check, element + lane * lane_stride);
-    WorkerFailure& failure = *run.failure_in(memory);
-    if (lane == width || position >= failure.position) return;
-    failure.position = position;
-    for (auto [word, dtype] : ranges::views::zip(failure.words, run.native.program_.checks[site->check].dtypes)) {
-      operands += width * sizeof word;
-      std::memcpy(&word, operands + lane * size_of(dtype), size_of(dtype));
-    }
-    const std::atomic_ref lowest(run.failed_check);
-    std::int32_t seen = lowest;
-    while (site->check < seen && !lowest.compare_exchange_weak(seen, site->check)) continue;
-  }
+  std::byte* local(std::int64_t worker) const { return reinterpret_cast<std::byte*>(&failure(worker) + 1); }
+  bool has_failed() const { return failure().rank != no_failure; }
 
   // The address is fixed, and not local.
   Tensor tensor_at(const Address& address, const TensorType& type) const {
@@ -144,7 +113,7 @@ struct NativeProgram::Run : Frame {
 
   static std::int32_t call(Frame* frame, const Call* step) noexcept {
     Run& run = *static_cast<Run*>(frame);
-    if (run.failed_check != all_passed && effects_of(step->primitive).any()) return 1;
+    if (run.has_failed() && effects_of(step->primitive).any()) return 1;
     try {
       const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
       TensorList operands;
@@ -170,6 +139,7 @@ struct NativeProgram::Run : Frame {
     const std::int64_t grains = ceil_div(extent, tiles->grain);
     const std::int64_t parts = std::min<std::int64_t>(run.workers, grains);
     const auto start = [&](std::int64_t part) { return std::min(grains * part / parts * tiles->grain, extent); };
+    for (std::int64_t part = 1; part < parts; ++part) std::construct_at(&run.failure(part));
     // All the threads or none: OpenMP allocates when the size of its team changes.
     host::parallel_for(parts > 1 ? run.workers : 1, host::parallel_threshold,
                        [&](std::int64_t first, std::int64_t last) {
@@ -177,7 +147,10 @@ struct NativeProgram::Run : Frame {
                          for (std::int64_t part = first; part < std::min(last, parts); ++part)
                            run_steps(work, frame, run.local(part), bound, start(part), start(part + 1));
                        });
-    for (std::int64_t part = 0; part < parts; ++part) run_steps(finish, frame, run.local(part), bound, 0, 0);
+    for (std::int64_t part = 0; part < parts; ++part) {
+      run_steps(finish, frame, run.local(part), bound, 0, 0);
+      if (run.failure(part).rank < run.failure().rank) run.failure() = run.failure(part);
+    }
   }
 
   static void after_step(Frame* frame, const Step* step) noexcept {
@@ -203,6 +176,7 @@ NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose)
   const Runtime runtime{
       .vector_bytes = target.vector_bytes,
       .vector_registers = target.vector_registers,
+      .ranks = ranks_,
       .vector_function = vector_function,
       .vector_sine_and_cosine = host::vector_sine_and_cosine,
       .plan_product =
@@ -213,7 +187,6 @@ NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose)
       .multiply = [](const void* plan,
                      auto... arguments) { static_cast<const NativeProduct*>(plan)->run(arguments...); },
       .call = Run::call,
-      .note_failure = Run::note_failure,
       .run_tiles = Run::run_tiles,
       .after_step = purpose == Purpose::Profile ? Run::after_step : nullptr};
   if constexpr (LAMINA_HAS_LLVM) code_ = generate_machine_code(program_, runtime);

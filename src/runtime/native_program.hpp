@@ -26,9 +26,10 @@ class NativeProgram final : public Executable {
   struct Run;
 
   compiler::Program program_;
+  compiler::CheckRanks ranks_{program_};
   bool is_parallel_;
   std::deque<NativeProduct> products_;
-  std::size_t worker_bytes_ = 0;  // The program's local memory, the products' scratch memory, and a failure.
+  std::size_t worker_bytes_ = 0;  // A WorkerFailure, the program's local memory, and the products' scratch memory.
   compiler::MachineCode code_;
 };
 

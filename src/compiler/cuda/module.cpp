@@ -7,6 +7,7 @@
 
 #include "src/compiler/c/expressions.hpp"
 #include "src/compiler/cuda/text.hpp"
+#include "src/compiler/ir/check_ranks.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
@@ -78,8 +79,8 @@ class KernelWriter {
 
 class NestPrinter {
  public:
-  NestPrinter(const Program& program, const Module& module, const Nest& nest)
-      : program_(program), module_(module), nest_(nest), order_(nest.loops) {
+  NestPrinter(const Program& program, const CheckRanks& ranks, const Nest& nest)
+      : program_(program), ranks_(ranks), nest_(nest), order_(nest.loops) {
     std::map<Axis, std::int64_t> traffic;  // Of a step along the axis. Neighbouring threads take the cheapest.
     for (const Instruction& instruction : nest.code) {
       if (!instruction.has_address()) continue;
@@ -143,7 +144,7 @@ class NestPrinter {
       const Instruction& instruction = nest_.code[id];
       if (!is_needed[id]) continue;
       if (instruction.opcode == Opcode::Position) out.use_axis(static_cast<Axis>(instruction.payload));
-      if (instruction.opcode == Opcode::Check) print_check(out, instruction);
+      if (instruction.opcode == Opcode::Check) out.check(instruction, ranks_.of(instruction));
       else if (!instruction.has_address()) out.line("{}", define_value(nest_.code, id));
       else if (instruction.writes()) print_write(out, id, std::ranges::binary_search(sums, id));
       else out.line("const {} {} = {};", c::type_name(instruction.dtype), c::value_name(id), element(out, id));
@@ -152,11 +153,6 @@ class NestPrinter {
 
   std::string element(KernelWriter& out, Id id) const {
     return out.element(program_.locate(nest_.code[id]), nest_.code[id]);
-  }
-
-  void print_check(KernelWriter& out, const Instruction& instruction) const {
-    const CheckSite& site = program_.check_sites[instruction.payload];
-    out.check(instruction, Affine{module_.first_ranks[site.check]}.add(site.element));
   }
 
   void print_write(KernelWriter& out, Id id, bool is_sum) const {
@@ -241,18 +237,19 @@ class NestPrinter {
   }
 
   const Program& program_;
-  const Module& module_;
+  const CheckRanks& ranks_;
   const Nest& nest_;
   Axes order_;  // The outermost first.
   std::map<Id, int> writes_to_;
 };
 
-void print_block(const Program& program, const Block& block, Module& module, std::set<std::string>& defined) {
+void print_block(const Program& program, const CheckRanks& ranks, const Block& block, Module& module,
+                 std::set<std::string>& defined) {
   for (const Step& step : block) {
-    for (const Block* inner : blocks_of(step)) print_block(program, *inner, module, defined);
+    for (const Block* inner : blocks_of(step)) print_block(program, ranks, *inner, module, defined);
     const auto* nest = std::get_if<Nest>(&step.what);
     if (nest == nullptr) continue;
-    NestPrinter printer(program, module, *nest);
+    NestPrinter printer(program, ranks, *nest);
     printer.print();
     module.local_bytes = std::max(module.local_bytes, printer.local_bytes);
     std::vector<Launch>& launches = module.launches[nest];
@@ -267,10 +264,8 @@ void print_block(const Program& program, const Block& block, Module& module, std
 
 Module print_module(const Program& program) {
   Module module;
-  for (const TypedCheck& check : program.checks)
-    module.first_ranks.push_back(module.first_ranks.back() + numel_of(check.shape));
   std::set<std::string> defined;
-  print_block(program, program.steps, module, defined);
+  print_block(program, CheckRanks(program), program.steps, module, defined);
   if (!defined.empty()) module.source = complete_source("", module.source);
   return module;
 }

@@ -12,7 +12,7 @@ namespace lamina::detail::compiler::cuda_c {
 
 // Where kernels keep the first failure, as in note_failure of prelude.cuh. Each word starts as INT64_MAX.
 struct FailureSlot {
-  std::int64_t rank;   // The number of the element, among those of all the checks.
+  std::int64_t rank;   // See CheckRanks.
   std::int64_t epoch;  // The host starts a new one after each step of a loop that holds checks.
   std::int64_t lock;
   std::array<std::uint64_t, max_checked_values> words;
@@ -32,7 +32,6 @@ struct Launch {
 struct Module {
   std::string source;
   std::unordered_map<const Nest*, std::vector<Launch>> launches;
-  std::vector<std::int64_t> first_ranks{0};  // Of each check, and then the end.
   std::size_t local_bytes = 0;  // The Local storage holds the parts of a reduction from one launch to the next.
 };
 

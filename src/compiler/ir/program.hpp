@@ -199,9 +199,6 @@ struct CheckSite {
   Affine element;  // In row-major order.
 };
 
-// Stands for the number of the first check that failed, if none has.
-inline constexpr std::int32_t all_passed = INT32_MAX;
-
 // What the instructions of a stage refer to by number.
 struct Declarations {
   std::vector<std::int64_t> extents;  // By axis.

@@ -33,6 +33,8 @@ class Emitter {
   Value parameter(unsigned position) const { return LLVMGetParam(function, position); }
   Value frame() const { return parameter(0); }
   Value local() const { return parameter(1); }
+  // The WorkerFailure's rank, which its words follow.
+  Value failure() const { return advanced(local(), boolean, integer(-std::int64_t{sizeof(WorkerFailure)})); }
 
   Value variable(Type of, std::int64_t count = 1) const;
   Value call(Value callee, Type result, Values arguments) const;
@@ -40,7 +42,7 @@ class Emitter {
 
   // Returns the branch.
   Value when(Value condition, FunctionRef<void()> if_true, FunctionRef<void()> if_false = [] {}) const;
-  // A cold path, which takes the spills around its calls on itself.
+  // The same for a cold path.
   void unless_as_expected(Value condition, FunctionRef<void()> if_false) const;
   void loop(Value first, Value last, std::int64_t step, FunctionRef<void(Value)> body) const;
   LLVMBasicBlockRef new_block() const { return LLVMAppendBasicBlockInContext(context, function, ""); }

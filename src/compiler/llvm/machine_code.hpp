@@ -1,11 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 
-#include "src/compiler/ir/program.hpp"
+#include "src/compiler/ir/check_ranks.hpp"
 
 namespace lamina::detail::compiler {
 
@@ -14,7 +15,12 @@ struct Frame {
   const void* const* inputs;
   void* const* outputs;
   std::byte* shared;
-  std::int32_t failed_check = all_passed;  // The lowest so far.
+};
+
+// The first failure that a worker has met. It is the cache line in front of the worker's local memory.
+struct alignas(64) WorkerFailure {
+  std::int64_t rank = no_failure;
+  std::array<std::uint64_t, max_checked_values> words{};
 };
 
 // Runs some steps, and returns 0 unless a Call has asked to stop. `bound` has the values of the enclosing loops' axes,
@@ -32,6 +38,7 @@ __attribute__((no_sanitize("undefined"))) inline std::int32_t run_steps(StepsFun
 // What machine code calls.
 struct Runtime {
   std::int64_t vector_bytes, vector_registers;
+  const CheckRanks& ranks;
   // For a library function: one that takes and gives whole vectors of that size.
   std::function<const void*(const Instruction&)> vector_function;
   const void* (*vector_sine_and_cosine)(DType dtype);  // Returns the one, and stores the other at its second argument.
@@ -39,9 +46,6 @@ struct Runtime {
   std::function<const void*(const Product&, const Tiles*)> plan_product;
   void (*multiply)(const void* plan, const void* a, const void* b, void* c, std::int64_t tile_size, std::byte* local);
   std::int32_t (*call)(Frame* frame, const Call* call);
-  // For `width` lanes of a Check that may have failed. The lanes of each operand start `width` words after the last's.
-  void (*note_failure)(Frame* frame, std::byte* local, const CheckSite* site, std::int64_t element,
-                       std::int64_t lane_stride, std::int64_t width, const std::byte* operands);
   void (*run_tiles)(Frame* frame, const Tiles* tiles, StepsFunction work, StepsFunction finish,
                     const std::int64_t* bound);
   void (*after_step)(Frame* frame, const Step* step);  // Or null.

@@ -64,14 +64,13 @@ class NestPrinter {
   void emit_instructions(std::size_t level) {
     const bool is_innermost = level == nest_.loops.size();
     std::vector<Id> sums;
-    std::vector<Id> checks;
     for (Id i = 0; i < nest_.code.size(); ++i) {
       const Instruction& instruction = nest_.code[i];
       if (instruction.opcode == Opcode::Accumulate) {
         if (is_innermost) accumulate(i);
         else if (levels_[i] == level) sums.push_back(i);
       } else if (instruction.opcode == Opcode::Check) {
-        checks.push_back(i);
+        if (is_innermost) check(i);
       } else if (levels_[i] != level) {
         continue;
       } else if (instruction.opcode == Opcode::Store) {
@@ -80,7 +79,7 @@ class NestPrinter {
         is_innermost ? value(i) : vector(i);
       }
     }
-    if (is_innermost) return test(checks);
+    if (is_innermost) return;
 
     for (const Id i : sums) {
       const Instruction& sum = nest_.code[i];
@@ -240,32 +239,44 @@ class NestPrinter {
     memory_.store(fields[0], dynamic_terms(i), values);
   }
 
-  // One branch serves all the checks, and comes last so that the body stays one basic block.
-  void test(const std::vector<Id>& checks) {
-    if (checks.empty()) return;
-    Value ok = nullptr;
-    for (const Id i : checks) {
-      const auto& operands = nest_.code[i].operands;
-      ok = ok == nullptr ? vector(operands[0]) : e_.binary(BinaryFn::And, boolean, ok, vector(operands[0]));
-      for (const Id operand : operands)
-        if (operand != no_id) vector(operand);  // What the cold path made would not dominate its other uses.
-    }
-    if (width_ > 1) ok = e_.intrinsic("llvm.vector.reduce.and", {LLVMTypeOf(ok)}, {ok});
-    e_.unless_as_expected(ok, [&] {
-      Value lanes = e_.variable(e_.type(int64), (1 + std::int64_t{max_checked_values}) * width_);
-      for (const Id i : checks) note_failure(nest_.code[i], lanes);
+  // Keeps the first failing lane in the WorkerFailure, if its rank is lower. A call here would make the loop spill.
+  void check(Id i) {
+    const auto& operands = nest_.code[i].operands;
+    for (const Id operand : operands)  // What the cold path made would not dominate its other uses.
+      if (operand != no_id) value(operand);
+    const bool varies = memory_.varies(operands[0]);
+    Value flags = varies ? failing_lanes(value(operands[0])) : nullptr;
+    const auto bits = [&] { return e_.intrinsic("llvm.vector.reduce.or", {LLVMTypeOf(flags)}, {flags}); };
+    e_.unless_as_expected(varies ? LLVMBuildIsNull(e_.builder, bits(), "") : value(operands[0]), [&] {
+      Value lane = e_.integer(0);
+      if (varies)
+        lane = e_.intrinsic("llvm.cttz", {e_.type(int64)},
+                            {LLVMBuildZExt(e_.builder, bits(), e_.type(int64), ""), e_.constant(1, boolean)});
+      Value rank = in_lane(e_.runtime.ranks.of(nest_.code[i]), lane);
+      e_.when(LLVMBuildICmp(e_.builder, LLVMIntSLT, rank, e_.load(e_.failure(), int64), ""), [&] {
+        e_.store(e_.failure(), int64, rank);
+        for (std::int64_t k = 1; k < std::ssize(operands) && operands[k] != no_id; ++k) {
+          Value shown = value(operands[k]);
+          if (memory_.varies(operands[k])) shown = LLVMBuildExtractElement(e_.builder, shown, lane, "");
+          e_.store(e_.advanced(e_.failure(), int64, e_.integer(k)), nest_.code[operands[k]].dtype, shown);
+        }
+      });
     });
   }
 
-  void note_failure(const Instruction& check, Value lanes) {
-    for (std::int64_t k = 0; k < std::ssize(check.operands); ++k)
-      if (const Id operand = check.operands[k]; operand != no_id)
-        e_.store(e_.advanced(lanes, int64, e_.integer(k * width_)), nest_.code[operand].dtype, vector(operand));
-    const CheckSite& site = e_.program.check_sites[check.payload];
-    e_.call(e_.pointer(reinterpret_cast<const void*>(e_.runtime.note_failure)), nullptr,
-            {e_.frame(), e_.local(), e_.pointer(&site),
-             LLVMBuildAdd(e_.builder, e_.sum_of(site.element.terms), e_.integer(site.element.constant), ""),
-             e_.integer(nest_.lanes ? site.element.factor_of(*nest_.lanes) : 0), e_.integer(width_), lanes});
+  // Each of the at most 32 lanes has its own bit if it fails. LLVM narrows this with fewer shuffles than a mask.
+  Value failing_lanes(Value ok) const {
+    Values bits;
+    for (std::int64_t lane = 0; lane < width_; ++lane) bits.push_back(e_.constant(std::uint64_t{1} << lane, int32));
+    return LLVMBuildSelect(e_.builder, ok, LLVMConstNull(e_.type(int32, width_)), e_.from_lanes(bits), "");
+  }
+
+  Value in_lane(const Affine& index, Value lane) const {
+    Value first = e_.integer(index.constant);
+    if (!index.is_constant()) first = LLVMBuildAdd(e_.builder, e_.sum_of(index.terms), first, "");
+    if (width_ == 1) return first;
+    return LLVMBuildAdd(e_.builder, first,
+                        LLVMBuildMul(e_.builder, lane, e_.integer(index.factor_of(*nest_.lanes)), ""), "");
   }
 
   Value sum_so_far(Id i) const {

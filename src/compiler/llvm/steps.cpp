@@ -82,10 +82,8 @@ class StepPrinter {
       e_.positions[loop.step] = step;
       e_.positions[loop.parity] = parity_of(step);
       if (loop.condition) leave_unless(e_.load(address(*loop.condition), boolean));
-      if (loop.guarding_checks > 0) {
-        Value failed = e_.load(e_.advanced(e_.frame(), boolean, e_.integer(offsetof(Frame, failed_check))), int32);
-        leave_unless(LLVMBuildICmp(e_.builder, LLVMIntSGE, failed, e_.constant(loop.guarding_checks, int32), ""));
-      }
+      if (const std::int64_t guarding = e_.runtime.ranks.before(loop.guarding_checks); guarding > 0)
+        leave_unless(LLVMBuildICmp(e_.builder, LLVMIntSGE, e_.load(e_.failure(), int64), e_.integer(guarding), ""));
       emit(loop.body);
     });
     e_.positions.erase(loop.step);
