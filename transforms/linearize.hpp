@@ -8,9 +8,10 @@ namespace lamina::detail {
 // Records what is done to its tracers, the tangents, and lets all else go by. Control flow that mixes the two is split.
 class TangentRecorder final : public Recorder {
  public:
-  using Recorder::Product;
+  using Recorder::RecordingKind;
 
-  explicit TangentRecorder(const char* transform, Product product = Product::Tape) : Recorder(transform, product) {}
+  explicit TangentRecorder(const char* transform, RecordingKind kind = RecordingKind::Tape)
+      : Recorder(transform, kind) {}
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override;
   Flags which_are_tangents(const Inputs& inputs) const;

@@ -36,7 +36,7 @@ TensorList drop_unused_captures(Graph& graph, const TensorList& captures) {
 class BodyRecorder final : public Recorder {
  public:
   explicit BodyRecorder(const char* transform)
-      : Recorder(transform, Product::Program),
+      : Recorder(transform, RecordingKind::Program),
         capturing_(tracing.capturing_layer, this),
         of_outer_(std::exchange(tracing.dependencies, {})) {}
   ~BodyRecorder() {
@@ -69,8 +69,8 @@ class BodyRecorder final : public Recorder {
 
 }  // namespace
 
-Recorder::Recorder(const char* transform, Product product)
-    : Layer(transform), product_(product), graph_(std::make_shared<Graph>()) {
+Recorder::Recorder(const char* transform, RecordingKind kind)
+    : Layer(transform), kind_(kind), graph_(std::make_shared<Graph>()) {
   graph_->variables.reserve(32);
   graph_->nodes.reserve(16);
 }
@@ -82,7 +82,7 @@ Tensor Recorder::argument(const TensorType& type) { return tracer_for(graph_->ad
 Var Recorder::variable_for(const Tensor& tensor) {
   if (const auto* tracer = own<GraphTracer>(tensor)) return tracer->var;
   const auto next = static_cast<Var>(graph_->variables.size());
-  if (product_ == Product::Program) {
+  if (kind_ == RecordingKind::Program) {
     const auto [entry, is_new] = known_.emplace(&TensorAccess::impl(tensor), next);
     if (!is_new) return entry->second;
     if (is_concrete(tensor)) return graph_->add_variable(type_of(tensor), tensor);
@@ -115,7 +115,7 @@ Closure Recorder::finish(const Inputs& outputs, std::optional<int> order) {
   }
   graph_->inputs.append(capture_vars_);
   graph_->order = order;
-  if (product_ == Product::Tape) return {std::move(graph_), std::move(captures_)};
+  if (kind_ == RecordingKind::Tape) return {std::move(graph_), std::move(captures_)};
   const Unwatched own_tensors;
   *graph_ = simplify(*graph_);
   TensorList captures = drop_unused_captures(*graph_, captures_);

@@ -28,16 +28,16 @@ class Recorder : public Layer {
  protected:
   // A tape is run once, so it is kept as it was recorded and captures even the concrete tensors that it uses. A
   // program holds those as constants, and is simplified.
-  enum class Product : std::uint8_t { Tape, Program };
+  enum class RecordingKind : std::uint8_t { Tape, Program };
 
-  Recorder(const char* transform, Product product);
+  Recorder(const char* transform, RecordingKind kind);
   ~Recorder() = default;
 
   Var variable_for(const Tensor& tensor);
   Tensor tracer_for(Var var) const;
 
  private:
-  Product product_;
+  RecordingKind kind_;
   std::shared_ptr<Graph> graph_;
   TensorList captures_;
   Vars capture_vars_;

@@ -109,7 +109,7 @@ Split split_graph(const Graph& graph, const Flags& linear, const Flags& forced) 
   const TypeList types = input_types(graph);
   Split split;
   split.graph = make_graph(flagged(types, linear, false), [&](const TensorList& known) {
-    TangentRecorder recorder(control_name, TangentRecorder::Product::Program);
+    TangentRecorder recorder(control_name, TangentRecorder::RecordingKind::Program);
     TensorList tangents;
     for (const TensorType& type : flagged(types, linear)) tangents.push_back(recorder.argument(type));
     const TensorList results = run(graph, interleave(linear, tangents, known));

@@ -17,7 +17,7 @@ struct Derivation {
   Rule rule;
   Flags operands{};  // Which are perturbed, linear or batched.
   std::int64_t examples = 0;
-  Forms cotangents{};
+  Packings cotangents{};
   Hazard beyond = Hazard::None;
   int order = tracing.pending_derivatives;
 

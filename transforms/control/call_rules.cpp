@@ -123,13 +123,13 @@ TensorList split_of_call(const P& op, TangentRecorder& recorder, const Inputs& i
 template <CallPrimitive P>
 void transpose_of_call(const P& op, std::span<const Cotangent> cts, const Slots& operands) {
   const Flags linear = linear_flags(operands);
-  const Forms forms = forms_of(cts);
+  const Packings packings = packings_of(cts);
   Hazard beyond = Hazard::None;
   for (const Slot& operand : flagged(operands, linear)) beyond = std::max(beyond, operand.hazard());
   const auto body =
-      derived_call(op, {.rule = Rule::Transpose, .operands = linear, .cotangents = forms, .beyond = beyond},
-                   [&] { return transpose_body(*op.body, linear, forms, {}, beyond); });
-  const TensorList inputs = chain(known_values(operands, linear), pack(cts, forms, output_types(*op.body)));
+      derived_call(op, {.rule = Rule::Transpose, .operands = linear, .cotangents = packings, .beyond = beyond},
+                   [&] { return transpose_body(*op.body, linear, packings, {}, beyond); });
+  const TensorList inputs = chain(known_values(operands, linear), pack(cts, packings, output_types(*op.body)));
   add_to_linear(operands, linear, unpack(bind_all(body->call, inputs), body->outputs));
 }
 

@@ -150,10 +150,11 @@ void transpose_rule(const Cond& op, std::span<const Cotangent> cts, const Slots&
   const Tensor& predicate = operands[0].value();
   const Slots arguments = part_of(operands, 1);
   const Flags linear = linear_flags(arguments);
-  const Forms forms = forms_of(cts);
-  const auto [if_true, if_false] = derive_branches(
-      op, [&](const Graph& branch, const Forms& shared) { return transpose_body(branch, linear, forms, shared); });
-  const TensorList inputs = chain(known_values(arguments, linear), pack(cts, forms, output_types(*op.if_true)));
+  const Packings packings = packings_of(cts);
+  const auto [if_true, if_false] = derive_branches(op, [&](const Graph& branch, const Packings& shared) {
+    return transpose_body(branch, linear, packings, shared);
+  });
+  const TensorList inputs = chain(known_values(arguments, linear), pack(cts, packings, output_types(*op.if_true)));
   add_to_linear(arguments, linear,
                 unpack(bind_all(Cond{if_true.graph, if_false.graph}, after(predicate, inputs)), if_true.outputs));
 }

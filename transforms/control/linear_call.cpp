@@ -20,7 +20,7 @@ GraphPtr transpose_of(const Closure& backward) {
   return make_graph(chain(output_types(graph), types_of(backward.captures)), [&](const TensorList& x) {
     const auto [seeds, captures] = parts_of(x, graph.outputs.size());
     const Cotangents cotangents = transpose_graph(graph, chain(TensorList(types.size()), captures),
-                                                  unpack(seeds, Forms(seeds.size(), Form::Dense)));
+                                                  unpack(seeds, Packings(seeds.size(), Packing::Dense)));
     TensorList results;
     for (const auto& [cotangent, type] : ranges::views::zip(cotangents, types))
       results.push_back(cotangent.value.defined() ? cotangent.dense() : filled(type, 0));

@@ -125,23 +125,23 @@ TensorList split_rule(const Scan& op, TangentRecorder& recorder, const Inputs& i
 void transpose_rule(const Scan& op, std::span<const Cotangent> cts, const Slots& operands) {
   Flags linear = linear_flags(operands);
   std::fill_n(linear.begin(), op.carries, true);  // A known one starts from zeros.
-  const Forms y_forms = forms_of(cts.subspan(op.carries));
-  Forms carry_forms = forms_of(cts.first(op.carries));
-  TransposedBody step = transpose_body(*op.body, linear, chain(carry_forms, y_forms), carry_forms);
-  while (part_of(step.outputs, 0, op.carries) != carry_forms) {
-    carry_forms = part_of(step.outputs, 0, op.carries);
-    step = transpose_body(*op.body, linear, chain(carry_forms, y_forms), carry_forms);
+  const Packings y_packings = packings_of(cts.subspan(op.carries));
+  Packings carry_packings = packings_of(cts.first(op.carries));
+  TransposedBody step = transpose_body(*op.body, linear, chain(carry_packings, y_packings), carry_packings);
+  while (part_of(step.outputs, 0, op.carries) != carry_packings) {
+    carry_packings = part_of(step.outputs, 0, op.carries);
+    step = transpose_body(*op.body, linear, chain(carry_packings, y_packings), carry_packings);
   }
 
   const LoopOperands<Flags> is_linear = grouped(op, linear);
   const LoopOperands<Slots> slots = grouped(op, operands);
   const LoopOperands<TypeList> types = flagged(grouped(op, input_types(*op.body)), is_linear);
-  LoopOperands<Forms> forms = grouped(with_operands(op, types, nullptr), step.outputs);
-  std::ranges::replace(forms.sequences, Form::Uniform, Form::Masked);  // The steps may differ.
+  LoopOperands<Packings> packings = grouped(with_operands(op, types, nullptr), step.outputs);
+  std::ranges::replace(packings.sequences, Packing::Uniform, Packing::Masked);  // The steps may differ.
 
-  const TensorList of_carries = pack(cts, forms.carries, types.carries);
-  const TensorList zeros = pack(Cotangents(forms.invariants.size()), forms.invariants, types.invariants);
-  const TensorList of_outputs = pack(cts.subspan(op.carries), y_forms, part_of(result_type(op, {}), op.carries));
+  const TensorList of_carries = pack(cts, packings.carries, types.carries);
+  const TensorList zeros = pack(Cotangents(packings.invariants.size()), packings.invariants, types.invariants);
+  const TensorList of_outputs = pack(cts.subspan(op.carries), y_packings, part_of(result_type(op, {}), op.carries));
   const LoopOperands<TensorList> inputs{chain(of_carries, zeros),
                                         chain(of_outputs, known_values(slots.sequences, is_linear.sequences)),
                                         known_values(slots.invariants, is_linear.invariants)};
@@ -149,11 +149,11 @@ void transpose_rule(const Scan& op, std::span<const Cotangent> cts, const Slots&
   const GraphPtr body = make_graph(step_types(inputs), [&](const TensorList& x) {
     const auto [carried, so_far, rows, known] = parts_of(x, of_carries.size(), zeros.size(), of_outputs.size());
     const auto [next, stacked, packed_terms] =
-        parts_of(run(*step.graph, chain(known, carried, rows)), carried.size(), packed_size(forms.sequences));
-    Cotangents sums = unpack(so_far, forms.invariants);
-    const Cotangents terms = unpack(packed_terms, forms.invariants);
+        parts_of(run(*step.graph, chain(known, carried, rows)), carried.size(), packed_size(packings.sequences));
+    Cotangents sums = unpack(so_far, packings.invariants);
+    const Cotangents terms = unpack(packed_terms, packings.invariants);
     for (auto&& [sum, term] : ranges::views::zip(sums, terms)) sum = accumulated(sum, term);
-    return chain(next, pack(sums, forms.invariants, types.invariants), stacked);
+    return chain(next, pack(sums, packings.invariants, types.invariants), stacked);
   });
 
   Scan backward = with_operands(op, inputs, body);
@@ -161,8 +161,8 @@ void transpose_rule(const Scan& op, std::span<const Cotangent> cts, const Slots&
   const auto [to_carries, to_invariants, to_sequences] =
       parts_of(bind_all(backward, inputs.all()), of_carries.size(), zeros.size());
   add_to_linear(operands, linear,
-                chain(unpack(to_carries, forms.carries), unpack(to_sequences, forms.sequences),
-                      unpack(to_invariants, forms.invariants)));
+                chain(unpack(to_carries, packings.carries), unpack(to_sequences, packings.sequences),
+                      unpack(to_invariants, packings.invariants)));
 }
 
 }  // namespace lamina::detail

@@ -5,56 +5,56 @@
 namespace lamina::detail {
 namespace {
 
-bool has_mask(Form form) { return form >= Form::Uniform; }
+bool has_mask(Packing packing) { return packing >= Packing::Uniform; }
 
-TypeList packed_types(const Forms& forms, const TypeList& types) {
+TypeList packed_types(const Packings& packings, const TypeList& types) {
   TypeList packed;
-  for (const auto& [form, type] : ranges::views::zip(forms, types)) {
-    if (form != Form::Zero) packed.push_back(type);
-    if (has_mask(form)) packed.push_back(with_dtype(type, boolean));
+  for (const auto& [packing, type] : ranges::views::zip(packings, types)) {
+    if (packing != Packing::Zero) packed.push_back(type);
+    if (has_mask(packing)) packed.push_back(with_dtype(type, boolean));
   }
   return packed;
 }
 
 }  // namespace
 
-Forms forms_of(std::span<const Cotangent> cotangents) {
-  Forms forms;
+Packings packings_of(std::span<const Cotangent> cotangents) {
+  Packings packings;
   for (const Cotangent& cotangent : cotangents) {
-    if (!cotangent.value.defined()) forms.push_back(Form::Zero);
-    else if (!cotangent.mask.defined()) forms.push_back(Form::Dense);
-    else forms.push_back(cotangent.is_uniform() ? Form::Uniform : Form::Masked);
+    if (!cotangent.value.defined()) packings.push_back(Packing::Zero);
+    else if (!cotangent.mask.defined()) packings.push_back(Packing::Dense);
+    else packings.push_back(cotangent.is_uniform() ? Packing::Uniform : Packing::Masked);
   }
-  return forms;
+  return packings;
 }
 
-std::size_t packed_size(const Forms& forms) {
-  return forms.size() - std::ranges::count(forms, Form::Zero) + std::ranges::count_if(forms, has_mask);
+std::size_t packed_size(const Packings& packings) {
+  return packings.size() - std::ranges::count(packings, Packing::Zero) + std::ranges::count_if(packings, has_mask);
 }
 
-TensorList pack(std::span<const Cotangent> cotangents, const Forms& forms, const TypeList& types) {
+TensorList pack(std::span<const Cotangent> cotangents, const Packings& packings, const TypeList& types) {
   TensorList tensors;
-  for (const auto& [ct, form, type] : ranges::views::zip(cotangents, forms, types)) {
-    if (form != Form::Zero) tensors.push_back(ct.value.defined() ? ct.value : filled(type, 0));
-    if (has_mask(form))
+  for (const auto& [ct, packing, type] : ranges::views::zip(cotangents, packings, types)) {
+    if (packing != Packing::Zero) tensors.push_back(ct.value.defined() ? ct.value : filled(type, 0));
+    if (has_mask(packing))
       tensors.push_back(ct.mask.defined() ? ct.mask : filled(with_dtype(type, boolean), ct.value.defined()));
   }
   return tensors;
 }
 
-Cotangents unpack(const TensorList& tensors, const Forms& forms) {
+Cotangents unpack(const TensorList& tensors, const Packings& packings) {
   Cotangents cotangents;
   const Tensor* next = tensors.data();
-  for (const Form form : forms) {
-    Cotangent cotangent{form != Form::Zero ? *next++ : Tensor(), has_mask(form) ? *next++ : Tensor()};
-    if (form == Form::Uniform) cotangent.run = cotangent.value.numel();
+  for (const Packing packing : packings) {
+    Cotangent cotangent{packing != Packing::Zero ? *next++ : Tensor(), has_mask(packing) ? *next++ : Tensor()};
+    if (packing == Packing::Uniform) cotangent.run = cotangent.value.numel();
     cotangents.push_back(std::move(cotangent));
   }
   return cotangents;
 }
 
-TransposedBody transpose_body(const Graph& graph, const Flags& linear, const Forms& cotangents, const Forms& shared,
-                              Hazard beyond) {
+TransposedBody transpose_body(const Graph& graph, const Flags& linear, const Packings& cotangents,
+                              const Packings& shared, Hazard beyond) {
   const TypeList linear_types = flagged(input_types(graph), linear);
   const TypeList known_types = flagged(input_types(graph), linear, false);
   TransposedBody body;
@@ -62,9 +62,9 @@ TransposedBody transpose_body(const Graph& graph, const Flags& linear, const For
     const auto [known, packed] = parts_of(x, known_types.size());
     const TensorList inputs = interleave(linear, TensorList(linear_types.size()), known);
     const Cotangents results = transpose_graph(graph, inputs, unpack(packed, cotangents), beyond);
-    body.outputs = forms_of(results);
-    for (auto&& [form, other] : ranges::views::zip(body.outputs, shared))
-      if (form != other) form = std::max({form, other, Form::Uniform});
+    body.outputs = packings_of(results);
+    for (auto&& [packing, other] : ranges::views::zip(body.outputs, shared))
+      if (packing != other) packing = std::max({packing, other, Packing::Uniform});
     return pack(results, body.outputs, linear_types);
   });
   return body;

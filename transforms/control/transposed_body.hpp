@@ -7,24 +7,24 @@
 namespace lamina::detail {
 
 // A cotangent is packed as nothing, as its value, or as its value and its mask, which may be uniform.
-enum class Form : std::uint8_t { Zero, Dense, Uniform, Masked };
-using Forms = std::vector<Form>;
+enum class Packing : std::uint8_t { Zero, Dense, Uniform, Masked };
+using Packings = std::vector<Packing>;
 
-Forms forms_of(std::span<const Cotangent> cotangents);
-std::size_t packed_size(const Forms& forms);
+Packings packings_of(std::span<const Cotangent> cotangents);
+std::size_t packed_size(const Packings& packings);
 // Each form must be the cotangent's own or a later one.
-TensorList pack(std::span<const Cotangent> cotangents, const Forms& forms, const TypeList& types);
-Cotangents unpack(const TensorList& tensors, const Forms& forms);
+TensorList pack(std::span<const Cotangent> cotangents, const Packings& packings, const TypeList& types);
+Cotangents unpack(const TensorList& tensors, const Packings& packings);
 
 // `graph` maps the known inputs and the packed cotangents of the outputs to the packed cotangents of the linear inputs.
 struct TransposedBody {
   GraphPtr graph;
-  Forms outputs;
+  Packings outputs;
 };
 
 // Each form in `shared`, which may be a shorter list, is one that the result must also be able to stand for.
-TransposedBody transpose_body(const Graph& graph, const Flags& linear, const Forms& cotangents, const Forms& shared,
-                              Hazard beyond = Hazard::Slopes);
+TransposedBody transpose_body(const Graph& graph, const Flags& linear, const Packings& cotangents,
+                              const Packings& shared, Hazard beyond = Hazard::Slopes);
 
 Flags linear_flags(const Slots& operands);
 TensorList known_values(const Slots& operands, const Flags& linear);

@@ -75,7 +75,7 @@ Check check_for(const std::exception_ptr& thrown) {
 class PathRecorder final : public Recorder {
  public:
   explicit PathRecorder(std::int64_t max_paths)
-      : Recorder(name, Product::Tape), capturing_(tracing.capturing_layer, this), max_paths_(max_paths) {}
+      : Recorder(name, RecordingKind::Tape), capturing_(tracing.capturing_layer, this), max_paths_(max_paths) {}
 
   std::vector<Stretch> explore(FunctionRef<TensorList()> f) {
     do run_path(f);
