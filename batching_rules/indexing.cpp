@@ -1,8 +1,26 @@
+#include <algorithm>
+#include <span>
+
 #include "batching_rules/rules.hpp"
 
 namespace lamina::detail {
+namespace {
+
+// The slice that a vector of indices reads, if they are known to count up within the axis, as those of a basis do.
+std::optional<Span> slice_read_by(const Tensor& index, std::int64_t extent) {
+  if (!is_concrete(index) || index.device() != cpu || index.ndim() != 1 || index.numel() == 0) return none;
+  const std::span all(index.data<std::int64_t>(), index.numel());
+  const auto jumps = [](std::int64_t a, std::int64_t b) { return a < 0 || b <= a || b - a > 1; };
+  if (all[0] < 0 || all.back() >= extent || std::ranges::adjacent_find(all, jumps) != all.end()) return none;
+  return Span{all[0], index.numel()};
+}
+
+}  // namespace
 
 Batched batch_rule(const Gather& op, std::int64_t size, const Batched& operand, const Batched& index) {
+  if (!operand.axis)
+    if (const std::optional<Span> span = slice_read_by(index.value, operand.value.shape()[op.axis]))
+      return {slice_axis(operand.value, op.axis, *span), op.axis};
   // With a shared operand the examples are more indices, and with a shared index they are more of the operand.
   if (!operand.axis) return {bind(op, operand.value, batch_at(index, size, op.batch_rank)), op.axis};
   if (!index.axis)

@@ -11,6 +11,7 @@
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/runtime/kernel/compiled.hpp"
+#include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/vmap.hpp"
 
@@ -26,7 +27,7 @@ GraphPtr record_closed(const char* transform, ListFunctionRef f, const TensorLis
     fail<TransformError>("the function captures a tensor that belongs to {}; pass it as an argument, or use jit",
                          as_tracer(closure.captures[0])->transform);
   if (device_of(*closure.graph) != cpu) fail<DeviceError>("all the tensors must be on the CPU; for a GPU, use jit");
-  return closure.graph;
+  return with_absorbing_zeros(*closure.graph);
 }
 
 std::vector<BufferType> buffer_types(const Graph& graph, const Vars& vars, const Flags& is_batched) {

@@ -1,40 +1,55 @@
 // jacfwd is vmap of jvp over a basis, and jacrev is vmap of vjp.
+#include <range/v3/view/enumerate.hpp>
+
+#include "lamina/ops/elementwise.hpp"
+#include "src/dispatch/seed.hpp"
 #include "src/ops/identity.hpp"
 #include "transforms/arguments.hpp"
+#include "transforms/jvp.hpp"
+#include "transforms/transpose.hpp"
 #include "transforms/vmap.hpp"
 
 namespace lamina::detail {
 namespace {
 
+std::int64_t basis_size(const Tensor& part) { return is_floating(part.dtype()) ? part.numel() : 0; }
+
 // Rows first to first + count - 1 of the identity matrix over all the floating elements of `space`, cut into a batch
-// for each tensor. Only those rows are ever stored.
+// for each tensor: a mask, and the position of its one true element, which may lie in another tensor.
 BatchedList basis_rows(const TensorList& space, std::int64_t first, std::int64_t count) {
   BatchedList basis;
   for (const Tensor& part : space) {
-    if (!is_floating(part.dtype())) {
-      basis.push_back({filled_like(part, 0)});
-      continue;
-    }
-    require_valid_shape({count, part.numel()});
-    const Tensor rows = shifted_identity(with_shape(type_of(part), {count, part.numel()}), first);
-    basis.push_back({reshape_to(rows, inserted(part.shape(), 0, count)), 0});
-    first -= part.numel();
+    require_valid_shape({count, basis_size(part)});
+    const Tensor rows = shifted_identity({{count, basis_size(part)}, boolean, part.device()}, first);
+    const Tensor counts = iota({count}, 0, part.device());
+    basis.push_back({basis_size(part) > 0 ? reshape_to(rows, inserted(part.shape(), 0, count)) : rows, 0});
+    basis.push_back({first == 0 ? counts : counts + first, 0});
+    first -= basis_size(part);
   }
   return basis;
 }
 
-std::int64_t basis_size(const Tensor& part) { return is_floating(part.dtype()) ? part.numel() : 0; }
-
-// Applies a linear function to every basis vector of `space`.
+// Applies a linear function to every basis vector of `space`, for a derivative at `point`. `is_shared` says which of
+// its results do not depend on the vector.
 struct OverBasis {
-  OverBasis(const char* transform, const TensorList& its_space, const JacobianOptions& options, ListFunctionRef f)
+  OverBasis(const char* transform, const TensorList& its_space, const TensorList& point, const JacobianOptions& options,
+            FunctionRef<TensorList(std::span<const Masked>)> f, FunctionRef<bool(std::size_t)> is_shared)
       : space(its_space) {
     require_chunk_size(transform, options.chunk_size);
     for (const Tensor& part : space) starts.push_back(checked_numel({starts.back() + basis_size(part)}));
-    const auto run_chunk = [&](std::int64_t first, std::int64_t count) {
-      return run_batched(transform, count, basis_rows(space, first, count), f, BatchOf::Directions);
+    const auto of_row = [&](const TensorList& row) {
+      std::vector<Masked> vector;
+      for (const auto& [i, part] : ranges::views::enumerate(space)) {
+        vector.push_back(basis_size(part) > 0 ? Masked::seed(row[2 * i], part.dtype(), point)
+                                              : Masked::zeros(type_of(part)));
+        vector.back().position = row[2 * i + 1];
+      }
+      return f(vector);
     };
-    results = run_in_chunks(starts.back(), options.chunk_size, run_chunk, [](std::size_t) { return true; });
+    const auto run_chunk = [&](std::int64_t first, std::int64_t count) {
+      return run_batched(transform, count, basis_rows(space, first, count), of_row, BatchOf::Directions);
+    };
+    results = run_in_chunks(starts.back(), options.chunk_size, run_chunk, is_shared);
   }
 
   // One result for the basis vectors of one part of the space, with that part's shape in front or behind.
@@ -62,13 +77,27 @@ struct OverBasis {
   BatchedList results;
 };
 
+// In a body, each direction may need its own guarded copy of a product's weights. So eager code first tries without
+// masks, which could only have turned a NaN into a number.
+TensorList pull_back_basis(const LinearMap& map, std::span<const Masked> vector) {
+  const Graph& graph = *map.program.graph;
+  if (graph.depth > 0 && !graph.effects.calls_user && std::ranges::none_of(map.residuals, is_recorded)) {
+    std::vector<Masked> plain;
+    for (const Masked& part : vector) plain.push_back({part.dense()});
+    TensorList results = run_backward_dense(graph, map.residuals, plain);
+    if (std::ranges::all_of(results, is_known_finite)) return results;
+  }
+  return run_backward_dense(graph, map.residuals, vector);
+}
+
 }  // namespace
 
 FlatJacobian flat_jacrev(const char* transform, FlatFunction f, const TensorList& x, const JacobianOptions& options) {
   const ErrorContext context(transform);
   const Linearized linear = flat_linearize(transform, f, x);
   const TensorList& y = linear.result.values;
-  const OverBasis rows(transform, y, options, [&](const TensorList& e) { return pull_back(transform, linear.map, e); });
+  const auto pull = [&](std::span<const Masked> e) { return pull_back_basis(linear.map, e); };
+  const OverBasis rows(transform, y, linear.map.residuals, options, pull, [](std::size_t) { return false; });
 
   FlatJacobian jacobian{linear.result, {}};
   for (std::size_t i = 0; i < y.size(); ++i)
@@ -80,11 +109,12 @@ FlatJacobian flat_jacfwd(const char* transform, FlatFunction f, const TensorList
   require_differentiable(transform, x);
   const ErrorContext context(transform);
   std::size_t outputs = 0;
-  const OverBasis columns(transform, x, options, [&](const TensorList& e) {
-    const ValuesAndTangents out = flat_jvp(transform, f, x, e);
+  const auto push = [&](std::span<const Masked> e) {
+    const ValuesAndTangents out = masked_jvp(transform, f, x, e);
     outputs = out.tangents.size();
     return chain(out.tangents, out.result.values, out.result.aux);
-  });
+  };
+  const OverBasis columns(transform, x, x, options, push, [&](std::size_t i) { return i >= outputs; });
 
   FlatJacobian jacobian;
   for (std::size_t i = outputs; i < columns.results.size(); ++i)

@@ -13,6 +13,7 @@
 #include "src/dispatch/recorder.hpp"
 #include "src/dispatch/runner.hpp"
 #include "src/graph/text.hpp"
+#include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/call.hpp"
 #include "transforms/jit_captures.hpp"
@@ -69,6 +70,7 @@ Closure record_call(Entry& entry, const JitCall& call, const std::vector<Variabl
     return std::move(traced.leaves);
   };
   Closure closure = entry.captures.record(entry.types, trace, to_hide);
+  closure.graph = with_absorbing_zeros(*closure.graph);
   entry.errors_thrown = closure.dependencies.on_rule_error ? std::optional(rule_errors_thrown.load()) : none;
   return closure;
 }

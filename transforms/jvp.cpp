@@ -1,10 +1,14 @@
 // Forward mode: running a function on dual numbers.
 #include "transforms/jvp.hpp"
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/seed.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/forward_layer.hpp"
+#include "transforms/mask_layer.hpp"
 #include "transforms/provenance/splitting.hpp"
 
 namespace lamina::detail {
@@ -39,11 +43,39 @@ ValuesAndTangents run_forward_with_aux(const char* transform, const Duals& argum
     return std::move(result.values);
   });
   ValuesAndTangents out;
-  for (std::size_t i = 0; i < duals.size(); ++i) {
-    if (i < count) out.tangents.push_back(duals[i].tangent_or_zeros());
-    (i < count ? out.result.values : out.result.aux).push_back(std::move(duals[i].primal));
+  for (auto&& [i, dual] : ranges::views::enumerate(duals)) {
+    if (i < count) out.tangents.push_back(dual.tangent_or_zeros());
+    (i < count ? out.result.values : out.result.aux).push_back(std::move(dual.primal));
   }
   return out;
+}
+
+TensorList run_with_masks(const char* transform, std::span<const Masked> tangents, ListFunctionRef f) {
+  const MaskLayer layer(transform);
+  TensorList tracers;
+  for (const Masked& tangent : tangents) tracers.push_back(layer.wrap(tangent));
+  TensorList results = f(tracers);
+  for (Tensor& result : results) result = layer.dense(result);
+  return results;
+}
+
+ValuesAndTangents masked_jvp(const char* transform, FlatFunction f, const TensorList& primals,
+                             std::span<const Masked> tangents) {
+  std::size_t count = 0;
+  const TensorList all = run_with_masks(transform, tangents, [&](const TensorList& tracers) {
+    Duals arguments;
+    for (const auto& [primal, tangent] : ranges::views::zip(primals, tracers)) arguments.push_back({primal, tangent});
+    const ValuesAndTangents out = run_forward_with_aux(transform, arguments, f);
+    count = out.tangents.size();
+    return chain(out.tangents, out.result.values, out.result.aux);
+  });
+  return {{part_of(all, count, 2 * count), part_of(all, 2 * count)}, part_of(all, 0, count)};
+}
+
+std::vector<Masked> unmasked_seeds(const TensorList& seeds, const TensorList& point) {
+  std::vector<Masked> masked;
+  for (const Tensor& seed : seeds) masked.push_back({deferred_seed(seed, point)});
+  return masked;
 }
 
 ValuesAndTangents flat_jvp(const char* transform, FlatFunction f, const TensorList& primals,
@@ -51,10 +83,7 @@ ValuesAndTangents flat_jvp(const char* transform, FlatFunction f, const TensorLi
   require_differentiable(transform, primals);
   const ErrorContext context(transform);
   require_like(transform, "tangent", tangents, "primal", types_of(primals));
-  Duals arguments;
-  for (std::size_t i = 0; i < primals.size(); ++i)
-    arguments.push_back({primals[i], deferred_seed(tangents[i], primals)});
-  return run_forward_with_aux(transform, arguments, f);
+  return masked_jvp(transform, f, primals, unmasked_seeds(tangents, primals));
 }
 
 }  // namespace lamina::detail

@@ -2,21 +2,12 @@
 #include "transforms/linearize.hpp"
 
 #include "src/dispatch/executor.hpp"
-#include "src/dispatch/seed.hpp"
 #include "src/graph/identity.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/jvp.hpp"
 #include "transforms/transpose.hpp"
 
 namespace lamina::detail {
-namespace {
-
-TensorList seeds_for(const LinearMap& map, TensorList seeds) {
-  for (Tensor& seed : seeds) seed = deferred_seed(seed, map.residuals);
-  return seeds;
-}
-
-}  // namespace
 
 TensorList TangentRecorder::process(const Primitive& primitive, const Inputs& inputs) {
   return std::visit(
@@ -56,7 +47,8 @@ TensorList push_forward(const char* transform, const LinearMap& map, const Tenso
   const TypeList types = graph.types(graph.inputs);
   require_like(transform, "tangent", tangents, "primal", types);
   require_like(transform, "residual", map.residuals, "one that was saved", part_of(types, tangents.size()));
-  return run(graph, chain(seeds_for(map, tangents), map.residuals));
+  return run_with_masks(transform, unmasked_seeds(tangents, map.residuals),
+                        [&](const TensorList& tracers) { return run(graph, chain(tracers, map.residuals)); });
 }
 
 TensorList pull_back(const char* transform, const LinearMap& map, const TensorList& cotangents) {
@@ -65,7 +57,7 @@ TensorList pull_back(const char* transform, const LinearMap& map, const TensorLi
   require_like(transform, "cotangent", cotangents, "result", graph.types(graph.outputs));
   require_like(transform, "residual", map.residuals, "one that was saved",
                graph.types(part_of(graph.inputs, graph.inputs.size() - map.residuals.size())));
-  return run_backward_dense(graph, map.residuals, seeds_for(map, cotangents));
+  return run_backward_dense(graph, map.residuals, unmasked_seeds(cotangents, map.residuals));
 }
 
 ValuesAndTangents flat_grad(const char* transform, FlatFunction f, const TensorList& primals) {
@@ -75,7 +67,8 @@ ValuesAndTangents flat_grad(const char* transform, FlatFunction f, const TensorL
   if (value.numel() != 1)
     fail<ShapeError>("the function must return one element, got shape {}; sum it, or use jacrev or jacfwd",
                      value.shape());
-  TensorList gradients = run_backward_dense(*map.program.graph, map.residuals, {filled_like(value, 1)});
+  const Cotangent one{filled_like(value, 1)};
+  TensorList gradients = run_backward_dense(*map.program.graph, map.residuals, {&one, 1});
   return {std::move(result), std::move(gradients)};
 }
 

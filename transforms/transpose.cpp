@@ -1,9 +1,11 @@
 // The backward pass.
 #include "transforms/transpose.hpp"
 
+#include <range/v3/view/zip.hpp>
 #include <ranges>
 
 #include "src/dispatch/executor.hpp"
+#include "src/dispatch/seed.hpp"
 #include "transforms/control/offsets.hpp"
 #include "transforms/derivative_rules/cotangent_sum.hpp"
 #include "transforms/derivative_rules/rules.hpp"
@@ -23,13 +25,12 @@ class BackwardPass {
     for (std::size_t i = 0; i < residuals.size(); ++i) states_[graph.inputs[linear_inputs_ + i]].known = &residuals[i];
   }
 
-  void seed(std::size_t output, Cotangent cotangent) {
-    const Slot result = slot(graph_.outputs[output]);
-    if (!result.is_linear()) known_terms_.push_back(result.value());
-    else if (is_floating(result.type().dtype)) result.add(std::move(cotangent));
-  }
-
-  void run() {
+  void run(std::span<const Cotangent> seeds) {
+    for (const auto& [output, seed] : ranges::views::zip(graph_.outputs, seeds)) {
+      const Slot result = slot(output);
+      if (!result.is_linear()) known_terms_.push_back(result.value());
+      else if (is_floating(result.type().dtype)) result.add(seed);
+    }
     for (const Node& node : std::views::reverse(graph_.nodes)) {
       if (const auto* slice = std::get_if<SliceAxis>(&node.primitive))
         states_[node.first_output].sum.pass_parts_through(*slice, states_[node.inputs[0]].sum);
@@ -70,6 +71,10 @@ class BackwardPass {
       if constexpr (ControlPrimitive<P>) {
         Cotangents cotangents;
         for (Var i = 0; i < node.output_count; ++i) cotangents.push_back(take(node.first_output + i));
+        // The directions of a Jacobian share a mask in a loop, where it would be carried through every step.
+        if constexpr (std::same_as<P, Scan>)
+          for (Cotangent& each : cotangents)
+            if (each.mask.defined()) each = {each.dense(), unless_all_true(in_any_direction(each.mask)), each.run};
         transpose_rule(op, cotangents, operands);
       } else {
         const Cotangent cotangent = take(node.first_output);
@@ -90,17 +95,16 @@ class BackwardPass {
 Closure linear_part(const Graph& graph, const TensorList& inputs) {
   TangentRecorder recorder("vjp");
   TensorList arguments = inputs;
-  for (std::size_t i = 0; i < inputs.size(); ++i)
-    if (!inputs[i].defined()) arguments[i] = recorder.argument(graph.type(graph.inputs[i]));
+  for (auto&& [argument, input] : ranges::views::zip(arguments, graph.inputs))
+    if (!argument.defined()) argument = recorder.argument(graph.type(input));
   return recorder.finish(run(graph, arguments));
 }
 
 }  // namespace
 
-TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, const TensorList& cotangents) {
+TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, std::span<const Cotangent> cotangents) {
   BackwardPass pass(graph, residuals, Hazard::None);
-  for (std::size_t i = 0; i < cotangents.size(); ++i) pass.seed(i, {cotangents[i]});
-  pass.run();
+  pass.run(cotangents);
   TensorList results;
   for (const Var input : pass.linear_inputs()) results.push_back(pass.take_dense(input));
   return results;
@@ -110,8 +114,7 @@ Cotangents transpose_graph(const Graph& graph, const TensorList& inputs, std::sp
                            Hazard beyond) {
   const Closure linear = linear_part(graph, inputs);
   BackwardPass pass(*linear.graph, linear.captures, beyond);
-  for (std::size_t i = 0; i < cotangents.size(); ++i) pass.seed(i, cotangents[i]);
-  pass.run();
+  pass.run(cotangents);
   Cotangents results;
   for (const Var input : pass.linear_inputs())
     results.push_back(beyond != Hazard::None || pass.is_zero(input) ? pass.take(input)

@@ -11,7 +11,7 @@ namespace lamina::detail {
 using Cotangents = std::vector<Cotangent>;
 
 // Runs a linear graph backwards. Its last inputs are the residuals, and it gives the cotangents of the others.
-TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, const TensorList& cotangents);
+TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, std::span<const Cotangent> cotangents);
 
 // Of a graph that is linear in the inputs left undefined, the cotangents of those, with their masks unless
 // nothing `beyond` them needs any.

@@ -66,6 +66,12 @@ class BatchLayer final : public Layer {
     return repeats_along(batched.value, batched.physical(axis));
   }
 
+  Tensor join_directions(const Tensor& mask) const override {
+    const Batched batched = unwrap(mask);
+    if (what_ == BatchOf::Directions) return reduce(Combiner::Max, batched.value, {*batched.axis});
+    return wrap({in_any_direction(batched.value), batched.axis});
+  }
+
   bool hides_values() const override { return what_ == BatchOf::Examples; }
 
  private:

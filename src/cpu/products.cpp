@@ -8,7 +8,6 @@
 #include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
 #include "src/cpu/kernels.hpp"
-#include "src/cpu/products_identity.hpp"
 #include "src/cpu/repeats.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/cpu/strided_loop.hpp"
@@ -170,7 +169,6 @@ Tensor kernel(const MatMul& op, const Tensor& a, const Tensor& b) {
         kernel(op, kernel(SliceAxis{a.ndim() - 1, {.size = 1}}, a), kernel(SliceAxis{b.ndim() - 2, {.size = 1}}, b));
     return sum_of_copies(term, a.shape().back());
   }
-  if (std::optional<Tensor> other = product_with_identity(a, b)) return std::move(*other);
 
   Shape batch = sublist(type.shape, 0, rank_of(type.shape) - 2);
   Tensor result = batch.empty() ? Dense::empty(type) : allocate_result(left, right, type.shape, batch);

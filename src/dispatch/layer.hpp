@@ -60,6 +60,8 @@ class Layer {
   virtual Tensor defer(const Tensor& tensor) { return tensor; }
   // This layer's part in `repeats_along`; see repeats.hpp.
   virtual bool repeats(const Tensor& /*tensor*/, std::int64_t /*axis*/) const { return false; }
+  // This layer's part in `in_any_direction`; see seed.hpp.
+  virtual Tensor join_directions(const Tensor& mask) const { return mask; }
   // Whether the arguments that it gives the user's function have no single value, for C++ to branch on.
   virtual bool hides_values() const { return this == tracing.capturing_layer; }
 

@@ -7,6 +7,7 @@
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/repeats.hpp"
+#include "src/dispatch/seed.hpp"
 #include "src/dispatch/watch.hpp"
 #include "src/graph/simplify.hpp"
 
@@ -57,8 +58,7 @@ class BodyRecorder final : public Recorder {
 
   // A small or uniform constant is left as it is, since little can grow from it.
   Tensor defer(const Tensor& tensor) override {
-    constexpr std::int64_t min_elements = 64;
-    if (is_concrete(tensor) && (dense(tensor).numel < min_elements || dense(tensor).is_splat)) return tensor;
+    if (is_concrete(tensor) && (dense(tensor).numel < min_deferred_elements || dense(tensor).is_splat)) return tensor;
     return tracer_for(variable_for(tensor));
   }
 

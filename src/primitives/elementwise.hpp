@@ -63,10 +63,15 @@ struct Compare {
   auto parameters() const { return std::tie(fn); }
 };
 
+// The two masks write out structural zeros, with 0 as if_false. Its sign means nothing, so the compiler may drop it
+// from a sum. No transposed matrix product guards its known factor against a uniform one.
+enum class SelectRole : std::uint8_t { Choice, Mask, UniformMask };
+
 // (condition, if_true, if_false)
 struct Select {
   static constexpr Signature signature{"select", 3, Effect::None, Linearity::Linear};
-  static auto parameters() { return std::tie(); }
+  SelectRole role = SelectRole::Choice;
+  auto parameters() const { return std::tie(role); }
 };
 
 // (a, b, c) gives a b + c of floats, rounded once. A tape holds it as a product and a sum, which transpose.

@@ -4,6 +4,7 @@
 #include <limits>
 #include <vector>
 
+#include "lamina/transforms/jacobian.hpp"
 #include "tests/calls/expect.hpp"
 #include "tests/laws/agreement.hpp"
 #include "tests/laws/laws.hpp"
@@ -218,6 +219,34 @@ void masked_examples_add_nothing(const Row& row, Transform inner, Rng& rng) {
       want[i] = stack({want[i], lamina::zeros_like(want[i])}, *in_dims[floats[i]]);
     expect_agreement(got, want, precision_of(subject));
   });
+}
+
+void jacobians_keep_examples_apart(const Row& row, Transform inner, Rng& rng) {
+  constexpr std::int64_t max_directions = 200;
+  const Subject subject = under(inner, subject_of(row, Data::Smooth, rng), rng);
+  const Positions floats = floating_positions(subject.arguments);
+  const Positions outputs = floating_positions(subject.results);
+  if (floats.empty() || outputs.empty() || !std::ranges::includes(subject.traceable, floats)) return;
+  const Positions wrt{floats[choose(std::ssize(floats))]};
+  const Tensor& x = subject.arguments[wrt[0]];
+  const Function f = restricted(subject.f, subject.arguments, wrt);
+  const Tensor poison = full_like(x, std::numeric_limits<double>::quiet_NaN());
+  const Tensor direction = random_like({x}, rng)[0];
+  const Tensor want = forward_mode(f)({x, direction})[subject.results.size() + outputs[0]];
+  if (std::max(x.numel(), want.numel()) > max_directions || !all_finite({want}) || refusal_of(f, {poison})) return;
+
+  const auto of_both = [&](const Tensor& pair) { return batched(f, {0})({pair})[outputs[0]]; };
+  const Tensor pair = stack({x, poison});
+  for (const bool is_forward : {true, false}) {
+    step((is_forward ? "jacfwd of vmap" : "jacrev of vmap") + in(wrt, subject), [&] {
+      const Tensor blocks =
+          reshape(is_forward ? jacfwd(of_both)(pair) : jacrev(of_both)(pair), {2, want.numel(), 2, x.numel()});
+      const Tensor product = matmul(select(blocks[0], 1, 0), flatten(direction));
+      expect_agreement({reshape(product, want.shape()).to(want.dtype())}, {want}, 10 * precision_of(subject));
+      const Tensors across{select(blocks[0], 1, 1), select(blocks[1], 1, 0)};
+      expect_agreement(across, zeros_like(across), 0);
+    });
+  }
 }
 
 }  // namespace lamina::testing

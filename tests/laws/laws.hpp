@@ -24,6 +24,8 @@ void perturbations_stay_apart(const Row& row, Transform inner, Rng& rng);
 void masking_equals_multiplying(const Row& row, Transform inner, Rng& rng);
 // An example that `where` leaves out has zero gradient, even if it is all NaN.
 void masked_examples_add_nothing(const Row& row, Transform inner, Rng& rng);
+// Both Jacobians give the jvp, and their blocks between two examples are 0, even if one of those is all NaN.
+void jacobians_keep_examples_apart(const Row& row, Transform inner, Rng& rng);
 
 // At degenerate input, a first derivative lies among the slopes next to it, and so is right where the op is smooth.
 // There a second derivative is right too. Either may instead be NaN, infinite or a LinalgError. Eagerly or under vmap;

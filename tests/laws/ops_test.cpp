@@ -110,6 +110,8 @@ TEST_CASE("masking equals multiplying") {
 
 TEST_CASE("masked examples add nothing") { try_on_every_op(masked_examples_add_nothing, "poison", {alone}, 6); }
 
+TEST_CASE("Jacobians keep examples apart") { try_on_every_op(jacobians_keep_examples_apart, "basis", {alone}, 3); }
+
 TEST_CASE("degenerate derivatives are right or loud") {
   try_on_every_op(degenerate_derivatives_are_right_or_loud, "degenerate", {jvp, vjp}, 20);
 }

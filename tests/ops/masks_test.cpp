@@ -1,6 +1,9 @@
+#include <array>
 #include <functional>
 #include <map>
 
+#include "lamina/eigen/sparse.hpp"
+#include "tests/sparse/checks.hpp"
 #include "tests/support/derivatives.hpp"
 
 using lm::none;
@@ -61,6 +64,27 @@ std::vector<DiscreteOp> discrete_ops() {
           {"logical_or", [](X x) { return lm::logical_or(x, x); }, ~first},
           {"logical_xor", [](X x) { return lm::logical_xor(x, x - 5); }, ~third}};
 }
+
+// Sizes on both sides of where a basis is deferred, an axis is unrolled, and a loop is specialised by its lanes.
+constexpr std::array sizes{2, 7, 8, 16, 17, 70};
+
+// The Jacobian of f is `want` in both modes: eagerly, under vmap and jit, in chunks, of jit(f), as a kernel, and
+// sparse.
+Verdict jacobian_holds_everywhere(const Function& f, const Tensor& x, const Tensor& want) {
+  if (Verdict verdict = derivative_holds_everywhere(f, x, want); !verdict) return verdict;
+  if (const Verdict verdict = derivative_is(lm::jit(f), x, want); !verdict) return {"of jit: " + verdict.problem};
+  const lm::SparseJacobian sparse = lm::sparse_jacobian(f, x);
+  const std::map<std::string, Tensor> others{
+      {"jacfwd in chunks", lm::jacfwd(f, {.chunk_size = 3})(x)},
+      {"jacrev in chunks", lm::jacrev(f, {.chunk_size = 1})(x)},
+      {"kernel", lm::compile(forward(f), x)(std::vector{x})[0]},
+      {"sparse", lm::reshape(spread_out(sparse, sparse.values(x)), want.shape())}};
+  for (const auto& [name, got] : others)
+    if (const Verdict verdict = near(got, want); !verdict) return {name + ": " + verdict.problem};
+  return {};
+}
+
+Tensor counting(std::int64_t n) { return lm::arange(n, lm::float64); }
 
 }  // namespace
 
@@ -232,4 +256,124 @@ TEST_CASE("the masks of relu and of an ignored target do not copy shared weights
       lm::graph_of(slopes, lm::ones({5, 7}), lm::zeros({5}, lm::int64), lm::ones({7, 7}), lm::ones({7, 2})).text();
   CHECK(text.find("[5, 7]") != std::string::npos);
   CHECK(text.find("[5, 7, 7]") == std::string::npos);
+}
+
+TEST_CASE("an infinite entry of a Jacobian spoils no other") {
+  const Function f = [](const Tensor& x) { return lm::stack({x[0] + x[1], lm::sqrt(x[0])}); };
+  CHECK(jacobian_holds_everywhere(f, tensor({0.0, 1.0}), tensor({{1.0, 1.0}, {inf, 0.0}})));
+  const Function root = [](const Tensor& x) { return lm::sqrt(x); };
+  for (const int n : sizes) {
+    CAPTURE(n);
+    CHECK(jacobian_holds_everywhere(root, counting(n), lm::diag(0.5 / lm::sqrt(counting(n)))));
+  }
+
+  const auto of_two = [](const Tensor& a, const Tensor& b) { return lm::sqrt(a) + lm::log(b); };
+  const auto forward_blocks = [&](const Tensor& x) {
+    const auto [by_a, by_b] = lm::jacfwd<0, 1>(of_two)(x, 1 - x);
+    return lm::stack({by_a, by_b});
+  };
+  CHECK(holds_everywhere(forward_blocks, counting(2), tensor({{{inf, 0.0}, {0.0, 0.5}}, {{1.0, 0.0}, {0.0, inf}}})));
+}
+
+TEST_CASE("an infinite entry of a Hessian spoils no other") {
+  const Function f = [](const Tensor& x) { return lm::sum(lm::sqrt(x)); };
+  for (const int n : {2, 8, 17}) {
+    CAPTURE(n);
+    const Tensor want = lm::diag(-0.25 * lm::pow(counting(n), -1.5));
+    CHECK(derivative_holds_everywhere(f, counting(n), want, 2));
+    const lm::SparseHessian sparse = lm::sparse_hessian(f, counting(n));
+    CHECK(near(spread_out(sparse, sparse.values(counting(n))), want));
+  }
+}
+
+TEST_CASE("what is cut off in front of an infinite slope has no derivative, in either mode") {
+  using X = const Tensor&;
+  const std::map<std::string, Function> cuts{
+      {"maximum", [](X v) { return lm::maximum(v, 0); }},
+      {"clamp", [](X v) { return lm::clamp(v, 0, 9); }},
+      {"where", [](X v) { return lm::where(v > 0, v, 0); }},
+      {"relu", [](X v) { return lm::nn::relu(v); }},
+      {"amax", [](X v) { return lm::amax(lm::stack({v, lm::zeros_like(v)}), 0); }},
+      {"index", [](X v) { return lm::cat({lm::zeros({1}), v})[tensor({0, 2})]; }},
+      {"jit", lm::jit([](X v) { return lm::maximum(v, 0); })},
+      {"checkpoint", lm::checkpoint([](X v) { return lm::maximum(v, 0); })},
+      {"cond", [](X v) { return lm::cond(v[1] > 0, [&] { return lm::maximum(v, 0); }, [&] { return v; }); }}};
+  const Tensor x = tensor({-1.0, 4.0});
+  for (const auto& entry : cuts) {
+    INFO(entry.first);
+    const Function f = [&](X v) { return lm::sum(lm::sqrt(entry.second(v))); };
+    CHECK(jacobian_holds_everywhere(f, x, tensor({0.0, 0.25})));
+    CHECK(second_derivative_is(f, x, tensor({{0.0, 0.0}, {0.0, -0.03125}})));
+    CHECK(holds_everywhere([&](X v) { return lm::jvp(f, v, lm::ones({2})).second; }, x, tensor(0.25)));
+  }
+
+  const Function in_a_step = [](X v) {
+    const auto step = [](X total, X row) { return std::pair{total + lm::sqrt(lm::maximum(row, 0)), std::tuple{}}; };
+    return lm::scan(step, tensor(0.0), v).first;
+  };
+  CHECK(derivative_holds_everywhere(in_a_step, x, tensor({0.0, 0.25})));
+}
+
+TEST_CASE("the zeros of a Jacobian pass through shapes, indices, reductions and whole rows") {
+  using X = const Tensor&;
+  const Tensor w = tensor({{2.0, 1.0}, {1.0, 3.0}});
+  const std::map<std::string, Function> maps{
+      {"transpose", [](X x) { return lm::transpose(x, 0, 1); }},
+      {"roll", [](X x) { return lm::roll(x, {1}, {0}) + x; }},
+      {"broadcast", [](X x) { return lm::unsqueeze(x, 1) + x; }},
+      {"gather", [](X x) { return x[tensor({2, 0, 0})]; }},
+      {"index_add", [](X x) { return lm::index_add(lm::ones({2, 2}), 0, tensor({1, 0, 1}), x); }},
+      {"sum", [](X x) { return lm::sum(x, 1); }},
+      {"prod", [](X x) { return lm::prod(x, 0); }},
+      {"cumsum", [](X x) { return lm::cumsum(x, 0); }},
+      {"cumprod", [](X x) { return lm::cumprod(x, 1); }},
+      {"rows of a product", [&](X x) { return lm::matmul(x, w); }},
+      {"columns of a product", [&](X x) { return lm::matmul(w, lm::transpose(x, 0, 1)); }},
+      {"columns of a solve", [&](X x) { return lm::abs(lm::linalg::solve(w, lm::transpose(x, 0, 1))); }}};
+  // Adding `steep` changes no value and no zero, and makes every slope infinite on both sides of the map.
+  const auto steep = [](X y) { return y + lm::sqrt(y - lm::stop_gradient(y)); };
+  const Tensor x = generic({3, 2});
+  for (const auto& entry : maps) {
+    INFO(entry.first);
+    const Function f = [&](X v) { return steep(entry.second(steep(v))); };
+    const Tensor is_zero = lm::jacfwd(entry.second)(x) == 0;
+    CHECK(holds_everywhere([&](X v) { return forward(f)(v) == 0; }, x, is_zero));
+    CHECK(holds_everywhere([&](X v) { return reverse(f)(v) == 0; }, x, is_zero));
+  }
+}
+
+TEST_CASE("a row of data that is not finite spoils no other row's Jacobian") {
+  const Tensor data = tensor({{1.0, 2.0}, {inf, not_a_number}});
+  const Function f = [&](const Tensor& w) { return lm::matmul(lm::matmul(data, w), 3 * lm::eye(2)); };
+  const Tensor want = lm::reshape(tensor({3.0, 0.0, 6.0, 0.0, 0.0, 3.0, 0.0, 6.0}), {2, 2, 2});
+  CHECK(holds_everywhere([&](const Tensor& w) { return forward(f)(w)[0]; }, lm::ones({2, 2}), want));
+  CHECK(holds_everywhere([&](const Tensor& w) { return reverse(f)(w)[0]; }, lm::ones({2, 2}), want));
+}
+
+TEST_CASE("under jit, a product with a constant 0 is 0 at every size") {
+  for (const int n : sizes) {
+    CAPTURE(n);
+    const auto squares = [](const Tensor& x) { return lm::square(lm::unsqueeze(x, 1) - x); };
+    const Function f = [&](const Tensor& x) { return lm::sum((1 - lm::eye(n)) * (1 / squares(x))); };
+    const Function quotient = [&](const Tensor& x) { return lm::sum((1 - lm::eye(n)) * x[1] / squares(x)); };
+    const Function guarded = [&](const Tensor& x) { return lm::sum(lm::where(lm::eye(n) == 0, 1 / squares(x), 0)); };
+    const Tensor x = counting(n);
+    CHECK(near(lm::jit(f)(x), guarded(x)));
+    CHECK(near(lm::jit(quotient)(x), guarded(x)));
+    CHECK(near(lm::compile(f, x)(std::vector{x})[0], guarded(x)));
+    CHECK(near(lm::jit(lm::grad(f))(x), lm::grad(guarded)(x)));
+    CHECK(derivative_is(lm::jit(f), x, lm::grad(guarded)(x)));
+  }
+}
+
+TEST_CASE("the directions of a Jacobian do not copy the weights") {
+  const auto f = [](const Tensor& x, const Tensor& w) {
+    const Tensor y = lm::matmul(lm::tanh(lm::matmul(x, w)), w);
+    return y[lm::slice(0, 5)] - y[lm::slice(1, 6)];
+  };
+  for (const std::string& text : {lm::graph_of(lm::jacrev(f), lm::ones({7}), lm::ones({7, 7})).text(),
+                                  lm::graph_of(lm::jacrev(lm::jit(f)), lm::ones({7}), lm::ones({7, 7})).text()}) {
+    CHECK(text.find("[5, 7]") != std::string::npos);
+    CHECK(text.find("[5, 7, 7]") == std::string::npos);
+  }
 }

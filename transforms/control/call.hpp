@@ -12,10 +12,10 @@ CompiledCall compiled_call(const GraphPtr& body);
 
 // All that the outcome of a rule depends on, besides the body.
 struct Derivation {
-  enum class Rule : std::uint8_t { ExposeParts, Jvp, Split, Transpose, Batch };
+  enum class Rule : std::uint8_t { ExposeParts, Jvp, Mask, Split, Transpose, Batch };
 
   Rule rule;
-  Flags operands{};  // Which are perturbed, linear or batched.
+  Flags operands{};  // Which are perturbed, masked, linear or batched.
   std::int64_t examples = 0;
   Packings cotangents{};
   Hazard beyond = Hazard::None;

@@ -4,6 +4,7 @@
 #include "src/graph/simplify.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/call.hpp"
+#include "transforms/control/masked_body.hpp"
 #include "transforms/linearize.hpp"
 
 namespace lamina::detail {
@@ -98,6 +99,21 @@ Duals jvp_of_call(const P& op, const Duals& operands) {
   return as_duals(bind_all(body->call, with_tangents(operands, perturbed)), body->outputs);
 }
 
+// In a recording, a body is inlined for the masks, which may be constants that fold.
+template <CallPrimitive P>
+bool inlines_for_masks() {
+  return std::same_as<P, CompiledCall> && tracing.capturing_layer != nullptr;
+}
+
+template <CallPrimitive P>
+TensorList masks_of_call(const P& op, const MaskLayer& layer, const Inputs& inputs) {
+  if (inlines_for_masks<P>()) return run(*op.body, inputs);
+  const Flags flags = mask_flags(layer, inputs, Masks::Cross);
+  const auto body =
+      derived_call(op, {Rule::Mask, flags}, [&] { return mask_graph(*op.body, flags, {}, Masks::Cross); });
+  return as_masked(layer, bind_all(body->call, with_masks(layer, inputs, flags)), body->outputs);
+}
+
 template <CallPrimitive P>
 BatchedList batch_of_call(const P& op, std::int64_t size, const BatchedList& operands) {
   const Flags batched = batched_flags(operands);
@@ -126,6 +142,10 @@ void transpose_of_call(const P& op, std::span<const Cotangent> cts, const Slots&
   const Packings packings = packings_of(cts);
   Hazard beyond = Hazard::None;
   for (const Slot& operand : flagged(operands, linear)) beyond = std::max(beyond, operand.hazard());
+  if (inlines_for_masks<P>() && std::ranges::any_of(cts, &Tensor::defined, &Cotangent::mask)) {
+    const TensorList known = interleave(linear, TensorList(count_set(linear)), known_values(operands, linear));
+    return add_to_linear(operands, linear, transpose_graph(*op.body, known, cts, beyond));
+  }
   const auto body =
       derived_call(op, {.rule = Rule::Transpose, .operands = linear, .cotangents = packings, .beyond = beyond},
                    [&] { return transpose_body(*op.body, linear, packings, {}, beyond); });
@@ -146,6 +166,13 @@ TensorList flat_checkpoint(ListFunctionRef f, const TensorList& arguments) {
 
 Duals jvp_rule(const Checkpoint& op, const Duals& operands) { return jvp_of_call(op, operands); }
 Duals jvp_rule(const CompiledCall& op, const Duals& operands) { return jvp_of_call(op, operands); }
+
+TensorList mask_rule(const Checkpoint& op, const MaskLayer& layer, const Inputs& inputs) {
+  return masks_of_call(op, layer, inputs);
+}
+TensorList mask_rule(const CompiledCall& op, const MaskLayer& layer, const Inputs& inputs) {
+  return masks_of_call(op, layer, inputs);
+}
 
 BatchedList batch_rule(const Checkpoint& op, std::int64_t size, const BatchedList& operands) {
   return batch_of_call(op, size, operands);

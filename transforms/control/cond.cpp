@@ -4,6 +4,7 @@
 #include "src/graph/text.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/conditions.hpp"
+#include "transforms/control/masked_body.hpp"
 #include "transforms/control/transposed_body.hpp"
 #include "transforms/linearize.hpp"
 #include "transforms/vmap.hpp"
@@ -106,6 +107,15 @@ BatchedList batch_rule(const Cond& op, std::int64_t size, const BatchedList& ope
   });
   return as_batched(bind_all(Cond{if_true.graph, if_false.graph}, with_examples_first(operands, size, batched)),
                     if_true.outputs);
+}
+
+TensorList mask_rule(const Cond& op, const MaskLayer& layer, const Inputs& inputs) {
+  const Flags flags = mask_flags(layer, inputs, Masks::Cross);
+  const auto [if_true, if_false] = derive_branches(op, [&](const Graph& branch, const Flags& forced) {
+    return mask_graph(branch, part_of(flags, 2), forced, Masks::Cross);
+  });
+  return as_masked(layer, bind_all(Cond{if_true.graph, if_false.graph}, with_masks(layer, inputs, flags)),
+                   if_true.outputs);
 }
 
 // The known cond gives the residuals of both branches, with zeros for the one not taken.

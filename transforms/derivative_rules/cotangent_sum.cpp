@@ -1,7 +1,5 @@
 #include "transforms/derivative_rules/cotangent_sum.hpp"
 
-#include <numeric>
-
 namespace lamina::detail {
 namespace {
 
@@ -30,21 +28,8 @@ Region region_before_slice(const SliceAxis& op, const Region& region) {
 
 void CotangentSum::add(Cotangent&& cotangent) {
   if (!cotangent.value.defined() || !may_be_live(cotangent)) return;
-  if (whole_.value.defined())
-    return add_dense(cotangent.mask.defined() ? cotangent.with_value(cotangent.dense()) : std::move(cotangent));
-  whole_ = std::move(cotangent);
-  mask_is_applied_ = false;
-}
-
-void CotangentSum::add_dense(Cotangent&& term) {
-  if (whole_.value.defined()) {
-    if (whole_.mask.defined() && !mask_is_applied_) whole_.value = whole_.dense();
-    term.value = binary(BinaryFn::Add, whole_.value, term.value);
-    term.mask = term.mask.defined() && whole_.mask.defined() ? binary(BinaryFn::Or, whole_.mask, term.mask) : Tensor();
-    if (term.mask.defined()) term.run = std::gcd(term.run, whole_.run);
-  }
-  whole_ = std::move(term);
-  mask_is_applied_ = true;
+  if (!whole_.value.defined()) whole_ = std::move(cotangent);
+  else whole_ = masked_sum(Binary{BinaryFn::Add}, whole_, cotangent);
 }
 
 void CotangentSum::add_to_region(Region&& region, Cotangent&& cotangent) {
@@ -63,16 +48,14 @@ void CotangentSum::assemble_parts(const TensorType& type, bool with_mask) {
   Assemble assemble{type.shape, {}};
   assemble.regions.reserve(parts_.size());
   TensorList values;
-  TensorList masks;
+  std::vector<Masked> masked;
   for (Part& part : std::exchange(parts_, {})) {
-    Tensor& value = part.cotangent.value;
-    const Tensor& mask = part.cotangent.mask;
-    if (with_mask) masks.push_back(mask.defined() ? mask : filled(with_dtype(type_of(value), boolean), true));
-    values.push_back(mask.defined() ? part.cotangent.dense() : std::move(value));
+    values.push_back(part.cotangent.dense());
     assemble.regions.push_back(std::move(part.region));
+    if (with_mask) masked.push_back(std::move(part.cotangent));
   }
-  Tensor mask = with_mask ? unless_all_true(bind_list(assemble, masks)) : Tensor();
-  add_dense({bind_list(std::move(assemble), values), std::move(mask)});
+  Tensor mask = with_mask ? joined_masks(assemble, masked, numel_of(type.shape)) : Tensor();
+  add({bind_list(std::move(assemble), values), std::move(mask), 1, true});
 }
 
 Cotangent CotangentSum::take(const TensorType& type) {
@@ -81,10 +64,9 @@ Cotangent CotangentSum::take(const TensorType& type) {
 }
 
 Tensor CotangentSum::take_dense(const TensorType& type) {
-  if (empty()) return filled(type, 0);
   if (!parts_.empty()) assemble_parts(type, false);
-  Cotangent sum = std::move(whole_);
-  return mask_is_applied_ || !sum.mask.defined() ? std::move(sum.value) : sum.dense();
+  if (empty()) return filled(type, 0);
+  return std::exchange(whole_, {}).dense();
 }
 
 }  // namespace lamina::detail

@@ -29,10 +29,8 @@ class CotangentSum {
   };
 
   void assemble_parts(const TensorType& type, bool with_mask);
-  void add_dense(Cotangent&& term);  // Its zeros are written out.
 
   Cotangent whole_;
-  bool mask_is_applied_ = false;
   std::vector<Part> parts_;
 };
 

@@ -21,14 +21,15 @@ Duals jvp_rule(const Check& op, const Duals& inputs) {
   return {};
 }
 
-void transpose_rule(const Select& /*op*/, const Cotangent& ct, const Slot& condition, const Slot& if_true,
+void transpose_rule(const Select& op, const Cotangent& ct, const Slot& condition, const Slot& if_true,
                     const Slot& if_false) {
-  const auto where_selected = [&](const Tensor& selected) {
-    return Cotangent{ct.value, ct.mask.defined() ? binary(BinaryFn::And, ct.mask, selected) : selected};
-  };
   const Tensor& is_true = condition.value();
-  if (if_true.is_linear()) if_true.add(where_selected(is_true));
-  if (if_false.is_linear()) if_false.add(where_selected(unary(UnaryFn::Not, is_true)));
+  if (if_true.is_linear()) {
+    Cotangent selected = ct.within(is_true);
+    if (op.role == SelectRole::UniformMask) selected.run = ct.mask.defined() ? ct.run : is_true.numel();
+    if_true.add(std::move(selected));
+  }
+  if (if_false.is_linear()) if_false.add(ct.within(unary(UnaryFn::Not, is_true)));
 }
 
 void transpose_rule(const Convert& op, const Cotangent& ct, const Slot& x) {

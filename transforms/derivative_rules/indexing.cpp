@@ -30,9 +30,10 @@ void transpose_rule(const Gather& op, const Cotangent& ct, const Slot& operand, 
   const auto scatter = [&](const Tensor& updates) {
     return add_at(op, filled(with_shape(type_of(updates), operand.shape()), 0), index.value(), updates);
   };
-  Cotangent sum{scatter(ct.dense())};
+  Cotangent sum{.value = scatter(ct.dense()), .is_applied = true};
   if (operand.hazard() != Hazard::None) {
-    sum.mask = ct.mask.defined() ? scatter(ct.mask) : read_elements(op, operand.shape(), index.value());
+    sum.mask = ct.mask.defined() ? scatter(ct.mask_for(numel_of(operand.shape())))
+                                 : read_elements(op, operand.shape(), index.value());
     if (const std::int64_t row = numel_of(sublist(operand.shape(), op.axis + 1)); ct.is_constant_on(row)) sum.run = row;
   }
   operand.add(std::move(sum));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <range/v3/view/enumerate.hpp>
 
 #include "lamina/ops/shape.hpp"
 #include "src/core/lists.hpp"
@@ -14,8 +15,11 @@ namespace {
 
 // For a primitive that mixes the elements of each column.
 Cotangent with_mixed_columns(const Cotangent& ct, Tensor value) {
-  if (!ct.mask.defined()) return {std::move(value)};
-  return {std::move(value), live_lines(ct.mask, ct.mask.ndim() - 2, ct.mask.shape())};
+  return ct.mixed_into(std::move(value), {ct.value.ndim() - 2});
+}
+
+Cotangent with_mixed_matrices(const Cotangent& ct, Tensor value) {
+  return ct.mixed_into(std::move(value), {ct.value.ndim() - 2, ct.value.ndim() - 1});
 }
 
 }  // namespace
@@ -70,18 +74,18 @@ Dual jvp_rule(const DiagonalSylvester& op, const Dual& p, const Dual& q, const D
 void transpose_rule(const DiagonalSylvester& op, const Cotangent& ct, const Slot& p, const Slot& q, const Slot& sums,
                     const Slot& c) {
   Tensor value = bind(op, matrix_transpose(p.value()), matrix_transpose(q.value()), sums.value(), ct.dense());
-  c.add(ct.with_mixed_value(std::move(value), ct.value.ndim() - 2));
+  c.add(with_mixed_matrices(ct, std::move(value)));
 }
 
 // The tangent of the matrix is one more direction, and the result is linear in each direction.
 Dual jvp_rule(const MatrixExp& op, const Duals& inputs) {
   const TensorList primals = copies_of(primals_of(inputs));
   Dual result{bind_list(op, primals), {}};
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i].tangent) continue;
+  for (const auto& [i, input] : ranges::views::enumerate(inputs)) {
+    if (!input.tangent) continue;
     TensorList operands = primals;
-    if (i == 0) operands.push_back(*inputs[i].tangent);
-    else operands[i] = *inputs[i].tangent;
+    if (i == 0) operands.push_back(*input.tangent);
+    else operands[i] = *input.tangent;
     result.tangent = result.tangent + bind_list(op, operands);
   }
   return result;
@@ -92,7 +96,7 @@ void transpose_rule(const MatrixExp& op, const Cotangent& ct, const Slots& input
   const auto* const linear = std::find_if(inputs.begin() + 1, inputs.end(), std::mem_fn(&Slot::is_linear));
   TensorList operands;
   for (const Slot& input : inputs) operands.push_back(&input == linear ? ct.dense() : matrix_transpose(input.value()));
-  linear->add(ct.with_mixed_value(bind_list(op, operands), ct.value.ndim() - 2));
+  linear->add(with_mixed_matrices(ct, bind_list(op, operands)));
 }
 
 }  // namespace lamina::detail

@@ -1,12 +1,14 @@
+#include "src/dispatch/seed.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {
 namespace {
 
 // The known factor, with zeros in the lines that meet only masked cotangents, where 0 * inf would spoil a whole sum.
-Tensor guarded(const Tensor& known, const Tensor& mask, std::int64_t axis) {
+Tensor guarded(const Tensor& known, const Cotangent& ct, std::int64_t axis, bool is_shared) {
   if (is_known_finite(known)) return known;
-  const Tensor live = live_lines(mask, axis, known.shape());
+  const Tensor mask = is_shared ? in_any_direction(ct.mask) : ct.mask;
+  const Tensor live = Masked{ct.value, mask}.mixed_into(known, {axis}).mask;
   return live.defined() ? zero_outside(live, known) : known;
 }
 
@@ -22,14 +24,14 @@ Dual jvp_rule(const MatMul& op, const Dual& a, const Dual& b) {
 }
 
 // For c = a b, the cotangent of a is ct b', with the live rows of ct, and that of b is a' ct, with its live columns.
-void transpose_rule(const MatMul& op, const Cotangent& ct, const Slot& a, const Slot& b) {
+void transpose_rule(const MatMul&, const Cotangent& ct, const Slot& a, const Slot& b) {
   const bool is_left = a.is_linear();
   const Slot& linear = is_left ? a : b;
   const Tensor& known = (is_left ? b : a).value();
-  const auto product_with = [&](const Tensor& factor) {
-    return is_left ? bind(op, ct.dense(), matrix_transpose(factor)) : bind(op, matrix_transpose(factor), ct.dense());
+  const auto product = [&](const Cotangent& x, const Tensor& factor) {
+    return masked_product(x, matrix_transpose(factor), is_left);
   };
-  if (!ct.mask.defined()) return linear.add({product_with(known)});
+  if (!ct.mask.defined() || ct.position.defined()) return linear.add(product(ct, known));
 
   const std::int64_t rows = ct.value.ndim() - 2;
   const std::int64_t columns = rows + 1;
@@ -41,15 +43,12 @@ void transpose_rule(const MatMul& op, const Cotangent& ct, const Slot& a, const 
   // live terms, the guard alone makes the zeros, and serves in place of a larger mask that would go no further.
   const bool mask_suffices = is_left ? selects_rows : selects_columns;
   const bool guard_suffices = (is_left ? selects_columns : selects_rows) && linear.hazard() == Hazard::None;
-  const auto guarded_product = [&] { return product_with(guarded(known, ct.mask, is_left ? rows : columns)); };
-  if (guard_suffices && (!mask_suffices || known.numel() < numel_of(linear.shape())))
-    return linear.add({guarded_product()});
+  if (mask_suffices && !(guard_suffices && known.numel() < numel_of(linear.shape())))
+    return linear.add(product(ct, known));
 
-  Cotangent result{mask_suffices ? product_with(known) : guarded_product(),
-                   live_lines(ct.mask, is_left ? columns : rows, linear.shape())};
-  if (ct.is_uniform()) result.run = result.value.numel();
-  else if (is_left) result.run = linear.shape()[columns];
-  linear.add(std::move(result));
+  // The directions of a Jacobian share one guarded copy of the factor, unless its rows are those of a matrix result.
+  linear.add(product(guard_suffices ? Cotangent{ct.dense()} : ct,
+                     guarded(known, ct, is_left ? rows : columns, is_left || n == 1)));
 }
 
 }  // namespace lamina::detail

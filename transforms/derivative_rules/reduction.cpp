@@ -78,11 +78,6 @@ Tensor cumulative_logsumexp_tangent(const Cumulative& op, const Dual& x) {
   return bind(running_sum, factors, terms * *x.tangent) / as_divisor(bind(running_sum, factors, terms));
 }
 
-// Where any element at or before each one, in the scan's direction, is live.
-Tensor reached(const Tensor& mask, std::int64_t axis, bool reverse) {
-  return mask.defined() ? bind(Cumulative{Combiner::Max, axis, reverse}, mask) : mask;
-}
-
 }  // namespace
 
 Dual jvp_rule(const Reduce& op, const Dual& x) {
@@ -140,16 +135,11 @@ void transpose_rule(const Reduce& op, const Cotangent& ct, const Slot& x) {
 
 void transpose_rule(const Cumulative& op, const Cotangent& ct, const Slot& x) {
   if (op.combiner != Combiner::Sum) fail_nonlinear(name_of(op.combiner));
-  x.add({bind(Cumulative{Combiner::Sum, op.axis, !op.reverse}, ct.dense()), reached(ct.mask, op.axis, !op.reverse)});
+  x.add(masked_running_sum(ct, op.axis, !op.reverse));
 }
 
 void transpose_rule(const Recurrence& op, const Cotangent& ct, const Slot& a, const Slot& b) {
-  const Recurrence back{op.axis, !op.reverse};
-  const Tensor live = reached(ct.mask, back.axis, back.reverse);
-  Tensor factors = a.value();
-  // A step from a structural zero carries nothing, even if its factor is infinite.
-  if (live.defined()) factors = zero_outside(Steps(b.shape(), back.axis, back.reverse).sources(live), factors);
-  b.add({bind(back, factors, ct.dense()), live});
+  b.add(masked_recurrence({op.axis, !op.reverse}, a.value(), ct));
 }
 
 }  // namespace lamina::detail

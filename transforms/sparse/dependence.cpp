@@ -2,6 +2,7 @@
 #include "transforms/sparse/dependence.hpp"
 
 #include <numeric>
+#include <range/v3/view/zip.hpp>
 
 namespace lamina::detail::sparse {
 namespace {
@@ -55,7 +56,7 @@ const Dependence::Prepared& Dependence::prepare(const Graph& graph) {
 FactsList Dependence::follow(const Graph& graph, const FactsList& inputs) {
   const Prepared& prepared = prepare(graph);
   FactsList facts = prepared.constants;
-  for (std::size_t i = 0; i < inputs.size(); ++i) facts[graph.inputs[i]] = inputs[i];
+  for (const auto& [input, given] : ranges::views::zip(graph.inputs, inputs)) facts[input] = given;
   const auto facts_of = [&](const auto& vars) {
     FactsList list;
     list.reserve(vars.size());

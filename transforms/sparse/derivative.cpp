@@ -10,6 +10,7 @@
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/ops/building_blocks.hpp"
+#include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/sparse/jacobian.hpp"
 #include "transforms/sparse/svg.hpp"
@@ -90,7 +91,7 @@ Jacobian record_jacobian(const char* transform, ListFunctionRef f, const TensorL
   if (!closure.captures.empty())
     fail<TransformError>("the function captures a tensor that belongs to {}; pass it as a parameter",
                          as_tracer(closure.captures[0])->transform);
-  return {transform, closure.graph, differentiated};
+  return {transform, with_absorbing_zeros(*closure.graph), differentiated};
 }
 
 // Forward mode, unless a custom_vjp refuses it.

@@ -2,14 +2,18 @@
 // The entries come from vmap of those over the seeds.
 #include "transforms/sparse/jacobian.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 #include "lamina/tree.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "transforms/arguments.hpp"
+#include "transforms/jvp.hpp"
 #include "transforms/sparse/dependence.hpp"
 #include "transforms/sparse/picking.hpp"
+#include "transforms/transpose.hpp"
 #include "transforms/vmap.hpp"
 
 namespace lamina::detail::sparse {
@@ -34,10 +38,18 @@ Tensor Jacobian::multiply(Mode mode, const TensorList& arguments, const Tensor& 
   const auto of_x = [&](const TensorList& point) {
     return FlatResult{run(*function_, chain(point, part_of(arguments, x.size())))};
   };
-  const TensorList product = mode == Mode::Forward
-                                 ? flat_jvp(transform_, of_x, x, flat_unravel(seed, differentiated_)).tangents
-                                 : pull_back(transform_, flat_linearize(transform_, of_x, x).map, {seed});
-  return convert(flat_ravel(product), input_.dtype);
+  const TypeList spaces = mode == Mode::Forward ? differentiated_ : TypeList{output_};
+  TypeList types = spaces;
+  if (seed.dtype() == boolean)
+    for (TensorType& type : types) type.dtype = boolean;
+  const TensorList parts = flat_unravel(seed, types);
+  std::vector<Masked> seeds;
+  for (const auto& [part, space] : ranges::views::zip(parts, spaces))
+    seeds.push_back(seed.dtype() == boolean ? Masked::seed(part, space.dtype, arguments) : Masked{part});
+
+  if (mode == Mode::Forward) return convert(flat_ravel(masked_jvp(transform_, of_x, x, seeds).tangents), input_.dtype);
+  const LinearMap map = flat_linearize(transform_, of_x, x).map;
+  return convert(flat_ravel(run_backward_dense(*map.program.graph, map.residuals, seeds)), input_.dtype);
 }
 
 // Gives [colours, lines].
@@ -48,8 +60,8 @@ Tensor Jacobian::multiply_by_seeds(Mode mode, const TensorList& arguments, const
     if (const Line colour = colouring.of_line[line]; colour != no_colour)
       dense(seeds).elements<bool>()[colour * size + line] = true;
   const auto by_one = [&](const TensorList& seed) { return TensorList{multiply(mode, arguments, seed[0])}; };
-  const BatchedList all{Batched{convert(seeds, seed_type(mode).dtype), 0}};
-  return batch_first(run_batched(transform_, colouring.count, all, by_one)[0], colouring.count);
+  return batch_first(run_batched(transform_, colouring.count, {Batched{seeds, 0}}, by_one, BatchOf::Directions)[0],
+                     colouring.count);
 }
 
 Pattern Jacobian::find_pattern(Mode mode) const {

@@ -21,7 +21,7 @@ class Jacobian {
 
  private:
   const TensorType& seed_type(Mode mode) const { return mode == Mode::Forward ? input_ : output_; }
-  Tensor multiply(Mode mode, const TensorList& arguments, const Tensor& seed) const;
+  Tensor multiply(Mode mode, const TensorList& arguments, const Tensor& seed) const;  // A bool seed is a mask on ones.
   Tensor multiply_by_seeds(Mode mode, const TensorList& arguments, const Colouring& colouring) const;
 
   const char* transform_;

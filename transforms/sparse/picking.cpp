@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <numeric>
 #include <optional>
+#include <range/v3/view/zip.hpp>
 #include <unordered_map>
 
 #include "lamina/ops/elementwise.hpp"
@@ -80,7 +81,7 @@ class Picker {
       : graph_(std::move(graph)), producers_(graph_.variables.size()), values_(graph_.variables.size()) {
     graph_.outputs = reachable_variables(graph_);
     const TensorList values = run(graph_, arguments);
-    for (std::size_t i = 0; i < values.size(); ++i) values_[graph_.outputs[i]] = values[i];
+    for (const auto& [output, its_value] : ranges::views::zip(graph_.outputs, values)) values_[output] = its_value;
     for (const Node& node : graph_.nodes) {
       std::fill_n(producers_.begin() + node.first_output, node.output_count, &node);
       if (node.output_count > 0) allowance_ += numel_of(graph_.type(node.first_output).shape);

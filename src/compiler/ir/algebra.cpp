@@ -136,6 +136,16 @@ std::optional<Id> Builder::fold(BinaryFn fn, Id a, Id b) {
   });
 }
 
+// a + (m ? x y : 0) is m ? a + x y : a, in which the sum can absorb the product.
+std::optional<Id> Builder::add_under_mask(BinaryFn fn, Id a, Id masked, Brackets brackets) {
+  const Instruction mask = flow.items[masked].instruction;
+  if (mask.opcode != Opcode::Select || SelectRole{mask.function} != SelectRole::Mask ||
+      flow.items[mask.operands[1]].instruction.opcode != Opcode::Binary ||
+      flow.items[mask.operands[1]].axes != flow.items[masked].axes)
+    return none;
+  return select(mask.operands[0], binary(fn, a, mask.operands[1], brackets), a);
+}
+
 // If the function commutes and one operand is constant, that is b.
 std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b, Brackets brackets) {
   using enum BinaryFn;
@@ -150,12 +160,13 @@ std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b, Brackets brackets) 
       if (is_structural_zero(b) || is_zero_of_sign(true)) return a;
       if (minus_b) return binary(Sub, a, *minus_b, brackets);
       if (minus_a) return binary(Sub, b, *minus_a, brackets);
-      break;
+      if (const std::optional<Id> sum = add_under_mask(Add, a, b, brackets)) return sum;
+      return add_under_mask(Add, b, a, brackets);
     case Sub:
       if (is_zero_of_sign(false)) return a;
       if (is_structural_zero(a) && !known(b)) return unary(UnaryFn::Neg, b);
       if (minus_b) return binary(Add, a, *minus_b, brackets);
-      break;
+      return add_under_mask(Sub, a, b, brackets);
     case Mul:
     case Div:
       if (fn == Mul ? is_always(a, 0) || is_always(b, 0) : is_structural_zero(a)) return structural_zero(dtype(a));
@@ -238,7 +249,11 @@ Id Builder::select(Id condition, Id if_true, Id if_false) {
     return either(both(condition, if_true), both(unary(UnaryFn::Not, condition), if_false));
   if (is_always(if_true, 0) && is_always(if_false, 0) && (is_structural_zero(if_true) || is_structural_zero(if_false)))
     return structural_zero(dtype(if_true));
-  return compute(Opcode::Select, dtype(if_true), 0, {condition, if_true, if_false, no_id});
+  const bool masks = is_floating(dtype(if_false)) && is_structural_zero(if_false);
+  if (masks && known(if_true))
+    if (const std::optional<Id> table = masked_constant(condition, if_true)) return *table;
+  return compute(Opcode::Select, dtype(if_true), code_of(masks ? SelectRole::Mask : SelectRole::Choice),
+                 {condition, if_true, if_false, no_id});
 }
 
 Id Builder::fma(Id a, Id b, Id c) {

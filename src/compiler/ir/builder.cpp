@@ -126,6 +126,28 @@ Id Builder::load_view(const Tensor& base, const Affine& offset) {
   return load_unfolded({address_at(entry->second, offset.axes())});
 }
 
+// A number under a constant mask is a constant too, as a Jacobian's basis is.
+std::optional<Id> Builder::masked_constant(Id mask, Id number) {
+  const Instruction load = flow.items[mask].instruction;
+  if (load.opcode != Opcode::Load || load.operands[0] != no_id) return none;
+  const Address address = flow.address_of(load);
+  const Tensor flags = flow.buffer_facts[address.buffer].constant;
+  if (!flags.defined()) return none;
+  const Tensor table = Dense::empty(flags.shape(), dtype(number));
+  with_floating_type(table.dtype(), [&]<class T>() {
+    T* next = dense(table).elements<T>();
+    const T value = scalar_as<T>(*known(number));
+    all_elements(dense(flags), [&](const std::byte* flag) {
+      *next++ = *flag != std::byte{0} ? value : 0;
+      return true;
+    });
+  });
+  Affine offset;
+  for (std::size_t dim = 0; dim < address.index.size(); ++dim)
+    offset.add(address.index[dim], dense(table).strides[dim]);
+  return load_view(table, offset);
+}
+
 Id Builder::write(const Access& access, Id value, const Axes& axes, Id in_scope, std::optional<BinaryFn> function) {
   const Instruction instruction{function ? Opcode::Accumulate : Opcode::Store,
                                 dtype(value),

@@ -84,6 +84,8 @@ class Builder {
   std::optional<Id> fold(BinaryFn fn, Id a, Id b);
   std::optional<Id> simplify(BinaryFn fn, Id a, Id b, Brackets brackets);
   std::optional<Id> expand(BinaryFn fn, Id a, Id b);
+  std::optional<Id> add_under_mask(BinaryFn fn, Id a, Id masked, Brackets brackets);
+  std::optional<Id> masked_constant(Id mask, Id number);
   bool is_structural_zero(Id id) const;
   std::optional<Id> argument_of(UnaryFn fn, Id id) const;
 

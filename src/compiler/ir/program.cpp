@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "src/compiler/ir/bits.hpp"
+#include "src/core/dense.hpp"
 
 namespace lamina::detail::compiler {
 
@@ -64,6 +65,18 @@ std::vector<bool> needed_instructions(const std::vector<Instruction>& code) {
   for (Id id = 0; id < code.size(); ++id)
     if (code[id].has_effect()) effects.push_back(id);
   return needed_instructions(code, effects);
+}
+
+std::vector<std::uint64_t> constant_lanes(const Declarations& stage, const std::vector<Tensor>& constants,
+                                          const Instruction& load, Axis axis) {
+  if (load.opcode != Opcode::Load || load.operands[0] != no_id) return {};
+  const auto [storage, slot, dtype, offset, scales] = stage.locate(load);
+  if (storage != Storage::Constant || offset.axes() != Axes{axis}) return {};
+  std::vector<std::uint64_t> lanes;
+  for (std::int64_t lane = 0; lane < stage.extent(axis); ++lane)
+    lanes.push_back(bits_at(
+        dense(constants[slot]).data + (offset.constant + lane * offset.factor_of(axis)) * element_bytes(dtype), dtype));
+  return lanes;
 }
 
 bool is_library_function(const Instruction& instruction) {

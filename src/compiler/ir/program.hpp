@@ -90,7 +90,7 @@ enum class Opcode : std::uint8_t {
   Unary,        //
   Binary,       //
   Compare,      //
-  Select,       //
+  Select,       // Its `function` is SelectRole::Mask if its last operand is a structural zero.
   Convert,      //
   MultiplyAdd,  // operand 0 * operand 1 + operand 2, with the flags below in `function`.
   Check,        // Fails unless operand 0 is true. The others are for the message, and the payload is a CheckSite.
@@ -234,6 +234,10 @@ std::size_t loops_around(const Axes& loops, const Axes& axes);
 std::vector<bool> needed_instructions(const std::vector<Instruction>& code, const std::vector<Id>& wanted);
 // The same, where all that have effects are wanted.
 std::vector<bool> needed_instructions(const std::vector<Instruction>& code);
+
+// The bits that an instruction gives at each position of an axis, if it loads a constant along that axis alone.
+std::vector<std::uint64_t> constant_lanes(const Declarations& stage, const std::vector<Tensor>& constants,
+                                          const Instruction& load, Axis axis);
 
 // Whether it takes a call of a maths library, and not a few machine instructions.
 bool is_library_function(const Instruction& instruction);

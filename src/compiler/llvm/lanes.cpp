@@ -118,6 +118,13 @@ void LaneMemory::transpose(Values& vectors) const {
 Values LaneMemory::load(Id position, const Dynamic& dynamic) {
   const DType dtype = nest_.code[position].dtype;
   if (!varies(position)) return {e_.load(pointer(position, dynamic, 0), dtype)};
+  if (dtype == boolean && e_.program.extents[*nest_.lanes] == width_) {  // A known mask is a blend's immediate.
+    Values flags;
+    for (const std::uint64_t bits :
+         constant_lanes(e_.program, e_.program.constants, nest_.code[position], *nest_.lanes))
+      flags.push_back(e_.constant(bits, dtype));
+    if (!flags.empty()) return {e_.from_lanes(flags)};
+  }
   if (is_adjacent(position))
     return {in_memory_order(position,
                             e_.load(pointer(position, dynamic, stride(position) > 0 ? 0 : width_ - 1), dtype, width_))};

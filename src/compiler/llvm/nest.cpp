@@ -53,10 +53,11 @@ class NestPrinter {
 
  private:
   Value any_seed() {
-    const DType bits = per_precision(nest_.code[nest_.seeds[0]].dtype, int32, int64);
-    Value any = LLVMConstNull(e_.type(bits, width_));
+    const DType dtype = nest_.code[nest_.seeds[0]].dtype;
+    Type bits = LLVMIntTypeInContext(e_.context, 8 * size_of(dtype));
+    Value any = LLVMConstNull(width_ > 1 ? LLVMVectorType(bits, width_) : bits);
     for (const Id seed : nest_.seeds)
-      any = e_.binary(BinaryFn::Or, bits, LLVMBuildBitCast(e_.builder, vector(seed), LLVMTypeOf(any), ""), any);
+      any = LLVMBuildOr(e_.builder, LLVMBuildZExtOrBitCast(e_.builder, vector(seed), LLVMTypeOf(any), ""), any, "");
     if (width_ > 1) any = e_.intrinsic("llvm.vector.reduce.or", {LLVMTypeOf(any)}, {any});
     return LLVMBuildIsNotNull(e_.builder, any, "");
   }

@@ -51,7 +51,6 @@ class Arrays {
   // Writes `source`, gone through in `form`, to `destination` after its leading positions.
   void copy(const Array& source, const Form& form, const Array& destination, const Positions& leading = {});
 
-  Id renamed(Id item, Axis from, Axis to) { return substituter_.substitute(item, {{from, {Affine::of(to)}}}); }
   // The number of an address with no dynamic terms at which the item lies.
   Id address_holding(Id item) { return static_cast<Id>(b_[substituter_.in_memory(item)].instruction.payload); }
   // Where the array lies in row-major order, if it does.

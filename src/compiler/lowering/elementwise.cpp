@@ -29,8 +29,10 @@ ArrayList Lowering::lower(const Compare& op, const Operation& at) {
   return map(at, [&](const Id* x) { return b.compare(op.fn, x[0], x[1]); });
 }
 
-ArrayList Lowering::lower(const Select&, const Operation& at) {
-  return map(at, [&](const Id* x) { return b.select(x[0], x[1], x[2]); });
+ArrayList Lowering::lower(const Select& op, const Operation& at) {
+  return map(at, [&](const Id* x) {
+    return b.select(x[0], x[1], op.role == SelectRole::Choice ? x[2] : b.structural_zero(at.dtype()));
+  });
 }
 
 ArrayList Lowering::lower(const Fma&, const Operation& at) {

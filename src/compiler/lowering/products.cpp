@@ -1,5 +1,3 @@
-#include "src/compiler/ir/bits.hpp"
-#include "src/compiler/ir/elements.hpp"
 #include "src/compiler/ir/summation.hpp"
 #include "src/compiler/lowering/lowering.hpp"
 
@@ -10,28 +8,10 @@ namespace {
 constexpr std::int64_t min_library_side = 8;
 constexpr std::int64_t min_library_work = 4096;
 
-// Whether the item is a constant matrix with ones where its two axes are equal, and zeros elsewhere.
-bool is_identity(const Flow& flow, const Item& item) {
-  if (item.instruction.opcode != Opcode::Load || !item.is_leaf() || item.axes.size() != 2) return false;
-  const Tensor& matrix = flow.buffer_facts[flow.address_of(item.instruction).buffer].constant;
-  if (!matrix.defined() || matrix.ndim() != 2 || matrix.shape()[0] != matrix.shape()[1]) return false;
-  const std::uint64_t one = bits_of(1, matrix.dtype());
-  std::int64_t number = 0;
-  return all_elements(dense(matrix), [&](const std::byte* element) {
-    const bool is_on_diagonal = number++ % (matrix.shape()[0] + 1) == 0;
-    return bits_at(element, matrix.dtype()) == (is_on_diagonal ? one : 0);
-  });
-}
-
 }  // namespace
 
 // The sum of left * right along the axes, if there is a better way than a loop.
 std::optional<Id> Lowering::special_product(Id left, Id right, const Axes& summed, Summed how) {
-  for (const auto& [basis, other] : {std::pair(left, right), std::pair(right, left)}) {
-    const Axes kept = without(b[basis].axes, summed);
-    if (summed.size() == 1 && kept.size() == 1 && !contains(b[other].axes, kept[0]) && is_identity(flow, b[basis]))
-      return arrays.renamed(other, summed[0], kept[0]);
-  }
   if (how == Summed::AsProduct || !is_narrow_float(b.dtype(left)) || flow.size_of(summed) <= max_serial_terms)
     return library_product(left, right, summed);
   // The library adds its terms one after another, which in float32 is less accurate than a reduction.

@@ -1,5 +1,7 @@
-// A Jacobian's basis is mostly zeros. Along a looped axis they cannot fold away, but much of the work on them can go.
-#include "src/compiler/ir/bits.hpp"
+// Masks and sparse constants are mostly zeros. Along a looped axis they cannot fold away, but much of the work on them
+// can go. No result depends on this pass, since the graph selects wherever a zero must absorb a NaN.
+#include <bitset>
+
 #include "src/compiler/passes/passes.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
@@ -15,9 +17,9 @@ constexpr std::int64_t max_specialised_vectors = 4;
 constexpr double max_specialised_share = 0.9;
 
 double density_of(const Tensor& constant) {
-  return with_floating_type(constant.dtype(), [&]<class T>() {
+  return with_element_type(constant.dtype(), [&]<class T>() {
     const T* const first = dense(constant).elements<T>();
-    const auto count = std::count_if(first, first + constant.numel(), [](T x) { return x != 0; });
+    const auto count = std::count_if(first, first + constant.numel(), [](T x) { return x != T{}; });
     return static_cast<double>(count) / static_cast<double>(constant.numel());
   });
 }
@@ -32,19 +34,22 @@ Zero zero_of(const Instruction& instruction, const std::vector<Zero>& earlier) {
   const auto product = [&](std::size_t j, std::size_t k) {
     return of(j) != Zero::No || of(k) != Zero::No ? Zero::Product : Zero::No;
   };
-  if (!is_floating(instruction.dtype)) return Zero::No;
+  if (!is_floating(instruction.dtype) && instruction.dtype != boolean) return Zero::No;
   const BinaryFn fn{instruction.function};
   switch (instruction.opcode) {
     case Opcode::Constant: return instruction.payload == 0 ? Zero::Exact : Zero::No;
+    case Opcode::Compare: return Comparison{instruction.function} == Comparison::Ne ? std::min(of(0), of(1)) : Zero::No;
     case Opcode::Unary: return instruction.is(UnaryFn::Neg) ? of(0) : Zero::No;
     case Opcode::Binary:
-      if (fn == BinaryFn::Mul) return product(0, 1);
+      if (fn == BinaryFn::Mul || fn == BinaryFn::And) return product(0, 1);
       if (fn == BinaryFn::Div) return of(0) == Zero::Product ? Zero::Product : Zero::No;
-      return fn == BinaryFn::Add || fn == BinaryFn::Sub ? std::min(of(0), of(1)) : Zero::No;
-    case Opcode::Select: return std::min(of(1), of(2));
+      return fn == BinaryFn::Add || fn == BinaryFn::Sub || fn == BinaryFn::Or ? std::min(of(0), of(1)) : Zero::No;
+    case Opcode::Select:
+      if (SelectRole{instruction.function} == SelectRole::Mask) return product(0, 1);
+      return of(0) != Zero::No ? of(2) : std::min(of(1), of(2));
     case Opcode::MultiplyAdd: return of(2) != Zero::No ? product(0, 1) : Zero::No;
     case Opcode::Accumulate:
-      if (fn != BinaryFn::Add) return Zero::No;
+      if (fn != BinaryFn::Add && fn != BinaryFn::Or) return Zero::No;
       return instruction.operands[3] == no_id ? of(2) : product(2, 3);
     default: return Zero::No;
   }
@@ -62,13 +67,17 @@ class Specialiser {
     }
   }
 
-  // Without what no store needs.
+  // Without what no store needs, and without a mask that no lane needs.
   Nest nest() const {
-    const std::vector<bool> is_needed = needed_instructions(code_);
+    const std::vector<Lanes> demands = demanded_lanes();
     Nest kept{{part_}, {}, part_, schedule_.extent(part_)};
     std::vector<Id> places(code_.size());
     for (std::size_t i = 0; i < code_.size(); ++i) {
-      if (!is_needed[i]) continue;
+      if (demands[i].none()) continue;
+      if (const Instruction& select = code_[i]; (demands[i] & ~true_lanes(select)).none()) {
+        places[i] = places[select.operands[1]];
+        continue;
+      }
       places[i] = static_cast<Id>(kept.code.size());
       for (Id& operand : kept.code.emplace_back(code_[i]).operands)
         if (operand != no_id) operand = places[operand];
@@ -77,6 +86,39 @@ class Specialiser {
   }
 
  private:
+  using Lanes = std::bitset<64>;
+
+  // Where a select of floats is known to take its first side; nowhere for any other instruction.
+  Lanes true_lanes(const Instruction& select) const {
+    Lanes lanes;
+    if (select.opcode != Opcode::Select || !is_floating(select.dtype)) return lanes;
+    const std::vector<std::uint64_t> flags =
+        constant_lanes(schedule_, schedule_.constants, code_[select.operands[0]], part_);
+    for (std::size_t lane = 0; lane < flags.size(); ++lane) lanes[lane] = flags[lane] != 0;
+    return lanes;
+  }
+
+  // Demanded-elements analysis, backwards from the stores. What a later mask leaves out may hold any float.
+  std::vector<Lanes> demanded_lanes() const {
+    const Lanes all = ~Lanes() >> (Lanes().size() - schedule_.extent(part_));
+    std::vector<Lanes> demands(code_.size());
+    for (std::size_t i = code_.size(); i-- > 0;) {
+      const Instruction& instruction = code_[i];
+      if (instruction.has_effect()) demands[i] = all;
+      if (demands[i].none()) continue;
+      const auto& x = instruction.operands;
+      if (const Lanes taken = true_lanes(instruction); (demands[i] & taken).any()) {
+        demands[x[1]] |= demands[i] & taken;
+        demands[x[2]] |= demands[i] & ~taken;
+        if ((demands[i] & ~taken).any()) demands[x[0]] = all;
+        continue;
+      }
+      for (const Id operand : x)
+        if (operand != no_id) demands[operand] |= is_floating(code_[operand].dtype) ? demands[i] : all;
+    }
+    return demands;
+  }
+
   Instruction with_moved_address(Instruction instruction) {
     if (!instruction.has_address()) return instruction;
     Address address = schedule_.address_of(instruction);
@@ -84,20 +126,10 @@ class Specialiser {
       const std::int64_t factor = index.factor_of(whole_);
       index.add(Affine::of(whole_), -factor).add({first_, {{part_, 1}}}, factor);
     }
-    if (instruction.operands[0] == no_id && reads_only_zeros(schedule_.locate(address)))
-      return {Opcode::Constant, instruction.dtype};
     instruction.payload = schedule_.add_address(std::move(address));
-    return instruction;
-  }
-
-  bool reads_only_zeros(const Location& location) const {
-    if (location.storage != Storage::Constant || location.offset.axes() != Axes{part_}) return false;
-    const std::byte* const data = dense(schedule_.constants[location.slot]).data;
-    for (std::int64_t lane = 0; lane < schedule_.extent(part_); ++lane) {
-      const std::int64_t offset = location.offset.constant + lane * location.offset.factor_of(part_);
-      if (bits_at(data + offset * element_bytes(location.dtype), location.dtype) != 0) return false;
-    }
-    return true;
+    const std::vector<std::uint64_t> lanes = constant_lanes(schedule_, schedule_.constants, instruction, part_);
+    if (lanes.empty() || std::ranges::count(lanes, lanes[0]) < std::ssize(lanes)) return instruction;
+    return {.opcode = Opcode::Constant, .dtype = instruction.dtype, .payload = lanes[0]};
   }
 
   Id append(const Instruction& instruction) {
@@ -116,7 +148,9 @@ class Specialiser {
       return negates ? append({Opcode::Unary, original.dtype, code_of(UnaryFn::Neg), {value, no_id, no_id, no_id}})
                      : value;
     };
-    if (original.is(BinaryFn::Add) || original.is(BinaryFn::Sub)) {
+    if (original.opcode == Opcode::Select) {
+      if (code_[x[0]].opcode == Opcode::Constant) return x[code_[x[0]].payload != 0 ? 1 : 2];
+    } else if (original.is(BinaryFn::Add) || original.is(BinaryFn::Sub)) {
       if (of(1) == Zero::Product) return x[0];
       if (of(0) == Zero::Product) return negated_if(original.is(BinaryFn::Sub), x[1]);
     } else if (original.opcode == Opcode::MultiplyAdd) {
@@ -139,7 +173,7 @@ class Specialiser {
 };
 
 // Nest::seeds: none unless testing them would skip most of the nest's work.
-std::vector<Id> sparse_seeds(const Nest& nest, const Schedule& schedule) {
+std::vector<Id> sparse_seeds(const Nest& nest, const Schedule& schedule, DType dtype) {
   const auto only_adds = [](const Instruction& instruction) { return instruction.opcode != Opcode::Store; };
   if (nest.loops.empty() || !std::ranges::all_of(nest.code, only_adds)) return {};
   // A sum that overwrites in the innermost loop could not be skipped there.
@@ -153,11 +187,8 @@ std::vector<Id> sparse_seeds(const Nest& nest, const Schedule& schedule) {
   double pass_rate = 0;
   for (const Instruction& instruction : nest.code) {
     zeros.push_back(zero_of(instruction, zeros));
-    if (instruction.has_effect() && (zeros.back() == Zero::No || instruction.dtype != nest.code.back().dtype))
-      return {};
-    if (instruction.opcode != Opcode::Load || !is_floating(instruction.dtype) ||
-        instruction.dtype != nest.code.back().dtype)
-      continue;
+    if (instruction.has_effect() && zeros.back() == Zero::No) return {};
+    if (instruction.opcode != Opcode::Load || instruction.dtype != dtype) continue;
     const Location location = schedule.locate(instruction);
     if (location.storage != Storage::Constant) continue;
     const double rate = static_cast<double>(nest.width) * density_of(schedule.constants[location.slot]);
@@ -205,7 +236,10 @@ void specialise_nests(Block& block, Schedule& schedule, std::int64_t vector_byte
 }  // namespace
 
 Schedule skip_constant_zeros(Schedule schedule, const Target& target) {
-  for_each_nest(schedule.steps, [&](Nest& nest, const Tiles*) { nest.seeds = sparse_seeds(nest, schedule); });
+  for_each_nest(schedule.steps, [&](Nest& nest, const Tiles*) {
+    for (const DType dtype : {boolean, float64, float32})
+      if (nest.seeds.empty()) nest.seeds = sparse_seeds(nest, schedule, dtype);
+  });
   specialise_nests(schedule.steps, schedule, target.vector_bytes);
   return schedule;
 }

@@ -1,5 +1,7 @@
 #include "src/cpu/shape.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 #include "transforms/sparse/dependence.hpp"
 
 namespace lamina::detail::sparse {
@@ -12,7 +14,8 @@ Tensor Dependence::rule(const SliceAxis& op, const Facts& x) { return bind(op, x
 Tensor Dependence::rule(const Assemble& op, const FactsList& parts) {
   Tensor result = host::row_major_copy(same_set(op.shape, always_zero));
   const Tensor positions = flat_positions(op.shape);
-  for (std::size_t i = 0; i < parts.size(); ++i) add_at(result, slice_region(positions, op.regions[i]), parts[i].sets);
+  for (const auto& [part, region] : ranges::views::zip(parts, op.regions))
+    add_at(result, slice_region(positions, region), part.sets);
   return result;
 }
 

@@ -1,0 +1,101 @@
+#include "transforms/absorbing_zeros.hpp"
+
+#include <optional>
+#include <range/v3/view/enumerate.hpp>
+
+#include "src/dispatch/watch.hpp"
+#include "src/graph/simplify.hpp"
+#include "transforms/derivative_rules/masked.hpp"
+
+namespace lamina::detail {
+namespace {
+
+// Copies a graph, with a select after each product that has constant zeros.
+class ZeroAbsorber {
+ public:
+  explicit ZeroAbsorber(const Graph& source) : graph_(source), facts_(source.variables.size()) {
+    graph_.nodes.clear();
+    for (const auto& [var, variable] : ranges::views::enumerate(source.variables))
+      facts_[var] = {static_cast<Var>(var), variable.constant.defined() ? &variable.constant : nullptr};
+    for (const Node& node : source.nodes) copy(node);
+    for (Var& output : graph_.outputs) output = facts_[output].value;
+  }
+
+  Graph graph() const { return with_outputs(graph_, graph_.outputs); }
+
+ private:
+  // Of a variable of the source, in terms of those of the copy.
+  struct Facts {
+    Var value = 0;
+    const Tensor* constant = nullptr;  // The one whose elements it holds, until that has been searched for zeros.
+    std::optional<Var> mask{};         // False at its constant zeros.
+    bool is_product = false;
+    Var unselected = 0;  // Of a product with a mask: its value where that is true.
+  };
+
+  Var add(const Primitive& primitive, Node::Operands operands) {
+    return graph_.add_node(primitive, std::move(operands)).first_output;
+  }
+  Var zeros_like(Var var) { return graph_.add_variable(graph_.type(var), filled(graph_.type(var), 0)); }
+
+  std::optional<Var> mask_of(Facts& factor) {
+    if (const Tensor* constant = std::exchange(factor.constant, nullptr);
+        constant != nullptr && !is_known_true(convert(*constant, boolean)))
+      factor.mask = add(Compare{Comparison::Ne}, {factor.value, zeros_like(factor.value)});
+    return factor.mask;
+  }
+
+  // The mask of an arithmetic result, which takes over from its operands' selects.
+  std::optional<Var> absorb(const Node& node, Node::Operands& operands) {
+    if (operands.empty() || !is_floating(graph_.type(operands[0]).dtype)) return none;
+    const auto* binary = std::get_if<Binary>(&node.primitive);
+    const auto* unary = std::get_if<Unary>(&node.primitive);
+    const bool multiplies = binary != nullptr && binary->fn == BinaryFn::Mul;
+    const bool scales =
+        (binary != nullptr && binary->fn == BinaryFn::Div) || (unary != nullptr && unary->fn == UnaryFn::Neg);
+    if (!multiplies && !(scales && facts_[node.inputs[0]].is_product)) return none;
+
+    std::optional<Var> mask;
+    for (std::size_t i = 0; i < (multiplies ? 2 : 1); ++i) {
+      Facts& factor = facts_[node.inputs[i]];
+      const std::optional<Var> own = mask_of(factor);
+      if (!own) continue;
+      mask = mask ? add(Binary{BinaryFn::And}, {*mask, *own}) : *own;
+      if (factor.is_product) operands[i] = factor.unselected;
+    }
+    return mask;
+  }
+
+  void copy(const Node& node) {
+    Node::Operands operands;
+    for (const Var input : node.inputs) operands.push_back(facts_[input].value);
+    const std::optional<Var> mask = absorb(node, operands);
+    const auto of_body = [](const Graph& body) { return with_absorbing_zeros(body); };
+    const bool is_done = is_one_of<CompiledCall>(node.primitive);  // When its own body was recorded.
+    const Var first = add(is_done ? node.primitive : map_graphs(node.primitive, of_body), operands);
+    for (Var i = 0; i < node.output_count; ++i) facts_[node.first_output + i].value = first + i;
+
+    if (mask) {
+      const Var selected = add(Select{SelectRole::UniformMask}, {*mask, first, zeros_like(first)});
+      facts_[node.first_output] = {selected, nullptr, mask, true, first};
+    } else if (is_one_of<Reshape, Permute, Broadcast, SliceAxis, Gather>(node.primitive)) {
+      Facts& moved = facts_[node.first_output] = facts_[node.inputs[0]];
+      moved.value = moved.unselected = first;
+      if (!moved.mask) return;
+      operands[0] = *moved.mask;
+      moved.mask = add(node.primitive, operands);
+    }
+  }
+
+  Graph graph_;
+  std::vector<Facts> facts_;
+};
+
+}  // namespace
+
+GraphPtr with_absorbing_zeros(const Graph& graph) {
+  const Unwatched own_tensors;
+  return std::make_shared<const Graph>(ZeroAbsorber(graph).graph());
+}
+
+}  // namespace lamina::detail
