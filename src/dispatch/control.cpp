@@ -32,6 +32,12 @@ TensorList empty_tensors(const TypeList& types) {
   return tensors;
 }
 
+TensorList zero_tensors(const TypeList& types) {
+  TensorList tensors;
+  for (const TensorType& type : types) tensors.push_back(Dense::splat(type.shape, type.dtype, 0, type.device));
+  return tensors;
+}
+
 TensorList rows(const TensorList& tensors, std::int64_t position) {
   TensorList list;
   for (const Tensor& tensor : tensors) list.push_back(row(tensor, position));
@@ -44,11 +50,8 @@ void call_examples(const ExternalFunction& function, const TensorList& inputs, c
     for (std::int64_t i = 0; i < active.shape()[0]; ++i) call_examples(function, rows(inputs, i), rows(results, i));
     return;
   }
-  const TensorList values = is_true(active) ? function.call(part_of(inputs, 1)) : TensorList();
-  for (std::size_t i = 0; i < results.size(); ++i)
-    copy_on_device(results[i], is_true(active)
-                                   ? values[i]
-                                   : Dense::splat(results[i].shape(), results[i].dtype(), 0, results[i].device()));
+  const TensorList values = is_true(active) ? function.call(part_of(inputs, 1)) : zero_tensors(types_of(results));
+  for (const auto& [result, value] : ranges::views::zip(results, values)) copy_on_device(result, value);
 }
 
 }  // namespace
@@ -92,10 +95,7 @@ TensorList run_control(const CustomCall& op, const Inputs& inputs) { return op.f
 TensorList run_control(const LinearCall& op, const Inputs& inputs) {
   if (op.forward || !std::ranges::all_of(part_of(copies_of(inputs), 0, op.backward->outputs.size()), is_zero))
     return run(forward_graph(op), inputs);
-  TensorList zeros;
-  for (const TensorType& type : result_type(op, types_of(inputs)))
-    zeros.push_back(Dense::splat(type.shape, type.dtype, 0, type.device));
-  return zeros;
+  return zero_tensors(result_type(op, types_of(inputs)));
 }
 
 TensorList run_control(const Root&, const Inputs& inputs) { return {inputs[1]}; }

@@ -12,7 +12,8 @@ TypeList result_type(const CustomCall& op, const TypeList&) { return output_type
 
 TypeList result_type(const Scan& op, const TypeList&) {
   TypeList types = output_types(*op.body);
-  for (std::size_t i = op.carries; i < types.size(); ++i) types[i].shape = inserted(types[i].shape, 0, op.length);
+  for (TensorType& stacked : std::span(types).subspan(op.carries))
+    stacked.shape = inserted(stacked.shape, 0, op.length);
   return types;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <concepts>
+#include <range/v3/view/zip.hpp>
 
 #include "src/graph/loops.hpp"
 
@@ -23,7 +24,7 @@ std::vector<Fact> propagate(const Graph& graph, const std::vector<Fact>& inputs,
   std::vector<Fact> facts;
   for (const Variable& variable : graph.variables)
     facts.push_back(variable.constant.defined() ? of_constant(variable.constant) : Fact{});
-  for (std::size_t i = 0; i < inputs.size(); ++i) facts[graph.inputs[i]] = inputs[i];
+  for (const auto& [input, fact] : ranges::views::zip(graph.inputs, inputs)) facts[input] = fact;
   for (const Node& node : graph.nodes) {
     const std::vector<Fact> results = of_node(node, facts_at(facts, node.inputs));
     std::copy(results.begin(), results.end(), facts.begin() + node.first_output);

@@ -1,3 +1,4 @@
+#include <range/v3/view/enumerate.hpp>
 #include <ranges>
 
 #include "src/graph/loops.hpp"
@@ -85,9 +86,9 @@ Graph with_outputs(const Graph& graph, const Vars& outputs) {
   pruned.nodes.reserve(kept.size());
   std::vector<Var> renamed(graph.variables.size());
   for (const Var input : graph.inputs) renamed[input] = pruned.add_input(graph.type(input));
-  for (Var var = 0; var < graph.variables.size(); ++var)
-    if (is_needed[var] && graph.variables[var].constant.defined())
-      renamed[var] = pruned.add_variable(graph.type(var), graph.variables[var].constant);
+  for (const auto& [var, variable] : ranges::views::enumerate(graph.variables))
+    if (is_needed[var] && variable.constant.defined())
+      renamed[var] = pruned.add_variable(variable.type, variable.constant);
   for (const Kept& each : std::views::reverse(kept)) {
     const auto& [node, part] = each;
     Node::Operands operands = each.inputs();

@@ -1,6 +1,7 @@
 #include "src/graph/simplify.hpp"
 
 #include <cmath>
+#include <range/v3/view/enumerate.hpp>
 #include <unordered_map>
 
 #include "src/core/dense.hpp"
@@ -21,16 +22,16 @@ class Merger {
     graph_.nodes.reserve(source.nodes.size());
     nodes_.reserve(source.nodes.size());
     for (const Var input : source.inputs) renamed_[input] = graph_.add_input(source.type(input));
-    for (Var var = 0; var < source.variables.size(); ++var)
-      if (source.variables[var].constant.defined()) renamed_[var] = constant(source.variables[var].constant);
+    for (const auto& [var, variable] : ranges::views::enumerate(source.variables))
+      if (variable.constant.defined()) renamed_[var] = constant(variable.constant);
   }
 
   Graph run() && {
     for (const Node& node : source_.nodes) {
       Operands operands;
       for (const Var input : node.inputs) operands.push_back(renamed_[input]);
-      const Var first = add(node.primitive, std::move(operands));
-      for (Var i = 0; i < node.output_count; ++i) renamed_[node.first_output + i] = first + i;
+      Var next = add(node.primitive, std::move(operands));
+      for (const Var result : node.results()) renamed_[result] = next++;
     }
     for (const Var output : source_.outputs) graph_.outputs.push_back(renamed_[output]);
     return std::move(graph_);

@@ -44,9 +44,9 @@ Flags perturbed_flags(const Duals& duals) {
 
 TensorList with_tangents(const Duals& duals, const Flags& perturbed) {
   TensorList tensors;
-  for (std::size_t i = 0; i < duals.size(); ++i) {
-    tensors.push_back(duals[i].primal);
-    if (perturbed[i]) tensors.push_back(duals[i].tangent_or_zeros());
+  for (const auto& [dual, has_tangent] : ranges::views::zip(duals, perturbed)) {
+    tensors.push_back(dual.primal);
+    if (has_tangent) tensors.push_back(dual.tangent_or_zeros());
   }
   return tensors;
 }
@@ -60,8 +60,8 @@ Duals as_duals(const TensorList& tensors, const Flags& perturbed) {
 
 Derived jvp_graph(const Graph& graph, const Flags& perturbed, const Flags& forced) {
   TypeList types;
-  for (std::size_t i = 0; i < perturbed.size(); ++i)
-    types.insert(types.end(), perturbed[i] ? 2 : 1, graph.type(graph.inputs[i]));
+  for (const auto& [input, has_tangent] : ranges::views::zip(graph.inputs, perturbed))
+    types.insert(types.end(), has_tangent ? 2 : 1, graph.type(input));
   Derived derived;
   derived.graph = make_graph(types, [&](const TensorList& inputs) {
     const Duals results = run_forward_on_body(control_name, as_duals(inputs, perturbed), graph);

@@ -36,14 +36,14 @@ TensorList bind_custom(const char* transform, ListFunctionRef value, TwoListFunc
 TensorList flat_custom_jvp(ListFunctionRef value, TwoListFunctionRef rule, const TensorList& arguments) {
   constexpr const char* name = "custom_jvp";
   const auto with_zeros = [&](const TensorList& primals, TensorList tangents) {
-    for (std::size_t i = 0; i < primals.size(); ++i)
-      if (!tangents[i].defined()) tangents[i] = filled_like(primals[i], 0);
+    for (auto&& [x, tangent] : ranges::views::zip(primals, tangents))
+      if (!tangent.defined()) tangent = filled_like(x, 0);
     const auto call = [&](const TensorList& followed) {
-      TensorList duals = rule(primals, followed);
-      const std::size_t count = duals.size() / 2;
-      for (std::size_t i = 0; i < count; ++i)
-        if (!duals[count + i].defined() || !is_floating(duals[i].dtype())) duals[count + i] = filled_like(duals[i], 0);
-      return duals;
+      const TensorList duals = rule(primals, followed);
+      auto [values, changes] = parts_of(duals, duals.size() / 2);
+      for (auto&& [y, change] : ranges::views::zip(values, changes))
+        if (!change.defined() || !is_floating(y.dtype())) change = filled_like(y, 0);
+      return chain(values, changes);
     };
     TensorList results = run_refusing_offsets(tangents, [&](const TensorList& x) { return call_user(name, call, x); });
     const std::size_t count = results.size() / 2;

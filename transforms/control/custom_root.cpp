@@ -3,6 +3,8 @@
 #include "lamina/transforms/custom_root.hpp"
 
 #include <cmath>
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
 
 #include "lamina/ops/linalg.hpp"
 #include "lamina/ops/reduction.hpp"
@@ -107,8 +109,9 @@ Tensor call_linear_solve(const RootOptions& options, Side side, const Tensor& b,
 Tensor bind_live_root(const System& system, const TensorList& point) {
   const auto value = [](const TensorList& x) { return TensorList{x[0]}; };
   const auto rule = [&](const TensorList& primals, const TensorList& tangents) {
-    Duals duals{{bind_live_root(system, primals), {}}};
-    for (std::size_t i = 1; i < primals.size(); ++i) duals.push_back({primals[i], tangents[i]});
+    Duals duals;
+    for (const auto& [x, tangent] : ranges::views::zip(primals, tangents)) duals.push_back({x, tangent});
+    duals[0] = {bind_live_root(system, primals), {}};
     return TensorList{duals[0].primal, system.tangent(duals)};
   };
   return bind_custom(custom_root_name, value, rule, point)[0];
@@ -151,8 +154,8 @@ Tensor tangent_of_examples(const Root& op, const Duals& operands, std::size_t le
 
   const Flags perturbed = perturbed_flags(operands);
   Flags batched;
-  for (std::int64_t i = 0; i < std::ssize(operands); ++i)
-    batched.insert(batched.end(), perturbed[i] ? 2 : 1, std::ranges::count(op.batches[level], i) > 0);
+  for (const auto& [i, has_tangent] : ranges::views::enumerate(perturbed))
+    batched.insert(batched.end(), has_tangent ? 2 : 1, contains(op.batches[level], static_cast<std::int64_t>(i)));
   const std::int64_t size = operands[1].primal.shape()[0];
   const auto of_one = [&](const TensorList& x) {
     return TensorList{tangent_of_examples(op, as_duals(x, perturbed), level + 1)};

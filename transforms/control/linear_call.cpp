@@ -54,8 +54,8 @@ TensorList flat_custom_vjp(ListFunctionRef value, ListFunctionRef forward, ListF
             "backward gave {} tensors for the {} in the arguments; it must give a tuple with one entry for each "
             "argument",
             results.size(), primals.size());
-      for (std::size_t i = 0; i < results.size(); ++i)
-        if (!results[i].defined() || !is_floating(primals[i].dtype())) results[i] = filled_like(primals[i], 0);
+      for (auto&& [result, x] : ranges::views::zip(results, primals))
+        if (!result.defined() || !is_floating(x.dtype())) result = filled_like(x, 0);
       require_like(name, "result of backward", results, "argument", types_of(primals));
       return flagged(results, perturbed);
     });
@@ -81,11 +81,11 @@ Duals jvp_rule(const LinearCall& op, const Duals& operands) {
   if (is_map_perturbed)
     changes = run_forward("custom_root", chain(as_duals(values, Flags(values.size())), part_of(operands, count)),
                           [&](const TensorList& x) { return run(*op.inverse, x); });
-  for (std::size_t i = 0; i < count; ++i)
-    primals[i] = (operands[i].tangent - changes[i].tangent).or_zeros(type_of(primals[i]));
+  for (auto&& [input, operand, change] : ranges::views::zip(primals, operands, changes))
+    input = (operand.tangent - change.tangent).or_zeros(type_of(input));
   const TensorList tangents = bind_all(op, primals);
   Duals results;
-  for (std::size_t i = 0; i < values.size(); ++i) results.push_back({values[i], tangents[i]});
+  for (const auto& [value, tangent] : ranges::views::zip(values, tangents)) results.push_back({value, tangent});
   return results;
 }
 
