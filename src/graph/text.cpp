@@ -47,6 +47,8 @@ struct Description {
     } else if constexpr (std::same_as<P, Scan>) {
       parameters = {text("length {}, carries {}, sequences {}{}", op.length, op.carries, op.sequences,
                          op.reverse ? ", reverse" : "")};
+    } else if constexpr (std::same_as<P, Check>) {
+      add(op.kind), add(op.message);
     } else if constexpr (!OneOf<P, StopGradient, Select>) {
       std::apply([&](const auto&... fields) { (this->add(fields), ...); }, op.parameters());
     }

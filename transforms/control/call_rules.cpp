@@ -99,15 +99,8 @@ Duals jvp_of_call(const P& op, const Duals& operands) {
   return as_duals(bind_all(body->call, with_tangents(operands, perturbed)), body->outputs);
 }
 
-// In a recording, a body is inlined for the masks, which may be constants that fold.
-template <CallPrimitive P>
-bool inlines_for_masks() {
-  return std::same_as<P, CompiledCall> && tracing.capturing_layer != nullptr;
-}
-
 template <CallPrimitive P>
 TensorList masks_of_call(const P& op, const MaskLayer& layer, const Inputs& inputs) {
-  if (inlines_for_masks<P>()) return run(*op.body, inputs);
   const Flags flags = mask_flags(layer, inputs, Masks::Cross);
   const auto body =
       derived_call(op, {Rule::Mask, flags}, [&] { return mask_graph(*op.body, flags, {}, Masks::Cross); });
@@ -142,7 +135,8 @@ void transpose_of_call(const P& op, std::span<const Cotangent> cts, const Slots&
   const Packings packings = packings_of(cts);
   Hazard beyond = Hazard::None;
   for (const Slot& operand : flagged(operands, linear)) beyond = std::max(beyond, operand.hazard());
-  if (inlines_for_masks<P>() && std::ranges::any_of(cts, &Tensor::defined, &Cotangent::mask)) {
+  // A recording inlines the call, so that it sees the masks, which may be constants that fold.
+  if (std::same_as<P, CompiledCall> && tracing.capturing_layer != nullptr) {
     const TensorList known = interleave(linear, TensorList(count_set(linear)), known_values(operands, linear));
     return add_to_linear(operands, linear, transpose_graph(*op.body, known, cts, beyond));
   }
