@@ -1,7 +1,6 @@
 // Forward mode: running a function on dual numbers.
 #include "transforms/jvp.hpp"
 
-#include <range/v3/view/enumerate.hpp>
 #include <range/v3/view/zip.hpp>
 
 #include "src/dispatch/executor.hpp"
@@ -43,9 +42,9 @@ ValuesAndTangents run_forward_with_aux(const char* transform, const Duals& argum
     return std::move(result.values);
   });
   ValuesAndTangents out;
-  for (auto&& [i, dual] : ranges::views::enumerate(duals)) {
-    if (i < count) out.tangents.push_back(dual.tangent_or_zeros());
-    (i < count ? out.result.values : out.result.aux).push_back(std::move(dual.primal));
+  for (std::size_t i = 0; i < duals.size(); ++i) {
+    if (i < count) out.tangents.push_back(duals[i].tangent_or_zeros());
+    (i < count ? out.result.values : out.result.aux).push_back(std::move(duals[i].primal));
   }
   return out;
 }

@@ -26,10 +26,10 @@ class BackwardPass {
   }
 
   void run(std::span<const Cotangent> seeds) {
-    for (const auto& [output, seed] : ranges::views::zip(graph_.outputs, seeds)) {
-      const Slot result = slot(output);
+    for (std::size_t i = 0; i < seeds.size(); ++i) {
+      const Slot result = slot(graph_.outputs[i]);
       if (!result.is_linear()) known_terms_.push_back(result.value());
-      else if (is_floating(result.type().dtype)) result.add(seed);
+      else if (is_floating(result.type().dtype)) result.add(seeds[i]);
     }
     for (const Node& node : std::views::reverse(graph_.nodes)) {
       if (const auto* slice = std::get_if<SliceAxis>(&node.primitive))

@@ -46,9 +46,10 @@ void transpose_rule(const MatMul&, const Cotangent& ct, const Slot& a, const Slo
   if (mask_suffices && !(guard_suffices && known.numel() < numel_of(linear.shape())))
     return linear.add(product(ct, known));
 
-  // The directions of a Jacobian share one guarded copy of the factor, unless its rows are those of a matrix result.
-  linear.add(product(guard_suffices ? Cotangent{ct.dense()} : ct,
-                     guarded(known, ct, is_left ? rows : columns, is_left || n == 1)));
+  // The directions of a Jacobian share one guarded copy of what may be weights, and then each keeps its mask.
+  const bool is_shared = !mask_suffices && (is_left || n == 1);
+  linear.add(product(guard_suffices && !is_shared ? Cotangent{ct.dense()} : ct,
+                     guarded(known, ct, is_left ? rows : columns, is_shared)));
 }
 
 }  // namespace lamina::detail

@@ -143,7 +143,8 @@ std::optional<Id> Builder::add_under_mask(BinaryFn fn, Id a, Id masked, Brackets
       flow.items[mask.operands[1]].instruction.opcode != Opcode::Binary ||
       flow.items[mask.operands[1]].axes != flow.items[masked].axes)
     return none;
-  return select(mask.operands[0], binary(fn, a, mask.operands[1], brackets), a);
+  const Id sum = compute(Opcode::Binary, dtype(a), code_of(fn), {a, mask.operands[1], no_id, no_id}, brackets);
+  return select(mask.operands[0], sum, a);
 }
 
 // If the function commutes and one operand is constant, that is b.
