@@ -10,7 +10,7 @@
 #include <ranges>
 
 #include "lamina/detail/small_vector.hpp"
-#include "src/core/memory.hpp"
+#include "src/core/out_of_memory.hpp"
 #include "src/core/rounding.hpp"
 #include "src/core/sanitizer.hpp"
 

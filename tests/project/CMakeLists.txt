@@ -1,6 +1,7 @@
 # Tests of the project as a whole: its layout, its compile-time errors, and its use from another project.
 add_test(NAME project-includes
-         COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/includes.cmake)
+         COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/includes.cmake)
 add_test(NAME project-includes-refusals
          COMMAND ${CMAKE_COMMAND} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/wrong_includes
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/includes_refusals.cmake)

@@ -1,4 +1,5 @@
-# Includes point one way: a file includes only its own folder and those of earlier layers.
+# Includes point one way: a file includes only its own folder and those of earlier layers, and no files form a
+# cycle. A header and the source of the same name count as one file.
 cmake_minimum_required(VERSION 3.22)
 
 # A file is in the first of these that holds it. Folders that share a layer do not include each other.
@@ -52,6 +53,11 @@ endfunction()
 
 function(check_own_header source header)
   locate(${header} to)
+  string(REGEX REPLACE "\\.[a-z]+$" "" includer ${source})
+  string(REGEX REPLACE "\\.[a-z]+$" "" included ${header})
+  if(NOT includer STREQUAL included)
+    file(APPEND ${edges} "${includer} ${included}\n")
+  endif()
   if(NOT (to_folder STREQUAL from_folder OR to_layer EQUAL 0 OR (to_layer GREATER 0 AND to_layer LESS from_layer)))
     message(SEND_ERROR "${source} includes ${header}, which is not in an earlier layer")
   elseif(from_layer EQUAL 0 AND header MATCHES "^${adapters}" AND NOT source MATCHES "^${adapters}")
@@ -81,6 +87,8 @@ function(check_include source name)
   check_foreign_header(${source} ${name})
 endfunction()
 
+set(edges ${WORK}/includes.txt)
+file(WRITE ${edges} "")
 set(sources)
 foreach(top IN ITEMS include src transforms batching_rules examples benchmarks)
   file(GLOB_RECURSE found RELATIVE ${ROOT} ${ROOT}/${top}/*)
@@ -103,3 +111,8 @@ foreach(source IN LISTS sources)
     check_include(${source} ${name})
   endforeach()
 endforeach()
+
+execute_process(COMMAND tsort ${edges} RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE cycles)
+if(NOT status EQUAL 0)
+  message(SEND_ERROR "Some files include each other:\n${cycles}")
+endif()

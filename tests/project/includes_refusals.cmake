@@ -33,9 +33,14 @@ foreach(name IN ITEMS fmt/core.h omp.h sleef.h llvm-c/Core.h cuda_runtime_api.h 
   add_mistake(include/lamina/a.hpp ${name} "")
 endforeach()
 file(WRITE ${WORK}/src/stray/a.cpp "")
-list(APPEND expected "src/stray/a.cpp is in no layer")
+list(APPEND expected "src/stray/a.cpp is in no layer" "Some files include each other")
+foreach(pair IN ITEMS "hen;egg" "egg;hen")
+  list(POP_FRONT pair one other)
+  file(WRITE ${WORK}/src/core/${one}.hpp "")
+  file(WRITE ${WORK}/src/core/${one}.cpp "#include \"src/core/${other}.hpp\"\n")
+endforeach()
 
-execute_process(COMMAND ${CMAKE_COMMAND} -DROOT=${WORK} -P ${CMAKE_CURRENT_LIST_DIR}/includes.cmake
+execute_process(COMMAND ${CMAKE_COMMAND} -DROOT=${WORK} -DWORK=${WORK} -P ${CMAKE_CURRENT_LIST_DIR}/includes.cmake
                 RESULT_VARIABLE status ERROR_VARIABLE complaints)
 if(status EQUAL 0)
   message(SEND_ERROR "The check passed")

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/cpu/simd/products.hpp"
+#include "src/cpu/simd/products_gemm.hpp"
 #include "src/cpu/simd/products_vectors.hpp"
 
 // What the ways to multiply share. Everything here has internal linkage: see isa.hpp.
