@@ -54,6 +54,13 @@ void release_memory(Device device, void* memory) noexcept {
   driver_of(device).release(memory, entry.mapped().bytes);
 }
 
+Tensor empty(const TensorType& type) {
+  require_valid_shape(type.shape);
+  const std::size_t bytes = numel_of(type.shape) * size_of(type.dtype);
+  if (bytes == 0) return Dense::in_device_memory(type, nullptr, nullptr);
+  return Dense::in_device_memory(type, allocate_memory(type.device, bytes), release_memory);
+}
+
 Premise premise_of(const Tensor& x) {
   const std::scoped_lock lock(allocations().mutex);
   const Allocation* found = allocations().find(x);

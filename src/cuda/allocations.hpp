@@ -21,6 +21,9 @@ struct Premise {
 void* allocate_memory(Device device, std::size_t bytes);
 void release_memory(Device device, void* memory) noexcept;
 
+// Fresh row-major device memory, which the caller may write to.
+Tensor empty(const TensorType& type);
+
 // Views share the premise of their memory. A tensor that uses no device memory has none.
 Premise premise_of(const Tensor& x);
 void set_premise(const Tensor& x, Premise premise);

@@ -5,18 +5,15 @@
 #include <mutex>
 
 #include "src/compiler/cuda/text.hpp"
+#include "src/cuda/allocations.hpp"
 #include "src/cuda/launch.hpp"
-#include "src/cuda/shape.hpp"
+#include "src/primitives/views.hpp"
 
 namespace lamina::detail::gpu {
 namespace {
 
 using compiler::Builder;
 using compiler::Opcode;
-
-constexpr std::string_view elementwise_code =
-#include "cuda/elementwise.inc"
-    ;
 
 // `function` is a UnaryFn, a BinaryFn, a Comparison or the DType to convert to.
 template <class Function>
@@ -36,15 +33,6 @@ Argument lambda_for(Opcode opcode, Function function, std::initializer_list<DTyp
   return Argument::compiled(lambda);
 }
 
-template <std::same_as<Tensor>... Tensors>
-void map_into(const Tensor& out, const Argument& function, const Tensors&... operands) {
-  if (!(is_too_tangled(out) || ... || is_too_tangled(operands)))
-    return launch(elementwise_code, "map", grid_for(out.numel()), {out, out.numel(), function, operands...});
-  const std::int64_t axis = std::ranges::min_element(out.shape()) - out.shape().begin();
-  for (std::int64_t i = 0; i < out.shape()[axis]; ++i)
-    map_into(slice_at(out, axis, i), function, slice_at(operands, axis, i)...);
-}
-
 // An axis along which every operand repeats is computed once.
 template <std::same_as<Tensor>... Tensors>
 Tensor map(DType dtype, const Argument& function, const Tensors&... operands) {
@@ -53,7 +41,7 @@ Tensor map(DType dtype, const Argument& function, const Tensors&... operands) {
   for (std::size_t axis = 0; axis < distinct.size(); ++axis)
     if (distinct[axis] > 1 && ((dense(operands).strides[axis] == 0) && ...)) distinct[axis] = 1;
   const Tensor out = empty({distinct, dtype, first.device()});
-  map_into(out, function, Dense::view(operands, distinct, dense(operands).strides)...);
+  map_into(out, function, {Dense::view(operands, distinct, dense(operands).strides)...});
   return distinct == first.shape() ? out : view_of(Broadcast{first.shape()}, out);
 }
 
@@ -89,17 +77,17 @@ Tensor kernel(const Convert& op, const Tensor& x) {
 }
 
 void copy_into(const Tensor& destination, const Tensor& source) {
-  map_into(destination, lambda_for(Opcode::Convert, destination.dtype(), {source.dtype()}), source);
+  map_into(destination, lambda_for(Opcode::Convert, destination.dtype(), {source.dtype()}), {source});
 }
 
 void add_into(const Tensor& destination, const Tensor& source) {
-  map_into(destination, lambda_for(Opcode::Binary, BinaryFn::Add, {source.dtype(), source.dtype()}), destination,
-           source);
+  map_into(destination, lambda_for(Opcode::Binary, BinaryFn::Add, {source.dtype(), source.dtype()}),
+           {destination, source});
 }
 
 Tensor iota(const Shape& shape, std::int64_t axis, Device device) {
   const Tensor counts = empty({{numel_of(shape) == 0 ? 0 : shape[axis]}, int64, device});
-  launch(elementwise_code, "count_up", grid_for(counts.numel()), {Argument::pointer(counts), counts.numel()});
+  launch("", "count_up", grid_for(counts.numel()), {Argument::pointer(counts), counts.numel()});
   return Dense::view(counts, shape, replaced(Strides(shape.size(), 0), axis, 1));
 }
 

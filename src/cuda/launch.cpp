@@ -1,5 +1,6 @@
 #include "src/cuda/launch.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <mutex>
 #include <unordered_map>
@@ -7,9 +8,10 @@
 #include "src/compiler/c/expressions.hpp"
 #include "src/compiler/cuda/text.hpp"
 #include "src/core/fail.hpp"
+#include "src/cuda/allocations.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/kernel_cache.hpp"
-#include "src/cuda/shape.hpp"
+#include "src/primitives/views.hpp"
 
 namespace lamina::detail::gpu {
 namespace {
@@ -37,6 +39,18 @@ struct MergedAxes {
   Shape sizes;
   Strides strides;
 };
+
+// Whether a tensor has more axes that cannot be merged than Elements holds.
+bool is_too_tangled(const Tensor& x) {
+  return x.shape().size() > max_rank && MergedAxes(dense(x)).sizes.size() > max_rank;
+}
+
+Tensor untangled(const Tensor& x) {
+  if (!is_too_tangled(x)) return x;
+  Tensor copy = empty(type_of(x));
+  map_into(copy, Argument::compiled("[](auto x) { return x; }"), {x});
+  return copy;
+}
 
 class Kernels {
  public:
@@ -67,12 +81,8 @@ class Kernels {
 
 }  // namespace
 
-bool is_too_tangled(const Tensor& x) {
-  return x.shape().size() > max_rank && MergedAxes(dense(x)).sizes.size() > max_rank;
-}
-
 Argument::Argument(const Tensor& x)
-    : code(text("Elements<{}>", compiler::c::type_name(x.dtype()))), tensor(is_too_tangled(x) ? row_major_copy(x) : x) {
+    : code(text("Elements<{}>", compiler::c::type_name(x.dtype()))), tensor(untangled(x)) {
   const Dense& stored = dense(tensor);
   MergedAxes axes(stored);
   words = {0, 0, std::max<std::int64_t>(rank_of(axes.sizes), 1)};
@@ -89,7 +99,7 @@ Argument Argument::pointer(const Tensor& x) {
   return argument;
 }
 
-void launch(std::string_view library, std::string_view function, Grid grid, std::initializer_list<Argument> arguments) {
+void launch(std::string_view library, std::string_view function, Grid grid, const std::vector<Argument>& arguments) {
   if (grid.blocks == 0) return;
   std::string parameters;
   std::string passed;
@@ -105,6 +115,21 @@ void launch(std::string_view library, std::string_view function, Grid grid, std:
   const Device device = arguments.begin()->tensor.device();
   const void* kernel = kernels.find(device, library, function, parameters, text("{}({});\n", function, passed));
   driver_of(device).launch(kernel, grid.blocks, grid.threads, values.data());
+}
+
+void map_into(const Tensor& out, const Argument& function, const TensorList& operands) {
+  if (!is_too_tangled(out) && std::ranges::none_of(operands, is_too_tangled)) {
+    std::vector<Argument> arguments{out, out.numel(), function};
+    arguments.insert(arguments.end(), operands.begin(), operands.end());
+    return launch("", "map", grid_for(out.numel()), arguments);
+  }
+  const std::int64_t axis = std::ranges::min_element(out.shape()) - out.shape().begin();
+  for (std::int64_t i = 0; i < out.shape()[axis]; ++i) {
+    const SliceAxis slice{axis, {.start = i, .size = 1, .drops_axis = true}};
+    TensorList slices;
+    for (const Tensor& operand : operands) slices.push_back(view_of(slice, operand));
+    map_into(view_of(slice, out), function, slices);
+  }
 }
 
 }  // namespace lamina::detail::gpu

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <concepts>
-#include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "src/compiler/cuda/grid.hpp"
 #include "src/core/dense.hpp"
@@ -33,10 +33,11 @@ struct Argument {
   Tensor tensor;
 };
 
-// Whether a tensor has so many axes that cannot be merged that Elements needs a copy of it.
-bool is_too_tangled(const Tensor& x);
+// The first argument is a tensor, which gives the device. `library` is a constant that defines the function,
+// or is empty for those of elements.cuh.
+void launch(std::string_view library, std::string_view function, Grid grid, const std::vector<Argument>& arguments);
 
-// The first argument is a tensor, which gives the device. `library` is a constant that defines the function.
-void launch(std::string_view library, std::string_view function, Grid grid, std::initializer_list<Argument> arguments);
+// out = function(operands...) for each element. All have one shape, and any strides.
+void map_into(const Tensor& out, const Argument& function, const TensorList& operands);
 
 }  // namespace lamina::detail::gpu

@@ -6,7 +6,7 @@
 namespace lamina::detail::gpu {
 namespace {
 
-void eliminate(std::string_view function, Grid grid, std::initializer_list<Argument> arguments) {
+void eliminate(std::string_view function, Grid grid, const std::vector<Argument>& arguments) {
   static const std::string& library = linalg_library(
 #include "cuda/linalg_elimination.inc"
   );

@@ -1,7 +1,6 @@
 #include "src/cuda/shape.hpp"
 
 #include "src/core/lists.hpp"
-#include "src/cuda/allocations.hpp"
 #include "src/cuda/elementwise.hpp"
 
 namespace lamina::detail::gpu {
@@ -13,13 +12,6 @@ Tensor view_of_region(Tensor x, const Region& region) {
 }
 
 }  // namespace
-
-Tensor empty(const TensorType& type) {
-  require_valid_shape(type.shape);
-  const std::size_t bytes = numel_of(type.shape) * size_of(type.dtype);
-  if (bytes == 0) return Dense::in_device_memory(type, nullptr, nullptr);
-  return Dense::in_device_memory(type, allocate_memory(type.device, bytes), release_memory);
-}
 
 Tensor filled_memory(const TensorType& type, const Scalar& value) {
   return row_major_copy(Dense::splat(type.shape, type.dtype, value, type.device));

@@ -1,12 +1,12 @@
 #pragma once
 
+#include "src/cuda/allocations.hpp"
 #include "src/cuda/kernels.hpp"
 #include "src/primitives/views.hpp"
 
 namespace lamina::detail::gpu {
 
-// These three give fresh row-major device memory, which the caller may write to.
-Tensor empty(const TensorType& type);
+// These two give fresh row-major device memory, which the caller may write to.
 Tensor filled_memory(const TensorType& type, const Scalar& value);
 Tensor row_major_copy(const Tensor& x);
 // x itself if it is row-major in device memory, or else a copy.

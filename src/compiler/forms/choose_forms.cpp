@@ -6,7 +6,6 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "src/compiler/forms/dim_links.hpp"
 #include "src/core/dense.hpp"
 
 namespace lamina::detail::compiler {

@@ -1,18 +1,10 @@
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
-#include "src/compiler/forms/form.hpp"
-#include "src/graph/graph.hpp"
+#include "src/compiler/forms/dim_links.hpp"
 
 namespace lamina::detail::compiler {
-
-// A form for each variable of a graph, and of the graphs inside it.
-struct Forms {
-  std::vector<Form> variables;
-  std::unordered_map<const Node*, std::vector<Forms>> bodies;
-};
 
 struct ChosenForms {
   Forms forms;

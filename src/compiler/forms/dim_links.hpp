@@ -1,10 +1,18 @@
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
-#include "src/compiler/forms/choose_forms.hpp"
+#include "src/compiler/forms/form.hpp"
+#include "src/graph/graph.hpp"
 
 namespace lamina::detail::compiler {
+
+// A form for each variable of a graph, and of the graphs inside it.
+struct Forms {
+  std::vector<Form> variables;
+  std::unordered_map<const Node*, std::vector<Forms>> bodies;
+};
 
 // Adjacent dims of a tensor.
 struct DimRange {

@@ -17,3 +17,10 @@ struct Elements {
   alignas(8) T constant;
   int64_t rank, sizes[6], strides[6];  // The innermost first.
 };
+
+template <class Result, class Function, class... T>
+void map(Elements<Result> out, int64_t count, Function function, Elements<T>... operands) {
+  FOR_EACH(i, count) out.data[out.offset(i)] = function(operands[i]...);
+}
+
+inline void count_up(int64_t* out, int64_t count) { FOR_EACH(i, count) out[i] = i; }
