@@ -21,5 +21,5 @@ if(LAMINA_LLVM)
   endif()
 endif()
 message(STATUS "lamina: jit makes machine code: ${lamina_has_llvm}")
-set_source_files_properties(src/runtime/executable.cpp src/runtime/native_program.cpp
+set_source_files_properties(src/runtime/compiled_graph.cpp src/runtime/native_program.cpp
                             PROPERTIES COMPILE_DEFINITIONS LAMINA_HAS_LLVM=${lamina_has_llvm})

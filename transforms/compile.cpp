@@ -8,7 +8,7 @@
 #include "src/compiler/c/function.hpp"
 #include "src/compiler/compile.hpp"
 #include "src/core/dense.hpp"
-#include "src/dispatch/executor.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/runtime/kernel/compiled.hpp"
 #include "transforms/absorbing_zeros.hpp"

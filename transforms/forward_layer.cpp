@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include "src/dispatch/executor.hpp"
 #include "src/dispatch/repeats.hpp"
-#include "src/dispatch/runner.hpp"
 #include "src/dispatch/seed.hpp"
-#include "transforms/control/call.hpp"
 #include "transforms/derivative_rules/rules.hpp"
-#include "transforms/provenance/provenance.hpp"
+#include "transforms/provenance/origins.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -96,6 +93,11 @@ const ProvenancePtr& ForwardLayer::provenance_ptr(const Tensor& tensor) const {
   return tracer != nullptr ? tracer->provenance : no_provenance;
 }
 
+bool ForwardLayer::has_provenance(const Inputs& inputs) const {
+  return has_provenances_ &&
+         std::ranges::any_of(inputs, [&](const Tensor& input) { return provenance_ptr(input) != nullptr; });
+}
+
 template <PrimitiveStruct P, class Operands>
 auto ForwardLayer::apply_rule(const P& op, const Operands& operands) const {
   if constexpr (ControlPrimitive<P>) {
@@ -121,16 +123,7 @@ Duals ForwardLayer::apply(const Primitive& primitive, const Duals& operands) con
 TensorList ForwardLayer::process(const Primitive& primitive, const Inputs& inputs) {
   return std::visit(
       [&]<class P>(const P& op) {
-        bool is_followed = starts_provenance(op);
-        if (has_provenances_)
-          for (const Tensor& input : inputs) is_followed |= provenance_ptr(input) != nullptr;
-        if constexpr (std::same_as<P, CompiledCall>) {
-          // A smooth whole may have parts on both sides of the call, so the layer must see the primitives that make
-          // them.
-          if (is_followed) return (*op.runner)(inputs);
-          if (const GraphPtr exposed = with_parts_exposed(op)) return run(*exposed, inputs);
-        }
-        if (is_followed) return process_with_provenance(*this, primitive, inputs);
+        if (starts_provenance(op) || has_provenance(inputs)) return process_parts(primitive, inputs);
         if constexpr (P::signature.arity == variadic) {
           Duals operands;
           for (const Tensor& input : inputs) operands.push_back(unwrap(input));

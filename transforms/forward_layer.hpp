@@ -12,7 +12,7 @@ struct Provenance;
 using ProvenancePtr = std::shared_ptr<const Provenance>;
 
 // The layer of dual numbers.
-class ForwardLayer final : public Layer {
+class ForwardLayer : public Layer {
  public:
   // A layer over a body works for the layer that met the primitive, and takes the same derivative.
   enum class Over : std::uint8_t { Function, Body };
@@ -37,6 +37,13 @@ class ForwardLayer final : public Layer {
   TensorList process(const Primitive& primitive, const Inputs& inputs) override;
   Tensor defer(const Tensor& tensor) override;
   bool repeats(const Tensor& tensor, std::int64_t axis) const override;
+
+ protected:
+  ~ForwardLayer() = default;
+
+  bool has_provenance(const Inputs& inputs) const;
+  // Takes over a primitive that may start a provenance, or has an input with one.
+  virtual TensorList process_parts(const Primitive& primitive, const Inputs& inputs) const = 0;
 
  private:
   template <PrimitiveStruct P, class Operands>

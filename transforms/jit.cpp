@@ -8,7 +8,7 @@
 #include "src/core/dense.hpp"
 #include "src/core/fork.hpp"
 #include "src/cuda/checks.hpp"
-#include "src/dispatch/executor.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/dispatch/runner.hpp"

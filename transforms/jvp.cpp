@@ -3,11 +3,11 @@
 
 #include <range/v3/view/zip.hpp>
 
-#include "src/dispatch/executor.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/seed.hpp"
 #include "transforms/arguments.hpp"
-#include "transforms/forward_layer.hpp"
 #include "transforms/mask_layer.hpp"
+#include "transforms/provenance/provenance_layer.hpp"
 #include "transforms/provenance/splitting.hpp"
 
 namespace lamina::detail {
@@ -24,12 +24,12 @@ Duals run_under(const ForwardLayer& layer, const Duals& arguments, ListFunctionR
 }  // namespace
 
 Duals run_forward(const char* transform, const Duals& arguments, ListFunctionRef f) {
-  const ForwardLayer layer(transform, ForwardLayer::Over::Function);
+  const ProvenanceLayer layer(transform, ForwardLayer::Over::Function);
   return run_under(layer, arguments, f);
 }
 
 Duals run_forward_on_body(const char* transform, const Duals& arguments, const Graph& body) {
-  const ForwardLayer layer(transform, ForwardLayer::Over::Body);
+  const ProvenanceLayer layer(transform, ForwardLayer::Over::Body);
   return run_under(layer, arguments, [&](const TensorList& x) { return leave_body(layer, run(body, x)); });
 }
 

@@ -1,30 +1,12 @@
 // The forward layer with its tangents recorded gives a linear graph: run forwards it is a jvp, and backwards a vjp.
-#include "transforms/linearize.hpp"
-
-#include "src/dispatch/executor.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/graph/identity.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/jvp.hpp"
+#include "transforms/tangent_recorder.hpp"
 #include "transforms/transpose.hpp"
 
 namespace lamina::detail {
-
-TensorList TangentRecorder::process(const Primitive& primitive, const Inputs& inputs) {
-  return std::visit(
-      [&]<class P>(const P& op) {
-        if constexpr (requires { split_rule(op, *this, inputs); }) return split_rule(op, *this, inputs);
-        else if constexpr (std::same_as<P, Fma>)
-          return TensorList{binary(BinaryFn::Add, binary(BinaryFn::Mul, inputs[0], inputs[1]), inputs[2])};
-        else return append(primitive, inputs);
-      },
-      primitive);
-}
-
-Flags TangentRecorder::which_are_tangents(const Inputs& inputs) const {
-  Flags flags;
-  for (const Tensor& input : inputs) flags.push_back(owns(input));
-  return flags;
-}
 
 Linearized flat_linearize(const char* transform, FlatFunction f, const TensorList& primals) {
   require_differentiable(transform, primals);

@@ -4,12 +4,11 @@
 #include <range/v3/view/zip.hpp>
 #include <ranges>
 
-#include "src/dispatch/executor.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/seed.hpp"
 #include "transforms/control/offsets.hpp"
-#include "transforms/derivative_rules/cotangent_sum.hpp"
 #include "transforms/derivative_rules/rules.hpp"
-#include "transforms/linearize.hpp"
+#include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
 namespace {

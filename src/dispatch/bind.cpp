@@ -1,19 +1,70 @@
 #include "src/dispatch/bind.hpp"
 
+#include "src/core/lists.hpp"
 #include "src/core/nesting.hpp"
 #include "src/cpu/kernels.hpp"
+#include "src/cuda/allocations.hpp"
+#include "src/cuda/checks.hpp"
+#include "src/cuda/kernels.hpp"
+#include "src/dispatch/control.hpp"
 #include "src/dispatch/devices.hpp"
-#include "src/dispatch/kernel_call.hpp"
 #include "src/dispatch/layer.hpp"
 
 namespace lamina::detail {
 namespace {
+
+TensorList as_list(TensorList results) { return results; }
+TensorList as_list(Tensor result) {
+  TensorList results;
+  results.push_back(std::move(result));
+  return results;
+}
+
+// Calls kernel(op, operands...), which must exist for every primitive but those of control, or the build fails.
+template <class Kernel>
+TensorList call_kernel(const Primitive& primitive, const Inputs& inputs, const Kernel& kernel) {
+  return std::visit(
+      [&]<class P>(const P& op) {
+        const auto call = [&](const auto&... operands) {
+          if constexpr (ControlPrimitive<P>) return run_control(op, operands..., bind_step);
+          else return kernel(op, operands...);
+        };
+        return as_list(spread_operands<P>(call, inputs));
+      },
+      primitive);
+}
 
 TensorList run_on_cpu(const Primitive& primitive, const Inputs& inputs) {
   return call_kernel(primitive, inputs, []<class P>(const P& op, const auto&... operands) {
     if constexpr (std::same_as<P, Convert>)
       if (op.device) return transfer(operands..., *op.device);
     return host::kernel(op, operands...);
+  });
+}
+
+// Ops refuse mixed devices, but a batched cond or loop applies its mask to tensors wherever they are.
+TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inputs) {
+  const TypeList results = result_types(primitive, types_of(inputs));
+  const Device device = results.empty() ? inputs[0].device() : results[0].device;
+  TensorList moved;
+  for (const Tensor& input : inputs) moved.push_back(transfer(input, device));
+  return bind_all(primitive, moved);
+}
+
+[[gnu::noinline]] TensorList run_on_gpu(const Primitive& primitive, const Inputs& inputs) {
+  const Effect effect = signature_of(primitive).effect;
+  const auto is_elsewhere = [&](const Tensor& input) { return input.device() != inputs[0].device(); };
+  if ((effect == Effect::None || effect == Effect::Throws) && std::ranges::any_of(inputs, is_elsewhere))
+    return run_where_the_result_is(primitive, inputs);
+  return call_kernel(primitive, inputs, [&]<class P>(const P& op, const auto&... operands) {
+    if constexpr (std::same_as<P, Convert>)
+      if (op.device) return as_list(transfer(operands..., *op.device));
+    TensorList results = as_list(gpu::kernel(op, operands...));
+    for (const Tensor& result : results) {
+      const auto is_viewed = [&](const Tensor& input) { return gpu::share_memory(input, result); };
+      if (std::ranges::none_of(inputs, is_viewed)) gpu::note_written(result, inputs);
+    }
+    return results;
   });
 }
 
@@ -31,7 +82,8 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
     }
   }
   if (tracing.capturing_layer != nullptr) {
-    if (const auto* call = std::get_if<CompiledCall>(&primitive)) return run_control(*call, inputs);  // It inlines.
+    if (const auto* call = std::get_if<CompiledCall>(&primitive))
+      return run_control(*call, inputs, bind_step);  // It inlines.
     const bool captured =
         layer != nullptr ? layer->id() < tracing.capturing_layer->id() : signature_of(primitive).effect != Effect::None;
     if (captured) layer = tracing.capturing_layer;
@@ -40,5 +92,7 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
   require_stack_room();
   return layer->process(primitive, inputs);
 }
+
+TensorList run(const Graph& graph, const Inputs& inputs) { return Executor(graph)(inputs, bind_step); }
 
 }  // namespace lamina::detail

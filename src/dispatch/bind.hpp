@@ -19,4 +19,12 @@ Tensor bind(P primitive, const Tensors&... inputs) {
   return bind_list(std::move(primitive), Inputs::of(inputs...));
 }
 
+// bind_all as a step of an Executor.
+inline constexpr auto bind_step = [](const Primitive& primitive, const Inputs& inputs) {
+  return bind_all(primitive, inputs);
+};
+
+// Binds each primitive of a graph, so it works on concrete tensors and under any layer.
+TensorList run(const Graph& graph, const Inputs& inputs);
+
 }  // namespace lamina::detail

@@ -4,9 +4,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
-#include "src/dispatch/bind.hpp"
 #include "src/dispatch/devices.hpp"
-#include "src/dispatch/executor.hpp"
 #include "src/dispatch/runner.hpp"
 #include "src/graph/loops.hpp"
 #include "src/primitives/user_functions.hpp"
@@ -21,9 +19,9 @@ Tensor row(const Tensor& x, std::int64_t position) {
 
 bool is_true(const Tensor& flag) { return *dense(transfer(flag, cpu)).elements<bool>(); }
 
-bool is_zero(const Tensor& x) {
-  const Tensor nonzero = bind(Convert{boolean}, x);
-  return !is_true(x.ndim() == 0 ? nonzero : bind(Reduce{Combiner::Max, axis_range(0, x.ndim())}, nonzero));
+bool is_zero(const Tensor& x, Executor::Step step) {
+  const TensorList nonzero = step(Convert{boolean}, Inputs::of(x));
+  return !is_true(x.ndim() == 0 ? nonzero[0] : step(Reduce{Combiner::Max, axis_range(0, x.ndim())}, nonzero)[0]);
 }
 
 TensorList empty_tensors(const TypeList& types) {
@@ -56,51 +54,56 @@ void call_examples(const ExternalFunction& function, const TensorList& inputs, c
 
 }  // namespace
 
-TensorList run_control(const Cond& op, const Inputs& inputs) {
-  return run(is_true(inputs[0]) ? *op.if_true : *op.if_false, part_of(copies_of(inputs), 1));
+TensorList run_control(const Cond& op, const Inputs& inputs, Executor::Step step) {
+  return Executor(is_true(inputs[0]) ? *op.if_true : *op.if_false)(part_of(copies_of(inputs), 1), step);
 }
 
-TensorList run_control(const Scan& op, const Inputs& inputs) {
+TensorList run_control(const Scan& op, const Inputs& inputs, Executor::Step step) {
   const Executor body(*op.body);
   const TensorList stacked = empty_tensors(part_of(result_type(op, {}), op.carries));
   LoopOperands<TensorList> operands = grouped(op, copies_of(inputs));
-  for (std::int64_t step = 0; step < op.length; ++step) {
-    const std::int64_t position = op.reverse ? op.length - 1 - step : step;
+  for (std::int64_t taken = 0; taken < op.length; ++taken) {
+    const std::int64_t position = op.reverse ? op.length - 1 - taken : taken;
     const TensorList x = rows(operands.sequences, position);
     Inputs arguments(operands.carries);
     arguments.append(x);
     arguments.append(operands.invariants);
-    auto [carries, y] = parts_of(body(arguments), op.carries);
+    auto [carries, y] = parts_of(body(arguments, step), op.carries);
     for (const auto& [all, one] : ranges::views::zip(stacked, y)) copy_on_device(row(all, position), one);
     operands.carries = std::move(carries);
   }
   return chain(operands.carries, stacked);
 }
 
-TensorList run_control(const While& op, const Inputs& inputs) {
+TensorList run_control(const While& op, const Inputs& inputs, Executor::Step step) {
   const Executor body(*op.body);
   TensorList arguments = copies_of(inputs);
-  for (std::int64_t step = 0; is_true(arguments[0]) && step != op.max_steps; ++step)
-    std::ranges::move(body(arguments), arguments.begin());
+  for (std::int64_t taken = 0; is_true(arguments[0]) && taken != op.max_steps; ++taken)
+    std::ranges::move(body(arguments, step), arguments.begin());
   return part_of(arguments, 0, carries_of(op));
 }
 
-TensorList run_control(const Checkpoint& op, const Inputs& inputs) { return run(*op.body, inputs); }
+TensorList run_control(const Checkpoint& op, const Inputs& inputs, Executor::Step step) {
+  return Executor(*op.body)(inputs, step);
+}
 
-TensorList run_control(const CompiledCall& op, const Inputs& inputs) { return (*op.runner)(inputs); }
+TensorList run_control(const CompiledCall& op, const Inputs& inputs, Executor::Step) { return (*op.runner)(inputs); }
 
-TensorList run_control(const CustomCall& op, const Inputs& inputs) { return op.function->value(copies_of(inputs)); }
+TensorList run_control(const CustomCall& op, const Inputs& inputs, Executor::Step) {
+  return op.function->value(copies_of(inputs));
+}
 
 // Reverse mode gets here too, if a rule gave a zero tangent. That needs no forward graph.
-TensorList run_control(const LinearCall& op, const Inputs& inputs) {
-  if (op.forward || !std::ranges::all_of(part_of(copies_of(inputs), 0, op.backward->outputs.size()), is_zero))
-    return run(forward_graph(op), inputs);
+TensorList run_control(const LinearCall& op, const Inputs& inputs, Executor::Step step) {
+  const auto vanishes = [&](const Tensor& x) { return is_zero(x, step); };
+  if (op.forward || !std::ranges::all_of(part_of(copies_of(inputs), 0, op.backward->outputs.size()), vanishes))
+    return Executor(forward_graph(op))(inputs, step);
   return zero_tensors(result_type(op, types_of(inputs)));
 }
 
-TensorList run_control(const Root&, const Inputs& inputs) { return {inputs[1]}; }
+TensorList run_control(const Root&, const Inputs& inputs, Executor::Step) { return {inputs[1]}; }
 
-TensorList run_control(const External& op, const Inputs& inputs) {
+TensorList run_control(const External& op, const Inputs& inputs, Executor::Step) {
   TensorList results = empty_tensors(result_type(op, types_of(inputs)));
   call_examples(*op.function, copies_of(inputs), results);
   return results;

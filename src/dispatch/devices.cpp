@@ -1,16 +1,12 @@
 #include "src/dispatch/devices.hpp"
 
 #include "src/core/dtypes.hpp"
-#include "src/core/lists.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/cuda/allocations.hpp"
 #include "src/cuda/checks.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/elementwise.hpp"
 #include "src/cuda/shape.hpp"
-#include "src/dispatch/bind.hpp"
-#include "src/dispatch/kernel_call.hpp"
-#include "src/graph/graph.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -29,33 +25,7 @@ Tensor upload(const Tensor& x, Device device) {
   return copy;
 }
 
-// Ops refuse mixed devices, but a batched cond or loop applies its mask to tensors wherever they are.
-TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inputs) {
-  const TypeList results = result_types(primitive, types_of(inputs));
-  const Device device = results.empty() ? inputs[0].device() : results[0].device;
-  TensorList moved;
-  for (const Tensor& input : inputs) moved.push_back(transfer(input, device));
-  return bind_all(primitive, moved);
-}
-
 }  // namespace
-
-TensorList run_on_gpu(const Primitive& primitive, const Inputs& inputs) {
-  const Effect effect = signature_of(primitive).effect;
-  const auto is_elsewhere = [&](const Tensor& input) { return input.device() != inputs[0].device(); };
-  if ((effect == Effect::None || effect == Effect::Throws) && std::ranges::any_of(inputs, is_elsewhere))
-    return run_where_the_result_is(primitive, inputs);
-  return call_kernel(primitive, inputs, [&]<class P>(const P& op, const auto&... operands) {
-    if constexpr (std::same_as<P, Convert>)
-      if (op.device) return as_list(transfer(operands..., *op.device));
-    TensorList results = as_list(gpu::kernel(op, operands...));
-    for (const Tensor& result : results) {
-      const auto is_viewed = [&](const Tensor& input) { return gpu::share_memory(input, result); };
-      if (std::ranges::none_of(inputs, is_viewed)) gpu::note_written(result, inputs);
-    }
-    return results;
-  });
-}
 
 Tensor transfer(const Tensor& x, Device device) {
   if (x.device() == device) return x;

@@ -1,13 +1,9 @@
 #pragma once
 
-#include "src/core/inputs.hpp"
-#include "src/primitives/primitive.hpp"
+#include "lamina/tensor.hpp"
 
 // Concrete tensors on whichever device they are.
 namespace lamina::detail {
-
-// For operands that are not all on the CPU.
-TensorList run_on_gpu(const Primitive& primitive, const Inputs& inputs);
 
 // Reading from a GPU waits for it, and throws if a check has failed there: one of this thread's, or one that x rests
 // on.

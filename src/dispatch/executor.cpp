@@ -1,7 +1,6 @@
 #include "src/dispatch/executor.hpp"
 
 #include "src/core/nesting.hpp"
-#include "src/dispatch/bind.hpp"
 
 namespace lamina::detail {
 
@@ -12,11 +11,6 @@ Executor::Executor(const Graph& graph) : graph_(graph), freed_after_(graph.varia
     for (Var i = 0; i < node.output_count; ++i) freed_after_[node.first_output + i] = position;
   }
   for (const Var output : graph.outputs) freed_after_[output] = graph.nodes.size();
-}
-
-TensorList Executor::operator()(const Inputs& inputs) const {
-  return (*this)(inputs,
-                 [](const Primitive& primitive, const Inputs& operands) { return bind_all(primitive, operands); });
 }
 
 TensorList Executor::operator()(const Inputs& inputs, Step step) const {

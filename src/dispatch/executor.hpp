@@ -7,23 +7,19 @@
 
 namespace lamina::detail {
 
-// Runs a graph by binding its primitives, so it works on concrete tensors and under any layer. Each intermediate is
-// freed after its last use.
+// Runs a graph primitive by primitive. Each intermediate is freed after its last use.
 class Executor {
  public:
-  // Stands in for bind_all.
+  // Runs one primitive, as bind_step does.
   using Step = FunctionRef<TensorList(const Primitive&, const Inputs&)>;
 
   explicit Executor(const Graph& graph);
 
-  TensorList operator()(const Inputs& inputs) const;
   TensorList operator()(const Inputs& inputs, Step step) const;
 
  private:
   const Graph& graph_;
   std::vector<std::size_t> freed_after_;  // For each variable, a node's position.
 };
-
-inline TensorList run(const Graph& graph, const Inputs& inputs) { return Executor(graph)(inputs); }
 
 }  // namespace lamina::detail

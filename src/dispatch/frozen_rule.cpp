@@ -6,8 +6,8 @@
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
-#include "src/dispatch/executor.hpp"
-#include "src/dispatch/recorder.hpp"
+#include "src/dispatch/bind.hpp"
+#include "src/dispatch/layer.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -43,7 +43,7 @@ struct RecordedRule {
 
 }  // namespace
 
-FrozenCall freeze(const CustomFunction& function, const Inputs& operands) {
+FrozenCall freeze(const CustomFunction& function, const Inputs& operands, Record record) {
   const TypeList types = types_of(operands);
   const Closure value = record(function.transform, types, function.value);
   TensorList all = chain(copies_of(operands), value.captures);

@@ -48,7 +48,7 @@ class BodyRecorder final : public Recorder {
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
     if (std::holds_alternative<Check>(primitive) && is_plainly_true(inputs[0])) return {};
     if (const auto* call = std::get_if<CustomCall>(&primitive); call != nullptr && !call->function->recorded_value) {
-      const FrozenCall frozen = freeze(*call->function, inputs);
+      const FrozenCall frozen = freeze(*call->function, inputs, record);
       for (const Tensor& operand : frozen.operands)
         if (!owns(operand)) require_not_captured(operand);
       return append(frozen.call, frozen.operands);

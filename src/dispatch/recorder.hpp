@@ -4,17 +4,10 @@
 #include <unordered_map>
 
 #include "lamina/detail/list_function.hpp"
+#include "src/dispatch/closure.hpp"
 #include "src/dispatch/layer.hpp"
-#include "src/graph/graph.hpp"
 
 namespace lamina::detail {
-
-// A graph whose last inputs are the tensors that it captured.
-struct Closure {
-  GraphPtr graph;
-  TensorList captures;
-  Dependencies dependencies{};
-};
 
 // The layer whose tracers are the variables of a graph, to which it appends each primitive.
 class Recorder : public Layer {

@@ -4,15 +4,47 @@
 
 #include "src/core/dense.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/runtime/gpu_program.hpp"
+#include "src/runtime/native_program.hpp"
 
 namespace lamina::detail {
+namespace {
+
+bool is_all_on(const Graph& graph, Device device) {
+  const auto is_here = [&](const Variable& variable) { return variable.type.device == device; };
+  const auto has_bodies_here = [&](const Node& node) {
+    return std::ranges::all_of(bodies_of(node.primitive),
+                               [&](const Graph* body) { return body == nullptr || is_all_on(*body, device); });
+  };
+  return std::ranges::all_of(graph.variables, is_here) && std::ranges::all_of(graph.nodes, has_bodies_here);
+}
+
+}  // namespace
+
+std::optional<Device> device_of(const Graph& graph) {
+  const Device first = graph.variables.empty() ? cpu : graph.type(0).device;
+  return is_all_on(graph, first) ? std::optional(first) : none;
+}
+
+bool has_compiler(std::optional<Device> device) {
+  if constexpr (LAMINA_HAS_LLVM)
+    if (device == cpu) return compiler::can_generate_machine_code();
+  return device && device != cpu;
+}
+
+std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Purpose purpose) {
+  const std::optional<Device> device = device_of(*graph);
+  if (!has_compiler(device)) return std::make_unique<const Executable>(std::move(graph));
+  if (device == cpu) return std::make_unique<const NativeProgram>(std::move(graph), purpose);
+  return std::make_unique<const GpuProgram>(std::move(graph), *device);
+}
 
 CompiledGraph::CompiledGraph(GraphPtr graph)
     : graph_(std::move(graph)), executor_(*graph_), device_(device_of(*graph_)) {}
 
 TensorList CompiledGraph::operator()(const Inputs& inputs) const {
   const bool is_recorded = tracing.capturing_layer != nullptr && graph_->effects.any();
-  if (is_recorded || !std::ranges::all_of(inputs, is_concrete)) return executor_(inputs);
+  if (is_recorded || !std::ranges::all_of(inputs, is_concrete)) return executor_(inputs, bind_step);
   std::unique_lock lock(mutex_);
   if (!executable_) executable_ = make_executable(graph_, Executable::Purpose::Tensors);
   lock.unlock();

@@ -1,12 +1,23 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "src/core/fork.hpp"
 #include "src/dispatch/runner.hpp"
 #include "src/runtime/executable.hpp"
 
 namespace lamina::detail {
+
+// The one device of all the tensors of a graph and its bodies, if there is just one.
+std::optional<Device> device_of(const Graph& graph);
+
+// There is none for a graph that spans devices, and none for the CPU if the library has no LLVM or the process is
+// exiting.
+bool has_compiler(std::optional<Device> device);
+
+// Compiles a graph for its device, if that has a compiler.
+std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Purpose purpose);
 
 // A graph on any device, which is compiled when it first meets concrete tensors.
 class CompiledGraph final : public Runner {

@@ -1,10 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
-#include <optional>
 #include <string>
 
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/executor.hpp"
 
 namespace lamina::detail {
@@ -28,7 +27,7 @@ class Executable {
 
   const Graph& graph() const { return *graph_; }
 
-  virtual TensorList operator()(const Inputs& inputs) const { return executor_(inputs); }
+  virtual TensorList operator()(const Inputs& inputs) const { return executor_(inputs, bind_step); }
 
   // The rest is for a graph on the CPU.
   virtual bool is_native() const { return false; }
@@ -48,15 +47,5 @@ class Executable {
   GraphPtr graph_;
   Executor executor_;
 };
-
-// The one device of all the tensors of a graph and its bodies, if there is just one.
-std::optional<Device> device_of(const Graph& graph);
-
-// There is none for a graph that spans devices, and none for the CPU if the library has no LLVM or the process is
-// exiting.
-bool has_compiler(std::optional<Device> device);
-
-// Compiles a graph for its device, if that has a compiler.
-std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Purpose purpose);
 
 }  // namespace lamina::detail

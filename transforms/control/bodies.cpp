@@ -3,7 +3,7 @@
 #include <range/v3/view/zip.hpp>
 
 #include "transforms/jvp.hpp"
-#include "transforms/linearize.hpp"
+#include "transforms/tangent_recorder.hpp"
 #include "transforms/vmap.hpp"
 
 namespace lamina::detail {

@@ -2,6 +2,7 @@
 
 #include "batching_rules/rules.hpp"
 #include "src/core/lists.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "transforms/derivative_rules/rules.hpp"

@@ -3,7 +3,10 @@
 #include <list>
 
 #include "src/core/fork.hpp"
-#include "transforms/control/transposed_body.hpp"
+#include "src/core/lists.hpp"
+#include "src/dispatch/trace_context.hpp"
+#include "transforms/control/packing.hpp"
+#include "transforms/derivative_rules/hazards.hpp"
 
 namespace lamina::detail {
 

@@ -5,7 +5,8 @@
 #include "transforms/arguments.hpp"
 #include "transforms/control/call.hpp"
 #include "transforms/control/masked_body.hpp"
-#include "transforms/linearize.hpp"
+#include "transforms/control/transposed_body.hpp"
+#include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
 namespace {

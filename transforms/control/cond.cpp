@@ -6,7 +6,7 @@
 #include "transforms/control/conditions.hpp"
 #include "transforms/control/masked_body.hpp"
 #include "transforms/control/transposed_body.hpp"
-#include "transforms/linearize.hpp"
+#include "transforms/tangent_recorder.hpp"
 #include "transforms/vmap.hpp"
 
 namespace lamina::detail {

@@ -8,7 +8,7 @@
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
 #include "transforms/control/offset_layer.hpp"
-#include "transforms/linearize.hpp"
+#include "transforms/tangent_recorder.hpp"
 #include "transforms/vmap.hpp"
 
 namespace lamina::detail {

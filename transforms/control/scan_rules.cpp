@@ -4,7 +4,7 @@
 #include "src/graph/loops.hpp"
 #include "src/graph/simplify.hpp"
 #include "transforms/control/transposed_body.hpp"
-#include "transforms/linearize.hpp"
+#include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
 namespace {

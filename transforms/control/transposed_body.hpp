@@ -1,14 +1,11 @@
 #pragma once
 
 #include "transforms/control/bodies.hpp"
+#include "transforms/control/packing.hpp"
 #include "transforms/transpose.hpp"
 
 // Cotangents that enter and leave a graph with their structural zeros.
 namespace lamina::detail {
-
-// A cotangent is packed as nothing, as its value, or as its value and its mask, which may be uniform.
-enum class Packing : std::uint8_t { Zero, Dense, Uniform, Masked };
-using Packings = std::vector<Packing>;
 
 Packings packings_of(std::span<const Cotangent> cotangents);
 std::size_t packed_size(const Packings& packings);

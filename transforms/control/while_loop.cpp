@@ -4,7 +4,7 @@
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
 #include "transforms/control/conditions.hpp"
-#include "transforms/linearize.hpp"
+#include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
 namespace {

@@ -1,7 +1,6 @@
 #include "transforms/derivative_rules/cotangent.hpp"
 
 #include "src/core/fail.hpp"
-#include "transforms/derivative_rules/cotangent_sum.hpp"
 
 namespace lamina::detail {
 

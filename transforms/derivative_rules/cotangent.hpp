@@ -3,17 +3,13 @@
 #include <cstddef>
 #include <span>
 
+#include "transforms/derivative_rules/cotangent_sum.hpp"
 #include "transforms/derivative_rules/hazards.hpp"
-#include "transforms/derivative_rules/masked.hpp"
 
 // A transpose rule takes the cotangent of a linear primitive's result, and adds to those of its linear operands:
 //   void transpose_rule(const P& op, const Cotangent& ct, const Slot& a, const Slot& b);
 // With several results it takes a std::span<const Cotangent>, in which a zero has no value; if variadic, Slots.
 namespace lamina::detail {
-
-using Cotangent = Masked;
-
-class CotangentSum;
 
 // An operand in a transpose rule: either linear, with a cotangent to add to, or a known value.
 class Slot {

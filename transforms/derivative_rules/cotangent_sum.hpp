@@ -2,9 +2,11 @@
 
 #include <vector>
 
-#include "transforms/derivative_rules/cotangent.hpp"
+#include "transforms/derivative_rules/masked.hpp"
 
 namespace lamina::detail {
+
+using Cotangent = Masked;
 
 // The cotangent of one variable while it is being added up. Parts of slices wait until it is taken, so that n of them
 // cost O(n) and not O(n²).

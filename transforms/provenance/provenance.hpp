@@ -4,6 +4,7 @@
 
 #include "transforms/forward_layer.hpp"
 #include "transforms/provenance/layout.hpp"
+#include "transforms/provenance/origins.hpp"
 
 // A function can be smooth where its parts are not: |x|^2 at 0, or V sqrt(w) V^T at a repeated eigenvalue. The chain
 // rule then meets 0 times infinity, and no rule of one primitive can know the product. So the forward layer notes where
@@ -44,35 +45,11 @@ struct Provenance {
 // An empty one for a tensor that has none.
 const Provenance& provenance_of(const ForwardLayer& layer, const Tensor& tensor);
 
+// Keeps the provenance only if it says something.
+Tensor wrap_with(const ForwardLayer& layer, Dual&& dual, Provenance&& provenance);
+
 // The same dual number, without the record of what made it.
 Tensor without_history(const ForwardLayer& layer, const Tensor& tensor);
-
-inline bool is_root(const Unary& op) { return op.fn == UnaryFn::Abs; }
-inline bool is_root(const Binary& op) { return op.fn == BinaryFn::Hypot; }
-inline bool is_root(const Reduce& op) { return op.combiner == Combiner::Norm; }
-template <PrimitiveStruct P>
-constexpr bool is_root(const P& /*op*/) {
-  return false;
-}
-
-inline bool takes_root(const Primitive& primitive) {
-  return std::visit([](const auto& op) { return is_root(op); }, primitive);
-}
-
-inline bool is_decomposition(const Eigh& /*op*/) { return true; }
-inline bool is_decomposition(const Svd& op) { return op.cutoff < 0; }
-template <PrimitiveStruct P>
-constexpr bool is_decomposition(const P& /*op*/) {
-  return false;
-}
-
-template <PrimitiveStruct P>
-bool starts_provenance(const P& op) {
-  return is_root(op) || is_decomposition(op);
-}
-
-// ForwardLayer::process, for a primitive that starts a provenance or has an input with one.
-TensorList process_with_provenance(const ForwardLayer& layer, const Primitive& primitive, const Inputs& inputs);
 
 // Whether the primitive is this function, or one of them.
 template <std::same_as<UnaryFn>... Fns>

@@ -8,7 +8,7 @@
 #include "lamina/creation.hpp"
 #include "lamina/detail/flat_control.hpp"
 #include "src/core/nesting.hpp"
-#include "src/dispatch/executor.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/graph/identity.hpp"
@@ -105,7 +105,7 @@ class PathRecorder final : public Recorder {
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
     if (const auto* call = std::get_if<CustomCall>(&primitive); call != nullptr && !call->function->recorded_value) {
-      const FrozenCall frozen = freeze(*call->function, inputs);
+      const FrozenCall frozen = freeze(*call->function, inputs, record);
       for (const Tensor& operand : frozen.operands)
         if (!owns(operand)) require_not_captured(operand);
       return process(frozen.call, frozen.operands);

@@ -7,6 +7,7 @@
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/fork.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/ops/building_blocks.hpp"

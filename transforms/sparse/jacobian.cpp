@@ -7,7 +7,7 @@
 #include "lamina/tree.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/cpu/shape.hpp"
-#include "src/dispatch/executor.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/jvp.hpp"

@@ -11,7 +11,7 @@
 #include "lamina/ops/reduction.hpp"
 #include "src/core/lists.hpp"
 #include "src/cpu/shape.hpp"
-#include "src/dispatch/executor.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/layer.hpp"
 #include "transforms/sparse/dependence.hpp"
 

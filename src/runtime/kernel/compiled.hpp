@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "lamina/transforms/compile.hpp"
-#include "src/runtime/executable.hpp"
+#include "src/runtime/compiled_graph.hpp"
 
 namespace lamina::detail {
 

@@ -1,9 +1,9 @@
 #include "tests/compiler/random/gpu.hpp"
 
 #include "lamina/errors.hpp"
-#include "src/dispatch/executor.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/primitives/user_functions.hpp"
-#include "src/runtime/executable.hpp"
+#include "src/runtime/compiled_graph.hpp"
 
 namespace lamina::testing {
 namespace {

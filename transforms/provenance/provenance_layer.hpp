@@ -1,0 +1,16 @@
+#pragma once
+
+#include "transforms/forward_layer.hpp"
+
+namespace lamina::detail {
+
+// The forward layer, with the smooth wholes of provenance.hpp.
+class ProvenanceLayer final : public ForwardLayer {
+ public:
+  using ForwardLayer::ForwardLayer;
+
+ private:
+  TensorList process_parts(const Primitive& primitive, const Inputs& inputs) const override;
+};
+
+}  // namespace lamina::detail
