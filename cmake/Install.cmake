@@ -14,3 +14,6 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/lamina TYPE INCLUDE)
 install(EXPORT lamina NAMESPACE lamina:: FILE laminaConfig.cmake DESTINATION ${lamina_package_dir})
 install(FILES ${PROJECT_BINARY_DIR}/laminaConfigVersion.cmake DESTINATION ${lamina_package_dir})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/lamina)
+# The library holds code from LAPACK, whose licence asks that its notice go with it.
+set(LAMINA_LAPACK_NOTICE /usr/share/doc/liblapack-dev/copyright CACHE FILEPATH "The licence of the LAPACK that is linked")
+install(FILES ${LAMINA_LAPACK_NOTICE} DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/lamina RENAME LICENSE.lapack OPTIONAL)
