@@ -1,6 +1,7 @@
 #include "transforms/jit_captures.hpp"
 
 #include <algorithm>
+#include <range/v3/view/zip.hpp>
 
 #include "transforms/arguments.hpp"
 
@@ -22,8 +23,9 @@ Closure Captures::record(const TypeList& arguments, ListFunctionRef f, const std
   for (const VariablePtr& variable : hidden_) hidden_types_.push_back(variable->impl->type);
   Closure closure = detail::record("jit", chain(arguments, hidden_types_), [&](const TensorList& x) {
     Watch watch;
-    for (std::size_t i = 0; i < hidden_.size(); ++i) watch.substitute(*hidden_[i], x[arguments.size() + i]);
-    TensorList results = call_user("jit", f, part_of(x, 0, arguments.size()));
+    const auto [given, tracers] = parts_of(x, arguments.size());
+    for (const auto& [variable, tracer] : ranges::views::zip(hidden_, tracers)) watch.substitute(*variable, tracer);
+    TensorList results = call_user("jit", f, given);
     fixed_ = watch.readings();
     inner_recordings_ = watch.owners();
     return results;

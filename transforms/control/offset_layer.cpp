@@ -1,6 +1,8 @@
 // Partial evaluation of a jvp rule at zero tangents, beside its real run. Of a linear rule nothing is left to compute.
 #include "transforms/control/offset_layer.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 #include "src/dispatch/repeats.hpp"
 #include "src/dispatch/seed.hpp"
 #include "src/graph/simplify.hpp"
@@ -83,7 +85,7 @@ class OffsetLayer final : public Layer {
     for (const Tensor& input : inputs) values.push_back(value_of(input));
     TensorList results = bind_all(primitive, values);
     const TensorList offsets = offsets_of(primitive, inputs, results);
-    for (std::size_t i = 0; i < results.size(); ++i) results[i] = wrap(value_of(results[i]), offsets[i]);
+    for (auto&& [result, offset] : ranges::views::zip(results, offsets)) result = wrap(value_of(result), offset);
     return results;
   }
 

@@ -1,5 +1,6 @@
 #include "transforms/provenance/fixed_basis.hpp"
 
+#include <range/v3/view/enumerate.hpp>
 #include <unordered_map>
 
 #include "lamina/ops/linalg.hpp"
@@ -122,9 +123,9 @@ TensorList compute_in_fixed_basis(const ForwardLayer& layer, const Provenance& n
     return factors;
   }
   TensorList inputs;
-  for (std::size_t i = 0; i < operands.size(); ++i)
-    inputs.push_back(is_followed(node, i) ? factors_in_fixed_basis(layer, operands[i])[0]
-                                          : without_history(layer, operands[i]));
+  for (const auto& [i, operand] : ranges::views::enumerate(operands))
+    inputs.push_back(is_followed(node, i) ? factors_in_fixed_basis(layer, operand)[0]
+                                          : without_history(layer, operand));
   factors[0] = bind_all(node.primitive, inputs)[0];
   if (factors.size() == 2 && !is_one_of<Unary, Binary>(node.primitive))  // A scale goes to only one factor.
     factors[1] = bind_all(node.primitive, Inputs::of(factors[1]))[0];

@@ -1,6 +1,7 @@
 #include "transforms/provenance/provenance_layer.hpp"
 
 #include <algorithm>
+#include <range/v3/view/zip.hpp>
 
 #include "src/dispatch/runner.hpp"
 #include "src/ops/linalg.hpp"
@@ -84,8 +85,8 @@ TensorList process_with_provenance(const ForwardLayer& layer, const Primitive& p
       return {layer.wrap({results[0].primal, layer.unwrap(smooth).tangent}, layer.provenance_ptr(smooth))};
   }
   TensorList tensors;
-  for (std::size_t i = 0; i < results.size(); ++i)
-    tensors.push_back(wrap_with(layer, std::move(results[i]), std::move(provenances[i])));
+  for (auto&& [result, provenance] : ranges::views::zip(results, provenances))
+    tensors.push_back(wrap_with(layer, std::move(result), std::move(provenance)));
   return tensors;
 }
 

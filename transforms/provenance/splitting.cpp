@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <range/v3/view/zip.hpp>
 
 #include "lamina/ops/reduction.hpp"
 #include "src/core/dtypes.hpp"
@@ -85,16 +86,16 @@ FollowedResults apply_and_watch_splitting(const ForwardLayer& layer, const Primi
     operands.push_back(spoiled(layer.unwrap(input), loses_term ? provenance_of(layer, input).splitting : none));
   FollowedResults results{layer.apply(primitive, operands), {}};
   results.provenances.resize(results.duals.size());
-  for (std::size_t i = 0; i < results.duals.size(); ++i)
-    results.provenances[i].has_vectors = has_vectors && results.duals[i].tangent;
+  for (auto&& [result, provenance] : ranges::views::zip(results.duals, results.provenances))
+    provenance.has_vectors = has_vectors && result.tangent;
 
   const auto has_tangent = [](const Dual& result) { return result.tangent && is_floating(result.primal.dtype()); };
   if (!has_splitting || loses_term || std::ranges::none_of(results.duals, has_tangent)) return results;
-  for (std::size_t i = 0; i < operands.size(); ++i)
-    operands[i] = {as_constant(operands[i].primal), provenance_of(layer, inputs[i]).splitting.value_or(Tensor())};
+  for (auto&& [operand, input] : ranges::views::zip(operands, inputs))
+    operand = {as_constant(operand.primal), provenance_of(layer, input).splitting.value_or(Tensor())};
   const Duals along = splittings_of_results(layer, primitive, operands, results.duals);
-  for (std::size_t i = 0; i < along.size(); ++i)
-    if (has_tangent(results.duals[i]) && along[i].tangent) results.provenances[i].splitting = *along[i].tangent;
+  for (auto&& [result, provenance, split] : ranges::views::zip(results.duals, results.provenances, along))
+    if (has_tangent(result) && split.tangent) provenance.splitting = *split.tangent;
   return results;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <range/v3/view/zip.hpp>
 #include <unordered_map>
 
 #include "lamina/creation.hpp"
@@ -220,7 +221,7 @@ class Replay {
  public:
   Replay(const Closure& tape, const std::vector<Stretch>& stretches)
       : graph_(*tape.graph), stretches_(stretches), values_(graph_.variables.size()) {
-    for (std::size_t i = 0; i < tape.captures.size(); ++i) values_[graph_.inputs[i]] = tape.captures[i];
+    for (const auto& [input, capture] : ranges::views::zip(graph_.inputs, tape.captures)) values_[input] = capture;
   }
 
   TensorList from(std::size_t position) {
@@ -231,8 +232,8 @@ class Replay {
       std::ranges::copy(bind_all(node.primitive, operands), values_.begin() + node.first_output);
     }
     TensorList outputs;
-    for (std::size_t i = 0; i < stretch.outputs.size(); ++i)
-      outputs.push_back(values_[graph_.outputs[stretch.first_output + i]]);
+    for (const Var output : std::span(graph_.outputs).subspan(stretch.first_output, stretch.outputs.size()))
+      outputs.push_back(values_[output]);
     if (!stretch.forks) return outputs;
     return flat_cond(outputs[0], [&](bool side) { return from(side ? position + 1 : stretch.if_false); });
   }

@@ -6,7 +6,7 @@ namespace lamina::detail::compiler {
 
 ArrayList Lowering::run(const Graph& graph, const Forms& forms, const ArrayList& inputs) {
   ArrayList values(graph.variables.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i]] = inputs[i];
+  for (const auto& [var, input] : ranges::views::zip(graph.inputs, inputs)) values[var] = input;
   const auto values_of = [&](const auto& vars) {
     ArrayList list;
     for (const Var var : vars) {
@@ -73,9 +73,9 @@ bool Lowering::move_to_output(const Array& array, std::size_t slot) {
 ArrayList Lowering::call(const Operation& at) {
   Call step{at.node.primitive, {}, {}, {}};
   Compound compound{};
-  for (std::size_t i = 0; i < at.inputs.size(); ++i) {
-    step.operand_types.push_back(at.graph.type(at.node.inputs[i]));
-    compound.reads.push_back(b.intern(step.operands.emplace_back(arrays.make_row_major(at.inputs[i]))));
+  for (const auto& [var, input] : ranges::views::zip(at.node.inputs, at.inputs)) {
+    step.operand_types.push_back(at.graph.type(var));
+    compound.reads.push_back(b.intern(step.operands.emplace_back(arrays.make_row_major(input))));
   }
   ArrayList results;
   for (Var i = 0; i < at.node.output_count; ++i) {

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <range/v3/view/zip.hpp>
 
 #include "src/compiler/ir/bits.hpp"
 #include "src/compiler/lowering/lowering.hpp"
@@ -112,8 +113,8 @@ ArrayList Lowering::lower(const ArgReduce& op, const Operation& at) {
     });
     const Id extreme = combine(op.combiner, terms, axes_of(line), at.inputs[0]->dtype);
     const Id last = b.constant(extent_of(line[0]) - 1, int64);
-    for (std::size_t i = 0; i < terms.size(); ++i)
-      places[i] = b.select(b.either(b.equal(terms[i], extreme), b.is_nan(terms[i])), places[i], last);
+    for (auto&& [term, place] : ranges::views::zip(terms, places))
+      place = b.select(b.either(b.equal(term, extreme), b.is_nan(term)), place, last);
     return combine(BinaryFn::Min, places, axes_of(line), int64);
   })};
 }

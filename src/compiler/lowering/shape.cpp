@@ -1,3 +1,5 @@
+#include <range/v3/view/zip.hpp>
+
 #include "src/compiler/lowering/lowering.hpp"
 
 namespace lamina::detail::compiler {
@@ -16,10 +18,10 @@ bool may_overlap(const Region& a, const Region& b) {
   const auto bounds = [](const Span& span) {
     return std::minmax({span.start, span.start + (span.size - 1) * span.step});
   };
-  for (std::size_t dim = 0; dim < a.size(); ++dim) {
-    if (a[dim].size == 0 || b[dim].size == 0) return false;
-    if (bounds(a[dim]).second < bounds(b[dim]).first || bounds(b[dim]).second < bounds(a[dim]).first) return false;
-    if (a[dim].step == b[dim].step && (a[dim].start - b[dim].start) % a[dim].step != 0) return false;
+  for (const auto& [x, y] : ranges::views::zip(a, b)) {
+    if (x.size == 0 || y.size == 0 || bounds(x).second < bounds(y).first || bounds(y).second < bounds(x).first)
+      return false;
+    if (x.step == y.step && (x.start - y.start) % x.step != 0) return false;
   }
   return true;
 }
@@ -87,9 +89,9 @@ ArrayList Lowering::lower(const Assemble& op, const Operation& at) {
 
   return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     std::optional<Id> sum;
-    for (std::size_t i = 0; i < op.regions.size(); ++i) {
-      if (const std::optional<Positions> inside = within(op.regions[i], op.shape, positions)) {
-        const Id term = arrays.read(at.inputs[i], *inside);
+    for (const auto& [region, part] : ranges::views::zip(op.regions, at.inputs)) {
+      if (const std::optional<Positions> inside = within(region, op.shape, positions)) {
+        const Id term = arrays.read(part, *inside);
         sum = sum ? b.add(*sum, term) : term;
       }
     }

@@ -1,6 +1,7 @@
 #include "src/dispatch/control.hpp"
 
 #include <bit>
+#include <range/v3/view/zip.hpp>
 
 #include "src/core/lists.hpp"
 #include "src/cpu/shape.hpp"
@@ -57,9 +58,9 @@ FactsList Dependence::rule(const Cond& op, const FactsList& operands) {
   if (is_known(operands[0])) return follow(is_true(operands[0]) ? *op.if_true : *op.if_false, arguments);
   FactsList results = follow(*op.if_true, arguments);
   const FactsList others = follow(*op.if_false, arguments);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const Tensor either = sums(results[i].sets, others[i].sets);
-    results[i] = {products(either, spread_over(maybe_nonzero(operands[0].sets), either.shape()))};
+  for (auto&& [result, other] : ranges::views::zip(results, others)) {
+    const Tensor either = sums(result.sets, other.sets);
+    result = {products(either, spread_over(maybe_nonzero(operands[0].sets), either.shape()))};
   }
   return results;
 }
@@ -80,8 +81,8 @@ FactsList Dependence::rule(const Scan& op, const FactsList& operands) {
                          std::has_single_bit(static_cast<std::uint64_t>(step)) &&
                          have_same_members(part_of(arguments, 0, op.carries), part_of(results, 0, op.carries));
     const std::int64_t steps = repeats ? op.length - step : 1;
-    for (std::size_t i = 0; i < stacked.size(); ++i)
-      set_rows(stacked[i], {op.reverse ? op.length - step - steps : step, steps}, results[op.carries + i]);
+    for (auto&& [all, row] : ranges::views::zip(stacked, std::span(results).subspan(op.carries)))
+      set_rows(all, {op.reverse ? op.length - step - steps : step, steps}, row);
     std::copy_n(results.begin(), op.carries, arguments.begin());
     step += steps;
   }
