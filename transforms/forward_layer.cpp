@@ -48,7 +48,7 @@ Duals as_dual_list(Dual&& result) {
   return constant;
 }
 
-TensorList wrap_all(const ForwardLayer& layer, Dual&& result) {
+[[gnu::always_inline]] inline TensorList wrap_all(const ForwardLayer& layer, Dual&& result) {
   TensorList tensors;
   tensors.push_back(wrap_plain(layer, std::move(result)));
   return tensors;
@@ -94,8 +94,7 @@ const ProvenancePtr& ForwardLayer::provenance_ptr(const Tensor& tensor) const {
 }
 
 bool ForwardLayer::has_provenance(const Inputs& inputs) const {
-  return has_provenances_ &&
-         std::ranges::any_of(inputs, [&](const Tensor& input) { return provenance_ptr(input) != nullptr; });
+  return std::ranges::any_of(inputs, [&](const Tensor& input) { return provenance_ptr(input) != nullptr; });
 }
 
 template <PrimitiveStruct P, class Operands>
@@ -123,7 +122,8 @@ Duals ForwardLayer::apply(const Primitive& primitive, const Duals& operands) con
 TensorList ForwardLayer::process(const Primitive& primitive, const Inputs& inputs) {
   return std::visit(
       [&]<class P>(const P& op) {
-        if (starts_provenance(op) || has_provenance(inputs)) return process_parts(primitive, inputs);
+        if (starts_provenance(op) || (has_provenances_ && has_provenance(inputs)))
+          return process_parts(primitive, inputs);
         if constexpr (P::signature.arity == variadic) {
           Duals operands;
           for (const Tensor& input : inputs) operands.push_back(unwrap(input));

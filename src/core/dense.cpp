@@ -37,6 +37,14 @@ constexpr std::size_t header_class = block_class(header_bytes);
   }
 }
 
+[[gnu::always_inline]] inline Dense::Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class,
+                                           const Dense& like)
+    : TensorImpl(shape, dtype, device, false),
+      strides(like.strides),
+      numel(like.numel),
+      is_splat(numel == 1),
+      size_class_(static_cast<std::uint8_t>(size_class)) {}
+
 [[gnu::always_inline]] inline Dense::~Dense() {
   if (buffer_bytes_ != 0) free_buffer(data, buffer_bytes_);
   if (release_ != nullptr) release_(type.device, data);
@@ -51,7 +59,8 @@ void Dense::destroy() const noexcept {
 
 // Small data follows the header in the same block.
 template <class... Layout>
-Tensor Dense::allocate(const Shape& shape, DType dtype, Device device, std::int64_t stored, const Layout&... layout) {
+[[gnu::always_inline]] inline Tensor Dense::allocate(const Shape& shape, DType dtype, Device device,
+                                                     std::int64_t stored, const Layout&... layout) {
   const std::size_t bytes = static_cast<std::size_t>(stored) * size_of(dtype);
   const bool is_small = header_bytes + bytes <= max_block_bytes;
   const std::size_t size_class = is_small ? block_class(header_bytes + bytes) : header_class;
@@ -68,10 +77,14 @@ Tensor Dense::allocate(const Shape& shape, DType dtype, Device device, std::int6
 
 Tensor Dense::empty(const Shape& shape, DType dtype) { return allocate(shape, dtype, cpu, checked_numel(shape)); }
 
+Tensor Dense::empty_like(const Dense& row_major, DType dtype) {
+  return allocate(row_major.type.shape, dtype, cpu, row_major.numel, row_major);
+}
+
 Tensor Dense::empty_strided(const Shape& shape, DType dtype, const Strides& strides) {
-  if (checked_numel(shape) == 0) return allocate(shape, dtype, cpu, 0, strides);
-  std::int64_t stored = 1;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) stored += (shape[axis] - 1) * strides[axis];
+  const bool is_empty = checked_numel(shape) == 0;
+  std::int64_t stored = is_empty ? 0 : 1;
+  for (std::size_t axis = 0; !is_empty && axis < shape.size(); ++axis) stored += (shape[axis] - 1) * strides[axis];
   return allocate(shape, dtype, cpu, stored, strides);
 }
 

@@ -18,6 +18,8 @@ class Dense final : public TensorImpl {
   // Uninitialised, row-major and on the CPU. Whoever makes a tensor fills it before anyone else sees it.
   static Tensor empty(const Shape& shape, DType dtype);
   static Tensor empty(const TensorType& type) { return empty(type.shape, type.dtype); }
+  // The same for the shape of a tensor that is row-major, which spares working out the layout.
+  static Tensor empty_like(const Dense& row_major, DType dtype);
   // Uninitialised, with non-negative strides that leave no gaps: a permuted layout, with 0 on any repeated axes.
   static Tensor empty_strided(const Shape& shape, DType dtype, const Strides& strides);
   // One stored element, repeated.
@@ -46,6 +48,7 @@ class Dense final : public TensorImpl {
  private:
   Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class);
   Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class, const Strides& layout);
+  Dense(const Shape& shape, DType dtype, Device device, std::size_t size_class, const Dense& like);
   ~Dense();
   template <class... Layout>
   static Tensor allocate(const Shape& shape, DType dtype, Device device, std::int64_t stored, const Layout&... layout);

@@ -1,5 +1,7 @@
 #include "src/cpu/elementwise.hpp"
 
+#include <bit>
+
 #include "src/cpu/elementwise_strided.hpp"
 #include "src/cpu/parallel.hpp"
 
@@ -33,12 +35,12 @@ template <std::same_as<Dense>... Operands>
 
   if (repeated == (1U << n) - 1) {
     Tensor result =
-        count == 1 ? Dense::empty(shape, dtype) : Dense::empty_strided(shape, dtype, Strides(shape.size(), 0));
+        count == 1 ? Dense::empty_like(*list[0], dtype) : Dense::empty_strided(shape, dtype, Strides(shape.size(), 0));
     call<n>(kernel.loop, dense(result).data, {operands.data...}, 1, 0);
     return result;
   }
   if (((operands.is_row_major || operands.is_splat) && ...) && count * kernel.cost < parallel_threshold) {
-    Tensor result = Dense::empty(shape, dtype);
+    Tensor result = Dense::empty_like(*list[std::countr_one(repeated)], dtype);
     call<n>(kernel.loop, dense(result).data, {operands.data...}, count, repeated);
     return result;
   }

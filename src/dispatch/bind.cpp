@@ -14,7 +14,7 @@ namespace lamina::detail {
 namespace {
 
 TensorList as_list(TensorList results) { return results; }
-TensorList as_list(Tensor result) {
+[[gnu::always_inline]] inline TensorList as_list(Tensor result) {
   TensorList results;
   results.push_back(std::move(result));
   return results;

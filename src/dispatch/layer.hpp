@@ -71,7 +71,7 @@ class Layer {
 
   // The tensor as this layer's tracer class T, or null if it is not ours.
   template <class T>
-  const T* own(const Tensor& tensor) const {
+  [[gnu::always_inline]] const T* own(const Tensor& tensor) const {
     const TensorImpl& impl = TensorAccess::impl(tensor);
     return impl.is_tracer && static_cast<const Tracer&>(impl).layer_id == id_ ? static_cast<const T*>(&impl) : nullptr;
   }

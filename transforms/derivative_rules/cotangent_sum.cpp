@@ -1,10 +1,12 @@
 #include "transforms/derivative_rules/cotangent_sum.hpp"
 
+#include <memory>
+
 namespace lamina::detail {
 namespace {
 
 // Drops a mask that is plainly all true, and returns false for one that is plainly all false.
-bool may_be_live(Cotangent& cotangent) {
+[[gnu::always_inline]] inline bool may_be_live(Cotangent& cotangent) {
   if (!cotangent.mask.defined() || !is_concrete(cotangent.mask) || !dense(cotangent.mask).is_splat) return true;
   if (!*dense(cotangent.mask).elements<bool>()) return false;
   cotangent.mask = Tensor();
@@ -28,8 +30,9 @@ Region region_before_slice(const SliceAxis& op, const Region& region) {
 
 void CotangentSum::add(Cotangent&& cotangent) {
   if (!cotangent.value.defined() || !may_be_live(cotangent)) return;
-  if (!whole_.value.defined()) whole_ = std::move(cotangent);
-  else whole_ = masked_sum(Binary{BinaryFn::Add}, whole_, cotangent);
+  if (whole_.value.defined()) cotangent = masked_sum(Binary{BinaryFn::Add}, whole_, cotangent);
+  std::destroy_at(&whole_);  // Assigning each of its tensors would take twice as long.
+  std::construct_at(&whole_, std::move(cotangent));
 }
 
 void CotangentSum::add_to_region(Region&& region, Cotangent&& cotangent) {

@@ -54,6 +54,12 @@ class NestPrinter {
  private:
   Value any_seed() {
     const DType dtype = nest_.code[nest_.seeds[0]].dtype;
+    if (std::ranges::all_of(nest_.seeds, [&](Id seed) { return memory_.fits_word(seed); })) {
+      Value any = memory_.load_word(nest_.seeds[0]);
+      for (const Id seed : std::span(nest_.seeds).subspan(1))
+        any = LLVMBuildOr(e_.builder, memory_.load_word(seed), any, "");
+      return LLVMBuildIsNotNull(e_.builder, any, "");
+    }
     Type bits = LLVMIntTypeInContext(e_.context, 8 * size_of(dtype));
     Value any = LLVMConstNull(width_ > 1 ? LLVMVectorType(bits, width_) : bits);
     for (const Id seed : nest_.seeds)
