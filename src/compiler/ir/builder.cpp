@@ -24,6 +24,9 @@ std::size_t Builder::Hash::operator()(const Address& address) const {
 }
 
 Id Builder::value_number(const Instruction& instruction, Axes axes, Id home, Brackets brackets) {
+  // The user's own sum can stand for any other, since its brackets are the strictest.
+  if (brackets != Brackets::User)
+    if (const auto same = values_.find({instruction, home, Brackets::User}); same != values_.end()) return same->second;
   const auto [entry, is_new] = values_.try_emplace({instruction, home, brackets}, static_cast<Id>(flow.items.size()));
   if (!is_new) return entry->second;
   for (const Id operand : instruction.operands)
