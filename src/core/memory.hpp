@@ -9,7 +9,7 @@
 // Whether memory will last. Every `new` in the library comes through memory.cpp, and throws a DeviceError if not.
 namespace lamina::detail {
 
-// require_within_machine for `count` tensors that are about to be made one by one: views, or with elements of their own.
+// Refuses `count` tensors that are about to be made one by one, if the machine cannot hold them all.
 void require_views_within_machine(std::int64_t count);
 void require_tensors_within_machine(std::int64_t count, const TensorType& each);
 
