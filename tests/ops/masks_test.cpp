@@ -363,6 +363,12 @@ TEST_CASE("under jit, a product with a constant 0 is 0 at every size") {
     CHECK(near(lm::compile(f, x)(std::vector{x})[0], guarded(x)));
     CHECK(near(lm::jit(lm::grad(f))(x), lm::grad(guarded)(x)));
     CHECK(derivative_is(lm::jit(f), x, lm::grad(guarded)(x)));
+
+    // The slope of the logarithm is a quotient, which the constant meets only in reverse mode.
+    const Function entropy = [&](const Tensor& p) { return lm::sum(x * lm::log(p)); };
+    const Tensor slopes = lm::where(x == 0, 0, lm::ones_like(x));
+    CHECK(equal(lm::jit(lm::grad(entropy))(x), slopes));
+    CHECK(equal(lm::jit(lm::jacfwd(entropy))(x), slopes));
   }
 }
 

@@ -1,3 +1,5 @@
+#include "src/dispatch/seed.hpp"
+#include "src/dispatch/trace_context.hpp"
 #include "transforms/derivative_rules/elementwise_arithmetic.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 
@@ -96,6 +98,14 @@ Tangent binary_tangent(const Binary& op, const Tensor& a, const Tensor& b, const
   return {};
 }
 
+// In a recording, a product with a constant 0 is 0 whatever the other factor, and so is its tangent. A select says so
+// to reverse mode, where the product itself may be of two constants and leave no trace.
+void absorb_constant_zeros(Tangent& product, const Dual& constant, const Dual& other) {
+  if (constant.tangent || !is_concrete(constant.primal) || !is_recorded(other.primal)) return;
+  const Tensor is_nonzero = convert(constant.primal, boolean);
+  if (!is_known_true(is_nonzero)) product = zero_outside(is_nonzero, *product);
+}
+
 // A closed gate is a branch not selected. Its mask has the runs that the cotangent had, so that no product guards its
 // factor against it: under vmap that would copy a network's weights for each example.
 Cotangent through_gate(const Tensor& gate, const Cotangent& ct, Hazard hazard) {
@@ -110,6 +120,10 @@ Cotangent through_gate(const Tensor& gate, const Cotangent& ct, Hazard hazard) {
 Dual jvp_rule(const Binary& op, const Dual& a, const Dual& b) {
   Dual y{bind(op, a.primal, b.primal), {}};
   y.tangent = binary_tangent(op, a.primal, b.primal, y.primal, a.tangent, b.tangent);
+  if (op.fn == BinaryFn::Mul && tracing.capturing_layer != nullptr) {
+    absorb_constant_zeros(y.tangent, a, b);
+    absorb_constant_zeros(y.tangent, b, a);
+  }
   return y;
 }
 
