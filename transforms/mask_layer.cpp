@@ -60,7 +60,8 @@ class MaskRules {
       return result;
     }
     const bool is_left = is_only_tangent(0);
-    if (!(op.fn == Mul && (is_left || is_only_tangent(1))) && !(op.fn == Div && is_left)) return none;
+    const bool scales = op.fn == Mul ? is_left || is_only_tangent(1) : op.fn == Div && is_left;
+    if (!scales) return none;
     const Tensor& factor = inputs_[is_left ? 1 : 0];
     return mapped(at(is_left ? 0 : 1), std::isnormal(repeated_number(factor).value_or(0)),
                   [&](const Tensor& x) { return is_left ? bind(op, x, factor) : bind(op, factor, x); });

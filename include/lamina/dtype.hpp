@@ -76,7 +76,7 @@ concept SameLayout =
 // A C++ type with the layout of some dtype's elements.
 #define LAMINA_ROW(Name, constant, name, Kind, U, ...) || SameLayout<T, U>
 template <class T>
-concept Element = false LAMINA_DTYPES(LAMINA_ROW);
+concept Element = false LAMINA_DTYPES(LAMINA_ROW);  // NOLINT(readability-simplify-boolean-expr)
 #undef LAMINA_ROW
 
 // The dtype whose elements are laid out as T.
@@ -89,9 +89,8 @@ inline constexpr DType dtype_of = [] { LAMINA_DTYPES(LAMINA_ROW) }();
 // The dtype that a C++ number is copied into: every integer gives int64, and a long double gives float64.
 template <Number T>
 inline constexpr DType default_dtype = [] {
-  if constexpr (Integer<T>) return int64;
-  else if constexpr (Element<T>) return dtype_of<T>;
-  else return float64;
+  if constexpr (Element<T> && !Integer<T>) return dtype_of<T>;
+  return Integer<T> ? int64 : float64;
 }();
 
 }  // namespace detail

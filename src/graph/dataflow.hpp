@@ -22,6 +22,7 @@ template <class Fact, std::invocable<const Tensor&> OfConstant,
 std::vector<Fact> propagate(const Graph& graph, const std::vector<Fact>& inputs, const OfConstant& of_constant,
                             const OfNode& of_node) {
   std::vector<Fact> facts;
+  facts.reserve(graph.variables.size());
   for (const Variable& variable : graph.variables)
     facts.push_back(variable.constant.defined() ? of_constant(variable.constant) : Fact{});
   for (const auto& [input, fact] : ranges::views::zip(graph.inputs, inputs)) facts[input] = fact;

@@ -27,9 +27,10 @@ std::string word_text(std::uint64_t word, DType dtype) {
 std::string message_for(const FailedCheck& failure) {
   std::string message = failure.check.op.message;
   std::size_t position = 0;
-  for (const auto [word, dtype] : ranges::views::zip(failure.words, failure.check.dtypes))
-    if ((position = message.find("{}", position)) != std::string::npos)
-      message.replace(position, 2, word_text(word, dtype));
+  for (const auto [word, dtype] : ranges::views::zip(failure.words, failure.check.dtypes)) {
+    position = message.find("{}", position);
+    if (position != std::string::npos) message.replace(position, 2, word_text(word, dtype));
+  }
   return message;
 }
 

@@ -81,7 +81,7 @@ TEST_CASE("the verifier of a schedule refuses broken nests") {
 TEST_CASE("the verifier of a schedule refuses steps in the wrong order") {
   const Schedule copies = chain_of_copies(10, 20, 1);
   check_refused(copies, "b1 is read before it is written", [](Schedule& s) { std::ranges::reverse(s.steps); });
-  check_refused(copies, "b1 is written after it is read", [](Schedule& s) { s.steps.push_back(Step(s.steps[0])); });
+  check_refused(copies, "b1 is written after it is read", [](Schedule& s) { s.steps.push_back(s.steps[0]); });
   check_refused(copies, "the output b2 is never written", [](Schedule& s) { s.steps.pop_back(); });
   check_refused(sum_of_rows(10, 20, {Matrices::i, Matrices::j}), "b1 is read before it is written",
                 [](Schedule& s) { s.buffer_facts[1].initial = none; });

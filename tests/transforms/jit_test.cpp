@@ -30,6 +30,17 @@ class Spy final : public lm::detail::Layer {
  public:
   Spy(const Function& f, const Tensor& x) : Layer("spy") { result = value_of(f(Spied::make(*this, x))); }
 
+  lm::detail::TensorList process(const lm::detail::Primitive& primitive, const lm::detail::Inputs& inputs) override {
+    if (const auto* call = std::get_if<lm::detail::CompiledCall>(&primitive)) calls.push_back(call->runner);
+    if (std::holds_alternative<lm::detail::Unary>(primitive) || std::holds_alternative<lm::detail::Binary>(primitive))
+      ++elementwise_ops;
+    lm::detail::TensorList values;
+    for (const Tensor& input : inputs) values.push_back(value_of(input));
+    lm::detail::TensorList results = lm::detail::bind_all(primitive, values);
+    for (Tensor& each : results) each = Spied::make(*this, each);
+    return results;
+  }
+
   Tensor result;
   std::vector<std::shared_ptr<const lm::detail::Runner>> calls;
   int elementwise_ops = 0;
@@ -41,17 +52,6 @@ class Spy final : public lm::detail::Layer {
   };
 
   Tensor value_of(const Tensor& x) const { return own<Spied>(x) != nullptr ? own<Spied>(x)->value : x; }
-
-  lm::detail::TensorList process(const lm::detail::Primitive& primitive, const lm::detail::Inputs& inputs) override {
-    if (const auto* call = std::get_if<lm::detail::CompiledCall>(&primitive)) calls.push_back(call->runner);
-    if (std::holds_alternative<lm::detail::Unary>(primitive) || std::holds_alternative<lm::detail::Binary>(primitive))
-      ++elementwise_ops;
-    lm::detail::TensorList values;
-    for (const Tensor& input : inputs) values.push_back(value_of(input));
-    lm::detail::TensorList results = lm::detail::bind_all(primitive, values);
-    for (Tensor& each : results) each = Spied::make(*this, each);
-    return results;
-  }
 };
 
 bool has_compiler() { return !Spy(lm::jit(twice), tensor(1.0)).calls.empty(); }

@@ -76,7 +76,8 @@ Tensor Masked::mask_for(std::int64_t count) const {
   if (!mask.defined()) return filled(with_dtype(type_of(value), boolean), true);
   if (tracing.capturing_layer == nullptr || count <= mask.numel() || mask.numel() == 0) return mask;
   const std::int64_t stored = computed_elements(mask);
-  const bool is_large = static_cast<double>(stored / mask.numel()) * static_cast<double>(count) > max_stored_mask;
+  const std::int64_t directions = stored / mask.numel();
+  const bool is_large = static_cast<double>(directions) * static_cast<double>(count) > max_stored_mask;
   return is_large && stored >= min_deferred_elements && is_recorded(value) ? deferred(mask) : mask;
 }
 

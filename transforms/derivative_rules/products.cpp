@@ -43,7 +43,7 @@ void transpose_rule(const MatMul&, const Cotangent& ct, const Slot& a, const Slo
   // live terms, the guard alone makes the zeros, and serves in place of a larger mask that would go no further.
   const bool mask_suffices = is_left ? selects_rows : selects_columns;
   const bool guard_suffices = (is_left ? selects_columns : selects_rows) && linear.hazard() == Hazard::None;
-  if (mask_suffices && !(guard_suffices && known.numel() < numel_of(linear.shape())))
+  if (mask_suffices && (!guard_suffices || known.numel() >= numel_of(linear.shape())))
     return linear.add(product(ct, known));
 
   // The directions of a Jacobian share one guarded copy of what may be weights, and then each keeps its mask.

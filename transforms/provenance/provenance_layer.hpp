@@ -9,7 +9,7 @@ class ProvenanceLayer final : public ForwardLayer {
  public:
   using ForwardLayer::ForwardLayer;
 
- private:
+ protected:
   TensorList process_parts(const Primitive& primitive, const Inputs& inputs) const override;
 };
 

@@ -73,6 +73,7 @@ std::vector<std::uint64_t> constant_lanes(const Declarations& stage, const std::
   const auto [storage, slot, dtype, offset, scales] = stage.locate(load);
   if (storage != Storage::Constant || offset.axes() != Axes{axis}) return {};
   std::vector<std::uint64_t> lanes;
+  lanes.reserve(stage.extent(axis));
   for (std::int64_t lane = 0; lane < stage.extent(axis); ++lane)
     lanes.push_back(bits_at(
         dense(constants[slot]).data + (offset.constant + lane * offset.factor_of(axis)) * element_bytes(dtype), dtype));

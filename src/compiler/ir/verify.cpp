@@ -51,6 +51,7 @@ void verify_buffers(const Declarations& stage) {
 // Which buffers have contents before anything runs.
 std::vector<bool> given_buffers(const Declarations& stage) {
   std::vector<bool> is_given;
+  is_given.reserve(stage.buffers.size());
   for (const Buffer& buffer : stage.buffers)
     is_given.push_back(buffer.storage == Storage::Input || buffer.storage == Storage::Constant ||
                        stage.size_of(buffer.axes) == 0);

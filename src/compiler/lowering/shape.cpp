@@ -18,12 +18,10 @@ bool may_overlap(const Region& a, const Region& b) {
   const auto bounds = [](const Span& span) {
     return std::minmax({span.start, span.start + (span.size - 1) * span.step});
   };
-  for (const auto& [x, y] : ranges::views::zip(a, b)) {
-    if (x.size == 0 || y.size == 0 || bounds(x).second < bounds(y).first || bounds(y).second < bounds(x).first)
-      return false;
-    if (x.step == y.step && (x.start - y.start) % x.step != 0) return false;
-  }
-  return true;
+  return std::ranges::equal(a, b, [&](const Span& x, const Span& y) {
+    return x.size > 0 && y.size > 0 && bounds(x).second >= bounds(y).first && bounds(y).second >= bounds(x).first &&
+           (x.step != y.step || (x.start - y.start) % x.step == 0);
+  });
 }
 
 bool any_may_overlap(const std::vector<Region>& regions) {

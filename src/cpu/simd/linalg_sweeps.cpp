@@ -125,7 +125,7 @@ void add_symmetric_product(const RowBlock& block, const double* x, double* y) {
     store_first(y + j, add_pack(j, [rest](const double* at) { return load_first(at, rest); }), rest);
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) {
-      double sum = sum_lanes<double>(products[i]);
+      auto sum = sum_lanes<double>(products[i]);
 #pragma GCC unroll 4
       for (int k = 0; k < count; ++k)
         sum += weights[k] * (k < i ? row[k * rows.stride + first + i] : row[i * rows.stride + first + k]);
