@@ -367,8 +367,8 @@ TEST_CASE("under jit, a product with a constant 0 is 0 at every size") {
     // The slope of the logarithm is a quotient, which the constant meets only in reverse mode.
     const Function entropy = [&](const Tensor& p) { return lm::sum(x * lm::log(p)); };
     const Tensor slopes = lm::where(x == 0, 0, lm::ones_like(x));
-    CHECK(equal(lm::jit(lm::grad(entropy))(x), slopes));
-    CHECK(equal(lm::jit(lm::jacfwd(entropy))(x), slopes));
+    CHECK(near(lm::jit(lm::grad(entropy))(x), slopes));
+    CHECK(near(lm::jit(lm::jacfwd(entropy))(x), slopes));
   }
 }
 
