@@ -34,7 +34,9 @@ find_package(Ceres 2.1 QUIET)
 if(NOT Ceres_FOUND)
   list(REMOVE_ITEM test_sources interop/ceres_test.cpp)
 endif()
-set(tests_that_draw_many_cases laws-ops limits-size sparse-ops sparse-programs transforms-control_laws)
+# Under the sanitizers these take too long for CI.
+set(long_when_sanitized laws-ops limits-size sparse-derivatives sparse-ops sparse-programs transforms-control_laws
+                        transforms-scaling transforms-spectral)
 add_custom_target(lamina_unit_tests)
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "(.*)/(.*)_test.cpp" "\\1-\\2" name ${source})
@@ -42,7 +44,7 @@ foreach(source IN LISTS test_sources)
   lamina_configure_test(test-${name})
   target_link_libraries(test-${name} PRIVATE lamina_test_main)
   add_test(NAME ${name} COMMAND test-${name})
-  if(NOT name IN_LIST tests_that_draw_many_cases)
+  if(NOT name IN_LIST long_when_sanitized)
     set_property(TEST ${name} PROPERTY LABELS unit)
     add_dependencies(lamina_unit_tests test-${name})
   endif()
@@ -72,10 +74,12 @@ set_property(TEST laws-ops transforms-control_laws PROPERTY COST 100)  # The lon
 
 # The same draws as above, with other seeds and many more cases.
 add_test(NAME long-laws COMMAND test-laws-ops)
+add_test(NAME long-control-laws COMMAND test-transforms-control_laws)
 add_test(NAME long-random-programs COMMAND lamina-random-programs --seed 2000 --count 3000)
-add_test(NAME long-fuzz-ops COMMAND lamina-fuzz-ops --seed 12000 --count 60000)
+add_test(NAME long-fuzz-ops COMMAND lamina-fuzz-ops --seed 6000 --count 66000)
 set_property(TEST long-laws PROPERTY ENVIRONMENT "RC_PARAMS=seed=2 max_success=25")
-set_property(TEST long-laws long-random-programs long-fuzz-ops PROPERTY LABELS long)
+set_property(TEST long-control-laws PROPERTY ENVIRONMENT "RC_PARAMS=seed=2 max_success=8")
+set_property(TEST long-laws long-control-laws long-random-programs long-fuzz-ops PROPERTY LABELS long)
 
 # These count or cap memory, which a sanitizer manages in its own way.
 set_property(TEST compiler-allocation limits-memory transforms-memory APPEND PROPERTY LABELS unsanitized)

@@ -23,6 +23,9 @@ foreach(way IN LISTS ways)
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/use_from_outside.cmake)
 endforeach()
 set_tests_properties(project-fetched PROPERTIES LABELS long COST 1000)  # It builds the library again.
+if("deb" IN_LIST ways)
+  set_tests_properties(project-deb PROPERTIES LABELS long)
+endif()
 
 # Never built here: it puts the file in the compilation database, for the linter.
 add_library(lamina_user_program OBJECT EXCLUDE_FROM_ALL user/main.cpp)

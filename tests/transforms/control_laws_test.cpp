@@ -284,7 +284,7 @@ void try_every_ordering(const std::string& op, Kind kind) {
   for (const Ordering& ordering : all) {
     std::string name = op;
     for (const std::string_view transform : ordering) name.append(" | ").append(transform);
-    const auto failure = lamina::testing::falsify(name, 8, [&] { equals_plain_code(kind, ordering); });
+    const auto failure = lamina::testing::falsify(name, 3, [&] { equals_plain_code(kind, ordering); });
     if (failure) FAIL(*failure);
   }
 }
