@@ -139,7 +139,9 @@ void dsyr2k_(const char& /*uplo*/, const char& /*trans*/, const int& n, const in
 // where they must be factored, which goes column by column.
 int ilaenv_(const int& question, const char* routine) {
   enum Question : std::uint8_t { PanelWidth = 1, LeastPanelWidth = 2, UnblockedSize = 3, LeafSize = 9 };
-  if (question == PanelWidth) return std::string_view(routine, 4) == "DORM" ? 48 : 24;
+  const std::string_view family(routine, 4);
+  if (question == PanelWidth && family == "DORM") return 60;
+  if (question == PanelWidth) return family == "DGEQ" || family == "DORG" ? 36 : 24;
   if (question == LeastPanelWidth) return 2;
   if (question == UnblockedSize) return 32;
   return question == LeafSize ? 25 : 1;  // The others ask whether the arithmetic is IEEE's.
