@@ -5,6 +5,7 @@
 #include <typeinfo>
 
 #include "lamina/ops.hpp"
+#include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
@@ -19,11 +20,6 @@ namespace {
 using namespace detail;
 
 constexpr int max_trials = 60;
-
-template <class... P>
-bool is_one_of(const Primitive& primitive) {
-  return (std::holds_alternative<P>(primitive) || ...);
-}
 
 template <class T>
 bool is_among(T value, std::initializer_list<T> list) {
@@ -74,6 +70,9 @@ class Disturbance {
 
   TensorList apply(const Primitive& primitive, const Inputs& inputs) const {
     if (!rounds(primitive)) return bind_all(map_graphs(primitive, *this), inputs);
+    // The compiler folds a difference of equal constants to a constant zero.
+    if (zeros_absorb_ && is_binary(primitive, {BinaryFn::Sub}) && std::ranges::all_of(inputs, is_concrete))
+      return bind_all(primitive, inputs);
 
     // An order or an exponent must stay whole.
     TensorList operands = copies_of(inputs);
