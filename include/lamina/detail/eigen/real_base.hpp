@@ -2,6 +2,9 @@
 
 #include <Eigen/Core>
 #include <cstddef>
+#include <source_location>
+#include <stdexcept>
+#include <string_view>
 #include <vector>
 
 #include "lamina/detail/eigen/real_rotations.hpp"
@@ -17,6 +20,14 @@ std::vector<Real> row_major_elements(const Eigen::DenseBase<Derived>& expression
     for (Eigen::Index j = 0; j < matrix.cols(); ++j) elements.emplace_back(matrix.coeff(i, j));
   return elements;
 }
+
+// Does not compile in MatrixBase's own Householder reflections, which skip a variable tau of 0.
+struct OutsideHouseholder {
+  consteval OutsideHouseholder(std::source_location call = std::source_location::current()) {
+    if (std::string_view(call.file_name()).ends_with("Householder/Householder.h"))
+      throw std::logic_error("lamina: a reflection loses derivatives of Real on a MatrixBase; call it on derived()");
+  }
+};
 
 // C++ cannot specialise a member of MatrixBase for one scalar type. So this class comes between MatrixBase and every
 // matrix expression of Reals, and hides the members that test for 0.
@@ -52,6 +63,7 @@ class RealMatrixBase : public Eigen::MatrixBase<Derived> {
   void applyHouseholderOnTheRight(const Essential& essential, const Real& tau, void* /*workspace*/) {
     reflect_columns(this->transpose(), row_major_elements(essential), tau);
   }
+  auto noalias(OutsideHouseholder /*caller*/ = {}) { return General::noalias(); }
 
   using General::applyOnTheLeft;
   using General::applyOnTheRight;
