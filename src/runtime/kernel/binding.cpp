@@ -83,7 +83,7 @@ bool Binding::bind_one(BoundBuffer& buffer, const RawBuffer& raw, OnError on_err
   return check_shape(buffer, raw, on_error);
 }
 
-bool Binding::check_shape(const BoundBuffer& buffer, const RawBuffer& raw, OnError on_error) const {
+inline bool Binding::check_shape(const BoundBuffer& buffer, const RawBuffer& raw, OnError on_error) const {
   const BufferView& view = buffer.view;
   const Shape& shape = buffer.type->shape;
   const bool is_batched = buffer.type->is_batched;
@@ -92,21 +92,30 @@ bool Binding::check_shape(const BoundBuffer& buffer, const RawBuffer& raw, OnErr
   const bool size_fits = !__builtin_mul_overflow(count, buffer.numel, &size) && view.size == size;
   bool fits = size_fits;
   if (raw.is_matrix) fits = fits && matrix_fits(view.shape[0], view.shape[1], count, shape);
+  // With a predicate it is a loop, and no call of memcmp.
+  const auto is_shape = [&](auto dims) {
+    return std::equal(dims.begin(), dims.end(), shape.begin(), shape.end(), std::equal_to());
+  };
   if (raw.tensor != nullptr)
-    fits = is_batched
-               ? !view.shape.empty() && view.shape[0] == count && std::ranges::equal(view.shape.subspan(1), shape)
-               : std::ranges::equal(view.shape, shape);
-  if (fits || on_error == OnError::ReturnFalse) return fits;
+    fits = is_batched ? !view.shape.empty() && view.shape[0] == count && is_shape(view.shape.subspan(1))
+                      : is_shape(view.shape);
+  if (!fits && on_error == OnError::Throw) fail_shape(buffer, raw, size_fits);
+  return fits;
+}
 
+void Binding::fail_shape(const BoundBuffer& buffer, const RawBuffer& raw, bool size_fits) const {
+  const BufferView& view = buffer.view;
+  const Shape& shape = buffer.type->shape;
+  const bool is_batched = buffer.type->is_batched;
   std::string wanted = text("have shape {}", shape);
   if (is_batched && raw.tensor != nullptr && view.shape.size() == shape.size())
     wanted = text("have a dim for the batch in front of shape {}", shape);
   else if (is_batched && (counted_ == nullptr || (counted_ == &buffer && !size_fits)))
     wanted = text("hold whole examples of shape {}", shape);
-  else if (is_batched && counted_ == &buffer) wanted = text("have shape {}", inserted(shape, 0, count));
+  else if (is_batched && counted_ == &buffer) wanted = text("have shape {}", inserted(shape, 0, examples));
   else if (is_batched)
-    wanted = text("have shape {}, since {} {} has {} examples", inserted(shape, 0, count), counted_->role,
-                  counted_->position, count);
+    wanted = text("have shape {}, since {} {} has {} examples", inserted(shape, 0, examples), counted_->role,
+                  counted_->position, examples);
   std::string got = text("{} elements", view.size);
   if (raw.is_matrix) got = text("a {} x {} matrix", view.shape[0], view.shape[1]);
   if (raw.tensor != nullptr) got = text("shape {}", raw.tensor->shape());

@@ -41,6 +41,7 @@ class Binding {
  private:
   bool bind_one(BoundBuffer& buffer, const RawBuffer& raw, OnError on_error);
   bool check_shape(const BoundBuffer& buffer, const RawBuffer& raw, OnError on_error) const;
+  [[noreturn, gnu::cold]] void fail_shape(const BoundBuffer& buffer, const RawBuffer& raw, bool size_fits) const;
   bool check_overlaps(OnError on_error);
 
   bool is_batched_;
