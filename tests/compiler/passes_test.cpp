@@ -82,6 +82,24 @@ TEST_CASE("a structural zero drops out of a sum, and a plain one stays, as -0 + 
   CHECK(b.add(x, zero) != x);
 }
 
+TEST_CASE("equal small masks are one value, and a sum of what they mask has one select") {
+  Flow flow;
+  Builder b(flow);
+  const Affine lane = Affine::of(flow.add_axis(3, 0));
+  const Tensor flags = tensor({1, 0, 1}).to(boolean);
+  const Tensor same_flags = tensor({2, 0, 2}).to(boolean);
+  const auto masked = [&](const Tensor& mask, UnaryFn fn) {
+    return b.select(b.load_view(mask, lane), b.unary(fn, b.convert(b.position(lane), float64)),
+                    b.structural_zero(float64));
+  };
+  const Id difference = b.subtract(masked(flags, UnaryFn::Sin), masked(same_flags, UnaryFn::Cos));
+  REQUIRE(b[difference].instruction.opcode == Opcode::Select);
+  const Instruction& inner = b[b[difference].instruction.operands[1]].instruction;
+  REQUIRE(inner.is(BinaryFn::Sub));
+  CHECK(b[inner.operands[0]].instruction.is(UnaryFn::Sin));
+  CHECK(b[inner.operands[1]].instruction.is(UnaryFn::Cos));
+}
+
 TEST_CASE("eliminate_dead_code keeps what the outputs need") {
   const Flow before = lowered([](const Tensor& x) { return sin(x)[1]; }, {3});
   CHECK(how_many(before, UnaryFn::Sin) == 3);

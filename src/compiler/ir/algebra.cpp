@@ -136,11 +136,19 @@ std::optional<Id> Builder::fold(BinaryFn fn, Id a, Id b) {
   });
 }
 
-// a + (m ? x y : 0) is m ? a + x y : a, in which the sum can absorb the product.
+bool Builder::is_mask(Id id) const {
+  const Instruction& instruction = flow.items[id].instruction;
+  return instruction.opcode == Opcode::Select && SelectRole{instruction.function} == SelectRole::Mask;
+}
+
+// (m ? x : 0) + (m ? y : 0) is m ? x + y : 0, and a + (m ? x y : 0) is m ? a + x y : a. The sum can then absorb
+// products.
 std::optional<Id> Builder::add_under_mask(BinaryFn fn, Id a, Id masked, Brackets brackets) {
+  if (!is_mask(masked)) return none;
   const Instruction mask = flow.items[masked].instruction;
-  if (mask.opcode != Opcode::Select || SelectRole{mask.function} != SelectRole::Mask ||
-      flow.items[mask.operands[1]].instruction.opcode != Opcode::Binary ||
+  if (const auto other = flow.items[a].instruction.operands; is_mask(a) && other[0] == mask.operands[0])
+    return select(other[0], binary(fn, other[1], mask.operands[1], brackets), other[2]);
+  if (flow.items[mask.operands[1]].instruction.opcode != Opcode::Binary ||
       flow.items[mask.operands[1]].axes != flow.items[masked].axes)
     return none;
   const Id sum = compute(Opcode::Binary, dtype(a), code_of(fn), {a, mask.operands[1], no_id, no_id}, brackets);

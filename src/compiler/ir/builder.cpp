@@ -6,9 +6,15 @@
 #include "src/graph/identity.hpp"
 
 namespace lamina::detail::compiler {
+namespace {
+
+// Constants this small are numbered by their elements, so that the equal masks of a Jacobian's tangents are one value.
+constexpr std::int64_t max_compared_elements = 64;
+
+}  // namespace
 
 std::size_t Builder::Hash::operator()(const ValueKey& key) const {
-  const auto& [instruction, home, brackets] = key;
+  const auto& [instruction, home] = key;
   std::size_t hash = mix_hash(static_cast<std::size_t>(instruction.opcode) * 256 + instruction.function, home);
   for (const Id operand : instruction.operands) hash = mix_hash(hash, operand);
   return mix_hash(hash, instruction.payload);
@@ -24,11 +30,12 @@ std::size_t Builder::Hash::operator()(const Address& address) const {
 }
 
 Id Builder::value_number(const Instruction& instruction, Axes axes, Id home, Brackets brackets) {
-  // The user's own sum can stand for any other, since its brackets are the strictest.
-  if (brackets != Brackets::User)
-    if (const auto same = values_.find({instruction, home, Brackets::User}); same != values_.end()) return same->second;
-  const auto [entry, is_new] = values_.try_emplace({instruction, home, brackets}, static_cast<Id>(flow.items.size()));
-  if (!is_new) return entry->second;
+  const auto [entry, is_new] = values_.try_emplace({instruction, home}, static_cast<Id>(flow.items.size()));
+  if (!is_new) {
+    Brackets& strictest = flow.items[entry->second].brackets;
+    strictest = std::min(strictest, brackets);
+    return entry->second;
+  }
   for (const Id operand : instruction.operands)
     if (operand != no_id) axes = united(axes, flow.items[operand].axes);
   flow.items.push_back({instruction, std::move(axes), home, no_id, brackets});
@@ -123,8 +130,18 @@ Id Builder::load_view(const Tensor& base, const Affine& offset) {
   if (all_elements(data, [&](const std::byte* element) { return bits_at(element, base.dtype()) == first; }))
     return value_number({.opcode = Opcode::Constant, .dtype = base.dtype(), .payload = first}, {}, 0);
 
-  const IntList identity{reinterpret_cast<std::intptr_t>(data.data), static_cast<int>(base.dtype())};
-  const auto [entry, is_new] = constant_buffers_.try_emplace(joined(identity, shape, strides), no_id);
+  std::vector<std::int64_t> identity{static_cast<int>(base.dtype()), rank_of(shape)};
+  identity.insert(identity.end(), shape.begin(), shape.end());
+  if (data.numel > max_compared_elements) {
+    identity.insert(identity.end(), strides.begin(), strides.end());
+    identity.push_back(reinterpret_cast<std::intptr_t>(data.data));
+  } else {
+    all_elements(data, [&](const std::byte* element) {
+      identity.push_back(static_cast<std::int64_t>(bits_at(element, base.dtype())));
+      return true;
+    });
+  }
+  const auto [entry, is_new] = constant_buffers_.try_emplace(std::move(identity), no_id);
   if (is_new) entry->second = flow.add_buffer({base.dtype(), offset.axes(), Storage::Constant}, {.constant = view});
   return load_unfolded({address_at(entry->second, offset.axes())});
 }

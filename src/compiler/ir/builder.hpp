@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <tuple>
 #include <unordered_map>
+#include <utility>
 
 #include "src/compiler/ir/flow.hpp"
 
@@ -71,7 +71,7 @@ class Builder {
   Id scope = 0;
 
  private:
-  using ValueKey = std::tuple<Instruction, Id, Brackets>;  // The second is the scope.
+  using ValueKey = std::pair<Instruction, Id>;  // The second is the scope.
   struct Hash {
     std::size_t operator()(const ValueKey& key) const;
     std::size_t operator()(const Address& address) const;
@@ -84,6 +84,7 @@ class Builder {
   std::optional<Id> fold(BinaryFn fn, Id a, Id b);
   std::optional<Id> simplify(BinaryFn fn, Id a, Id b, Brackets brackets);
   std::optional<Id> expand(BinaryFn fn, Id a, Id b);
+  bool is_mask(Id id) const;
   std::optional<Id> add_under_mask(BinaryFn fn, Id a, Id masked, Brackets brackets);
   std::optional<Id> masked_constant(Id mask, Id number);
   bool is_structural_zero(Id id) const;
