@@ -1,11 +1,13 @@
 // From LLVM IR to code in this process, through ORC.
 #include <llvm-c/Error.h>
 #include <llvm-c/LLJIT.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <string>
@@ -83,6 +85,10 @@ class Linker {
 
  private:
   Linker() {
+    // The processor reorders instructions itself. LLVM's scheduler takes a sixth of the time to compile, and its code
+    // measures no faster. No function attribute turns it off.
+    const std::array arguments{"lamina", "-enable-misched=false"};
+    LLVMParseCommandLineOptions(arguments.size(), arguments.data(), "");
     LLVMInitializeNativeTarget();
     LLVMInitializeNativeAsmPrinter();
     require_success(LLVMOrcCreateLLJIT(&jit_, nullptr));
