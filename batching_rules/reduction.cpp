@@ -1,16 +1,6 @@
 #include "batching_rules/rules.hpp"
 
 namespace lamina::detail {
-namespace {
-
-// For a primitive that works along one axis and keeps it.
-template <PrimitiveStruct P>
-Batched along_own_axis(P op, const Batched& x) {
-  op.axis = x.physical(op.axis);
-  return {bind(op, x.value), x.axis};
-}
-
-}  // namespace
 
 Batched batch_rule(const Reduce& op, std::int64_t /*size*/, const Batched& x) {
   Axes axes;
@@ -23,9 +13,9 @@ Batched batch_rule(const ArgReduce& op, std::int64_t /*size*/, const Batched& x)
   return {bind(ArgReduce{op.combiner, x.physical(op.axis)}, x.value), op.axis < *x.axis ? *x.axis - 1 : *x.axis};
 }
 
-Batched batch_rule(const Cumulative& op, std::int64_t /*size*/, const Batched& x) { return along_own_axis(op, x); }
-
-Batched batch_rule(const ArgSort& op, std::int64_t /*size*/, const Batched& x) { return along_own_axis(op, x); }
+Batched batch_rule(const Cumulative& op, std::int64_t /*size*/, const Batched& x) {
+  return {bind(Cumulative{op.combiner, x.physical(op.axis), op.reverse}, x.value), x.axis};
+}
 
 Batched batch_rule(const Recurrence& op, std::int64_t size, const Batched& a, const Batched& b) {
   return {bind(Recurrence{op.axis + 1, op.reverse}, batch_first(a, size), batch_first(b, size)), 0};

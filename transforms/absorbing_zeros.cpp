@@ -78,7 +78,7 @@ class ZeroAbsorber {
     if (mask) {
       const Var selected = add(Select{SelectRole::UniformMask}, {*mask, first, zeros_like(first)});
       facts_[node.first_output] = {selected, nullptr, mask, true, first};
-    } else if (is_one_of<Reshape, Permute, Broadcast, SliceAxis, Gather>(node.primitive)) {
+    } else if (signature_of(node.primitive).linearity == Linearity::Copy) {
       Facts& moved = facts_[node.first_output] = facts_[node.inputs[0]];
       moved.value = moved.unselected = first;
       if (!moved.mask) return;

@@ -29,13 +29,6 @@ struct DualTracer final : TracerOf<DualTracer> {
 
 constinit const ProvenancePtr no_provenance;
 
-Duals as_dual_list(Duals&& results) { return std::move(results); }
-Duals as_dual_list(Dual&& result) {
-  Duals results;
-  results.push_back(std::move(result));
-  return results;
-}
-
 [[gnu::always_inline]] inline Tensor wrap_plain(const ForwardLayer& layer, Dual&& dual) {
   if (!dual.tangent || !is_floating(dual.primal.dtype())) return std::move(dual.primal);
   return DualTracer::make(layer, std::move(dual));
@@ -107,13 +100,13 @@ auto ForwardLayer::apply_rule(const P& op, const Operands& operands) const {
         require_not_captured(result.primal), require_not_captured(result.tangent_or_zeros());
     return results;
   } else {
-    return spread_operands<P>([&](const auto&... each) { return jvp_rule(op, each...); }, operands);
+    return spread_operands<P>([&](const auto&... each) { return apply_jvp_rule(op, each...); }, operands);
   }
 }
 
 Duals ForwardLayer::apply(const Primitive& primitive, const Duals& operands) const {
   if (std::ranges::any_of(operands, [](const Dual& operand) { return static_cast<bool>(operand.tangent); }))
-    return std::visit([&](const auto& op) { return as_dual_list(this->apply_rule(op, operands)); }, primitive);
+    return std::visit([&](const auto& op) { return as_list<Duals>(this->apply_rule(op, operands)); }, primitive);
   Duals results;
   for (Tensor& result : bind_all(primitive, primals_of(operands))) results.push_back({std::move(result), {}});
   return results;
@@ -124,14 +117,14 @@ TensorList ForwardLayer::process(const Primitive& primitive, const Inputs& input
       [&]<class P>(const P& op) {
         if (starts_provenance(op) || (has_provenances_ && has_provenance(inputs)))
           return process_parts(primitive, inputs);
-        if constexpr (P::signature.arity == variadic) {
+        if constexpr (signature_v<P>.arity == variadic) {
           Duals operands;
           for (const Tensor& input : inputs) operands.push_back(unwrap(input));
           return wrap_all(*this, apply_rule(op, operands));
         } else {
           return wrap_all(
-              *this,
-              spread_operands<P>([&](const auto&... each) { return jvp_rule(op, dual_of(*this, each)...); }, inputs));
+              *this, spread_operands<P>(
+                         [&](const auto&... each) { return apply_jvp_rule(op, dual_of(*this, each)...); }, inputs));
         }
       },
       primitive);

@@ -76,11 +76,9 @@ class MaskRules {
   }
 
   Result operator()(const Reshape& op) const { return at(0).reshaped(op.shape); }
-  Result operator()(const Permute& op) const { return moved(op); }
   Result operator()(const Broadcast& op) const {
     return numel_of(op.shape) == inputs_[0].numel() ? at(0).reshaped(op.shape) : moved(op);
   }
-  Result operator()(const SliceAxis& op) const { return moved(op); }
   Result operator()(const Concat& op) const {
     const std::vector<Masked> parts = all();
     TensorList values;
@@ -132,15 +130,22 @@ class MaskRules {
   Result operator()(const Solve& op) const { return mixed(op, 3, 1); }
   Result operator()(const DiagonalSylvester& op) const { return mixed(op, 3, 2); }
   Result operator()(const MatrixExp& op) const { return layer_.owns(inputs_[0]) ? none : by_example(op); }
+
+  template <PrimitiveStruct P>
+    requires(signature_v<P>.linearity == Linearity::Copy && signature_v<P>.arity == 1)
+  Result operator()(const P& op) const {
+    return moved(op);
+  }
   template <Gufunc P>
-    requires(P::signature.linearity == Linearity::Linear)
+    requires(signature_v<P>.is_transposable() &&
+             (signature_v<P>.linearity != Linearity::Copy || signature_v<P>.arity != 1))
   Result operator()(const P& op) const {
     return by_example(op);
   }
 
   // It has no transpose either, or its graph is the user's own.
   template <PrimitiveStruct P>
-    requires(P::signature.linearity == Linearity::Nonlinear || ControlPrimitive<P>)
+    requires(!signature_v<P>.is_transposable() || ControlPrimitive<P>)
   Result operator()(const P&) const {
     return none;
   }
@@ -178,22 +183,22 @@ class MaskRules {
     const std::int64_t rows = inputs_[operand].ndim() - 2;
     return at(operand).mixed_into(bind_all(primitive, dense_inputs())[0], axis_range(rows, rows + axes));
   }
-  // An example's result is live if any element of its tangent is.
+  // An example's result is live if any element of its tangents is.
   template <Gufunc P>
   Result by_example(const P& op) const {
-    const std::int64_t batch_rank = inputs_[0].ndim() - P::core_rank;
-    const auto flat = [&](const Tensor& x) {
-      return joined(sublist(x.shape(), 0, batch_rank), Shape{numel_of(sublist(x.shape(), batch_rank))});
+    const LoopAxes loops = loop_axes_of(op, inputs_[0].ndim());
+    const auto flat = [&](const Shape& shape) {
+      return joined(sublist(shape, 0, loops.leading), Shape{numel_of(picked(shape, loops.core(rank_of(shape))))},
+                    sublist(shape, rank_of(shape) - loops.trailing));
     };
-    for (const auto& [i, input] : ranges::views::enumerate(inputs_)) {
-      if (!is_only_tangent(i)) continue;
-      const Tensor result = bind_list(op, dense_inputs());
-      return at(i)
-          .reshaped(flat(input))
-          .mixed_into(reshape_to(result, flat(result)), {batch_rank})
-          .reshaped(result.shape());
-    }
-    return none;
+    std::vector<Masked> terms;
+    for (const auto& [i, input] : ranges::views::enumerate(inputs_))
+      if (signature_v<P>.linearity == Linearity::Linear ? is_floating(input.dtype()) : is_only_tangent(i))
+        terms.push_back(at(i).reshaped(flat(input.shape())));
+    if (terms.empty()) return none;
+    if (terms.size() > 1) terms[0].mask = joined_masks(Concat{loops.leading}, terms, 0);
+    const Tensor result = bind_list(op, dense_inputs());
+    return terms[0].mixed_into(reshape_to(result, flat(result.shape())), {loops.leading}).reshaped(result.shape());
   }
 
   const MaskLayer& layer_;

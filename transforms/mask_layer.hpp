@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "src/core/lists.hpp"
 #include "src/dispatch/layer.hpp"
 #include "transforms/derivative_rules/masked.hpp"

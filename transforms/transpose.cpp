@@ -60,8 +60,8 @@ class BackwardPass {
 
   template <PrimitiveStruct P>
   void transpose(const P& op, const Node& node) {
-    if constexpr (P::signature.linearity == Linearity::Nonlinear) {
-      fail_nonlinear(P::signature.name);
+    if constexpr (!signature_v<P>.is_transposable()) {
+      fail_nonlinear(signature_v<P>.name);
     } else {
       Slots operands;
       for (const Var input : node.inputs) operands.push_back(slot(input));

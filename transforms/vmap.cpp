@@ -40,14 +40,7 @@ class BatchLayer final : public Layer {
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
     BatchedList operands;
     for (const Tensor& input : inputs) operands.push_back(unwrap(input));
-    BatchedList results = std::visit(
-        [&]<class P>(const P& op) {
-          if constexpr (Gufunc<P>) return bind_batch_first(primitive, size_, operands);
-          else
-            return as_list(
-                spread_operands<P>([&](const auto&... each) { return batch_rule(op, size_, each...); }, operands));
-        },
-        primitive);
+    BatchedList results = std::visit([&](const auto& op) { return apply_batch_rule(op, size_, operands); }, primitive);
     TensorList tensors;
     for (Batched& result : results) {
       if (std::holds_alternative<CustomCall>(primitive)) require_not_captured(result.value);
@@ -75,13 +68,6 @@ class BatchLayer final : public Layer {
   bool hides_values() const override { return what_ == BatchOf::Examples; }
 
  private:
-  static BatchedList as_list(BatchedList results) { return results; }
-  static BatchedList as_list(Batched result) {
-    BatchedList results;
-    results.push_back(std::move(result));
-    return results;
-  }
-
   std::int64_t size_;
   BatchOf what_;
 };

@@ -7,16 +7,9 @@
 #include <string>
 #include <type_traits>
 
-namespace lamina {
+#include "lamina/detail/dtype_table.hpp"
 
-// The dtypes, in the order of promotion. The suffix is that of C's literals and maths functions.
-// X(enumerator, constant, printed name, kind, C++ element, C and CUDA type, C suffix, LLVM type, .npy type code)
-#define LAMINA_DTYPES(X)                                                      \
-  X(Bool, boolean, "bool", Bool, bool, "bool", "", Int8, "b1")                \
-  X(Int32, int32, "int32", Integer, std::int32_t, "int32_t", "", Int32, "i4") \
-  X(Int64, int64, "int64", Integer, std::int64_t, "int64_t", "", Int64, "i8") \
-  X(Float32, float32, "float32", Floating, float, "float", "f", Float, "f4")  \
-  X(Float64, float64, "float64", Floating, double, "double", "", Double, "f8")
+namespace lamina {
 
 // The element type of a tensor. More will be added, so do not rely on the numeric values.
 #define LAMINA_ROW(Name, ...) Name,

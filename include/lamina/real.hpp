@@ -134,10 +134,10 @@ class Real {
   // sqrt, exp, log, sin, tanh, erf, atan2, hypot, copysign and all the other rows that are marked Cmath.
 #define LAMINA_UNARY(Fn, name, exposure, ...) \
   LAMINA_IF_REAL_##exposure(friend Real name(const Real& x) { return apply(lamina::name, x); })
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
 #define LAMINA_BINARY(Fn, name, exposure, ...) \
   LAMINA_IF_REAL_##exposure(friend Real name(const Real& a, const Real& b) { return apply(lamina::name, a, b); })
-#include "lamina/ops/binary_functions.def"
+#include "lamina/detail/binary_functions.def"
   friend Real cbrt(const Real& x) { return copysign(1, x) * pow(abs(x), 1.0 / 3); }
   friend Real pow(const Real& base, const Real& exponent) { return apply(lamina::pow, base, exponent); }
   friend Real hypot(const Real& a, const Real& b, const Real& c) { return detail::euclidean_norm(std::array{a, b, c}); }

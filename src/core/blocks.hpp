@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
 #include <new>
 
 // Per-thread free lists of small blocks. A tensor's header is one, so an op on small tensors never calls malloc.

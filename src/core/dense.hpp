@@ -65,6 +65,22 @@ inline bool is_concrete(const Tensor& tensor) { return !TensorAccess::impl(tenso
 // The tensor must be concrete.
 inline const Dense& dense(const Tensor& tensor) { return static_cast<const Dense&>(TensorAccess::impl(tensor)); }
 
+struct StridedAxis {
+  std::int64_t size, stride;
+};
+
+// The fewest axes that go through the first `rank` of a tensor's in row-major order, the innermost first.
+inline SmallVector<StridedAxis, 3> merged_axes(const Dense& x, std::size_t rank) {
+  SmallVector<StridedAxis, 3> axes;
+  for (std::size_t axis = x.numel > 0 ? rank : 0; axis-- > 0;) {
+    const std::int64_t size = x.type.shape[axis];
+    if (size == 1) continue;
+    if (!axes.empty() && x.strides[axis] == axes.back().size * axes.back().stride) axes.back().size *= size;
+    else axes.push_back({size, x.strides[axis]});
+  }
+  return axes;
+}
+
 // Another reference to an impl.
 inline Tensor share(const TensorImpl& impl) {
   impl.retain();

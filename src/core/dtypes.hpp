@@ -1,11 +1,11 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <initializer_list>
 #include <limits>
 #include <string_view>
-#include <tuple>
 #include <type_traits>
 
 #include "lamina/dtype.hpp"
@@ -17,10 +17,16 @@ namespace lamina::detail {
 struct ElementLimits {
   template <class T, class Limits = std::numeric_limits<T>>
   static constexpr ElementLimits of() {
-    return {Limits::digits, Limits::epsilon(), static_cast<double>(Limits::min()), static_cast<double>(Limits::max())};
+    static_assert(sizeof(T) <= sizeof(std::uint64_t), "constants and failed checks hold an element in one word");
+    return {Limits::digits,
+            Limits::max_exponent,
+            Limits::max_exponent10,
+            Limits::epsilon(),
+            static_cast<double>(Limits::min()),
+            static_cast<double>(Limits::max())};
   }
 
-  int digits;
+  int digits, max_exponent, max_exponent10;
   double epsilon, min, max;
 };
 
@@ -60,11 +66,9 @@ decltype(auto) with_element_type(DType dtype, const F& f) {
 // The same for a dtype known to be floating.
 template <class F>
 decltype(auto) with_floating_type(DType dtype, const F& f) {
-#define LAMINA_ROW(Name, constant, name, Kind, T, ...)           \
-  if constexpr (is_floating(DType::Name)) {                      \
-    if (dtype == DType::Name) return f.template operator()<T>(); \
-  }
-  LAMINA_DTYPES(LAMINA_ROW)
+#define LAMINA_ROW(Name, constant, name, Kind, T, ...) \
+  if (dtype == DType::Name) return f.template operator()<T>();
+  LAMINA_FLOATING_DTYPES(LAMINA_ROW)
 #undef LAMINA_ROW
   fail_unknown(dtype);
 }
@@ -75,25 +79,6 @@ void for_each_element_type(const F& f) {
 #define LAMINA_ROW(Name, constant, name, Kind, T, ...) f.template operator()<T>();
   LAMINA_DTYPES(LAMINA_ROW)
 #undef LAMINA_ROW
-}
-
-// How many floating dtypes come before this row of the table.
-consteval std::size_t precisions_before(std::size_t row) {
-  std::size_t count = 0;
-  while (row > 0) count += dtype_table[--row].kind == DTypeKind::Floating ? 1 : 0;
-  return count;
-}
-
-// Picks from one choice for each floating dtype, in the table's order. It is for what no trait gives, such as a tuned
-// threshold or a vendor's routine, and fails the build until a new precision has its choice.
-template <Element T, class... Choices>
-  requires(is_floating(dtype_of<T>) && sizeof...(Choices) == precisions_before(dtype_count))
-[[gnu::always_inline]] constexpr auto per_precision(Choices... choices) {
-  return std::get<precisions_before(static_cast<std::size_t>(dtype_of<T>))>(std::tuple(choices...));
-}
-template <class Choice, std::same_as<Choice>... Others>
-Choice per_precision(DType dtype, Choice first, Others... others) {
-  return with_floating_type(dtype, [&]<class T>() { return per_precision<T>(first, others...); });
 }
 
 // The meaning of Convert. Floats go to integers by truncation, saturating, with NaN as 0; C++ leaves that undefined.
@@ -110,6 +95,15 @@ template <class To, class From>
   }
 }
 
+// The meaning of Add: bools are or-ed, and integers wrap.
+template <class T>
+[[gnu::always_inline]] constexpr T wrapping_sum(T a, T b) {
+  if constexpr (std::same_as<T, bool>) return a || b;
+  else if constexpr (std::integral<T>)
+    return static_cast<T>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
+  else return a + b;
+}
+
 template <class T>
 constexpr T scalar_as(const Scalar& scalar) {
   return is_floating(scalar.dtype()) ? convert_element<T>(scalar.to_double()) : convert_element<T>(scalar.integer());
@@ -124,8 +118,11 @@ constexpr DType promote_types(DType a, DType b) { return a < b ? b : a; }
 // The gap between 1 and the next value of a floating dtype.
 constexpr double epsilon_of(DType dtype) { return traits_of(dtype).epsilon; }
 
-// Past this, a square or its inverse is near the end of a floating dtype's range.
-inline double square_limit_of(DType dtype) { return per_precision(dtype, 1e18, 1e150); }
+// Past this, a square or its inverse is near the end of a floating dtype's range: 1e18 for float32, 1e150 for float64.
+inline double square_limit_of(DType dtype) {
+  const int exponent = traits_of(dtype).max_exponent10 * 49 / 100;
+  return std::pow(10.0, exponent);
+}
 
 // Whether it is floating, and float64 can hold its long sums with digits to spare.
 constexpr bool is_narrow_float(DType dtype) { return is_floating(dtype) && size_of(dtype) < size_of(float64); }

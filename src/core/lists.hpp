@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <vector>
@@ -60,9 +61,8 @@ List interleave(const Flags& flags, const List& set, const List& clear) {
 }
 
 inline std::size_t count_set(const Flags& flags, std::size_t first, std::size_t last) {
-  std::size_t count = 0;
-  for (std::size_t i = first; i < last; ++i) count += flags[i] ? 1 : 0;
-  return count;
+  return std::count(flags.begin() + static_cast<std::ptrdiff_t>(first),
+                    flags.begin() + static_cast<std::ptrdiff_t>(last), true);
 }
 inline std::size_t count_set(const Flags& flags) { return count_set(flags, 0, flags.size()); }
 

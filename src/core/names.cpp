@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <ostream>
 
-#include "src/core/dtypes.hpp"
+#include "src/core/bits.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina {
@@ -20,6 +20,10 @@ std::string detail::dtypes_of_kinds(std::initializer_list<DTypeKind> kinds) {
     if (std::ranges::count(kinds, row.kind) > 0) names += text("{}{}", names.empty() ? "" : ", ", row.name);
   const std::size_t last = names.rfind(',');
   return last == std::string::npos ? names : names.replace(last, 1, " or");
+}
+
+std::string detail::number_text(std::uint64_t bits, DType dtype) {
+  return with_element_type(dtype, [&]<class T>() { return text("{}", from_bits<T>(bits)); });
 }
 
 std::string to_string(Device device) {

@@ -62,12 +62,26 @@ inline IntList picked(const IntList& list, const Axes& axes) {
   return out;
 }
 
+template <std::predicate<std::int64_t> Test>
+IntList filtered(const IntList& list, const Test& test) {
+  IntList out;
+  for (const std::int64_t value : list)
+    if (test(value)) out.push_back(value);
+  return out;
+}
+inline IntList common(const IntList& list, const IntList& others) {
+  return filtered(list, [&](std::int64_t value) { return contains(others, value); });
+}
+inline IntList without(const IntList& list, const IntList& others) {
+  return filtered(list, [&](std::int64_t value) { return !contains(others, value); });
+}
+
 // The axes below `rank` that are not listed.
-inline Axes other_axes(const Axes& axes, std::int64_t rank) {
-  Axes others;
-  for (std::int64_t axis = 0; axis < rank; ++axis)
-    if (!contains(axes, axis)) others.push_back(axis);
-  return others;
+inline Axes other_axes(const Axes& axes, std::int64_t rank) { return without(axis_range(0, rank), axes); }
+
+// The shape with ones in front, up to `rank` sizes.
+inline Shape padded_to_rank(const Shape& shape, std::int64_t rank) {
+  return joined(Shape(rank - rank_of(shape), 1), shape);
 }
 
 // The shape of a reduction with keepdim.

@@ -52,7 +52,7 @@ template <std::same_as<Dense>... Operands>
 std::int64_t vector_bytes() { return 16 << static_cast<int>(best_isa()); }
 const void* vector_function(UnaryFn fn, DType dtype) { return kernels()[fn][dtype].vector_function; }
 const void* vector_function(BinaryFn fn, DType dtype) { return kernels()[fn][dtype].vector_function; }
-const void* vector_sine_and_cosine(DType dtype) { return kernels().sine_and_cosine()[dtype].vector_function; }
+const void* vector_sine_and_cosine(DType dtype) { return kernels().sine_and_cosine[dtype].vector_function; }
 
 Tensor kernel(const Unary& op, const Tensor& x) {
   const Dense& operand = dense(x);
@@ -71,11 +71,11 @@ Tensor kernel(const Compare& op, const Tensor& a, const Tensor& b) {
 Tensor kernel(const Select& /*op*/, const Tensor& condition, const Tensor& if_true, const Tensor& if_false) {
   const Dense& mask = dense(condition);
   if (mask.is_splat) return *mask.elements<bool>() ? if_true : if_false;
-  return map(kernels().select()[if_true.dtype()], if_true.dtype(), mask, dense(if_true), dense(if_false));
+  return map(kernels().select[if_true.dtype()], if_true.dtype(), mask, dense(if_true), dense(if_false));
 }
 
 Tensor kernel(const Fma& /*op*/, const Tensor& a, const Tensor& b, const Tensor& c) {
-  return map(kernels().fma()[a.dtype()], a.dtype(), dense(a), dense(b), dense(c));
+  return map(kernels().fma[a.dtype()], a.dtype(), dense(a), dense(b), dense(c));
 }
 
 Tensor kernel(const StopGradient& /*op*/, const Tensor& x) { return x; }

@@ -1,8 +1,8 @@
 #include <cstring>
 #include <optional>
 
+#include "src/core/bits.hpp"
 #include "src/core/dense.hpp"
-#include "src/core/dtypes.hpp"
 #include "src/cpu/elementwise.hpp"
 #include "src/cpu/strided_loop.hpp"
 #include "src/primitives/failed_check.hpp"
@@ -31,9 +31,7 @@ std::uint64_t word_at(const Dense& x, const Shape& shape, std::int64_t number) {
   std::int64_t offset = 0;
   for (std::size_t axis = shape.size(); axis-- > 0; number /= shape[axis])
     offset += number % shape[axis] * x.strides[axis];
-  std::uint64_t word = 0;
-  std::memcpy(&word, x.data + offset * element_bytes(x.type.dtype), size_of(x.type.dtype));
-  return word;
+  return bits_at(x.data + offset * element_bytes(x.type.dtype), x.type.dtype);
 }
 
 }  // namespace

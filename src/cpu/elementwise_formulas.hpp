@@ -4,8 +4,8 @@
 namespace lamina::detail::host::formula {
 
 #define LAMINA_UNARY(Fn, ...) double Fn(double x);
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
 #define LAMINA_BINARY(Fn, ...) double Fn(double a, double b);
-#include "lamina/ops/binary_functions.def"
+#include "lamina/detail/binary_functions.def"
 
 }  // namespace lamina::detail::host::formula

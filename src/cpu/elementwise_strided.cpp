@@ -73,10 +73,7 @@ class TileReader {
     if (is_adjacent_ || is_repeated_) return from;
     if (buffered_from_ == nullptr) list_offsets();
     if (from != buffered_from_ || count > buffered_count_) {
-      const std::size_t size = size_of(x.type.dtype);
-      if (size == 8) gather<8>(buffer_, from, offsets_, count);
-      else if (size == 4) gather<4>(buffer_, from, offsets_, count);
-      else gather<1>(buffer_, from, offsets_, count);
+      with_element_type(x.type.dtype, [&]<class T>() { gather<sizeof(T)>(buffer_, from, offsets_, count); });
       buffered_from_ = from;
       buffered_count_ = count;
     }
@@ -84,10 +81,6 @@ class TileReader {
   }
 
  private:
-  struct Axis {
-    std::int64_t size, stride;
-  };
-
   void list_offsets() {
     offsets_[0] = 0;
     std::int64_t listed = 1;
@@ -98,7 +91,7 @@ class TileReader {
     }
   }
 
-  SmallVector<Axis, 4> axes_;
+  SmallVector<StridedAxis, 4> axes_;
   std::int64_t count_ = 1;
   bool is_adjacent_ = true;
   bool is_repeated_ = true;

@@ -161,14 +161,6 @@ struct Walk {
   std::int64_t last_position, position_stride;
 };
 
-template <class T>
-T wrapping_sum(T a, T b) {
-  if constexpr (std::same_as<T, bool>) return a || b;
-  else if constexpr (std::integral<T>)
-    return static_cast<T>(static_cast<std::uint64_t>(a) + static_cast<std::uint64_t>(b));
-  else return a + b;
-}
-
 // Threads split an axis that the table has too. No two then write to one entry, and each entry takes its items in
 // the same order whatever the number of threads.
 template <class T, class Combine>

@@ -154,7 +154,8 @@ void Blocked<T>::lu(View a, int32_t* pivots) {
   for (int64_t k = split; k < a.columns; ++k) pivots[k] += static_cast<int32_t>(split);
 }
 
-template struct Blocked<float>;
-template struct Blocked<double>;
+#define LAMINA_ROW(Name, constant, name, Kind, T, ...) template struct Blocked<T>;
+LAMINA_FLOATING_DTYPES(LAMINA_ROW)
+#undef LAMINA_ROW
 
 }  // namespace lamina::detail::host

@@ -7,7 +7,7 @@
 #include "src/scalar/elimination.hpp"
 
 // Algorithms for large matrices, which work in place. Each halves its matrix again and again, so that nearly all its
-// work is in the kernel of MatMul, on threads. T is float or double.
+// work is in the kernel of MatMul, on threads. T is a floating dtype's element.
 namespace lamina::detail::host {
 
 // From this size on they beat the plain loops.

@@ -1,12 +1,10 @@
 // The kernels that rest on Gaussian elimination and triangular matrices.
 
 #include <cmath>
-#include <cstdlib>
 #include <utility>
 
 #include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
-#include "src/cpu/elementwise.hpp"
 #include "src/cpu/linalg_blocked.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/scalar/elimination.hpp"

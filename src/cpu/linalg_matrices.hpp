@@ -23,19 +23,14 @@ using scalar::MatrixView;
 template <class T>
 class MatrixBatch {
  public:
-  explicit MatrixBatch(const Tensor& tensor, std::size_t core_rank = 2) {
+  explicit MatrixBatch(const Tensor& tensor, std::size_t core_rank = 2)
+      : axes_(merged_axes(dense(tensor), tensor.shape().size() - core_rank)) {
     const Dense& stored = dense(tensor);
     const Shape& shape = tensor.shape();
     const std::size_t batch_rank = shape.size() - core_rank;
     first_ = {stored.elements<T>(), core_rank == 2 ? shape[batch_rank] : 1, shape.back(), stored.strides[batch_rank],
               stored.strides.back()};
-    for (std::size_t axis = batch_rank; axis-- > 0;) {
-      count_ *= shape[axis];
-      if (shape[axis] == 1 || stored.numel == 0) continue;
-      if (!axes_.empty() && stored.strides[axis] == axes_.back().size * axes_.back().step)
-        axes_.back().size *= shape[axis];
-      else axes_.push_back({shape[axis], stored.strides[axis]});
-    }
+    for (std::size_t axis = 0; axis < batch_rank; ++axis) count_ *= shape[axis];
   }
 
   std::int64_t count() const { return count_; }
@@ -46,8 +41,8 @@ class MatrixBatch {
     MatrixView<T> matrix = first_;
     if (axes_.empty()) return matrix;
     for (std::size_t axis = 0; axis + 1 < axes_.size(); index /= axes_[axis++].size)
-      matrix.data += index % axes_[axis].size * axes_[axis].step;
-    matrix.data += index * axes_.back().step;
+      matrix.data += index % axes_[axis].size * axes_[axis].stride;
+    matrix.data += index * axes_.back().stride;
     return matrix;
   }
 
@@ -58,12 +53,8 @@ class MatrixBatch {
   }
 
  private:
-  struct Axis {
-    std::int64_t size, step;
-  };
-
   MatrixView<T> first_{};
-  SmallVector<Axis, 3> axes_;  // Innermost first.
+  SmallVector<StridedAxis, 3> axes_;  // Innermost first.
   std::int64_t count_ = 1;
 };
 

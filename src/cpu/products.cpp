@@ -9,7 +9,6 @@
 #include "src/core/rounding.hpp"
 #include "src/cpu/kernels.hpp"
 #include "src/cpu/repeats.hpp"
-#include "src/cpu/shape.hpp"
 #include "src/cpu/strided_loop.hpp"
 
 namespace lamina::detail::host {

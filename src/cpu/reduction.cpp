@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
+#include "src/compiler/ir/program.hpp"
+#include "src/core/bits.hpp"
 #include "src/core/dense.hpp"
-#include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
-#include "src/cpu/elementwise.hpp"
 #include "src/cpu/kernels.hpp"
 #include "src/cpu/repeats.hpp"
 #include "src/cpu/shape.hpp"
@@ -15,22 +15,12 @@
 namespace lamina::detail::host {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 // A long axis is folded in chunks, and then their results are. Rounding errors so grow with the logarithm of its
 // length, and threads can share it without changing the result.
 std::int64_t chunk_length(std::int64_t stride) { return stride == 1 ? 4096 : 256; }
 
 Scalar identity_of(Combiner combiner, DType dtype) {
-  switch (combiner) {
-    case Combiner::Sum:
-    case Combiner::Norm: return 0;
-    case Combiner::Prod: return 1;
-    case Combiner::Min: return infinity;
-    case Combiner::Max:
-    case Combiner::LogSumExp: break;
-  }
-  return dtype == boolean ? 0 : -infinity;
+  return value_of(compiler::identity_bits(compiler::function_of(combiner, dtype), dtype), dtype);
 }
 
 // A fold loops fastest over `inner`, so that should not be the axis of size 1.

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "src/core/dense.hpp"
-#include "src/cpu/elementwise.hpp"
+#include "src/cpu/kernels.hpp"
 
 namespace lamina::detail::host {
 

@@ -6,7 +6,7 @@
 // The kernel of each primitive, defined in the files of its family.
 namespace lamina::detail::gpu {
 
-#define LAMINA_DECLARE(P, operands, results) \
+#define LAMINA_DECLARE(P, name, operands, results, ...) \
   LAMINA_RESULTS_##results(Tensor, TensorList) kernel(const P& LAMINA_OPERANDS_##operands(Tensor, Inputs));
 LAMINA_KERNEL_PRIMITIVES(LAMINA_DECLARE)
 #undef LAMINA_DECLARE

@@ -21,28 +21,9 @@ constexpr std::string_view elements_source =
     ;
 constexpr std::size_t max_rank = 6;  // As in elements.cuh.
 
-// The fewest axes that give the elements in row-major order, the innermost first.
-struct MergedAxes {
-  explicit MergedAxes(const Dense& x) {
-    for (std::size_t axis = x.numel > 0 ? x.strides.size() : 0; axis-- > 0;) {
-      const std::int64_t size = x.type.shape[axis];
-      if (size == 1) continue;
-      if (!sizes.empty() && x.strides[axis] == sizes.back() * strides.back()) {
-        sizes.back() *= size;
-      } else {
-        sizes.push_back(size);
-        strides.push_back(x.strides[axis]);
-      }
-    }
-  }
-
-  Shape sizes;
-  Strides strides;
-};
-
 // Whether a tensor has more axes that cannot be merged than Elements holds.
 bool is_too_tangled(const Tensor& x) {
-  return x.shape().size() > max_rank && MergedAxes(dense(x)).sizes.size() > max_rank;
+  return x.shape().size() > max_rank && merged_axes(dense(x), x.shape().size()).size() > max_rank;
 }
 
 Tensor untangled(const Tensor& x) {
@@ -84,13 +65,13 @@ class Kernels {
 Argument::Argument(const Tensor& x)
     : code(text("Elements<{}>", compiler::c::type_name(x.dtype()))), tensor(untangled(x)) {
   const Dense& stored = dense(tensor);
-  MergedAxes axes(stored);
-  words = {0, 0, std::max<std::int64_t>(rank_of(axes.sizes), 1)};
+  auto axes = merged_axes(stored, stored.strides.size());
+  words = {0, 0, std::max<std::int64_t>(std::ssize(axes), 1)};
   if (stored.is_splat) std::memcpy(&words[1], stored.data, size_of(x.dtype()));
   else if (stored.numel > 0) words[0] = reinterpret_cast<std::intptr_t>(stored.data);
-  axes.sizes.resize(max_rank, 1);
-  axes.strides.resize(max_rank, 0);
-  words = joined(words, axes.sizes, axes.strides);
+  axes.resize(max_rank, {1, 0});
+  for (const StridedAxis& axis : axes) words.push_back(axis.size);
+  for (const StridedAxis& axis : axes) words.push_back(axis.stride);
 }
 
 Argument Argument::pointer(const Tensor& x) {

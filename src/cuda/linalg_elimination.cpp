@@ -1,5 +1,4 @@
 // The kernels that rest on Gaussian elimination and triangular matrices.
-#include "src/cuda/elementwise.hpp"
 #include "src/cuda/linalg_matrices.hpp"
 #include "src/cuda/shape.hpp"
 

@@ -2,7 +2,6 @@
 // matrix that is not finite.
 #include <cmath>
 
-#include "src/cuda/checks.hpp"
 #include "src/cuda/elementwise.hpp"
 #include "src/cuda/linalg_matrices.hpp"
 #include "src/cuda/shape.hpp"

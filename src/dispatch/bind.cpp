@@ -13,13 +13,6 @@
 namespace lamina::detail {
 namespace {
 
-TensorList as_list(TensorList results) { return results; }
-[[gnu::always_inline]] inline TensorList as_list(Tensor result) {
-  TensorList results;
-  results.push_back(std::move(result));
-  return results;
-}
-
 // Calls kernel(op, operands...), which must exist for every primitive but those of control, or the build fails.
 template <class Kernel>
 TensorList call_kernel(const Primitive& primitive, const Inputs& inputs, const Kernel& kernel) {
@@ -29,7 +22,7 @@ TensorList call_kernel(const Primitive& primitive, const Inputs& inputs, const K
           if constexpr (ControlPrimitive<P>) return run_control(op, operands..., bind_step);
           else return kernel(op, operands...);
         };
-        return as_list(spread_operands<P>(call, inputs));
+        return as_list<TensorList>(spread_operands<P>(call, inputs));
       },
       primitive);
 }
@@ -58,8 +51,8 @@ TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inp
     return run_where_the_result_is(primitive, inputs);
   return call_kernel(primitive, inputs, [&]<class P>(const P& op, const auto&... operands) {
     if constexpr (std::same_as<P, Convert>)
-      if (op.device) return as_list(transfer(operands..., *op.device));
-    TensorList results = as_list(gpu::kernel(op, operands...));
+      if (op.device) return as_list<TensorList>(transfer(operands..., *op.device));
+    TensorList results = as_list<TensorList>(gpu::kernel(op, operands...));
     for (const Tensor& result : results) {
       const auto is_viewed = [&](const Tensor& input) { return gpu::share_memory(input, result); };
       if (std::ranges::none_of(inputs, is_viewed)) gpu::note_written(result, inputs);

@@ -4,11 +4,6 @@
 
 namespace lamina::detail {
 
-// Each element of the result comes from the operands' elements at the same place.
-template <class P>
-concept ElementwisePrimitive = std::same_as<P, Unary> || std::same_as<P, Binary> || std::same_as<P, Compare> ||
-                               std::same_as<P, Select> || std::same_as<P, Convert>;
-
 // Whether a tensor, with all its derivatives, is known to be the same all along an axis, as a broadcast is.
 bool repeats_along(const Tensor& tensor, std::int64_t axis);
 

@@ -24,6 +24,8 @@ TypeList result_type(const LinearCall& op, const TypeList& operands) {
   return types;
 }
 
+TypeList result_type(const Root&, const TypeList& operands) { return {operands[1]}; }
+
 TypeList result_type(const External& op, const TypeList& operands) {
   TypeList types = op.function->results;
   for (TensorType& type : types) type.shape = joined(operands[0].shape, type.shape);

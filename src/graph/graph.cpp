@@ -15,7 +15,7 @@ void merge(Effects& into, const Effects& other) {
 // Calls visit(pointer, role) on each graph of a primitive, which may be const.
 template <class P, class Visit>
 void for_each_graph([[maybe_unused]] P& op, [[maybe_unused]] const Visit& visit) {
-  if constexpr (P::signature.effect == Effect::OfItsGraphs)
+  if constexpr (signature_v<P>.effect == Effect::OfItsGraphs)
     P::for_each_graph(op, [&](auto& graph, GraphRole role) {
       if (graph) visit(graph, role);
     });
@@ -32,7 +32,7 @@ std::vector<const Graph*> graphs_up_to(GraphRole last, const Primitive& primitiv
 
 template <PrimitiveStruct P>
 Effects effects_of_struct(const P& op) {
-  constexpr Effect effect = P::signature.effect;
+  constexpr Effect effect = signature_v<P>.effect;
   Effects effects{effect == Effect::Throws, effect == Effect::CallsUser, false};
   for_each_graph(op, [&](const GraphPtr& graph, GraphRole role) {
     if (role != GraphRole::Rule) merge(effects, graph->effects);
@@ -70,13 +70,13 @@ const Node& Graph::add_node(const Primitive& primitive, Node::Operands operands)
   const auto first = static_cast<Var>(variables.size());
   std::visit(
       [&]<class P>(const P& op) {
-        if constexpr (P::signature.arity == variadic)
+        if constexpr (signature_v<P>.arity == variadic)
           add_results(*this, result_type(op, types(Vars(operands.begin(), operands.end()))));
         else
           add_results(*this, spread_operands<P>([&](auto... vars) { return result_type(op, variables[vars].type...); },
                                                 operands));
-        if constexpr (P::signature.effect == Effect::OfItsGraphs) depth = std::max(depth, checked_depth(primitive));
-        if constexpr (P::signature.effect != Effect::None) merge(effects, effects_of_struct(op));
+        if constexpr (signature_v<P>.effect == Effect::OfItsGraphs) depth = std::max(depth, checked_depth(primitive));
+        if constexpr (signature_v<P>.effect != Effect::None) merge(effects, effects_of_struct(op));
       },
       primitive);
   return nodes.emplace_back(primitive, std::move(operands), first,

@@ -1,7 +1,6 @@
 #include "src/graph/identity.hpp"
 
-#include <cstring>
-
+#include "src/core/bits.hpp"
 #include "src/core/dense.hpp"
 
 namespace lamina::detail {
@@ -12,11 +11,10 @@ concept List = requires(const T& list) { list.begin(); };
 
 template <class T>
 bool same(const T& a, const T& b) {
-  if constexpr (requires { a.parameters(); }) {
+  if constexpr (PrimitiveStruct<T>) {
     return [&]<std::size_t... I>(std::index_sequence<I...>) {
-      return (same(std::get<I>(a.parameters()), std::get<I>(b.parameters())) && ...);
-      // NOLINTNEXTLINE(readability-static-accessed-through-instance): it is static only where there are no fields.
-    }(std::make_index_sequence<std::tuple_size_v<decltype(a.parameters())>>());
+      return (same(std::get<I>(parameters_of(a)), std::get<I>(parameters_of(b))) && ...);
+    }(std::make_index_sequence<std::tuple_size_v<decltype(parameters_of(a))>>());
   } else if constexpr (List<T>) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const auto& x, const auto& y) { return same(x, y); });
   } else if constexpr (std::same_as<T, GraphPtr>) {
@@ -28,8 +26,8 @@ bool same(const T& a, const T& b) {
 
 template <class T>
 void add_to_hash([[maybe_unused]] std::size_t& hash, [[maybe_unused]] const T& value) {
-  if constexpr (requires { value.parameters(); }) {
-    std::apply([&](const auto&... fields) { (add_to_hash(hash, fields), ...); }, value.parameters());
+  if constexpr (requires { parameters_of(value); }) {
+    std::apply([&](const auto&... fields) { (add_to_hash(hash, fields), ...); }, parameters_of(value));
   } else if constexpr (List<T>) {
     for (const auto& item : value) add_to_hash(hash, item);
   } else if constexpr (std::integral<T> || std::is_enum_v<T>) {
@@ -37,11 +35,7 @@ void add_to_hash([[maybe_unused]] std::size_t& hash, [[maybe_unused]] const T& v
   }
 }
 
-std::uint64_t splat_bits(const Tensor& x) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, dense(x).data, size_of(x.dtype()));
-  return bits;
-}
+std::uint64_t splat_bits(const Tensor& x) { return bits_at(dense(x).data, x.dtype()); }
 
 }  // namespace
 

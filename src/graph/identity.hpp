@@ -2,10 +2,20 @@
 
 #include <cstddef>
 
+#include "lamina/detail/aggregates.hpp"
 #include "src/graph/graph.hpp"
 
 // When two primitives, constants or graphs are interchangeable. What is the same has the same hash.
 namespace lamina::detail {
+
+// What tells one primitive from another of its type, as a tuple: all its fields, unless it ties fewer in parameters().
+template <class P>
+  requires PrimitiveStruct<P> || std::same_as<P, Span>
+auto parameters_of([[maybe_unused]] const P& op) {
+  if constexpr (std::is_empty_v<P>) return std::tie();
+  else if constexpr (requires { op.parameters(); }) return op.parameters();
+  else return with_fields(op, [](const auto&... fields) { return std::tie(fields...); });
+}
 
 bool same_primitive(const Primitive& a, const Primitive& b);
 std::size_t hash_primitive(const Primitive& primitive);

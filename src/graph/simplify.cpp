@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <range/v3/view/enumerate.hpp>
-#include <unordered_map>
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"

@@ -3,9 +3,10 @@
 #include <iomanip>
 #include <sstream>
 
+#include "src/core/bits.hpp"
 #include "src/core/dense.hpp"
-#include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
+#include "src/graph/identity.hpp"
 #include "src/primitives/user_functions.hpp"
 
 namespace lamina::detail {
@@ -41,7 +42,7 @@ struct Description {
 
   template <PrimitiveStruct P>
   void describe(const P& op) {
-    label = P::signature.name;
+    label = signature_v<P>.name;
     if constexpr (requires { op.fn; }) {
       label = name_of(op.fn);
     } else if constexpr (std::same_as<P, Scan>) {
@@ -50,7 +51,7 @@ struct Description {
     } else if constexpr (std::same_as<P, Check>) {
       add(op.kind), add(op.message);
     } else if constexpr (!OneOf<P, StopGradient, Select>) {
-      std::apply([&](const auto&... fields) { (this->add(fields), ...); }, op.parameters());
+      std::apply([&](const auto&... fields) { (this->add(fields), ...); }, parameters_of(op));
     }
   }
 
@@ -96,7 +97,7 @@ class Names {
     const Tensor& value = graph_.variables[var].constant;
     if (!value.defined()) return text("%{}", numbers_[var]);
     if (!dense(value).is_splat) return text("<constant {}>", type_of(value));
-    return with_element_type(value.dtype(), [&]<class T>() { return text("{}", *dense(value).elements<T>()); });
+    return number_text(bits_at(dense(value).data, value.dtype()), value.dtype());
   }
   std::string definition(Var var) const { return text("{}: {}", use(var), graph_.type(var)); }
 

@@ -15,6 +15,12 @@ namespace {
 
 constexpr std::size_t max_decimals = 8;
 
+// As in NumPy, fixed notation ends where a narrow float runs out of decimal digits, and otherwise at `limit`.
+template <std::floating_point T>
+double fixed_notation_limit(double limit) {
+  return is_narrow_float(dtype_of<T>) ? std::pow(10.0, std::numeric_limits<T>::digits10) : limit;
+}
+
 // "-1.5e+07" is {"-1", "5", "+07"}.
 struct Digits {
   std::string whole, decimals, exponent;
@@ -48,7 +54,7 @@ template <std::floating_point T>
 std::string print_float(T value) {
   if (!std::isfinite(value)) return print_non_finite(value);
   const double size = std::abs(value);
-  const bool is_fixed = size == 0 || (size >= 1e-4 && size < per_precision<T>(1e6, 1e16));
+  const bool is_fixed = size == 0 || (size >= 1e-4 && size < fixed_notation_limit<T>(1e16));
   const auto [whole, decimals, exponent] =
       digits_of(value, is_fixed ? std::chars_format::fixed : std::chars_format::scientific);
   if (is_fixed) return whole + "." + (decimals.empty() ? "0" : decimals);
@@ -66,7 +72,7 @@ std::chars_format notation_for(const std::vector<T>& values) {
     smallest = std::min(smallest, std::abs(value));
   }
   const bool is_scientific =
-      largest >= per_precision<T>(1e6, 1e8) || smallest < static_cast<T>(1e-4) || largest / smallest > 1000;
+      largest >= fixed_notation_limit<T>(1e8) || smallest < static_cast<T>(1e-4) || largest / smallest > 1000;
   return is_scientific ? std::chars_format::scientific : std::chars_format::fixed;
 }
 

@@ -105,68 +105,32 @@ std::optional<Tensor> simple_power(const Tensor& x, double exponent) {
 
 }  // namespace
 
-#define LAMINA_BINARY(Fn, name, exposure, ...)                                      \
-  LAMINA_IF_OP_##exposure(Tensor name(const Operand& input, const Operand& other) { \
-    return apply(#name, BinaryFn::Fn, Domain::Floating, input, other);              \
-  })
-#include "lamina/ops/binary_functions.def"
+#define LAMINA_OP(name, fn, domain) \
+  Tensor name(const Operand& input, const Operand& other) { return apply(#name, fn, Domain::domain, input, other); }
+#define LAMINA_BINARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(LAMINA_OP(name, BinaryFn::Fn, Floating))
+#include "lamina/detail/binary_functions.def"
 
-Tensor add(const Operand& input, const Operand& other) {
-  return apply("add", BinaryFn::Add, Domain::Any, input, other);
-}
-Tensor sub(const Operand& input, const Operand& other) {
-  return apply("sub", BinaryFn::Sub, Domain::Numbers, input, other);
-}
-Tensor mul(const Operand& input, const Operand& other) {
-  return apply("mul", BinaryFn::Mul, Domain::Any, input, other);
-}
-Tensor div(const Operand& input, const Operand& other) {
-  return apply("div", BinaryFn::Div, Domain::Floating, input, other);
-}
-Tensor maximum(const Operand& input, const Operand& other) {
-  return apply("maximum", BinaryFn::Max, Domain::Any, input, other);
-}
-Tensor minimum(const Operand& input, const Operand& other) {
-  return apply("minimum", BinaryFn::Min, Domain::Any, input, other);
-}
+LAMINA_OP(add, BinaryFn::Add, Any)
+LAMINA_OP(sub, BinaryFn::Sub, Numbers)
+LAMINA_OP(mul, BinaryFn::Mul, Any)
+LAMINA_OP(div, BinaryFn::Div, Floating)
+LAMINA_OP(maximum, BinaryFn::Max, Any)
+LAMINA_OP(minimum, BinaryFn::Min, Any)
 
-Tensor bitwise_and(const Operand& input, const Operand& other) {
-  return apply("bitwise_and", BinaryFn::And, Domain::Bits, input, other);
-}
-Tensor bitwise_or(const Operand& input, const Operand& other) {
-  return apply("bitwise_or", BinaryFn::Or, Domain::Bits, input, other);
-}
-Tensor bitwise_xor(const Operand& input, const Operand& other) {
-  return apply("bitwise_xor", BinaryFn::Xor, Domain::Bits, input, other);
-}
-Tensor logical_and(const Operand& input, const Operand& other) {
-  return apply("logical_and", BinaryFn::And, Domain::Truth, input, other);
-}
-Tensor logical_or(const Operand& input, const Operand& other) {
-  return apply("logical_or", BinaryFn::Or, Domain::Truth, input, other);
-}
-Tensor logical_xor(const Operand& input, const Operand& other) {
-  return apply("logical_xor", BinaryFn::Xor, Domain::Truth, input, other);
-}
+LAMINA_OP(bitwise_and, BinaryFn::And, Bits)
+LAMINA_OP(bitwise_or, BinaryFn::Or, Bits)
+LAMINA_OP(bitwise_xor, BinaryFn::Xor, Bits)
+LAMINA_OP(logical_and, BinaryFn::And, Truth)
+LAMINA_OP(logical_or, BinaryFn::Or, Truth)
+LAMINA_OP(logical_xor, BinaryFn::Xor, Truth)
 
-Tensor eq(const Operand& input, const Operand& other) {
-  return apply("eq", Comparison::Eq, Domain::Comparable, input, other);
-}
-Tensor ne(const Operand& input, const Operand& other) {
-  return apply("ne", Comparison::Ne, Domain::Comparable, input, other);
-}
-Tensor lt(const Operand& input, const Operand& other) {
-  return apply("lt", Comparison::Lt, Domain::Comparable, input, other);
-}
-Tensor le(const Operand& input, const Operand& other) {
-  return apply("le", Comparison::Le, Domain::Comparable, input, other);
-}
-Tensor gt(const Operand& input, const Operand& other) {
-  return apply("gt", Swapped{Comparison::Lt}, Domain::Comparable, input, other);
-}
-Tensor ge(const Operand& input, const Operand& other) {
-  return apply("ge", Swapped{Comparison::Le}, Domain::Comparable, input, other);
-}
+LAMINA_OP(eq, Comparison::Eq, Comparable)
+LAMINA_OP(ne, Comparison::Ne, Comparable)
+LAMINA_OP(lt, Comparison::Lt, Comparable)
+LAMINA_OP(le, Comparison::Le, Comparable)
+LAMINA_OP(gt, Swapped{Comparison::Lt}, Comparable)
+LAMINA_OP(ge, Swapped{Comparison::Le}, Comparable)
+#undef LAMINA_OP
 
 Tensor fmod(const Operand& input, const Operand& other) {
   const OpScope op("fmod", input, other);

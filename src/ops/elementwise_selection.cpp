@@ -1,5 +1,3 @@
-#include <cmath>
-#include <limits>
 
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"

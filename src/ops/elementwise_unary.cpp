@@ -1,4 +1,3 @@
-#include <cmath>
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/ops/elementwise.hpp"
@@ -56,7 +55,7 @@ Tensor round(const Tensor& input) { return rounding("round", UnaryFn::Round, inp
 
 #define LAMINA_UNARY(Fn, name, exposure, ...) \
   LAMINA_IF_OP_##exposure(Tensor name(const Tensor& input) { return floating_function(#name, UnaryFn::Fn, input); })
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
 
 Tensor reciprocal(const Tensor& input) {
   const OpScope op("reciprocal", input);

@@ -59,9 +59,6 @@ using namespace detail;
 
 namespace {
 
-// These ops treat a 0-d tensor as a vector of one element.
-Tensor at_least_1d(const Tensor& x) { return x.ndim() == 0 ? flattened(x) : x; }
-
 // The checked positions of an index that lists places along one axis.
 Tensor listed_positions(const Tensor& table, std::int64_t axis, const Tensor& index, Negative negative) {
   require_integer("index", index);

@@ -29,9 +29,6 @@ Tensor multiply_rows(const Tensor& rows, const Tensor& matrix, const Shape& shap
   return reshape_to(bind(MatMul{}, reshape_to(rows, tall), matrix), shape);
 }
 
-// The shape with ones in front, up to `rank` sizes.
-Shape padded_to_rank(const Shape& shape, std::int64_t rank) { return joined(Shape(rank - rank_of(shape), 1), shape); }
-
 }  // namespace
 
 Tensor matmul(const Tensor& input, const Tensor& other) {

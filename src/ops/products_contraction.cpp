@@ -6,21 +6,6 @@
 namespace lamina::detail {
 namespace {
 
-template <std::predicate<std::int64_t> Test>
-Labels filtered(const Labels& labels, const Test& test) {
-  Labels out;
-  std::ranges::copy_if(labels, std::back_inserter(out), test);
-  return out;
-}
-
-Labels common(const Labels& labels, const Labels& others) {
-  return filtered(labels, [&](std::int64_t label) { return contains(others, label); });
-}
-
-Labels without(const Labels& labels, const Labels& others) {
-  return filtered(labels, [&](std::int64_t label) { return !contains(others, label); });
-}
-
 std::int64_t position_of(const Labels& labels, std::int64_t label) {
   return std::ranges::find(labels, label) - labels.begin();
 }

@@ -15,9 +15,6 @@ Tensor detail::gather_along(const Tensor& x, std::int64_t axis, const Tensor& po
 
 namespace {
 
-// A 0-d tensor sorts as a vector of one element.
-Tensor with_an_axis(const Tensor& x) { return x.ndim() == 0 ? insert_axis(x, 0) : x; }
-
 ValuesAndIndices reshaped(const ValuesAndIndices& sorted, const Shape& shape) {
   return {reshape_to(sorted.values, shape), reshape_to(sorted.indices, shape)};
 }
@@ -66,19 +63,19 @@ Tensor argmin(const Tensor& input, std::optional<Dim> dim, bool keepdim) {
 
 Tensor argsort(const Tensor& input, Dim dim, bool descending) {
   const OpScope op("argsort", input);
-  const Tensor x = with_an_axis(input);
+  const Tensor x = at_least_1d(input);
   return reshape_to(bind(all_ranks(x, dim, descending), x), input.shape());
 }
 
 ValuesAndIndices sort(const Tensor& input, Dim dim, bool descending) {
   const OpScope op("sort", input);
-  const Tensor x = with_an_axis(input);
+  const Tensor x = at_least_1d(input);
   return reshaped(take_sorted(all_ranks(x, dim, descending), x), input.shape());
 }
 
 ValuesAndIndices topk(const Tensor& input, std::int64_t k, Dim dim, bool largest) {
   const OpScope op("topk", input);
-  const Tensor x = with_an_axis(input);
+  const Tensor x = at_least_1d(input);
   ArgSort ranks = all_ranks(x, dim, largest);
   if (k < 0 || k > ranks.count)
     fail<ShapeError>("k must be from 0 to {}, the size of dim {}, got {}", ranks.count, ranks.axis, k);
@@ -91,7 +88,7 @@ ValuesAndIndices median(const Tensor& input, Dim dim, bool keepdim) {
   const OpScope op("median", input);
   const Axes axes = reduced_axes(dim, input.ndim());
   require_elements(input.shape(), axes);
-  const Tensor x = with_an_axis(input);
+  const Tensor x = at_least_1d(input);
   const std::int64_t axis = checked_axis(dim, x.ndim());
   Tensor position = bind(ArgSort{axis, false, (x.shape()[axis] - 1) / 2, 1}, x);
   if (is_floating(x.dtype())) {

@@ -20,5 +20,7 @@ inline Span make_span(std::int64_t start, std::int64_t size, std::int64_t step =
 }
 
 inline Tensor flattened(const Tensor& x) { return reshape_to(x, {x.numel()}); }
+// For an op that treats a 0-d tensor as a vector of one element.
+inline Tensor at_least_1d(const Tensor& x) { return x.ndim() == 0 ? flattened(x) : x; }
 
 }  // namespace lamina::detail

@@ -30,11 +30,6 @@ bool differ_only_at(const Shape& a, const Shape& b, std::int64_t axis) {
   return a.size() == b.size() && replaced(a, axis, b[axis]) == b;
 }
 
-IntList with_leading_ones(IntList list, std::size_t length) {
-  while (list.size() < length) list.insert(list.begin(), 1);
-  return list;
-}
-
 // `count` pieces of `length` elements; the last takes what is left.
 std::vector<Tensor> cut_evenly(const Tensor& x, std::int64_t axis, std::int64_t count, std::int64_t length) {
   require_valid_shape({count});
@@ -180,21 +175,21 @@ Tensor roll(const Tensor& input, const IntList& shifts, const Dims& dims) {
 Tensor tile(const Tensor& input, const IntList& dims) {
   const OpScope op("tile", input);
   op.limit_rank(rank_of(dims));
-  const std::size_t rank = std::max(dims.size(), input.shape().size());
-  const IntList counts = with_leading_ones(dims, rank);
-  const Shape sizes = with_leading_ones(input.shape(), rank);
+  const std::int64_t rank = std::max(rank_of(dims), input.ndim());
+  const IntList counts = padded_to_rank(dims, rank);
+  const Shape sizes = padded_to_rank(input.shape(), rank);
 
   // Each axis gets a new one in front, along which it repeats.
   Shape spaced;
   Shape repeated;
-  for (std::size_t axis = 0; axis < rank; ++axis) {
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
     if (counts[axis] < 0) fail<ValueError>("a count cannot be negative, got {}", dims);
     spaced.append(Shape{1, sizes[axis]});
     repeated.append(Shape{sizes[axis] == 0 ? 1 : counts[axis], sizes[axis]});
   }
   require_valid_shape(repeated);
   Shape shape;
-  for (std::size_t axis = 0; axis < rank; ++axis) shape.push_back(counts[axis] * sizes[axis]);
+  for (std::int64_t axis = 0; axis < rank; ++axis) shape.push_back(counts[axis] * sizes[axis]);
   return reshape_to(expand_to(reshape_to(input, spaced), repeated), shape);
 }
 

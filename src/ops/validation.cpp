@@ -1,5 +1,7 @@
 #include "src/ops/validation.hpp"
 
+#include <array>
+
 #include "src/cuda/devices.hpp"
 
 namespace lamina::detail {

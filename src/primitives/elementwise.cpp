@@ -10,7 +10,7 @@ FunctionFacts facts_of(UnaryFn fn) {
   constexpr unsigned lipschitz = 2;
   static constexpr std::array<unsigned, unary_fn_count> all{
 #define LAMINA_UNARY(Fn, name, exposure, facts, ...) (facts),
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
   };
   const unsigned facts = all[static_cast<std::size_t>(fn)];
   return {(facts & keeps_zero) != 0, (facts & lipschitz) != 0};
@@ -19,7 +19,7 @@ FunctionFacts facts_of(UnaryFn fn) {
 std::string_view name_of(UnaryFn fn) {
   static constexpr std::array names{
 #define LAMINA_UNARY(Fn, name, ...) #name,
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
       "not"};
   return names[static_cast<std::size_t>(fn)];
 }
@@ -27,7 +27,7 @@ std::string_view name_of(UnaryFn fn) {
 std::string_view name_of(BinaryFn fn) {
   static constexpr std::array names{
 #define LAMINA_BINARY(Fn, name, ...) #name,
-#include "lamina/ops/binary_functions.def"
+#include "lamina/detail/binary_functions.def"
       "and", "or", "xor", "shift_right", "threefry"};
   return names[static_cast<std::size_t>(fn)];
 }

@@ -14,12 +14,12 @@ namespace lamina::detail {
 // clang-format off
 enum class UnaryFn : std::uint8_t {
 #define LAMINA_UNARY(Fn, ...) Fn,
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
   Not
 };
 enum class BinaryFn : std::uint8_t {
 #define LAMINA_BINARY(Fn, ...) Fn,
-#include "lamina/ops/binary_functions.def"
+#include "lamina/detail/binary_functions.def"
   And, Or, Xor, ShiftRight, Threefry
 };
 // clang-format on
@@ -41,9 +41,7 @@ std::string_view name_of(BinaryFn fn);
 std::string_view name_of(Comparison fn);
 
 struct Unary {
-  static constexpr Signature signature{"unary", 1, Effect::None, Linearity::Linear};
   UnaryFn fn;
-  auto parameters() const { return std::tie(fn); }
 };
 
 // Who put the brackets around an Add or a Sub. The compiler keeps the user's, also where a tangent mirrors them. It may
@@ -51,16 +49,12 @@ struct Unary {
 enum class Brackets : std::uint8_t { User, UserInTangent, Formula, MatrixProduct };
 
 struct Binary {
-  static constexpr Signature signature{"binary", 2, Effect::None, Linearity::Linear};
   BinaryFn fn;
   Brackets brackets = Brackets::User;
-  auto parameters() const { return std::tie(fn, brackets); }
 };
 
 struct Compare {
-  static constexpr Signature signature{"compare", 2, Effect::None, Linearity::Nonlinear};
   Comparison fn;
-  auto parameters() const { return std::tie(fn); }
 };
 
 // The two masks write out structural zeros, with 0 as if_false. Its sign means nothing, so the compiler may drop it
@@ -69,30 +63,21 @@ enum class SelectRole : std::uint8_t { Choice, Mask, UniformMask };
 
 // (condition, if_true, if_false)
 struct Select {
-  static constexpr Signature signature{"select", 3, Effect::None, Linearity::Linear};
   SelectRole role = SelectRole::Choice;
-  auto parameters() const { return std::tie(role); }
 };
 
 // (a, b, c) gives a b + c of floats, rounded once. A tape holds it as a product and a sum, which transpose.
-struct Fma {
-  static constexpr Signature signature{"fma", 3, Effect::None, Linearity::Nonlinear};
-  static auto parameters() { return std::tie(); }
-};
+struct Fma {};
 
 // See convert_element. With a device, it moves the tensor there instead, and the dtype is the tensor's own.
 struct Convert {
-  static constexpr Signature signature{"convert", 1, Effect::None, Linearity::Linear};
   DType dtype;
   std::optional<Device> device{};
-  auto parameters() const { return std::tie(dtype, device); }
 };
 
 // The identity, with no derivative.
 struct StopGradient {
-  static constexpr Signature signature{"stop_gradient", 1, Effect::None, Linearity::Nonlinear};
   bool is_users = false;  // Those inside lamina's ops leave every derivative true.
-  auto parameters() const { return std::tie(is_users); }
 };
 
 enum class ErrorKind : std::uint8_t { Shape, Index, Value, Linalg, Transform };
@@ -102,12 +87,14 @@ std::string_view name_of(ErrorKind kind);
 // each {} replaced by that element of the next value. The values have the shape of `ok` and any dtypes.
 inline constexpr std::size_t max_checked_values = 3;
 struct Check {
-  static constexpr Signature signature{"check", variadic, Effect::Throws, Linearity::Nonlinear};
   ErrorKind kind;
   std::string message;
   std::int64_t batch_dims = 0;  // How many leading dims count examples, those of the outermost vmap first.
-  auto parameters() const { return std::tie(kind, message, batch_dims); }
 };
+
+// Each element of the result comes from the operands' elements at the same place.
+template <class P>
+concept ElementwisePrimitive = OneOf<P, Unary, Binary, Compare, Select, Fma, Convert, StopGradient>;
 
 inline TensorType result_type(const Unary&, const TensorType& x) { return x; }
 inline TensorType result_type(const Binary&, const TensorType& a, const TensorType&) { return a; }
@@ -124,15 +111,15 @@ inline TensorType result_type(const Convert& op, const TensorType& x) {
 inline TensorType result_type(const StopGradient&, const TensorType& x) { return x; }
 inline TypeList result_type(const Check&, const TypeList&) { return {}; }
 
-// X(primitive, operands, results), where n stands for a list.
-#define LAMINA_ELEMENTWISE_PRIMITIVES(X) \
-  X(Unary, 1, 1)                         \
-  X(Binary, 2, 1)                        \
-  X(Compare, 2, 1)                       \
-  X(Select, 3, 1)                        \
-  X(Fma, 3, 1)                           \
-  X(Convert, 1, 1)                       \
-  X(StopGradient, 1, 1)                  \
-  X(Check, n, n)
+// X(primitive, name, operands, results, effect, linearity)
+#define LAMINA_ELEMENTWISE_PRIMITIVES(X)                 \
+  X(Unary, "unary", 1, 1, None, Conditional)             \
+  X(Binary, "binary", 2, 1, None, Conditional)           \
+  X(Compare, "compare", 2, 1, None, Constant)            \
+  X(Select, "select", 3, 1, None, Linear)                \
+  X(Fma, "fma", 3, 1, None, Nonlinear)                   \
+  X(Convert, "convert", 1, 1, None, Conditional)         \
+  X(StopGradient, "stop_gradient", 1, 1, None, Constant) \
+  X(Check, "check", variadic, variadic, Throws, Nonlinear)
 
 }  // namespace lamina::detail

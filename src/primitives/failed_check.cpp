@@ -1,9 +1,8 @@
 #include "src/primitives/failed_check.hpp"
 
-#include <cstring>
 #include <range/v3/view/zip.hpp>
 
-#include "src/core/dtypes.hpp"
+#include "src/core/bits.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/shapes.hpp"
 
@@ -15,21 +14,13 @@ struct ErrorAccess {
 
 namespace {
 
-std::string word_text(std::uint64_t word, DType dtype) {
-  return with_element_type(dtype, [&]<class T>() {
-    T value;
-    std::memcpy(&value, &word, sizeof value);
-    return text("{}", value);
-  });
-}
-
 // Only as many {} as there are values are special, so a message without values may hold anything.
 std::string message_for(const FailedCheck& failure) {
   std::string message = failure.check.op.message;
   std::size_t position = 0;
   for (const auto [word, dtype] : ranges::views::zip(failure.words, failure.check.dtypes)) {
     position = message.find("{}", position);
-    if (position != std::string::npos) message.replace(position, 2, word_text(word, dtype));
+    if (position != std::string::npos) message.replace(position, 2, number_text(word, dtype));
   }
   return message;
 }

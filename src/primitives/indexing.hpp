@@ -8,20 +8,16 @@ namespace lamina::detail {
 // (operand [B..., P..., N, R...], index [B..., I...]) gives [B..., P..., I..., R...], where B has `batch_rank` axes
 // and N is at `axis`: out[b, p, i, r] = operand[b, p, index[b, i], r]. Indices are clamped; N = 0 gives zeros.
 struct Gather {
-  static constexpr Signature signature{"gather", 2, Effect::None, Linearity::Linear};
   std::int64_t axis;
   std::int64_t batch_rank;
-  auto parameters() const { return std::tie(axis, batch_rank); }
 };
 
 // (operand, index, updates), with updates shaped like the Gather of the first two. It combines each update into the
 // element that Gather would read. The combiner is Sum, or Max for integers and bools, so order does not matter.
 struct Scatter {
-  static constexpr Signature signature{"scatter", 3, Effect::None, Linearity::Linear};
   Combiner combiner;
   std::int64_t axis;
   std::int64_t batch_rank;
-  auto parameters() const { return std::tie(combiner, axis, batch_rank); }
 };
 
 inline TensorType result_type(const Gather& op, const TensorType& operand, const TensorType& index) {
@@ -33,9 +29,9 @@ inline TensorType result_type(const Scatter&, const TensorType& operand, const T
   return operand;
 }
 
-// X(primitive, operands, results), where n stands for a list.
-#define LAMINA_INDEXING_PRIMITIVES(X) \
-  X(Gather, 2, 1)                     \
-  X(Scatter, 3, 1)
+// X(primitive, name, operands, results, effect, linearity)
+#define LAMINA_INDEXING_PRIMITIVES(X)   \
+  X(Gather, "gather", 2, 1, None, Copy) \
+  X(Scatter, "scatter", 3, 1, None, Conditional)
 
 }  // namespace lamina::detail

@@ -9,41 +9,33 @@ namespace lamina::detail {
 
 // (a) gives (l, info), where l is lower triangular and l l^T = (a + a^T) / 2. From a failed step on, l holds NaN.
 struct Cholesky {
-  static constexpr Signature signature{"cholesky", 1, Effect::None, Linearity::Nonlinear};
   static constexpr std::int64_t core_rank = 2;
-  static auto parameters() { return std::tie(); }
+  static constexpr bool has_lowering = true;
 };
 
 // (a [m, n]) gives (lu, row pivots, info): with its rows swapped, a = l u, and the unit diagonal of l is not stored.
 // Complete pivoting reveals the rank, gives the column pivots as a fourth result, and has no derivative.
 struct Lu {
-  static constexpr Signature signature{"lu", 1, Effect::None, Linearity::Nonlinear};
   static constexpr std::int64_t core_rank = 2;
+  static constexpr bool has_lowering = true;
   bool complete_pivoting = false;
-  auto parameters() const { return std::tie(complete_pivoting); }
 };
 
 // (pivots, b) swaps the rows of b, which may have any dtype, or undoes those swaps.
 struct SwapRows {
-  static constexpr Signature signature{"swap_rows", 2, Effect::None, Linearity::Linear};
   bool undo = false;
-  auto parameters() const { return std::tie(undo); }
 };
 
 // (a [n, n], b [n, k]) gives x with a x = b, reading only one triangle of a.
 struct TriangularSolve {
-  static constexpr Signature signature{"triangular_solve", 2, Effect::None, Linearity::Linear};
   bool upper;
   bool unit_diagonal = false;
-  auto parameters() const { return std::tie(upper, unit_diagonal); }
 };
 
 // (a, lu, pivots, b [n, k]) gives x with a x = b, or a^T x = b. The value comes from the Lu of stop_gradient(a) and
 // the derivative from a, so that every order reuses one factorisation.
 struct Solve {
-  static constexpr Signature signature{"solve", 4, Effect::None, Linearity::Linear};
   bool transposed = false;
-  auto parameters() const { return std::tie(transposed); }
 };
 
 enum class DeterminantPart : std::uint8_t { Value, Sign, LogAbs };
@@ -51,26 +43,21 @@ std::string_view name_of(DeterminantPart part);
 
 // (a, lu, pivots), as in Solve, gives [B...].
 struct Determinant {
-  static constexpr Signature signature{"determinant", 3, Effect::None, Linearity::Nonlinear};
   static constexpr std::int64_t core_rank = 2;
+  static constexpr bool has_lowering = true;
   DeterminantPart part;
-  auto parameters() const { return std::tie(part); }
 };
 
 // (a [m, n]) gives (q [m, k], r [k, n]), where k is m if complete, and otherwise min(m, n).
 struct Qr {
-  static constexpr Signature signature{"qr", 1, Effect::None, Linearity::Nonlinear};
   static constexpr std::int64_t core_rank = 2;
   bool complete = false;
-  auto parameters() const { return std::tie(complete); }
 };
 
 // (a) gives the ascending eigenvalues of (a + a^T) / 2 and, if wanted, the eigenvectors as columns.
 struct Eigh {
-  static constexpr Signature signature{"eigh", 1, Effect::None, Linearity::Nonlinear};
   static constexpr std::int64_t core_rank = 2;
   bool vectors;
-  auto parameters() const { return std::tie(vectors); }
 };
 
 enum class SingularVectors : std::uint8_t { None, Reduced, Full };
@@ -82,26 +69,19 @@ std::string_view name_of(SingularVectors vectors);
 // divide by a difference within a block. A negative cutoff gives a block to each run of equal values. Otherwise the
 // values above cutoff * s[0] are one block and the rest another, which suits a function of those two subspaces.
 struct Svd {
-  static constexpr Signature signature{"svd", 1, Effect::None, Linearity::Nonlinear};
   static constexpr std::int64_t core_rank = 2;
   SingularVectors vectors;
   double cutoff = -1;
-  auto parameters() const { return std::tie(vectors, cutoff); }
 };
 
 // (p [m, m], q [n, n], sums [m, n], c [m, n]) gives x with p x + x q = c, at a point where p and q are diagonal. The
 // value is c / sums, where the constant sums[i, j] is p[i, i] + q[j, j], or infinity to drop that equation and hold
 // x[i, j] at 0. The derivative comes from p and q, which need not stay diagonal. A q of [0, 0] stands for zeros.
-struct DiagonalSylvester {
-  static constexpr Signature signature{"diagonal_sylvester", 4, Effect::None, Linearity::Linear};
-  static auto parameters() { return std::tie(); }
-};
+struct DiagonalSylvester {};
 
 // (a, directions...) gives exp(a), differentiated once along each direction.
 struct MatrixExp {
-  static constexpr Signature signature{"matrix_exp", variadic, Effect::None, Linearity::Linear};
   static constexpr std::int64_t core_rank = 2;
-  static auto parameters() { return std::tie(); }
 };
 
 inline Shape batch_shape(const Shape& matrices) { return sublist(matrices, 0, rank_of(matrices) - 2); }
@@ -114,11 +94,9 @@ inline TensorType with_core_shape(const TensorType& matrices, const Shape& core)
 
 TypeList result_type(const Cholesky& op, const TensorType& a);
 TypeList result_type(const Lu& op, const TensorType& a);
-inline TensorType result_type(const SwapRows&, const TensorType&, const TensorType& b) { return b; }
-inline TensorType result_type(const TriangularSolve&, const TensorType&, const TensorType& b) { return b; }
-inline TensorType result_type(const Solve&, const TensorType&, const TensorType&, const TensorType&,
-                              const TensorType& b) {
-  return b;
+template <OneOf<SwapRows, TriangularSolve, Solve, DiagonalSylvester> P, class... Types>
+TensorType result_type(const P&, const Types&... operands) {
+  return std::get<sizeof...(operands) - 1>(std::tie(operands...));
 }
 inline TensorType result_type(const Determinant&, const TensorType& a, const TensorType&, const TensorType&) {
   return with_core_shape(a, {});
@@ -126,24 +104,20 @@ inline TensorType result_type(const Determinant&, const TensorType& a, const Ten
 TypeList result_type(const Qr& op, const TensorType& a);
 TypeList result_type(const Eigh& op, const TensorType& a);
 TypeList result_type(const Svd& op, const TensorType& a);
-inline TensorType result_type(const DiagonalSylvester&, const TensorType&, const TensorType&, const TensorType&,
-                              const TensorType& c) {
-  return c;
-}
 inline TensorType result_type(const MatrixExp&, const TypeList& inputs) { return inputs[0]; }
 
-// X(primitive, operands, results), where n stands for a list.
-#define LAMINA_LINALG_PRIMITIVES(X) \
-  X(Cholesky, 1, n)                 \
-  X(Lu, 1, n)                       \
-  X(SwapRows, 2, 1)                 \
-  X(TriangularSolve, 2, 1)          \
-  X(Solve, 4, 1)                    \
-  X(Determinant, 3, 1)              \
-  X(Qr, 1, n)                       \
-  X(Eigh, 1, n)                     \
-  X(Svd, 1, n)                      \
-  X(DiagonalSylvester, 4, 1)        \
-  X(MatrixExp, n, 1)
+// X(primitive, name, operands, results, effect, linearity)
+#define LAMINA_LINALG_PRIMITIVES(X)                                     \
+  X(Cholesky, "cholesky", 1, variadic, None, Nonlinear)                 \
+  X(Lu, "lu", 1, variadic, None, Nonlinear)                             \
+  X(SwapRows, "swap_rows", 2, 1, None, InLastOperand)                   \
+  X(TriangularSolve, "triangular_solve", 2, 1, None, InLastOperand)     \
+  X(Solve, "solve", 4, 1, None, InLastOperand)                          \
+  X(Determinant, "determinant", 3, 1, None, Nonlinear)                  \
+  X(Qr, "qr", 1, variadic, None, Nonlinear)                             \
+  X(Eigh, "eigh", 1, variadic, None, Nonlinear)                         \
+  X(Svd, "svd", 1, variadic, None, Nonlinear)                           \
+  X(DiagonalSylvester, "diagonal_sylvester", 4, 1, None, InLastOperand) \
+  X(MatrixExp, "matrix_exp", variadic, 1, None, Conditional)
 
 }  // namespace lamina::detail

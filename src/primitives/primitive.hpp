@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <variant>
 
 #include "src/primitives/control.hpp"
@@ -29,15 +30,33 @@ namespace lamina::detail {
 #define LAMINA_OPERANDS_2(One, List) , const One&, const One&
 #define LAMINA_OPERANDS_3(One, List) , const One&, const One&, const One&
 #define LAMINA_OPERANDS_4(One, List) , const One&, const One&, const One&, const One&
-#define LAMINA_OPERANDS_n(One, List) , const List&
+#define LAMINA_OPERANDS_variadic(One, List) , const List&
 #define LAMINA_RESULTS_1(One, List) One
-#define LAMINA_RESULTS_n(One, List) List
+#define LAMINA_RESULTS_variadic(One, List) List
 
-template <class First, PrimitiveStruct... Rest>
+template <class P>
+inline constexpr Signature signature_v{};
+
+template <class P>
+concept PrimitiveStruct = !signature_v<P>.name.empty();
+
+// These run other code, and so serve every device.
+template <class P>
+concept ControlPrimitive = signature_v<P>.effect == Effect::OfItsGraphs || signature_v<P>.effect == Effect::CallsUser;
+
+// Rules that are derived or transposed take one result.
+#define LAMINA_ROW(P, name, operands, results, effect, linearity)                                  \
+  template <>                                                                                      \
+  inline constexpr Signature signature_v<P>{name, operands, Effect::effect, Linearity::linearity}; \
+  static_assert((results) == 1 || ControlPrimitive<P> || Linearity::linearity == Linearity::Nonlinear);
+LAMINA_PRIMITIVES(LAMINA_ROW)
+#undef LAMINA_ROW
+
+template <class First, class... Rest>
 using VariantOfRest = std::variant<Rest...>;
-#define LAMINA_ALTERNATIVE(P, operands, results) , P
-using Primitive = VariantOfRest<void LAMINA_PRIMITIVES(LAMINA_ALTERNATIVE)>;
-#undef LAMINA_ALTERNATIVE
+#define LAMINA_ROW(P, ...) , P
+using Primitive = VariantOfRest<void LAMINA_PRIMITIVES(LAMINA_ROW)>;
+#undef LAMINA_ROW
 
 template <PrimitiveStruct... Ps>
 bool is_one_of(const Primitive& primitive) {
@@ -45,7 +64,31 @@ bool is_one_of(const Primitive& primitive) {
 }
 
 inline const Signature& signature_of(const Primitive& primitive) {
-  return std::visit([]<PrimitiveStruct P>(const P&) -> const Signature& { return P::signature; }, primitive);
+  return std::visit([]<PrimitiveStruct P>(const P&) -> const Signature& { return signature_v<P>; }, primitive);
+}
+
+// Calls rule(operands[0], operands[1], ...) for a primitive of fixed arity, and rule(operands) for a variadic one.
+template <PrimitiveStruct P, class Rule, class Operands>
+decltype(auto) spread_operands(const Rule& rule, const Operands& operands) {
+  if constexpr (signature_v<P>.arity == variadic) {
+    return rule(operands);
+  } else {
+    return [&]<std::size_t... I>(std::index_sequence<I...>) -> decltype(auto) {
+      return rule(operands[I]...);
+    }(std::make_index_sequence<signature_v<P>.arity>());
+  }
+}
+
+// What a rule gave, be it one result or several.
+template <class List>
+List as_list(List results) {
+  return results;
+}
+template <class List>
+[[gnu::always_inline]] inline List as_list(typename List::value_type&& result) {
+  List results;
+  results.push_back(std::move(result));
+  return results;
 }
 
 }  // namespace lamina::detail

@@ -5,16 +5,13 @@
 namespace lamina::detail {
 
 // [B..., m, k] times [B..., k, n], for any dtype but bool.
-struct MatMul {
-  static constexpr Signature signature{"matmul", 2, Effect::None, Linearity::Linear};
-  static auto parameters() { return std::tie(); }
-};
+struct MatMul {};
 
 inline TensorType result_type(const MatMul&, const TensorType& a, const TensorType& b) {
   return {replaced(a.shape, rank_of(a.shape) - 1, b.shape.back()), a.dtype, a.device};
 }
 
-// X(primitive, operands, results), where n stands for a list.
-#define LAMINA_PRODUCTS_PRIMITIVES(X) X(MatMul, 2, 1)
+// X(primitive, name, operands, results, effect, linearity)
+#define LAMINA_PRODUCTS_PRIMITIVES(X) X(MatMul, "matmul", 2, 1, None, Multilinear)
 
 }  // namespace lamina::detail

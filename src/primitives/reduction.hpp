@@ -18,54 +18,45 @@ inline std::string_view name_of(Combiner combiner) {
 
 // Combines along the axes, which ascend, and drops them. The dtype stays.
 struct Reduce {
-  static constexpr Signature signature{"reduce", 1, Effect::None, Linearity::Linear};
   Combiner combiner;
   Axes axes;
-  auto parameters() const { return std::tie(combiner, axes); }
 };
 
 // The position of the first Max or Min, or of the first NaN, along an axis that is not empty. It drops the axis.
 struct ArgReduce {
-  static constexpr Signature signature{"arg_reduce", 1, Effect::None, Linearity::Nonlinear};
   Combiner combiner;
   std::int64_t axis;
-  auto parameters() const { return std::tie(combiner, axis); }
 };
 
 // Element i combines elements 0 to i, or in reverse i to the last. The combiner is Sum, Prod, Max or LogSumExp.
 struct Cumulative {
-  static constexpr Signature signature{"cumulative", 1, Effect::None, Linearity::Linear};
   Combiner combiner;
   std::int64_t axis;
   bool reverse;
-  auto parameters() const { return std::tie(combiner, axis, reverse); }
 };
 
 // (a, b), floats, gives y[0] = b[0] and y[i + 1] = a[i] y[i] + b[i + 1]; in reverse, y[i] = a[i] y[i + 1] + b[i].
 // b is not empty along the axis, and a is one shorter. It is linear in b, and the two directions are transposes.
 struct Recurrence {
-  static constexpr Signature signature{"recurrence", 2, Effect::None, Linearity::Linear};
   std::int64_t axis;
   bool reverse;
-  auto parameters() const { return std::tie(axis, reverse); }
 };
 
 // Elements `first` to `first + count - 1` of the permutation that sorts along the axis. The sort is stable, NaN is the
 // largest value, and -0 equals 0.
 struct ArgSort {
-  static constexpr Signature signature{"argsort", 1, Effect::None, Linearity::Nonlinear};
+  static constexpr bool has_lowering = true;
   std::int64_t axis;
   bool descending;
   std::int64_t first, count;
-  auto parameters() const { return std::tie(axis, descending, first, count); }
+  LoopAxes loop_axes(std::int64_t rank) const { return {axis, rank - axis - 1}; }
+  ArgSort batched(std::int64_t /*size*/) const { return {axis + 1, descending, first, count}; }
 };
 
 // (sorted [B..., n], values [B..., m]), of one dtype, gives how many of a row are below each value; with `right`, how
 // many are not above it. NaN is the largest value.
 struct SearchSorted {
-  static constexpr Signature signature{"searchsorted", 2, Effect::None, Linearity::Nonlinear};
   bool right;
-  auto parameters() const { return std::tie(right); }
 };
 
 inline TensorType result_type(const Reduce& op, const TensorType& x) {
@@ -83,13 +74,13 @@ inline TensorType result_type(const SearchSorted&, const TensorType&, const Tens
   return {values.shape, int64, values.device};
 }
 
-// X(primitive, operands, results), where n stands for a list.
-#define LAMINA_REDUCTION_PRIMITIVES(X) \
-  X(Reduce, 1, 1)                      \
-  X(ArgReduce, 1, 1)                   \
-  X(Cumulative, 1, 1)                  \
-  X(Recurrence, 2, 1)                  \
-  X(ArgSort, 1, 1)                     \
-  X(SearchSorted, 2, 1)
+// X(primitive, name, operands, results, effect, linearity)
+#define LAMINA_REDUCTION_PRIMITIVES(X)                   \
+  X(Reduce, "reduce", 1, 1, None, Conditional)           \
+  X(ArgReduce, "arg_reduce", 1, 1, None, Constant)       \
+  X(Cumulative, "cumulative", 1, 1, None, Conditional)   \
+  X(Recurrence, "recurrence", 2, 1, None, InLastOperand) \
+  X(ArgSort, "argsort", 1, 1, None, Constant)            \
+  X(SearchSorted, "searchsorted", 2, 1, None, Constant)
 
 }  // namespace lamina::detail

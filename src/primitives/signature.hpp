@@ -1,12 +1,9 @@
 #pragma once
 
 #include <concepts>
-#include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string_view>
 #include <tuple>
-#include <utility>
 #include <vector>
 
 #include "lamina/detail/tensor_impl.hpp"
@@ -17,15 +14,23 @@ namespace lamina::detail {
 // What a primitive does besides computing its results. One with an effect is never removed, repeated or reordered.
 enum class Effect : std::uint8_t { None, Throws, CallsUser, OfItsGraphs };
 
-// Whether a primitive can be applied to a tangent, and so has a transpose rule.
-enum class Linearity : std::uint8_t { Nonlinear, Linear };
+// How the results depend on the floating operands. From Conditional on, a primitive can be applied to a tangent, and so
+// has a transpose rule.
+enum class Linearity : std::uint8_t {
+  Constant,  // Piecewise: every derivative is 0.
+  Nonlinear,
+  Conditional,    // Linear for some parameters or operands, which its rules tell apart.
+  InLastOperand,  // Linear in that one alone.
+  Multilinear,    // Linear in each alone.
+  Linear,         // Linear in all together.
+  Copy,           // Each element is one of the first operand's, which may have any dtype. The others are indices.
+};
 
 inline constexpr int variadic = -1;
 
-// What every primitive declares. There are no defaults, so leaving out its effect fails the build.
+// A primitive's row in the table of its family.
 struct Signature {
-  constexpr Signature(std::string_view its_name, int its_arity, Effect its_effect, Linearity its_linearity)
-      : name(its_name), arity(its_arity), effect(its_effect), linearity(its_linearity) {}
+  constexpr bool is_transposable() const { return linearity >= Linearity::Conditional; }
 
   std::string_view name;
   int arity;
@@ -33,34 +38,32 @@ struct Signature {
   Linearity linearity;
 };
 
-// parameters() ties all the fields: comparing, hashing and printing a primitive go through it.
-template <class P>
-concept PrimitiveStruct = requires(const P& primitive) {
-  { P::signature } -> std::convertible_to<Signature>;
-  primitive.parameters();
+// How many first and last axes all the operands and results share. Each position along them is a problem of its own.
+struct LoopAxes {
+  // The axes in between, of a tensor of this rank.
+  Axes core(std::int64_t rank) const { return axis_range(leading, rank - trailing); }
+
+  std::int64_t leading = 0, trailing = 0;
 };
 
-// A generalised ufunc, as in NumPy. It acts on the last `core_rank` axes of its first operand. The axes before those
-// lead every operand and result, and each position along them is a problem of its own. From that follow its batching
-// rule, its dim links, a dependence on all of one problem's elements and, unless it has a lowering, a kernel call.
+// A generalised ufunc, as in NumPy. Its batching rule, dim links, mask and dependence follow from its loop axes, and
+// compiled code calls its kernel unless it sets `has_lowering`. It gives those axes for a first operand of some rank,
+// and itself for operands with one more axis in front. `core_rank` says both, of one that acts on so many last axes.
 template <class P>
-concept Gufunc = PrimitiveStruct<P> && std::integral<decltype(P::core_rank)>;
+concept Gufunc = std::integral<decltype(P::core_rank)> || requires(const P& op, std::int64_t count) {
+  { op.loop_axes(count) } -> std::same_as<LoopAxes>;
+  { op.batched(count) } -> std::same_as<P>;
+};
+
+template <Gufunc P>
+LoopAxes loop_axes_of([[maybe_unused]] const P& op, std::int64_t rank) {
+  if constexpr (requires { P::core_rank; }) return {rank - P::core_rank};
+  else return op.loop_axes(rank);
+}
 
 template <class P, class... Ps>
 concept OneOf = (std::same_as<P, Ps> || ...);
 
 using TypeList = std::vector<TensorType>;
-
-// Calls rule(operands[0], operands[1], ...) for a primitive of fixed arity, and rule(operands) for a variadic one.
-template <PrimitiveStruct P, class Rule, class Operands>
-decltype(auto) spread_operands(const Rule& rule, const Operands& operands) {
-  if constexpr (P::signature.arity == variadic) {
-    return rule(operands);
-  } else {
-    return [&]<std::size_t... I>(std::index_sequence<I...>) -> decltype(auto) {
-      return rule(operands[I]...);
-    }(std::make_index_sequence<P::signature.arity>());
-  }
-}
 
 }  // namespace lamina::detail

@@ -14,10 +14,14 @@ namespace lamina::detail::scalar {
 template <class T>
 concept Number = requires(T x) { static_cast<double>(x); };
 
-inline float abs(float x) { return ::fabsf(x); }
-inline double abs(double x) { return ::fabs(x); }
-inline float sqrt(float x) { return ::sqrtf(x); }
-inline double sqrt(double x) { return ::sqrt(x); }
+template <Number T>
+T abs(T x) {
+  return static_cast<T>(::fabs(x));
+}
+template <Number T>
+T sqrt(T x) {
+  return static_cast<T>(::sqrt(x));
+}
 inline double log(double x) { return ::log(x); }
 inline double floor(double x) { return ::floor(x); }
 inline double in_float64(double x) { return x; }

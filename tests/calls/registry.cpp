@@ -244,9 +244,9 @@ class Registrar {
   void add_declared() {
 #include "declared_ops.inc"
 #define LAMINA_UNARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(LAMINA_OP(name, "input");)
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
 #define LAMINA_BINARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(LAMINA_OP(name, "input other");)
-#include "lamina/ops/binary_functions.def"
+#include "lamina/detail/binary_functions.def"
   }
 
   void add_wrapped() {

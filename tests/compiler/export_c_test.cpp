@@ -55,9 +55,9 @@ TEST_CASE("exported C has every floating-point function") {
     for (const auto op : {add, sub, mul, lm::div, lm::fmod, lm::pow, maximum, minimum, eq, ne, lt, le})
       out.push_back(op(column, x));
 #define LAMINA_UNARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(out.push_back(lm::name(x));)
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
 #define LAMINA_BINARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(out.push_back(lm::name(column, x));)
-#include "lamina/ops/binary_functions.def"
+#include "lamina/detail/binary_functions.def"
     out.push_back(polygamma(2, x));
     out.push_back(clamp(x, -1, 1));
     // These derivatives are functions of their own.

@@ -64,9 +64,9 @@ TEST_CASE("every public op has a row") {
   for (const auto& header : std::filesystem::directory_iterator(LAMINA_OP_HEADERS))
     if (header.path().extension() == ".hpp") declared.merge(declared_in(header.path()));
 #define LAMINA_UNARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(declared.insert(#name);)
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
 #define LAMINA_BINARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(declared.insert(#name);)
-#include "lamina/ops/binary_functions.def"
+#include "lamina/detail/binary_functions.def"
   std::set<std::string> covered;
   for (const Row& row : op_table()) covered.insert(row.op);
 

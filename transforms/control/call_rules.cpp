@@ -1,6 +1,5 @@
 // The rules of the primitives that just run their body: Checkpoint and CompiledCall. Each gives another of its kind.
 #include "lamina/detail/flat_control.hpp"
-#include "src/dispatch/repeats.hpp"
 #include "src/graph/simplify.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/call.hpp"
@@ -49,9 +48,7 @@ bool saves(const CompiledCall&, const Primitive& primitive) {
   return std::visit(
       []<class P>([[maybe_unused]] const P& op) {
         if constexpr (OneOf<P, Reduce, Cumulative, Scatter>) return op.combiner == Combiner::Sum;
-        else
-          return !ElementwisePrimitive<P> &&
-                 !OneOf<P, Fma, StopGradient, Reshape, Permute, Broadcast, SliceAxis, Assemble, Concat, Gather>;
+        else return !ElementwisePrimitive<P> && signature_v<P>.linearity < Linearity::Linear;
       },
       primitive);
 }

@@ -18,12 +18,13 @@ bool is_linear_in([[maybe_unused]] const P& op, const Flags& varies) {
   else if constexpr (std::same_as<P, Binary>)
     return op.fn == BinaryFn::Add || op.fn == BinaryFn::Sub ||
            (in_one && (op.fn == BinaryFn::Mul || op.fn == (varies[0] ? BinaryFn::Div : BinaryFn::Gate)));
-  else if constexpr (OneOf<P, Fma, MatMul>) return !varies[0] || !varies[1];
+  else if constexpr (std::same_as<P, Fma>) return !varies[0] || !varies[1];
+  else if constexpr (signature_v<P>.linearity == Linearity::Multilinear) return in_one;
   else if constexpr (std::same_as<P, MatrixExp>) return in_one && !varies[0];
-  else if constexpr (OneOf<P, TriangularSolve, Solve, DiagonalSylvester, Recurrence>) return in_one && varies.back();
+  else if constexpr (signature_v<P>.linearity == Linearity::InLastOperand) return in_one && varies.back();
   else if constexpr (OneOf<P, Reduce, Cumulative, Scatter>) return op.combiner == Combiner::Sum;
   else if constexpr (std::same_as<P, LinearCall>) return count_set(part_of(varies, op.backward->outputs.size())) == 0;
-  else return P::signature.linearity == Linearity::Linear;
+  else return signature_v<P>.is_transposable();
 }
 
 Degrees output_degrees(const Graph& graph, const Degrees& inputs);

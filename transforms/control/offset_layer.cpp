@@ -43,7 +43,7 @@ bool keeps_zeros(const Primitive& primitive, const Flags& vanishing) {
            (op->fn == BinaryFn::Div && vanishing[0]);
   if (std::holds_alternative<Fma>(primitive)) return true;
   if (const auto* op = std::get_if<CustomCall>(&primitive)) return op->function->recorded_value != nullptr;
-  return signature_of(primitive).linearity == Linearity::Linear && !std::holds_alternative<MatrixExp>(primitive);
+  return signature_of(primitive).is_transposable() && !std::holds_alternative<MatrixExp>(primitive);
 }
 
 // Whether the test of a loop depends on the flagged operands, so that it might never end on other values of them.

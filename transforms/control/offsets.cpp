@@ -12,8 +12,7 @@ namespace {
 // Whether a primitive is linear in its floating operands together. Any other is a multiple of each one, at best.
 bool is_sum(const Primitive& primitive) {
   if (const auto* op = std::get_if<Binary>(&primitive)) return op->fn == BinaryFn::Add || op->fn == BinaryFn::Sub;
-  return std::holds_alternative<Select>(primitive) || std::holds_alternative<Concat>(primitive) ||
-         std::holds_alternative<Assemble>(primitive) || std::holds_alternative<Scatter>(primitive);
+  return signature_of(primitive).linearity == Linearity::Linear || is_one_of<Scatter>(primitive);
 }
 
 Flags vanishing_outputs(const Graph& graph, const Flags& inputs) {

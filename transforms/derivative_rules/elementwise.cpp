@@ -2,19 +2,9 @@
 
 namespace lamina::detail {
 
-Dual jvp_rule(const Compare& op, const Dual& a, const Dual& b) { return {bind(op, a.primal, b.primal), {}}; }
-
-Dual jvp_rule(const Select& op, const Dual& condition, const Dual& if_true, const Dual& if_false) {
-  return {bind(op, condition.primal, if_true.primal, if_false.primal),
-          bind(op, condition.primal, if_true.tangent_or_zeros(), if_false.tangent_or_zeros())};
-}
-
 Dual jvp_rule(const Convert& op, const Dual& x) {
   return {bind(op, x.primal), is_floating(op.dtype) ? bind(op, *x.tangent) : Tangent()};
 }
-
-// It is bound again for the layers further out.
-Dual jvp_rule(const StopGradient& op, const Dual& x) { return {bind(op, x.primal), {}}; }
 
 Duals jvp_rule(const Check& op, const Duals& inputs) {
   bind_all(op, primals_of(inputs));

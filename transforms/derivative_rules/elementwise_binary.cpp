@@ -88,7 +88,7 @@ Tangent binary_tangent(const Binary& op, const Tensor& a, const Tensor& b, const
   switch (op.fn) {
 #define LAMINA_BINARY(Fn, name, exposure, value, tangent) \
   case Fn: return tangent;
-#include "lamina/ops/binary_functions.def"
+#include "lamina/detail/binary_functions.def"
     case And:
     case Or:
     case Xor:

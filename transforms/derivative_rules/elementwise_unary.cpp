@@ -15,7 +15,7 @@ Tangent unary_tangent(UnaryFn fn, const Tensor& x, const Tensor& y, const Tensor
   switch (fn) {
 #define LAMINA_UNARY(Fn, name, exposure, facts, value, tangent) \
   case Fn: return tangent;
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
     case Not: break;
   }
   return {};

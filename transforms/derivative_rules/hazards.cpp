@@ -9,8 +9,8 @@ Hazard hazard_in(const Primitive& primitive) {
   if (const auto* op = std::get_if<Binary>(&primitive))
     return op->fn == BinaryFn::Mul || op->fn == BinaryFn::Div ? Hazard::Slopes : Hazard::None;
   if (is_one_of<MatMul>(primitive)) return Hazard::Factors;
-  const bool moves_or_sums = is_one_of<Unary, Select, Convert, Reshape, Permute, Broadcast, SliceAxis, Assemble, Concat,
-                                       Reduce, Cumulative, Gather, Scatter>(primitive);
+  const bool moves_or_sums = signature_of(primitive).linearity >= Linearity::Linear ||
+                             is_one_of<Unary, Convert, Reduce, Cumulative, Scatter>(primitive);
   return moves_or_sums ? Hazard::None : Hazard::Slopes;
 }
 

@@ -14,10 +14,6 @@ Tensor read_elements(const Gather& op, const Shape& shape, const Tensor& index) 
 
 }  // namespace
 
-Dual jvp_rule(const Gather& op, const Dual& operand, const Dual& index) {
-  return {bind(op, operand.primal, index.primal), bind(op, *operand.tangent, index.primal)};
-}
-
 // Floats are only ever summed, which is linear in the operand and the updates together.
 Dual jvp_rule(const Scatter& op, const Dual& operand, const Dual& index, const Dual& updates) {
   Tensor result = bind(op, operand.primal, index.primal, updates.primal);

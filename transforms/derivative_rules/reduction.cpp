@@ -1,7 +1,5 @@
 #include "src/ops/reduction.hpp"
 
-#include <limits>
-
 #include "src/core/dtypes.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 
@@ -115,14 +113,6 @@ Dual jvp_rule(const Recurrence& op, const Dual& a, const Dual& b) {
   Tangent terms = b.tangent;
   if (a.tangent) terms = terms + Tangent(steps.at_targets(*a.tangent * steps.sources(y)));
   return {y, bind(op, a.primal, *terms)};
-}
-
-Dual jvp_rule(const ArgReduce& op, const Dual& x) { return {bind(op, x.primal), {}}; }
-
-Dual jvp_rule(const ArgSort& op, const Dual& x) { return {bind(op, x.primal), {}}; }
-
-Dual jvp_rule(const SearchSorted& op, const Dual& sorted, const Dual& values) {
-  return {bind(op, sorted.primal, values.primal), {}};
 }
 
 void transpose_rule(const Reduce& op, const Cotangent& ct, const Slot& x) {

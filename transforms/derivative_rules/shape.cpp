@@ -3,19 +3,6 @@
 #include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {
-namespace {
-
-template <PrimitiveStruct P>
-Dual bind_both(const P& op, const Dual& x) {
-  return {bind(op, x.primal), bind(op, *x.tangent)};
-}
-
-}  // namespace
-
-Dual jvp_rule(const Reshape& op, const Dual& x) { return bind_both(op, x); }
-Dual jvp_rule(const Permute& op, const Dual& x) { return bind_both(op, x); }
-Dual jvp_rule(const Broadcast& op, const Dual& x) { return bind_both(op, x); }
-Dual jvp_rule(const SliceAxis& op, const Dual& x) { return bind_both(op, x); }
 
 Dual jvp_rule(const Assemble& op, const Duals& parts) {
   Assemble perturbed{op.shape, {}};

@@ -13,7 +13,7 @@ namespace {
 
 // f(a r) = f(a) f(r)
 bool moves_elements(const Primitive& primitive) {
-  return is_one_of<Reshape, Permute, Broadcast, SliceAxis, Gather, Convert>(primitive);
+  return signature_of(primitive).linearity == Linearity::Copy || is_one_of<Convert>(primitive);
 }
 
 // How many of the first operands are factors of the result.

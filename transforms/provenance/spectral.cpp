@@ -88,9 +88,8 @@ class Step {
     if (!axis || shape[*axis] != n || result_ != replaced(shape, *axis, n * n)) return {};
     Region diagonal = whole_region(shape);
     diagonal[*axis].step = n + 1;
-    const auto parameters = [](const Span& span) { return span.parameters(); };
     const std::optional<Digits> batch = moved(tag(0)->layout.batch, shape, result_, axis_range(0, rank_of(shape)));
-    if (!batch || !std::ranges::equal(op.regions[0], diagonal, {}, parameters, parameters)) return {};
+    if (!batch || !std::ranges::equal(op.regions[0], diagonal)) return {};
     const std::int64_t stride = row_major_strides(result_)[*axis];
     return {Spectral{Vectors, tag(0)->source, {*batch, {{stride * n, n}, {stride, n}}}, false, 1}};
   }
@@ -112,7 +111,7 @@ class Step {
 
   template <PrimitiveStruct P>
   SpectralStep after(const P& /*op*/) const {
-    if constexpr (ElementwisePrimitive<P>) {
+    if constexpr (ElementwisePrimitive<P> && !OneOf<P, Fma, StopGradient>) {
       for (std::size_t i = 0; i < operands_.size(); ++i)
         if (tag(i) != nullptr && tag(i)->kind != Values) return {linear_in(i)};
       return {function_of_values()};

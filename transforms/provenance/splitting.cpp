@@ -35,8 +35,7 @@ bool keeps_apart(const Primitive& primitive, const Flags& is_derived) {
   if (const auto* op = std::get_if<Reduce>(&primitive)) return op->combiner == Combiner::Sum;
   if (const auto* op = std::get_if<Cumulative>(&primitive)) return op->combiner == Combiner::Sum;
   return applies(primitive, BinaryFn::Add, BinaryFn::Sub) || applies(primitive, UnaryFn::Neg) ||
-         is_one_of<Select, Convert, Reshape, Permute, Broadcast, SliceAxis, Assemble, Concat, Gather, Scatter>(
-             primitive);
+         signature_of(primitive).linearity >= Linearity::Linear || is_one_of<Convert, Scatter>(primitive);
 }
 
 bool computes_vectors(const Primitive& primitive) {
@@ -50,7 +49,7 @@ bool computes_vectors(const Primitive& primitive) {
 
 // `along` holds the operands with their splittings as tangents.
 Duals splittings_of_results(const ForwardLayer& layer, const Primitive& primitive, const Duals& along, Duals results) {
-  if (std::visit([]<class P>(const P&) { return P::signature.effect == Effect::None; }, primitive))
+  if (std::visit([]<class P>(const P&) { return signature_v<P>.effect == Effect::None; }, primitive))
     return layer.apply(primitive, along);
 
   // It must not run twice, so every result is taken to change if any operand does.

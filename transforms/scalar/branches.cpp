@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <exception>
 #include <range/v3/view/zip.hpp>
-#include <unordered_map>
 
 #include "lamina/creation.hpp"
 #include "lamina/detail/flat_control.hpp"

@@ -84,19 +84,23 @@ FactsList Dependence::apply(const Primitive& primitive, const FactsList& operand
   }
   return std::visit(
       [&]<class P>(const P& op) {
-        if constexpr (Gufunc<P>) return gufunc_rule(primitive, operands, P::core_rank);
+        if constexpr (signature_v<P>.linearity == Linearity::Copy && signature_v<P>.arity == 1)
+          return as_list(bind(op, operands[0].sets));
+        else if constexpr (Gufunc<P>)
+          return gufunc_rule(primitive, operands, loop_axes_of(op, operands[0].sets.ndim()));
         else return as_list(spread_operands<P>([&](const auto&... each) { return this->rule(op, each...); }, operands));
       },
       primitive);
 }
 
 // Every result depends on all of its example's operands.
-FactsList Dependence::gufunc_rule(const Primitive& primitive, const FactsList& operands, std::int64_t core_rank) {
-  const Tensor all = mixture_by_example(operands, operands[0].sets.ndim() - core_rank);
+FactsList Dependence::gufunc_rule(const Primitive& primitive, const FactsList& operands, LoopAxes loops) {
+  const Tensor all = mixture_by_example(operands, loops);
   TypeList types;
   for (const Facts& operand : operands) types.push_back(type_of(operand.sets));
   FactsList results;
-  for (const TensorType& type : result_types(primitive, types)) results.push_back({spread_over(all, type.shape)});
+  for (const TensorType& type : result_types(primitive, types))
+    results.push_back({unreduce(all, type.shape, loops.core(rank_of(type.shape)))});
   return results;
 }
 
@@ -127,10 +131,10 @@ Tensor Dependence::sums_along(const Tensor& x, const Axes& axes) {
   return result;
 }
 
-Tensor Dependence::mixture_by_example(const FactsList& operands, std::int64_t batch_rank) {
-  Tensor all = same_set(sublist(operands[0].sets.shape(), 0, batch_rank), independent);
-  for (const Facts& operand : operands)
-    all = sums(all, sums_along(operand.sets, axis_range(batch_rank, operand.sets.ndim())));
+Tensor Dependence::mixture_by_example(const FactsList& operands, LoopAxes loops) {
+  const auto total = [&](const Facts& x) { return sums_along(x.sets, loops.core(x.sets.ndim())); };
+  Tensor all = maybe_nonzero(total(operands[0]));
+  for (const Facts& operand : std::span(operands).subspan(1)) all = sums(all, total(operand));
   return all;
 }
 

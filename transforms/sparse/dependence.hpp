@@ -34,11 +34,11 @@ class Dependence {
  private:
   FactsList apply(const Primitive& primitive, const FactsList& operands);
 
-#define LAMINA_DECLARE(P, operands, results) \
+#define LAMINA_DECLARE(P, name, operands, results, ...) \
   LAMINA_RESULTS_##results(Tensor, FactsList) rule(const P& LAMINA_OPERANDS_##operands(Facts, FactsList));
   LAMINA_PRIMITIVES(LAMINA_DECLARE)
 #undef LAMINA_DECLARE
-  FactsList gufunc_rule(const Primitive& primitive, const FactsList& operands, std::int64_t core_rank);
+  FactsList gufunc_rule(const Primitive& primitive, const FactsList& operands, LoopAxes loops);
 
   // The next three work element by element, as their namesakes in InputSets.
   Tensor sums(const Tensor& a, const Tensor& b);
@@ -46,8 +46,8 @@ class Dependence {
   Tensor mixtures(const Tensor& a, const Tensor& b);
   // It drops the axes, which ascend.
   Tensor sums_along(const Tensor& x, const Axes& axes);
-  // For each position along the first axes, the mixture of all that the operands have there.
-  Tensor mixture_by_example(const FactsList& operands, std::int64_t batch_rank);
+  // For each position along the loop axes, the mixture of all that the operands have there.
+  Tensor mixture_by_example(const FactsList& operands, LoopAxes loops);
   Tensor running_sums(const Tensor& x, std::int64_t axis, bool reverse);
   // Adds the terms to the elements of `totals` at these row-major positions.
   void add_at(const Tensor& totals, const Tensor& positions, const Tensor& terms);

@@ -1,7 +1,6 @@
 // Moves a gather from a graph's output towards its inputs, until it meets constants, where it costs nothing.
 #include "transforms/sparse/picking.hpp"
 
-#include <cstdlib>
 #include <numeric>
 #include <optional>
 #include <range/v3/view/zip.hpp>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -121,9 +122,7 @@ struct Selection {
   static constexpr std::array<std::size_t, sizeof...(I)> positions{I...};
 
   static constexpr std::size_t place_of(std::size_t argument) {
-    std::size_t place = 0;
-    while (place < positions.size() && positions[place] != argument) ++place;
-    return place;
+    return static_cast<std::size_t>(std::ranges::find(positions, argument) - positions.begin());
   }
 
   template <Outputs outputs, class F, class... Args>

@@ -12,10 +12,10 @@ namespace lamina {
 // sqrt, exp, log, sin, tanh, sigmoid, erf and the like have a row each in the first table, and atan2, hypot, copysign
 // and the like in the second.
 #define LAMINA_UNARY(Fn, name, exposure, ...) LAMINA_IF_OP_##exposure(Tensor name(const Tensor& input);)
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
 #define LAMINA_BINARY(Fn, name, exposure, ...) \
   LAMINA_IF_OP_##exposure(Tensor name(const Operand& input, const Operand& other);)
-#include "lamina/ops/binary_functions.def"
+#include "lamina/detail/binary_functions.def"
 
 Tensor abs(const Tensor& input);
 Tensor neg(const Tensor& input);

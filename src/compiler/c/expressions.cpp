@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "src/compiler/ir/bits.hpp"
+#include "src/core/bits.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler::c {
@@ -45,7 +45,7 @@ std::string unary(UnaryFn function, DType dtype, std::string_view x) {
   switch (function) {
 #define LAMINA_UNARY(Fn, name, exposure, facts, value, tangent) \
   case Fn: return instantiated(#value, dtype, x);
-#include "lamina/ops/unary_functions.def"
+#include "lamina/detail/unary_functions.def"
     case Not: break;
   }
   return text("{}{}", dtype == boolean ? '!' : '~', x);
@@ -113,7 +113,7 @@ std::string binary(BinaryFn function, DType dtype, std::string_view a, std::stri
   switch (function) {
 #define LAMINA_BINARY(Fn, name, exposure, value, tangent) \
   case Fn: return instantiated(#value, dtype, a, b);
-#include "lamina/ops/binary_functions.def"
+#include "lamina/detail/binary_functions.def"
     case And: return text("{} & {}", a, b);
     case Or: return text("{} | {}", a, b);
     case Xor: return text("{} ^ {}", a, b);

@@ -5,7 +5,7 @@
 #include "src/compiler/c/definitions.hpp"
 #include "src/compiler/c/expressions.hpp"
 #include "src/compiler/c/steps.hpp"
-#include "src/compiler/ir/bits.hpp"
+#include "src/core/bits.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
 

@@ -32,7 +32,10 @@ To with_bits_of(From value) {
   return both.to;
 }
 
-inline void add_atomically(double* place, double term) { atomicAdd(place, term); }
+template <class T>
+void add_atomically(T* place, decltype(T()) term) {
+  atomicAdd(place, term);
+}
 inline void add_atomically(int32_t* place, int32_t term) { atomicAdd((uint32_t*)place, uint32_t(term)); }
 inline void add_atomically(int64_t* place, int64_t term) { atomicAdd((uint64_t*)place, uint64_t(term)); }
 

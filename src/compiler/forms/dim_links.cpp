@@ -18,7 +18,8 @@ class NodeLinker {
     for (std::size_t i = 0; i < graphs_.size(); ++i) bases_.push_back(add_graph(all, *graphs_[i], bodies[i]));
   }
 
-  template <OneOf<Unary, Binary, Compare, Select, Fma, Convert, StopGradient, DiagonalSylvester> P>
+  template <PrimitiveStruct P>
+    requires ElementwisePrimitive<P> || std::same_as<P, DiagonalSylvester>
   void operator()(const P&) {
     for (std::size_t i = std::same_as<P, DiagonalSylvester> ? 2 : 0; i < in_.size(); ++i) link_all(out_, in_[i]);
     loop_over(out_);
@@ -70,12 +71,10 @@ class NodeLinker {
     for (const std::int64_t dim : op.axes) mark_indexed(in_[0], dim);
     loop_over(in_[0]);
   }
-  template <OneOf<ArgReduce, Cumulative, Recurrence, ArgSort> P>
-  void operator()(const P& op) {
-    for (const Id input : in_) link_around(input, op.axis, out_, std::same_as<P, ArgReduce> ? 0 : 1);
-    if (rank(out_) == rank(in_.back())) link(out_, op.axis, in_.back(), op.axis, 1);
-    loop_over(in_.back());
-  }
+  void operator()(const ArgReduce& op) { link_lines(op.axis); }
+  void operator()(const Cumulative& op) { link_lines(op.axis); }
+  void operator()(const Recurrence& op) { link_lines(op.axis); }
+  void operator()(const ArgSort& op) { link_lines(op.axis); }
   void operator()(const SearchSorted&) {
     link_all(out_, in_[1]);
     link(out_, 0, in_[0], 0, rank(out_) - 1);
@@ -101,11 +100,15 @@ class NodeLinker {
   }
 
   template <Gufunc P>
-  void operator()(const P&) {
-    const std::int64_t batch = rank(in_[0]) - P::core_rank;
-    for (const Id input : in_) link(in_[0], 0, input, 0, batch);
-    for (Id i = 0; i < results_; ++i) link(out_ + i, 0, in_[0], 0, batch);
-    all_.indexed.push_back({in_[0], batch, batch + P::core_rank});
+  void operator()(const P& op) {
+    const LoopAxes loops = loop_axes_of(op, rank(in_[0]));
+    const auto link_loops = [&](Id a, Id b) {
+      link(a, 0, b, 0, loops.leading);
+      link(a, rank(a) - loops.trailing, b, rank(b) - loops.trailing, loops.trailing);
+    };
+    for (const Id input : in_) link_loops(in_[0], input);
+    for (Id i = 0; i < results_; ++i) link_loops(out_ + i, in_[0]);
+    all_.indexed.push_back({in_[0], loops.leading, rank(in_[0]) - loops.trailing});
   }
   template <OneOf<SwapRows, TriangularSolve, Solve> P>
   void operator()(const P&) {
@@ -158,6 +161,13 @@ class NodeLinker {
     link(a, 0, b, 0, dim);
     link(a, dim + 1, b, dim + replacements, rank(a) - dim - 1);
     mark_indexed(a, dim);
+  }
+  // For an op that works along one dim, which it may drop.
+  void link_lines(std::int64_t dim) {
+    const bool is_kept = rank(out_) == rank(in_.back());
+    for (const Id input : in_) link_around(input, dim, out_, is_kept ? 1 : 0);
+    if (is_kept) link(out_, dim, in_.back(), dim, 1);
+    loop_over(in_.back());
   }
   void link_gathered(Id table, Id gathered, std::int64_t axis, std::int64_t batch_rank) {
     const Id index = in_[1];

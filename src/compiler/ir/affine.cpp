@@ -11,15 +11,6 @@ Axes united(const Axes& a, const Axes& b) {
   return all;
 }
 
-Axes without(const Axes& axes, const Axes& removed) {
-  Axes rest;
-  for (const Axis axis : axes)
-    if (!contains(removed, axis)) rest.push_back(axis);
-  return rest;
-}
-
-Axes common(const Axes& axes, const Axes& others) { return without(axes, without(axes, others)); }
-
 bool has_any(const Axes& axes, const Axes& wanted) {
   return std::ranges::any_of(wanted, [&](Axis axis) { return contains(axes, axis); });
 }

@@ -11,9 +11,6 @@ namespace lamina::detail::compiler {
 using Axis = std::int64_t;
 
 Axes united(const Axes& a, const Axes& b);
-Axes without(const Axes& axes, const Axes& removed);
-// Those of `axes` that are also among the others.
-Axes common(const Axes& axes, const Axes& others);
 bool has_any(const Axes& axes, const Axes& wanted);
 
 struct Term {

@@ -2,8 +2,8 @@
 // keeps every bit of the result.
 #include <cmath>
 
-#include "src/compiler/ir/bits.hpp"
 #include "src/compiler/ir/builder.hpp"
+#include "src/core/bits.hpp"
 #include "src/scalar/threefry.hpp"
 
 namespace lamina::detail::compiler {

@@ -1,8 +1,8 @@
 // Items that touch memory, and value numbering. The arithmetic is in algebra.cpp.
 #include "src/compiler/ir/builder.hpp"
 
-#include "src/compiler/ir/bits.hpp"
 #include "src/compiler/ir/elements.hpp"
+#include "src/core/bits.hpp"
 #include "src/graph/identity.hpp"
 
 namespace lamina::detail::compiler {

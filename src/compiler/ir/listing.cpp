@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "src/compiler/ir/bits.hpp"
+#include "src/core/bits.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler {
@@ -13,10 +13,6 @@ std::string comma_separated(const List& list, const Name& name) {
   std::string out;
   for (const auto& each : list) out += (out.empty() ? "" : ", ") + name(each);
   return out;
-}
-
-std::string number_text(std::uint64_t bits, DType dtype) {
-  return with_element_type(dtype, [&]<class T>() { return text("{}", from_bits<T>(bits)); });
 }
 
 class Lister {

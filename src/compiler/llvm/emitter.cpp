@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "src/compiler/ir/bits.hpp"
+#include "src/core/bits.hpp"
 #include "src/core/dense.hpp"
 
 namespace lamina::detail::compiler {

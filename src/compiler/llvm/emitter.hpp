@@ -3,7 +3,6 @@
 #include <llvm-c/Core.h>
 
 #include <map>
-#include <span>
 #include <string_view>
 #include <vector>
 

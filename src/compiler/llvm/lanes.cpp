@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "src/compiler/ir/bits.hpp"
+#include "src/core/bits.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 

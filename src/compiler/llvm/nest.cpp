@@ -92,10 +92,9 @@ class NestPrinter {
       const Instruction& sum = nest_.code[i];
       dynamic_terms(i);
       sums_[i] = e_.variable(e_.type(sum.dtype, width_));
-      Value identity = e_.constant(identity_bits(BinaryFn{sum.function}, sum.dtype), sum.dtype);
       // Unlike 0, -0 leaves even the sign of a zero in memory alone.
-      if (BinaryFn{sum.function} == BinaryFn::Add && is_floating(sum.dtype) && !overwrites(i))
-        identity = LLVMBuildFNeg(e_.builder, identity, "");
+      const auto bits_of_identity = overwrites(i) ? identity_bits : exact_identity_bits;
+      Value identity = e_.constant(bits_of_identity(BinaryFn{sum.function}, sum.dtype), sum.dtype);
       LLVMBuildStore(e_.builder, e_.broadcast(identity, width_), sums_[i]);
     }
     emit_loop(level);

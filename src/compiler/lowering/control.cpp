@@ -79,6 +79,15 @@ ArrayList Lowering::lower(const Checkpoint& op, const Operation& at) {
   return branch(at, b.constant(true, boolean), at.inputs);
 }
 
+ArrayList Lowering::lower(const CompiledCall& op, const Operation& at) {
+  return run(*op.body, at.body_forms(), at.inputs);
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+ArrayList Lowering::lower(const Root&, const Operation& at) { return {at.inputs[1]}; }
+
+ArrayList Lowering::lower(const External&, const Operation& at) { return call(at); }
+
 ArrayList Lowering::lower(const CustomCall& op, const Operation& at) {
   return run(*op.function->recorded_value, at.body_forms(), at.inputs);
 }

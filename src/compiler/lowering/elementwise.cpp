@@ -43,6 +43,7 @@ ArrayList Lowering::lower(const Convert& op, const Operation& at) {
   return map(at, [&](const Id* x) { return b.convert(x[0], op.dtype); });
 }
 
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
 ArrayList Lowering::lower(const StopGradient&, const Operation& at) { return at.inputs; }
 
 // An instruction for each fibre that may be the first to fail. Only the library can word an error, and needs the

@@ -1,5 +1,5 @@
-#include "src/compiler/ir/bits.hpp"
 #include "src/compiler/lowering/lowering.hpp"
+#include "src/core/bits.hpp"
 #include "src/core/lists.hpp"
 
 namespace lamina::detail::compiler {

@@ -18,8 +18,11 @@ ArrayList Lowering::run(const Graph& graph, const Forms& forms, const ArrayList&
   };
   for (const Node& node : graph.nodes) {
     const Operation operation{graph, forms, node, values_of(node.inputs)};
-    const ArrayList results = std::visit([&](const auto& op) { return this->lower(op, operation); }, node.primitive);
-    std::ranges::copy(results, values.begin() + node.first_output);
+    const auto lower_or_call = [&]<class P>([[maybe_unused]] const P& op) {
+      if constexpr (Gufunc<P> && !requires { requires P::has_lowering; }) return call(operation);
+      else return this->lower(op, operation);
+    };
+    std::ranges::copy(std::visit(lower_or_call, node.primitive), values.begin() + node.first_output);
   }
   return values_of(graph.outputs);
 }

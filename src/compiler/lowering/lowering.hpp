@@ -39,33 +39,18 @@ class Lowering {
   Arrays arrays{b};
 
  private:
+  // Each is defined in the file of its family, but for a Gufunc that does not set `has_lowering`.
+#define LAMINA_DECLARE(P, ...) ArrayList lower(const P& op, const Operation& at);
+  LAMINA_PRIMITIVES(LAMINA_DECLARE)
+#undef LAMINA_DECLARE
+
   // elementwise.cpp
-  ArrayList lower(const Unary& op, const Operation& at);
-  ArrayList lower(const Binary& op, const Operation& at);
-  ArrayList lower(const Compare& op, const Operation& at);
-  ArrayList lower(const Select& op, const Operation& at);
-  ArrayList lower(const Fma& op, const Operation& at);
-  ArrayList lower(const Convert& op, const Operation& at);
-  static ArrayList lower(const StopGradient& op, const Operation& at);
-  ArrayList lower(const Check& op, const Operation& at);
   ArrayList map(const Operation& at, FunctionRef<Id(const Id*)> element);
 
   // shape.cpp
-  ArrayList lower(const Reshape& op, const Operation& at);
-  ArrayList lower(const Permute& op, const Operation& at);
-  ArrayList lower(const Broadcast& op, const Operation& at);
-  ArrayList lower(const SliceAxis& op, const Operation& at);
-  ArrayList lower(const Assemble& op, const Operation& at);
-  ArrayList lower(const Concat& op, const Operation& at);
   Array assemble_in_memory(const Operation& at, const std::vector<Region>& regions, bool fills_all);
 
   // reduction.cpp
-  ArrayList lower(const Reduce& op, const Operation& at);
-  ArrayList lower(const ArgReduce& op, const Operation& at);
-  ArrayList lower(const Cumulative& op, const Operation& at);
-  ArrayList lower(const Recurrence& op, const Operation& at);
-  ArrayList lower(const ArgSort& op, const Operation& at);
-  ArrayList lower(const SearchSorted& op, const Operation& at);
   Id combine(BinaryFn fn, const std::vector<Id>& terms, const Axes& axes, DType dtype);
   Id combine(Combiner combiner, std::vector<Id> terms, const Axes& axes, DType dtype);
   // The eager op whose accuracy a sum must have.
@@ -76,35 +61,14 @@ class Lowering {
   ArrayList prefix_scan(const Operation& at, std::int64_t dim, bool reverse, DType state, ScanStep next);
 
   // indexing.cpp
-  ArrayList lower(const Gather& op, const Operation& at);
-  ArrayList lower(const Scatter& op, const Operation& at);
   Id clamped(Id index, std::int64_t size);
   Id element_at(const Array& table, Positions positions, std::int64_t dim, Id index);
 
   // products.cpp
-  ArrayList lower(const MatMul& op, const Operation& at);
   std::optional<Id> special_product(Id left, Id right, const Axes& summed, Summed how);
   std::optional<Id> library_product(Id left, Id right, const Axes& summed);
 
-  // linalg.cpp
-  ArrayList lower(const Cholesky& op, const Operation& at);
-  ArrayList lower(const Lu& op, const Operation& at);
-  ArrayList lower(const SwapRows& op, const Operation& at);
-  ArrayList lower(const TriangularSolve& op, const Operation& at);
-  ArrayList lower(const Solve& op, const Operation& at);
-  ArrayList lower(const Determinant& op, const Operation& at);
-  ArrayList lower(const DiagonalSylvester& op, const Operation& at);
-
   // control.cpp
-  ArrayList lower(const Cond& op, const Operation& at);
-  ArrayList lower(const Scan& op, const Operation& at);
-  ArrayList lower(const While& op, const Operation& at);
-  ArrayList lower(const Checkpoint& op, const Operation& at);
-  ArrayList lower(const CompiledCall& op, const Operation& at) { return run(*op.body, at.body_forms(), at.inputs); }
-  ArrayList lower(const CustomCall& op, const Operation& at);
-  ArrayList lower(const LinearCall& op, const Operation& at);
-  static ArrayList lower(const Root&, const Operation& at) { return {at.inputs[1]}; }
-  ArrayList lower(const External&, const Operation& at) { return call(at); }
   ArrayList branch(const Operation& at, Id condition, const ArrayList& operands);
   Id add_scope(bool is_branch);
   Loop new_loop(std::int64_t steps, Id body);
@@ -112,11 +76,6 @@ class Lowering {
   // Before the first step, both names of each carry, which has the parity as its first dim.
   std::pair<ArrayList, ArrayList> start_carries(const Operation& at, const Graph& body, std::size_t count);
   Array row(const Array& array, const Position& position, const Form& form);
-
-  template <Gufunc P>
-  ArrayList lower(const P&, const Operation& at) {
-    return call(at);
-  }
 
   // lowering.cpp
   ArrayList call(const Operation& at);

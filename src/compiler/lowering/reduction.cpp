@@ -1,8 +1,8 @@
 #include <cmath>
 #include <range/v3/view/zip.hpp>
 
-#include "src/compiler/ir/bits.hpp"
 #include "src/compiler/lowering/lowering.hpp"
+#include "src/core/bits.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler {
@@ -67,9 +67,10 @@ Id Lowering::combine(Combiner combiner, std::vector<Id> terms, const Axes& axes,
   }
   // Scaling by a power of two keeps the squares in range. The largest element is only sure to exceed size / n.
   if (combiner == Combiner::Norm) {
-    const double large = per_precision(dtype, 0x1p60, 0x1p450);
-    const double small = per_precision(dtype, 0x1p-20, 0x1p-450);
-    const double factor = per_precision(dtype, 0x1p80, 0x1p600);
+    const int range = traits_of(dtype).max_exponent;
+    const double large = std::ldexp(1.0, range * 15 / 32);  // Its square is just within the range.
+    const double factor = std::ldexp(1.0, range * 5 / 8);
+    const double small = large / factor;
     const Id size = over(BinaryFn::Add, [&](Id x) { return b.unary(UnaryFn::Abs, x); });
     const auto by_size = [&](double if_small) {
       return b.select(b.less(number(large), size), number(1 / if_small),

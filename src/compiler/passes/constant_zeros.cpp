@@ -237,8 +237,8 @@ void specialise_nests(Block& block, Schedule& schedule, std::int64_t vector_byte
 
 Schedule skip_constant_zeros(Schedule schedule, const Target& target) {
   for_each_nest(schedule.steps, [&](Nest& nest, const Tiles*) {
-    for (const DType dtype : {boolean, float32, float64})  // The narrowest are the quickest to test.
-      if (nest.seeds.empty()) nest.seeds = sparse_seeds(nest, schedule, dtype);
+    for (const DTypeTraits& row : dtype_table)  // The narrowest are the quickest to test.
+      if (nest.seeds.empty() && !is_integer(row.dtype)) nest.seeds = sparse_seeds(nest, schedule, row.dtype);
   });
   specialise_nests(schedule.steps, schedule, target.vector_bytes);
   return schedule;

@@ -1,4 +1,3 @@
-#include <unordered_map>
 
 #include "src/compiler/passes/passes.hpp"
 #include "src/compiler/passes/slices.hpp"

@@ -25,9 +25,6 @@ struct ElementKernel {
 class KernelsByDType {
  public:
   [[gnu::always_inline]] ElementKernel& operator[](DType dtype) { return kernels_[static_cast<std::size_t>(dtype)]; }
-  [[gnu::always_inline]] const ElementKernel& operator[](DType dtype) const {
-    return kernels_[static_cast<std::size_t>(dtype)];
-  }
 
  private:
   ElementKernel kernels_[dtype_count];
@@ -39,16 +36,15 @@ class ElementKernels {
   [[gnu::always_inline]] KernelsByDType& operator[](BinaryFn fn) { return binary_[static_cast<std::size_t>(fn)]; }
   [[gnu::always_inline]] KernelsByDType& operator[](Comparison fn) { return compare_[static_cast<std::size_t>(fn)]; }
   [[gnu::always_inline]] KernelsByDType& convert_to(DType dtype) { return convert_[static_cast<std::size_t>(dtype)]; }
-  [[gnu::always_inline]] KernelsByDType& select() { return select_; }
-  [[gnu::always_inline]] KernelsByDType& fma() { return fma_; }
-  [[gnu::always_inline]] KernelsByDType& sine_and_cosine() { return sine_and_cosine_; }  // Just a vector function.
+
+  KernelsByDType select, fma;
+  KernelsByDType sine_and_cosine;  // Just a vector function.
 
  private:
   KernelsByDType unary_[unary_fn_count];
   KernelsByDType binary_[binary_fn_count];
   KernelsByDType compare_[comparison_count];
   KernelsByDType convert_[dtype_count];
-  KernelsByDType select_, fma_, sine_and_cosine_;
 };
 
 // Arithmetic, logic and copies, whose results are the same on every processor.

@@ -160,7 +160,7 @@ void add_common(ElementKernels& kernels) {
   set_binary<T, bool>(kernels[Comparison::Ne], [](S a, S b) { return a != b; });
   set_binary<T, bool>(kernels[Comparison::Lt], [](S a, S b) { return a < b; });
   set_binary<T, bool>(kernels[Comparison::Le], [](S a, S b) { return a <= b; });
-  kernels.select()[dtype_of<T>].loop = select_loop<S>;
+  kernels.select[dtype_of<T>].loop = select_loop<S>;
   for_each_element_type([&]<class To>() { add_conversion<To, T>(kernels); });
 }
 

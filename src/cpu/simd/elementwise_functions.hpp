@@ -11,27 +11,27 @@
 namespace lamina::detail::host {
 namespace {  // NOLINT(misc-anonymous-namespace-in-header): each instruction set needs its own copy.
 
-template <Vector V>
+template <FloatVector V>
 using Limits = std::numeric_limits<Lane<V>>;
 
-template <Vector V>
+template <FloatVector V>
 constexpr int fraction_bits = Limits<V>::digits - 1;
 
-template <Vector V>
+template <FloatVector V>
 constexpr Lane<V> infinity = Limits<V>::infinity();
 
 // From here up every number is whole.
-template <Vector V>
+template <FloatVector V>
 constexpr Lane<V> first_without_fraction = per_type<V>(0x1p52, 0x1p23);
 
 // log 2 in two parts. The first is short, so its product with an exponent is exact.
-template <Vector V>
+template <FloatVector V>
 constexpr Lane<V> ln2_high = per_type<V>(0x1.62e42fefp-1, 0x1.62e4p-1);  // NOLINT(modernize-use-std-numbers)
-template <Vector V>
+template <FloatVector V>
 constexpr Lane<V> ln2_low = per_type<V>(0x1.473de6af278edp-34, 0x1.7f7d1cp-20);
 
 // The high even and odd terms are summed apart, which halves the chain of dependent steps.
-template <Vector V, std::size_t size>
+template <FloatVector V, std::size_t size>
 V polynomial(V x, const Lane<V> (&c)[size]) {
   static_assert(size >= 4);
   const V square = x * x;
@@ -41,37 +41,37 @@ V polynomial(V x, const Lane<V> (&c)[size]) {
   return ((chains[size % 2] * x + chains[1 - size % 2]) * x + c[1]) * x + c[0];
 }
 
-template <Vector V, std::size_t m, std::size_t n>
+template <FloatVector V, std::size_t m, std::size_t n>
 V polynomial(V x, const double (&for_double)[m], const float (&for_float)[n]) {
   if constexpr (std::is_same_v<V, Doubles>) return polynomial(x, for_double);
   else return polynomial(x, for_float);
 }
 
 // One-sided clamps that leave NaN alone.
-template <Vector V>
+template <FloatVector V>
 V at_most(V x, Lane<V> high) {
   return high < x ? high : x;
 }
 
-template <Vector V>
+template <FloatVector V>
 V at_least(V x, Lane<V> low) {
   return x < low ? low : x;
 }
 
-template <Vector V>
+template <FloatVector V>
 V round(V x) {
   constexpr Lane<V> shift = first_without_fraction<V>;
   return abs(x) < shift ? copysign(abs(x) + shift - shift, x) : x;
 }
 
-template <Vector V>
+template <FloatVector V>
 V floor(V x) {
   const V nearest = round(x);
   return nearest > x ? nearest - 1 : nearest;
 }
 
 // x 2^n, for a whole n within twice the range of exponents.
-template <Vector V>
+template <FloatVector V>
 V scale(V x, V n) {
 #ifdef __AVX512F__
   if constexpr (std::is_same_v<V, Doubles>) return _mm512_maskz_scalef_pd(0xFF, x, n);
@@ -86,44 +86,44 @@ V scale(V x, V n) {
 }
 
 // exp(high + low) = 2^exponent (1 + excess)
-template <Vector V>
+template <FloatVector V>
 struct Exponential {
   V exponent, excess;
 };
 
 // Past this, exp is 0 or infinite.
-template <Vector V>
+template <FloatVector V>
 constexpr Lane<V> exp_range = per_type<V>(750, 105);
 
-template <Vector V>
+template <FloatVector V>
 V nearest_small(V x) {
   constexpr Lane<V> shift = Lane<V>{1.5} * first_without_fraction<V>;
   return x + shift - shift;
 }
 
-template <Vector V>
+template <FloatVector V>
 V expm1_near_zero(V r) {
   return r + r * r * polynomial(r, coefficients::exp_double, coefficients::exp_float);
 }
 
-template <Vector V>
+template <FloatVector V>
 Exponential<V> exponential(V high, V low) {
   const V n = nearest_small((high + low) * std::numbers::log2e_v<Lane<V>>);
   return {n, expm1_near_zero((high - n * ln2_high<V>)+(low - n * ln2_low<V>))};
 }
 
-template <Vector V>
+template <FloatVector V>
 Exponential<V> exponential(V x) {
   return exponential(x, -V{});  // Adding -0 changes nothing, so the compiler drops it.
 }
 
-template <Vector V>
+template <FloatVector V>
 V exp(V x) {
   const auto [n, excess] = exponential(at_least(at_most(x, exp_range<V>), -exp_range<V>));
   return scale(1 + excess, n);
 }
 
-template <Vector V>
+template <FloatVector V>
 V exp2(V x) {
   constexpr Lane<V> range = per_type<V>(1100, 160);
   x = at_least(at_most(x, range), -range);
@@ -132,13 +132,13 @@ V exp2(V x) {
 }
 
 // 2^n (1 - 2^-n + excess)
-template <Vector V>
+template <FloatVector V>
 V expm1(V x) {
   const auto [n, excess] = exponential(at_least(at_most(x, exp_range<V>), Lane<V>{-40}));
   return copysign(scale(1 - scale(broadcast<V>(1), -n) + excess, n), x);
 }
 
-template <Vector V>
+template <FloatVector V>
 V tanh(V x) {
   const auto [n, excess] = exponential(at_most(2 * abs(x), Lane<V>{40}));
   const V power = scale(broadcast<V>(1), n);
@@ -147,32 +147,32 @@ V tanh(V x) {
 }
 
 // exp(x) / 2, which is finite a little further than exp.
-template <Vector V>
+template <FloatVector V>
 V half_exp(V x) {
   const auto [n, excess] = exponential(at_most(x, exp_range<V>));
   return scale(1 + excess, n - 1);
 }
 
-template <Vector V>
+template <FloatVector V>
 V cosh(V x) {
   const V half = half_exp(abs(x));
   return half + Lane<V>{0.25} / half;
 }
 
-template <Vector V>
+template <FloatVector V>
 V sigmoid(V x) {
   const V e = exp(-abs(x));
   return (x < 0 ? e : 1) / (1 + e);
 }
 
-template <Vector V>
+template <FloatVector V>
 V sech_squared(V x) {
   const V e = exp(-2 * abs(x));
   return 4 * e / (1 + e * (2 + e));
 }
 
 // log(x) + correction, where the correction is within the rounding of x.
-template <Vector V>
+template <FloatVector V>
 V corrected_log(V x, V correction) {
   // x = 2^n (1 + f), with 1 + f between the roots of 1/2 and 2.
   constexpr Lane<V> smallest_normal = Limits<V>::min();
@@ -197,18 +197,18 @@ V corrected_log(V x, V correction) {
   return x == infinity<V> ? x : unless_huge;
 }
 
-template <Vector V>
+template <FloatVector V>
 V log(V x) {
   return corrected_log(x, -V{});
 }
 
-template <Vector V>
+template <FloatVector V>
 V log1p(V x) {
   const V sum = 1 + x;
   return sum == 1 ? x : corrected_log(sum, (x - (sum - 1)) / sum);
 }
 
-template <Vector V>
+template <FloatVector V>
 V logaddexp(V a, V b) {
   const V gap = a == b ? V{} : -abs(a - b);  // Equal infinities are no distance apart.
   return max(a, b) + log1p(exp(gap));
@@ -216,7 +216,7 @@ V logaddexp(V a, V b) {
 
 #if defined(__FMA__) || defined(__aarch64__)
 // sin(x + quarter_turns pi / 2) for a moderate x. With pi / 2 in three parts, x = n pi / 2 + r + rest.
-template <Vector V>
+template <FloatVector V>
 V turned_sine(V x, int quarter_turns) {
   constexpr Lane<V> shift = Lane<V>{1.5} * first_without_fraction<V>;
   const V shifted = x * (2 * std::numbers::inv_pi_v<Lane<V>>)+shift;
@@ -237,13 +237,13 @@ V turned_sine(V x, int quarter_turns) {
 
 #endif
 
-template <Vector V>
+template <FloatVector V>
 struct SineAndCosine {
   V sine, cosine;
 };
 
 // Where only one is used, the compiler drops most of the other.
-template <Vector V>
+template <FloatVector V>
 SineAndCosine<V> sin_and_cos(V x) {
 #if defined(__FMA__) || defined(__aarch64__)
   const SineAndCosine<V> near{x == 0 ? x : turned_sine(x, 0), turned_sine(x, 1)};
@@ -257,13 +257,13 @@ SineAndCosine<V> sin_and_cos(V x) {
 }
 
 // For |x| <= 1.
-template <Vector V>
+template <FloatVector V>
 V erf_near_zero(V x) {
   return x * polynomial(x * x, coefficients::erf_double, coefficients::erf_float);
 }
 
 // For x >= 0.5.
-template <Vector V>
+template <FloatVector V>
 V erfc_tail(V x) {
   x = at_most(x, per_type<V>(28, 10.5));
   const V inverse = 1 / (x + 2);
@@ -274,19 +274,19 @@ V erfc_tail(V x) {
   return scale(factor + factor * excess, n);
 }
 
-template <Vector V>
+template <FloatVector V>
 V erf(V x) {
   return abs(x) < 1 ? erf_near_zero(x) : copysign(1 - erfc_tail(abs(x)), x);
 }
 
-template <Vector V>
+template <FloatVector V>
 V erfc(V x) {
   const V tail = erfc_tail(abs(x));
   const V reflected = x < 0 ? 2 - tail : tail;
   return abs(x) < Lane<V>{0.5} ? 1 - erf_near_zero(x) : reflected;
 }
 
-template <Vector V>
+template <FloatVector V>
 V hypot(V a, V b) {
   // Scaling by a power of two keeps the squares in range.
   constexpr Lane<V> limit = per_type<V>(0x1p450, 0x1p45);
@@ -303,7 +303,7 @@ V hypot(V a, V b) {
   return abs(b) == infinity<V> ? infinity<V> : unless_b_is_infinite;
 }
 
-template <Vector V>
+template <FloatVector V>
 V sinc(V x) {
   constexpr Lane<V> pi = std::numbers::pi_v<Lane<V>>;
   const V turn = x - 2 * round(x / 2);  // Exact, and from -1 to 1.

@@ -9,7 +9,7 @@
 namespace lamina::detail::host {
 namespace {
 
-template <Vector V>
+template <FloatVector V>
 class Source {
  public:
   Source(const void* elements, bool is_repeated)
@@ -17,11 +17,7 @@ class Source {
         is_repeated_(is_repeated),
         repeated_(is_repeated ? *elements_ - V{} : V{}) {}
 
-  V whole(std::int64_t first) const {
-    V x = repeated_;
-    if (!is_repeated_) __builtin_memcpy(&x, elements_ + first, sizeof x);
-    return x;
-  }
+  V whole(std::int64_t first) const { return is_repeated_ ? repeated_ : load(elements_ + first); }
   V part(std::int64_t first, std::int64_t count) const {
     return is_repeated_ ? repeated_ : load_part<V>(elements_ + first, count);
   }
@@ -32,17 +28,14 @@ class Source {
   V repeated_;
 };
 
-template <Vector V, class F>
+template <FloatVector V, class F>
 [[gnu::flatten]] void vector_loop(void* result, const void* a, const void* b, const void* c, std::int64_t count,
                                   unsigned repeated) {
   auto* out = static_cast<Lane<V>*>(result);
   const auto run = [&](const auto&... sources) {
     std::int64_t i = 0;
-    for (; i + lanes<V> <= count; i += lanes<V>) {
-      const V y = F{}(sources.whole(i)...);
-      __builtin_memcpy(out + i, &y, sizeof y);
-    }
-    if (i < count) store_part<V>(out + i, F{}(sources.part(i, count - i)...), count - i);
+    for (; i + lanes<Lane<V>> <= count; i += lanes<Lane<V>>) store(out + i, F{}(sources.whole(i)...));
+    if (i < count) store_first(out + i, F{}(sources.part(i, count - i)...), count - i);
   };
   if constexpr (std::is_invocable_v<F, V>) run(Source<V>(a, false));
   else if constexpr (std::is_invocable_v<F, V, V>) run(Source<V>(a, repeated == 1), Source<V>(b, repeated == 2));
@@ -64,40 +57,40 @@ void formula_loop(void* out, const void* a, const void* b, const void*, std::int
   map_formula(f, static_cast<T*>(out), static_cast<const T*>(a), static_cast<const T*>(b), count, repeated);
 }
 
-template <auto f, Vector V, class... Arguments>
+template <auto f, FloatVector V, class... Arguments>
 [[gnu::noinline]] V recompute_lanes(V y, Bits<V> lanes_to_redo, Arguments... arguments) {
-  for (int i = 0; i < lanes<V>; ++i)
+  for (int i = 0; i < lanes<Lane<V>>; ++i)
     if (lanes_to_redo[i] != 0) y[i] = static_cast<Lane<V>>(f(double{arguments[i]}...));
   return y;
 }
 
 // y, but with the scalar function's result in the lanes that are beyond the vector function's range.
-template <double (*f)(double), Vector V>
+template <double (*f)(double), FloatVector V>
 V with_fallback(V y, Bits<V> is_beyond, V x) {
   return any_lane(is_beyond) ? recompute_lanes<f>(y, is_beyond, x) : y;
 }
 
-template <double (*f)(double, double), Vector V>
+template <double (*f)(double, double), FloatVector V>
 V with_fallback(V y, Bits<V> is_beyond, V a, V b) {
   return any_lane(is_beyond) ? recompute_lanes<f>(y, is_beyond, a, b) : y;
 }
 
 // Just short of where exp overflows.
-template <Vector V>
+template <FloatVector V>
 constexpr Lane<V> exp_limit = per_type<V>(709, 88);
 
-template <Vector V>
+template <FloatVector V>
 V sinh(V x) {
   const V e = expm1(abs(x));
   return with_fallback<::sinh>(copysign((e + e / (e + 1)) / 2, x), abs(x) > exp_limit<V>, x);
 }
 
-template <Vector V>
+template <FloatVector V>
 V sinc_of_order(V order, V x) {
   return with_fallback<formula::SincDerivative>(sinc(x), order != 0, order, x);
 }
 
-template <Vector V>
+template <FloatVector V>
 V fmod(V a, V b) {
   const Bits<V> is_beyond = ~((abs(a) < abs(b) * per_type<V>(0x1p50, 0x1p21)) & (abs(b) > per_type<V>(1e-280, 1e-25)) &
                               (abs(b) < per_type<V>(1e280, 1e25)));
@@ -105,48 +98,48 @@ V fmod(V a, V b) {
 }
 
 // SLEEF's overflows slightly too soon. A square is exactly the product, which is what the compiler makes of it.
-template <Vector V>
+template <FloatVector V>
 V pow(V a, V b) {
   const V y = b == 2 ? a * a : sleef::pow(a, b);
   return with_fallback<::pow>(y, abs(y) == infinity<V>, a, b);
 }
 
 // A function of one operand ignores the second register.
-template <Vector V, class F>
+template <FloatVector V, class F>
 [[gnu::flatten]] V on_vectors(V a, [[maybe_unused]] V b) {
   if constexpr (std::is_invocable_v<F, V>) return F{}(a);
   else return F{}(a, b);
 }
 
-template <Vector V>
+template <FloatVector V>
 [[gnu::flatten]] V sine_and_cosine(V x, V* cosine) {
   const auto [first, second] = sin_and_cos(x);
   *cosine = second;
   return first;
 }
 
-template <Vector V, auto f>
+template <FloatVector V, auto f>
 V formula_on_lanes(V a, V b) {
-  Lane<V> x[2][lanes<V>];
+  Lane<V> x[2][lanes<Lane<V>>];
   __builtin_memcpy(x[0], &a, sizeof a);
   __builtin_memcpy(x[1], &b, sizeof b);
-  map_formula(f, x[0], x[0], x[1], lanes<V>, 0);
+  map_formula(f, x[0], x[0], x[1], lanes<Lane<V>>, 0);
   return __builtin_bit_cast(V, x[0]);
 }
 
-template <Vector V, class F>
+template <FloatVector V, class F>
 void set(KernelsByDType& kernels, std::int64_t cost, F /*f*/) {
   kernels[dtype_of<Lane<V>>] = {vector_loop<V, F>, cost, reinterpret_cast<const void*>(on_vectors<V, F>)};
 }
 
-template <Vector V, auto f>
+template <FloatVector V, auto f>
 void set_if_missing(KernelsByDType& kernels) {
   ElementKernel& kernel = kernels[dtype_of<Lane<V>>];
   if (kernel.loop == nullptr)
     kernel = {formula_loop<Lane<V>, f>, 128, reinterpret_cast<const void*>(formula_on_lanes<V, f>)};
 }
 
-template <Vector V>
+template <FloatVector V>
 void add_unary(ElementKernels& kernels) {
   using enum UnaryFn;
   constexpr Lane<V> square_limit = per_type<V>(1e150, 1e18);
@@ -165,7 +158,7 @@ void add_unary(ElementKernels& kernels) {
   set<V>(kernels[Log1p], 3, [](V x) { return log1p(x); });
   set<V>(kernels[Sin], 3, [](V x) { return sin_and_cos(x).sine; });
   set<V>(kernels[Cos], 3, [](V x) { return sin_and_cos(x).cosine; });
-  kernels.sine_and_cosine()[dtype_of<Lane<V>>].vector_function = reinterpret_cast<const void*>(sine_and_cosine<V>);
+  kernels.sine_and_cosine[dtype_of<Lane<V>>].vector_function = reinterpret_cast<const void*>(sine_and_cosine<V>);
   set<V>(kernels[Tan], 8, [](V x) { return sleef::tan(x); });
   set<V>(kernels[Asin], 8, [](V x) { return sleef::asin(x); });
   set<V>(kernels[Acos], 8, [](V x) { return sleef::acos(x); });
@@ -182,11 +175,9 @@ void add_unary(ElementKernels& kernels) {
   set<V>(kernels[Lgamma], 64, [](V x) { return sleef::lgamma(x); });
   set<V>(kernels[SechSquared], 4, [](V x) { return sech_squared(x); });
   set<V>(kernels[Gaussian], 2, [](V x) { return exp(-x * x); });
-#define LAMINA_UNARY(Fn, ...) set_if_missing<V, formula::Fn>(kernels[UnaryFn::Fn]);
-#include "lamina/ops/unary_functions.def"
 }
 
-template <Vector V>
+template <FloatVector V>
 void add_binary(ElementKernels& kernels) {
   using enum BinaryFn;
   set<V>(kernels[Max], 1, [](V a, V b) { return max(a, b); });
@@ -199,27 +190,29 @@ void add_binary(ElementKernels& kernels) {
   set<V>(kernels[LogAddExp], 8, [](V a, V b) { return logaddexp(a, b); });
   set<V>(kernels[XLogY], 3, [](V a, V b) { return a * log(b); });
   set<V>(kernels[SincDerivative], 16, [](V order, V x) { return sinc_of_order(order, x); });
-#define LAMINA_BINARY(Fn, ...) set_if_missing<V, formula::Fn>(kernels[BinaryFn::Fn]);
-#include "lamina/ops/binary_functions.def"
 }
 
-template <Vector V>
-void add_ternary(ElementKernels& kernels) {
+// These hold for any precision.
+template <FloatVector V>
+void add_formulas(ElementKernels& kernels) {
+#define LAMINA_UNARY(Fn, ...) set_if_missing<V, formula::Fn>(kernels[UnaryFn::Fn]);
+#include "lamina/detail/unary_functions.def"
+#define LAMINA_BINARY(Fn, ...) set_if_missing<V, formula::Fn>(kernels[BinaryFn::Fn]);
+#include "lamina/detail/binary_functions.def"
   using Fused = decltype([](V a, V b, V c) { return fused_multiply_add(a, b, c); });
-  kernels.fma()[dtype_of<Lane<V>>].loop = vector_loop<V, Fused>;
+  kernels.fma[dtype_of<Lane<V>>].loop = vector_loop<V, Fused>;
 }
 
 }  // namespace
 
 template <>
 void add_math_kernels<Isa::LAMINA_ISA>(ElementKernels& kernels) {
+  add_unary<Floats>(kernels);
+  add_binary<Floats>(kernels);
+  add_unary<Doubles>(kernels);
+  add_binary<Doubles>(kernels);
   for_each_element_type([&]<class T>() {
-    if constexpr (is_floating(dtype_of<T>)) {
-      using V = decltype(per_precision<T>(Floats{}, Doubles{}));
-      add_unary<V>(kernels);
-      add_binary<V>(kernels);
-      add_ternary<V>(kernels);
-    }
+    if constexpr (is_floating(dtype_of<T>)) add_formulas<Vector<T>>(kernels);
   });
 }
 

@@ -5,22 +5,20 @@
 #include <cstdint>
 #include <type_traits>
 
-// This instruction set's widest vectors, and SLEEF's functions on them. SLEEF's "finz" and "cinz" variants (with and
+#include "src/cpu/simd/vectors.hpp"
+
+// The arithmetic of floating vectors, and SLEEF's functions on them. SLEEF's "finz" and "cinz" variants (with and
 // without fused multiply-add) are those in which no lane's result depends on another lane.
 #if defined(__AVX512F__)
-#define LAMINA_VECTOR_BYTES 64
 #define LAMINA_SLEEF_DOUBLE(name, error) Sleef_finz_##name##d8_##error##avx512f
 #define LAMINA_SLEEF_FLOAT(name, error) Sleef_finz_##name##f16_##error##avx512f
 #elif defined(__AVX2__)
-#define LAMINA_VECTOR_BYTES 32
 #define LAMINA_SLEEF_DOUBLE(name, error) Sleef_finz_##name##d4_##error##avx2
 #define LAMINA_SLEEF_FLOAT(name, error) Sleef_finz_##name##f8_##error##avx2
 #elif defined(__SSE2__)
-#define LAMINA_VECTOR_BYTES 16
 #define LAMINA_SLEEF_DOUBLE(name, error) Sleef_cinz_##name##d2_##error##sse2
 #define LAMINA_SLEEF_FLOAT(name, error) Sleef_cinz_##name##f4_##error##sse2
 #elif defined(__aarch64__)
-#define LAMINA_VECTOR_BYTES 16
 #define LAMINA_SLEEF_DOUBLE(name, error) Sleef_finz_##name##d2_##error##advsimd
 #define LAMINA_SLEEF_FLOAT(name, error) Sleef_finz_##name##f4_##error##advsimd
 #else
@@ -30,72 +28,69 @@
 namespace lamina::detail::host {
 namespace {  // NOLINT(misc-anonymous-namespace-in-header): each instruction set needs its own copy.
 
-using Doubles = double __attribute__((vector_size(LAMINA_VECTOR_BYTES)));
-using Floats = float __attribute__((vector_size(LAMINA_VECTOR_BYTES)));
+using Doubles = Vector<double>;
+using Floats = Vector<float>;
 
 template <class V>
-concept Vector = std::is_same_v<V, Doubles> || std::is_same_v<V, Floats>;
+using Lane = std::remove_cvref_t<decltype(std::declval<V>()[0])>;
 
-template <Vector V>
-using Lane = std::conditional_t<std::is_same_v<V, Doubles>, double, float>;
+template <class V>
+concept FloatVector = std::is_same_v<V, Vector<Lane<V>>>;
 
 // Signed integers as wide as the lanes. A comparison gives one, with all bits set where it holds.
-template <Vector V>
+template <FloatVector V>
 using Bits = decltype(V{} < V{});
 
-template <Vector V>
-constexpr int lanes = sizeof(V) / sizeof(Lane<V>);
-
 // One of two constants, by precision.
-template <Vector V>
+template <FloatVector V>
 constexpr Lane<V> per_type(double for_double, double for_float) {
   return static_cast<Lane<V>>(std::is_same_v<V, Doubles> ? for_double : for_float);
 }
 
-template <Vector V>
+template <FloatVector V>
 V broadcast(double value) {
   return static_cast<Lane<V>>(value) - V{};  // Adding would lose the sign of -0.
 }
 
-template <Vector V>
+template <FloatVector V>
 Bits<V> bits_of(V x) {
   return __builtin_bit_cast(Bits<V>, x);
 }
 
-template <Vector V>
+template <FloatVector V>
 V from_bits(Bits<V> bits) {
   return __builtin_bit_cast(V, bits);
 }
 
-template <Vector V>
+template <FloatVector V>
 V abs(V x) {
   return from_bits<V>(bits_of(x) & ~bits_of(broadcast<V>(-0.0)));
 }
 
-template <Vector V>
+template <FloatVector V>
 V copysign(V size, V sign) {
   return from_bits<V>(bits_of(abs(size)) | (bits_of(sign) & bits_of(broadcast<V>(-0.0))));
 }
 
-template <Vector V>
+template <FloatVector V>
 Bits<V> is_nan(V x) {
   return x != x;  // NOLINT(misc-redundant-expression)
 }
 
 // These two pass NaN on.
-template <Vector V>
+template <FloatVector V>
 V max(V a, V b) {
   return is_nan(b) ? b : (a < b ? b : a);  // NOLINT(readability-avoid-nested-conditional-operator)
 }
 
-template <Vector V>
+template <FloatVector V>
 V min(V a, V b) {
   return is_nan(b) ? b : (b < a ? b : a);  // NOLINT(readability-avoid-nested-conditional-operator)
 }
 
-template <Vector V>
+template <FloatVector V>
 V sqrt(V x) {
-  for (int i = 0; i < lanes<V>; ++i) {
+  for (int i = 0; i < lanes<Lane<V>>; ++i) {
     if constexpr (std::is_same_v<V, Doubles>) x[i] = __builtin_sqrt(x[i]);
     else x[i] = __builtin_sqrtf(x[i]);
   }
@@ -103,11 +98,11 @@ V sqrt(V x) {
 }
 
 // a b + c, rounded once.
-template <Vector V>
+template <FloatVector V>
 V fused_multiply_add(V a, V b, V c) {
-  for (int i = 0; i < lanes<V>; ++i) {
-    if constexpr (std::is_same_v<V, Doubles>) c[i] = __builtin_fma(a[i], b[i], c[i]);
-    else c[i] = __builtin_fmaf(a[i], b[i], c[i]);
+  for (int i = 0; i < lanes<Lane<V>>; ++i) {
+    if constexpr (std::is_same_v<V, Floats>) c[i] = __builtin_fmaf(a[i], b[i], c[i]);
+    else c[i] = __builtin_fma(a[i], b[i], c[i]);
   }
   return c;
 }
@@ -126,35 +121,23 @@ bool any_lane(Mask mask) {
 }
 
 // Fewer elements than a vector holds. The other lanes are 1, which is no function's slow case.
-template <Vector V>
+template <FloatVector V>
 V load_part(const Lane<V>* from, std::int64_t count) {
   V x = broadcast<V>(1);
 #ifdef __AVX512F__
-  if constexpr (std::is_same_v<V, Doubles>) x = _mm512_mask_loadu_pd(x, (1U << count) - 1, from);
-  else x = _mm512_mask_loadu_ps(x, (1U << count) - 1, from);
-#else
-  for (int i = 0; i < lanes<V> - 1; ++i)
+  if constexpr (std::is_same_v<V, Doubles>) return _mm512_mask_loadu_pd(x, (1U << count) - 1, from);
+  if constexpr (std::is_same_v<V, Floats>) return _mm512_mask_loadu_ps(x, (1U << count) - 1, from);
+#endif
+  for (int i = 0; i < lanes<Lane<V>> - 1; ++i)
     if (i < count) x[i] = from[i];
-#endif
   return x;
-}
-
-template <Vector V>
-void store_part(Lane<V>* to, V x, std::int64_t count) {
-#ifdef __AVX512F__
-  if constexpr (std::is_same_v<V, Doubles>) _mm512_mask_storeu_pd(to, (1U << count) - 1, x);
-  else _mm512_mask_storeu_ps(to, (1U << count) - 1, x);
-#else
-  for (int i = 0; i < lanes<V> - 1; ++i)
-    if (i < count) to[i] = x[i];
-#endif
 }
 
 // sleef::name(vectors...), with the bound on its error in tenths of an ulp; none means exact.
 namespace sleef {
 
 #define LAMINA_SLEEF(name, error)                                                                    \
-  template <Vector V, class... Others>                                                               \
+  template <FloatVector V, class... Others>                                                          \
   V name(V x, Others... others) {                                                                    \
     if constexpr (std::is_same_v<V, Doubles>) return LAMINA_SLEEF_DOUBLE(name, error)(x, others...); \
     else return LAMINA_SLEEF_FLOAT(name, error)(x, others...);                                       \

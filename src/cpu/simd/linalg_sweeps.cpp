@@ -1,5 +1,5 @@
 #include "src/cpu/simd/linalg.hpp"
-#include "src/cpu/simd/products_vectors.hpp"
+#include "src/cpu/simd/vectors.hpp"
 
 namespace lamina::detail::host {
 namespace {

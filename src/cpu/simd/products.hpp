@@ -22,11 +22,5 @@ std::size_t gemm_scratch_bytes(std::int64_t m, std::int64_t n, std::int64_t k, D
 
 template <Isa isa>
 GemmFunction gemm_function_for(DType dtype);
-template <>
-GemmFunction gemm_function_for<Isa::Baseline>(DType dtype);
-template <>
-GemmFunction gemm_function_for<Isa::Avx2>(DType dtype);
-template <>
-GemmFunction gemm_function_for<Isa::Avx512>(DType dtype);
 
 }  // namespace lamina::detail::host

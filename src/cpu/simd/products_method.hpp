@@ -1,7 +1,7 @@
 #pragma once
 
 #include "src/cpu/simd/products_gemm.hpp"
-#include "src/cpu/simd/products_vectors.hpp"
+#include "src/cpu/simd/vectors.hpp"
 
 // What the ways to multiply share. Everything here has internal linkage: see isa.hpp.
 namespace lamina::detail::host {

@@ -5,21 +5,16 @@
 #include <type_traits>
 
 #include "src/core/dtypes.hpp"
+#include "src/cpu/simd/vectors.hpp"
 
 namespace lamina::detail::host {
 namespace {
 
-constexpr Isa this_isa = Isa::LAMINA_ISA;
-constexpr std::int64_t vector_bytes = 16 << static_cast<int>(this_isa);
-
-template <class T>
-constexpr std::int64_t lanes_of = vector_bytes / sizeof(T);
-
 // `Lanes` values side by side; one lane is a plain T.
 template <class T, std::int64_t Lanes>
 struct Packed {
-  using Vector [[gnu::vector_size(Lanes * sizeof(T))]] = T;
-  using Type = Vector;
+  using Whole [[gnu::vector_size(Lanes * sizeof(T))]] = T;
+  using Type = Whole;
 };
 template <class T>
 struct Packed<T, 1> {
@@ -29,7 +24,7 @@ template <class T, std::int64_t Lanes>
 using Pack = typename Packed<T, Lanes>::Type;
 
 template <class V>
-V load(const void* from) {
+V load_as(const void* from) {
   V value;
   __builtin_memcpy(&value, from, sizeof value);
   return value;
@@ -87,9 +82,7 @@ class Folder {
   }
 
  private:
-  static constexpr std::int64_t lanes = lanes_of<T>;
   static constexpr std::int64_t tile = 8192 / sizeof(T);  // This many running results stay in the first-level cache.
-  using Vector = Pack<T, lanes>;
 
   // These two stay out of line, so that a single short line does not pay for setting up their loops.
   [[gnu::noinline]] static void fold_along(const T* x, const FoldLayout& layout, T* out) {
@@ -101,7 +94,7 @@ class Folder {
 
   [[gnu::noinline]] static void fold_across(const T* x, const FoldLayout& layout, T* out) {
     const auto [outer, inner, folded] = layout;
-    const std::int64_t in_vectors = inner.stride == 1 ? inner.size / lanes * lanes : 0;
+    const std::int64_t in_vectors = inner.stride == 1 ? inner.size / lanes<T> * lanes<T> : 0;
     for (std::int64_t i = 0; i < outer.size; ++i, out += inner.size) {
       const T* from = x + i * outer.stride;
       for (std::int64_t j = 0; j < in_vectors; j += tile)
@@ -112,7 +105,7 @@ class Folder {
 
   template <class V>
   static V one_term(const T* x) {
-    return Monoid::term(load<V>(x));
+    return Monoid::term(load_as<V>(x));
   }
   template <class V>
   static V four_terms(const T* x, std::int64_t stride) {
@@ -137,44 +130,38 @@ class Folder {
     } else {
       constexpr std::int64_t half = Lanes / 2;
       using Half = Pack<T, half>;
-      Half merged = Monoid::combine(load<Half>(&total), load<Half>(reinterpret_cast<const T*>(&total) + half));
+      Half merged = Monoid::combine(load_as<Half>(&total), load_as<Half>(reinterpret_cast<const T*>(&total) + half));
       if ((count & half) != 0) merged = Monoid::combine(merged, one_term<Half>(rest));
       return merge_lanes<half>(merged, rest + (count & half), count);
     }
   }
 
   [[gnu::always_inline]] static T along(const T* x, std::int64_t count) {
-    const std::int64_t vectors = count / lanes;
-    return merge_lanes<lanes>(strided<Vector>(x, {vectors, lanes}), x + vectors * lanes, count);
+    const std::int64_t vectors = count / lanes<T>;
+    return merge_lanes<lanes<T>>(strided<Vector<T>>(x, {vectors, lanes<T>}), x + vectors * lanes<T>, count);
   }
 
   // `strided` for `width` neighbours at once, in the order of memory.
   [[gnu::noinline]] static void across(const T* x, FoldAxis axis, std::int64_t width, T* out) {
     const auto take = [&](std::int64_t i, const auto& terms_at) {
-      for (std::int64_t j = 0; j < width; j += lanes) {
-        const Vector before = i == 0 ? Vector{} + Monoid::identity : load<Vector>(out + j);
-        const Vector total = Monoid::combine(before, terms_at(x + i * axis.stride + j));
+      for (std::int64_t j = 0; j < width; j += lanes<T>) {
+        const Vector<T> before = i == 0 ? Vector<T>{} + Monoid::identity : load_as<Vector<T>>(out + j);
+        const Vector<T> total = Monoid::combine(before, terms_at(x + i * axis.stride + j));
         __builtin_memcpy(out + j, &total, sizeof total);
       }
     };
     std::int64_t i = 0;
-    for (; i + 4 <= axis.size; i += 4) take(i, [&](const T* at) { return four_terms<Vector>(at, axis.stride); });
-    for (; i < axis.size; ++i) take(i, [](const T* at) { return one_term<Vector>(at); });
+    for (; i + 4 <= axis.size; i += 4) take(i, [&](const T* at) { return four_terms<Vector<T>>(at, axis.stride); });
+    for (; i < axis.size; ++i) take(i, [](const T* at) { return one_term<Vector<T>>(at); });
   }
 };
-
-template <std::floating_point T>
-T root_of(T x) {
-  if constexpr (std::same_as<T, float>) return __builtin_sqrtf(x);
-  else return __builtin_sqrt(x);
-}
 
 // Sums squares as they are, and again with an exact scale where they overflowed or may have underflowed.
 template <std::floating_point T>
 void fold_norm(const void* in, const FoldLayout& layout, void* out) {
   constexpr T least_safe = std::numeric_limits<T>::min() / std::numeric_limits<T>::epsilon();
   constexpr T greatest = std::numeric_limits<T>::max();
-  constexpr T big = per_precision<T>(0x1p89F, 0x1p716);
+  const double big = __builtin_ldexp(1, std::numeric_limits<T>::max_exponent * 7 / 10);
   const auto [outer, inner, folded] = layout;
 
   Folder<SumOfSquares<T>>::fold(in, layout, out);
@@ -182,7 +169,7 @@ void fold_norm(const void* in, const FoldLayout& layout, void* out) {
   for (std::int64_t i = 0; i < outer.size; ++i) {
     for (std::int64_t j = 0; j < inner.size; ++j, ++result) {
       if (*result >= least_safe && *result <= greatest) [[likely]] {
-        *result = root_of(*result);
+        *result = static_cast<T>(__builtin_sqrt(*result));
         continue;
       }
       const T* x = static_cast<const T*>(in) + i * outer.stride + j * inner.stride;
@@ -192,7 +179,7 @@ void fold_norm(const void* in, const FoldLayout& layout, void* out) {
         const double scaled = x[k * folded.stride] * scale;
         squares += scaled * scaled;
       }
-      *result = static_cast<T>(root_of(squares) / scale);
+      *result = static_cast<T>(__builtin_sqrt(squares) / scale);
     }
   }
 }
@@ -216,7 +203,7 @@ Fold number_fold(Combiner combiner) {
 }  // namespace
 
 template <>
-Fold fold_for<this_isa>(Combiner combiner, DType dtype) {
+Fold fold_for<Isa::LAMINA_ISA>(Combiner combiner, DType dtype) {
   return with_element_type(dtype, [&]<class T>() {
     if constexpr (std::same_as<T, bool>) return extreme_fold<std::uint8_t>(combiner);
     else if constexpr (std::floating_point<T>) return number_fold<T>(combiner);

@@ -11,6 +11,14 @@ void lamina::detail::fail_unknown(DType /*dtype*/) { throw DTypeError("cuBLAS an
 namespace lamina::detail::gpu {
 namespace {
 
+// NVIDIA's routine for T. A new precision does not compile until it has one.
+template <class T, class ForFloat, class ForDouble>
+  requires std::same_as<T, float> || std::same_as<T, double>
+auto per_precision([[maybe_unused]] ForFloat for_float, [[maybe_unused]] ForDouble for_double) {
+  if constexpr (std::same_as<T, float>) return for_float;
+  else return for_double;
+}
+
 cublasOperation_t operation_on(const BlasMatrix& matrix) { return matrix.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
 }  // namespace

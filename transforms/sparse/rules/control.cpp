@@ -136,7 +136,7 @@ FactsList Dependence::rule(const CompiledCall& op, const FactsList& operands) { 
 FactsList Dependence::rule(const Root&, const FactsList& operands) { return {operands[1]}; }
 
 FactsList Dependence::rule(const External& op, const FactsList& operands) {
-  const Tensor all = mixture_by_example(operands, operands[0].sets.ndim());
+  const Tensor all = mixture_by_example(operands, {operands[0].sets.ndim()});
   FactsList results;
   for (const TensorType& type : op.function->results)
     results.push_back({spread_over(all, joined(all.shape(), type.shape))});

@@ -7,7 +7,7 @@ Tensor Dependence::mixed_columns(const FactsList& matrices, const Facts& b) {
   const Shape& shape = b.sets.shape();
   const Axes rows{rank_of(shape) - 2};
   return products(unreduce(sums_along(b.sets, rows), shape, rows),
-                  spread_over(mixture_by_example(matrices, rows[0]), shape));
+                  spread_over(mixture_by_example(matrices, {rows[0]}), shape));
 }
 
 Tensor Dependence::rule(const SwapRows& op, const Facts& pivots, const Facts& b) {
@@ -28,7 +28,7 @@ Tensor Dependence::rule(const Solve&, const Facts& a, const Facts& lu, const Fac
 
 Tensor Dependence::rule(const DiagonalSylvester&, const Facts& p, const Facts& q, const Facts& divisors,
                         const Facts& c) {
-  return products(c.sets, spread_over(mixture_by_example({p, q, divisors}, c.sets.ndim() - 2), c.sets.shape()));
+  return products(c.sets, spread_over(mixture_by_example({p, q, divisors}, {c.sets.ndim() - 2}), c.sets.shape()));
 }
 
 }  // namespace lamina::detail::sparse

@@ -53,10 +53,6 @@ Tensor Dependence::rule(const Recurrence& op, const Facts& a, const Facts& b) {
   return result;
 }
 
-Tensor Dependence::rule(const ArgSort& op, const Facts& x) {
-  return unreduce(maybe_nonzero(sums_along(x.sets, {op.axis})), replaced(x.sets.shape(), op.axis, op.count), {op.axis});
-}
-
 Tensor Dependence::rule(const SearchSorted&, const Facts& sorted, const Facts& values) {
   return mixtures(spread_over(sums_along(sorted.sets, {sorted.sets.ndim() - 1}), values.sets.shape()), values.sets);
 }

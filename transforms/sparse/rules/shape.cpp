@@ -6,11 +6,6 @@
 
 namespace lamina::detail::sparse {
 
-Tensor Dependence::rule(const Reshape& op, const Facts& x) { return bind(op, x.sets); }
-Tensor Dependence::rule(const Permute& op, const Facts& x) { return bind(op, x.sets); }
-Tensor Dependence::rule(const Broadcast& op, const Facts& x) { return bind(op, x.sets); }
-Tensor Dependence::rule(const SliceAxis& op, const Facts& x) { return bind(op, x.sets); }
-
 Tensor Dependence::rule(const Assemble& op, const FactsList& parts) {
   Tensor result = host::row_major_copy(same_set(op.shape, always_zero));
   const Tensor positions = flat_positions(op.shape);

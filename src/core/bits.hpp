@@ -1,13 +1,13 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string>
 
 #include "src/core/dtypes.hpp"
 
-// An element of any dtype as the payload of a Constant.
-namespace lamina::detail::compiler {
+// An element of any dtype in the low bytes of a word, as constants and failed checks hold it.
+namespace lamina::detail {
 
 template <Element T>
 std::uint64_t to_bits(T value) {
@@ -37,4 +37,6 @@ inline Scalar value_of(std::uint64_t bits, DType dtype) {
   return with_element_type(dtype, [&]<class T>() { return Scalar(from_bits<T>(bits)); });
 }
 
-}  // namespace lamina::detail::compiler
+std::string number_text(std::uint64_t bits, DType dtype);
+
+}  // namespace lamina::detail
