@@ -15,7 +15,7 @@ void merge(Effects& into, const Effects& other) {
 // Calls visit(pointer, role) on each graph of a primitive, which may be const.
 template <class P, class Visit>
 void for_each_graph([[maybe_unused]] P& op, [[maybe_unused]] const Visit& visit) {
-  if constexpr (signature_v<P>.effect == Effect::OfItsGraphs)
+  if constexpr (signature_v<std::remove_const_t<P>>.effect == Effect::OfItsGraphs)
     P::for_each_graph(op, [&](auto& graph, GraphRole role) {
       if (graph) visit(graph, role);
     });
