@@ -48,11 +48,8 @@ class ZeroAbsorber {
   // The mask of an arithmetic result, which takes over from its operands' selects.
   std::optional<Var> absorb(const Node& node, Node::Operands& operands) {
     if (operands.empty() || !is_floating(graph_.type(operands[0]).dtype)) return none;
-    const auto* binary = std::get_if<Binary>(&node.primitive);
-    const auto* unary = std::get_if<Unary>(&node.primitive);
-    const bool multiplies = binary != nullptr && binary->fn == BinaryFn::Mul;
-    const bool scales =
-        (binary != nullptr && binary->fn == BinaryFn::Div) || (unary != nullptr && unary->fn == UnaryFn::Neg);
+    const bool multiplies = applies(node.primitive, BinaryFn::Mul);
+    const bool scales = applies(node.primitive, BinaryFn::Div) || applies(node.primitive, UnaryFn::Neg);
     if (!multiplies && !(scales && facts_[node.inputs[0]].is_product)) return none;
 
     std::optional<Var> mask;
@@ -71,8 +68,7 @@ class ZeroAbsorber {
     for (const Var input : node.inputs) operands.push_back(facts_[input].value);
     const std::optional<Var> mask = absorb(node, operands);
     const auto of_body = [](const Graph& body) { return with_absorbing_zeros(body); };
-    const bool is_done = is_one_of<CompiledCall>(node.primitive);  // When its own body was recorded.
-    const Var first = add(is_done ? node.primitive : map_graphs(node.primitive, of_body), operands);
+    const Var first = add(map_graphs(node.primitive, of_body), operands);
     for (Var i = 0; i < node.output_count; ++i) facts_[node.first_output + i].value = first + i;
 
     if (mask) {

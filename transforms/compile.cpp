@@ -8,12 +8,10 @@
 #include "src/compiler/c/function.hpp"
 #include "src/compiler/compile.hpp"
 #include "src/core/dense.hpp"
-#include "src/dispatch/bind.hpp"
-#include "src/dispatch/recorder.hpp"
 #include "src/runtime/kernel/compiled.hpp"
 #include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
-#include "transforms/vmap.hpp"
+#include "transforms/control/bodies.hpp"
 
 namespace lamina {
 namespace detail {
@@ -77,23 +75,6 @@ std::int64_t tile_for(const Demand& demand) {
   return lanes * std::clamp<std::int64_t>(static_cast<std::int64_t>(work_per_call / demand.work) / lanes, 1, 16);
 }
 
-GraphPtr vmap_over_tile(const Graph& graph, const Flags& is_batched, std::int64_t tile) {
-  TypeList types = graph.types(graph.inputs);
-  for (auto [type, has_examples] : ranges::views::zip(types, is_batched))
-    if (has_examples) type.shape = inserted(type.shape, 0, tile);
-  const auto mapped = [&](const TensorList& x) {
-    BatchedList arguments;
-    for (const auto [value, has_examples] : ranges::views::zip(x, is_batched))
-      arguments.push_back(has_examples ? Batched{value, 0} : Batched{value});
-    TensorList results;
-    for (const Batched& result :
-         run_batched("compile_batched", tile, arguments, [&](const TensorList& one) { return run(graph, one); }))
-      results.push_back(batch_first(result, tile));
-    return results;
-  };
-  return record("compile_batched", types, mapped).graph;
-}
-
 }  // namespace
 
 Kernel flat_compile(ListFunctionRef f, const TensorList& examples) {
@@ -114,9 +95,10 @@ Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const
   const std::int64_t tile = graph->effects.calls_user ? 1 : tile_for(demand);
 
   // A tile of one is laid out as the example is, and takes only the branches that the example takes.
+  const Flags all_outputs(graph->outputs.size(), true);
   auto kernel = std::make_shared<CompiledKernel>(
-      tile == 1 ? graph : vmap_over_tile(*graph, is_batched, tile), buffer_types(*graph, graph->inputs, is_batched),
-      buffer_types(*graph, graph->outputs, Flags(graph->outputs.size(), true)));
+      tile == 1 ? graph : batch_graph(*graph, tile, is_batched, all_outputs).graph,
+      buffer_types(*graph, graph->inputs, is_batched), buffer_types(*graph, graph->outputs, all_outputs));
   kernel->is_batched = true;
   kernel->tile = tile;
   constexpr double work_for_threads = 1 << 18;

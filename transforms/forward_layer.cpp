@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "src/dispatch/repeats.hpp"
 #include "src/dispatch/seed.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 #include "transforms/provenance/origins.hpp"
@@ -42,9 +41,7 @@ constinit const ProvenancePtr no_provenance;
 }
 
 [[gnu::always_inline]] inline TensorList wrap_all(const ForwardLayer& layer, Dual&& result) {
-  TensorList tensors;
-  tensors.push_back(wrap_plain(layer, std::move(result)));
-  return tensors;
+  return as_list<TensorList>(wrap_plain(layer, std::move(result)));
 }
 TensorList wrap_all(const ForwardLayer& layer, Duals&& results) {
   TensorList tensors;
@@ -105,11 +102,9 @@ auto ForwardLayer::apply_rule(const P& op, const Operands& operands) const {
 }
 
 Duals ForwardLayer::apply(const Primitive& primitive, const Duals& operands) const {
-  if (std::ranges::any_of(operands, [](const Dual& operand) { return static_cast<bool>(operand.tangent); }))
+  if (std::ranges::any_of(operands, &Dual::has_tangent))
     return std::visit([&](const auto& op) { return as_list<Duals>(this->apply_rule(op, operands)); }, primitive);
-  Duals results;
-  for (Tensor& result : bind_all(primitive, primals_of(operands))) results.push_back({std::move(result), {}});
-  return results;
+  return duals_of(bind_all(primitive, primals_of(operands)));
 }
 
 TensorList ForwardLayer::process(const Primitive& primitive, const Inputs& inputs) {
@@ -118,9 +113,8 @@ TensorList ForwardLayer::process(const Primitive& primitive, const Inputs& input
         if (starts_provenance(op) || (has_provenances_ && has_provenance(inputs)))
           return process_parts(primitive, inputs);
         if constexpr (signature_v<P>.arity == variadic) {
-          Duals operands;
-          for (const Tensor& input : inputs) operands.push_back(unwrap(input));
-          return wrap_all(*this, apply_rule(op, operands));
+          return wrap_all(*this,
+                          apply_rule(op, list_of<Duals>(inputs, [&](const Tensor& x) -> Dual { return unwrap(x); })));
         } else {
           return wrap_all(
               *this, spread_operands<P>(
@@ -133,11 +127,6 @@ TensorList ForwardLayer::process(const Primitive& primitive, const Inputs& input
 Tensor ForwardLayer::defer(const Tensor& tensor) {
   const Dual& dual = own<DualTracer>(tensor)->dual;
   return wrap({deferred(dual.primal), dual.tangent ? deferred(*dual.tangent) : Tangent()}, provenance_ptr(tensor));
-}
-
-bool ForwardLayer::repeats(const Tensor& tensor, std::int64_t axis) const {
-  const Dual& dual = own<DualTracer>(tensor)->dual;
-  return repeats_along(dual.primal, axis) && (!dual.tangent || repeats_along(*dual.tangent, axis));
 }
 
 }  // namespace lamina::detail

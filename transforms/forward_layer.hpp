@@ -36,7 +36,6 @@ class ForwardLayer : public Layer {
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override;
   Tensor defer(const Tensor& tensor) override;
-  bool repeats(const Tensor& tensor, std::int64_t axis) const override;
 
  protected:
   ~ForwardLayer() = default;

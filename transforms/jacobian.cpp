@@ -2,7 +2,6 @@
 #include <range/v3/view/enumerate.hpp>
 
 #include "lamina/ops/elementwise.hpp"
-#include "src/dispatch/seed.hpp"
 #include "src/ops/identity.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/jvp.hpp"
@@ -42,7 +41,7 @@ struct OverBasis {
       for (const auto& [i, part] : ranges::views::enumerate(space)) {
         vector.push_back(basis_size(part) > 0 ? Masked::seed(row[2 * i], part.dtype(), point)
                                               : Masked::zeros(type_of(part)));
-        vector.back().position = row[2 * i + 1];
+        if (vector.back().mask.defined()) vector.back().position = row[2 * i + 1];
       }
       return f(vector);
     };
@@ -78,12 +77,12 @@ struct OverBasis {
 };
 
 // In a body, each direction may need its own guarded copy of a product's weights. So eager code first tries without
-// masks, which could only have turned a NaN into a number.
+// masks, which could only have turned a NaN into a number. The positions stay.
 TensorList pull_back_basis(const LinearMap& map, std::span<const Masked> vector) {
   const Graph& graph = *map.program.graph;
   if (graph.depth > 0 && !graph.effects.calls_user && std::ranges::none_of(map.residuals, is_recorded)) {
-    std::vector<Masked> plain;
-    for (const Masked& part : vector) plain.push_back({part.dense()});
+    const auto plain = list_of<Cotangents>(
+        vector, [](const Masked& part) { return Masked{.value = part.dense(), .position = part.position}; });
     TensorList results = run_backward_dense(graph, map.residuals, plain);
     if (std::ranges::all_of(results, is_known_finite)) return results;
   }

@@ -11,7 +11,6 @@
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/recorder.hpp"
-#include "src/dispatch/runner.hpp"
 #include "src/graph/text.hpp"
 #include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
@@ -36,17 +35,13 @@ struct Entry {
     return call.matches(arguments.get());
   }
 
-  // With no compiler, a transform does better on the primitives themselves.
-  TensorList run(const TensorList& operands) const {
-    const bool is_direct = tracing.innermost_layer == nullptr || !compiled.runner->compiles();
-    return is_direct ? (*compiled.runner)(operands) : bind_all(compiled, operands);
-  }
+  const Graph& body() const { return *std::get<ClosedCall>(compiled).body; }
 
   const void* signature = nullptr;
   TypeList types;
   std::shared_ptr<const void> arguments, result;
   Captures captures;
-  CompiledCall compiled;
+  Primitive compiled;
   // If it holds a rule that threw, rule_errors_thrown at that time. The rule may do better when it is recorded again.
   std::optional<std::uint64_t> errors_thrown;
   int wasted_before = 0;  // How many recordings in a row before this one were wasted.
@@ -132,7 +127,7 @@ class JitCache {
  private:
   static bool serves(const Entry& entry) {
     if (entry.errors_thrown && *entry.errors_thrown != rule_errors_thrown) return false;
-    if (const Graph& graph = *entry.compiled.body; graph.order && !graph.is_right_to_order(ask_pending_derivatives()))
+    if (const Graph& graph = entry.body(); graph.order && !graph.is_right_to_order(ask_pending_derivatives()))
       return false;
     return !entry.captures.have_changed() && !entry.captures.are_hidden_further_out();
   }
@@ -179,8 +174,8 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
     entry = cache.insert(made, call, leaves);
   }
   if (tracing.innermost_watch != nullptr) entry->captures.pass_on(entry);
-  if (entry->captures.hidden_count() == 0) return {entry->result, entry->run(leaves)};
-  return {entry->result, entry->run(chain(leaves, entry->captures.hidden_values()))};
+  if (entry->captures.hidden_count() == 0) return {entry->result, bind_all(entry->compiled, leaves)};
+  return {entry->result, bind_all(entry->compiled, chain(leaves, entry->captures.hidden_values()))};
 }
 
 bool are_same_number(const Tensor& a, const Tensor& b) {

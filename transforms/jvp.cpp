@@ -1,10 +1,7 @@
 // Forward mode: running a function on dual numbers.
 #include "transforms/jvp.hpp"
 
-#include <range/v3/view/zip.hpp>
-
 #include "src/dispatch/bind.hpp"
-#include "src/dispatch/seed.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/mask_layer.hpp"
 #include "transforms/provenance/provenance_layer.hpp"
@@ -14,11 +11,8 @@ namespace lamina::detail {
 namespace {
 
 Duals run_under(const ForwardLayer& layer, const Duals& arguments, ListFunctionRef f) {
-  TensorList tracers;
-  for (const Dual& argument : arguments) tracers.push_back(layer.wrap(Dual(argument)));
-  Duals results;
-  for (const Tensor& result : f(tracers)) results.push_back(layer.unwrap(result));
-  return results;
+  const auto tracers = list_of<TensorList>(arguments, [&](const Dual& x) { return layer.wrap(Dual(x)); });
+  return list_of<Duals>(f(tracers), [&](const Tensor& result) -> Dual { return layer.unwrap(result); });
 }
 
 }  // namespace
@@ -51,20 +45,15 @@ ValuesAndTangents run_forward_with_aux(const char* transform, const Duals& argum
 
 TensorList run_with_masks(const char* transform, std::span<const Masked> tangents, ListFunctionRef f) {
   const MaskLayer layer(transform);
-  TensorList tracers;
-  for (const Masked& tangent : tangents) tracers.push_back(layer.wrap(tangent));
-  TensorList results = f(tracers);
-  for (Tensor& result : results) result = layer.dense(result);
-  return results;
+  const auto tracers = list_of<TensorList>(tangents, [&](const Masked& tangent) { return layer.wrap(tangent); });
+  return list_of<TensorList>(f(tracers), [&](const Tensor& result) { return layer.dense(result); });
 }
 
 ValuesAndTangents masked_jvp(const char* transform, FlatFunction f, const TensorList& primals,
                              std::span<const Masked> tangents) {
   std::size_t count = 0;
   const TensorList all = run_with_masks(transform, tangents, [&](const TensorList& tracers) {
-    Duals arguments;
-    for (const auto& [primal, tangent] : ranges::views::zip(primals, tracers)) arguments.push_back({primal, tangent});
-    const ValuesAndTangents out = run_forward_with_aux(transform, arguments, f);
+    const ValuesAndTangents out = run_forward_with_aux(transform, duals_of(primals, tracers), f);
     count = out.tangents.size();
     return chain(out.tangents, out.result.values, out.result.aux);
   });
@@ -72,9 +61,7 @@ ValuesAndTangents masked_jvp(const char* transform, FlatFunction f, const Tensor
 }
 
 std::vector<Masked> unmasked_seeds(const TensorList& seeds, const TensorList& point) {
-  std::vector<Masked> masked;
-  for (const Tensor& seed : seeds) masked.push_back({deferred_seed(seed, point)});
-  return masked;
+  return list_of<std::vector<Masked>>(seeds, [&](const Tensor& seed) { return Masked{deferred_seed(seed, point)}; });
 }
 
 ValuesAndTangents flat_jvp(const char* transform, FlatFunction f, const TensorList& primals,

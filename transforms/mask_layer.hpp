@@ -1,6 +1,5 @@
 #pragma once
 
-#include "src/core/lists.hpp"
 #include "src/dispatch/layer.hpp"
 #include "transforms/derivative_rules/masked.hpp"
 
@@ -13,7 +12,6 @@ class MaskLayer final : public Layer {
   explicit MaskLayer(const char* transform) : Layer(transform) {}
 
   Tensor wrap(Masked tangent) const;
-  bool owns(const Tensor& tensor) const { return own<Tracer>(tensor) != nullptr; }
   // Of what is not ours, only a constant 0 has a mask.
   Masked unwrap(const Tensor& tensor) const;
   // The tensor with its zeros written out.
@@ -21,14 +19,12 @@ class MaskLayer final : public Layer {
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override;
   Tensor defer(const Tensor& tensor) override;
-  bool repeats(const Tensor& tensor, std::int64_t axis) const override;
 };
 
 // Binds a primitive whose bodies have been run under a mask layer of their own.
 TensorList mask_rule(const Cond& op, const MaskLayer& layer, const Inputs& inputs);
 TensorList mask_rule(const Scan& op, const MaskLayer& layer, const Inputs& inputs);
 TensorList mask_rule(const While& op, const MaskLayer& layer, const Inputs& inputs);
-TensorList mask_rule(const Checkpoint& op, const MaskLayer& layer, const Inputs& inputs);
-TensorList mask_rule(const CompiledCall& op, const MaskLayer& layer, const Inputs& inputs);
+TensorList mask_rule(const ClosedCall& op, const MaskLayer& layer, const Inputs& inputs);
 
 }  // namespace lamina::detail

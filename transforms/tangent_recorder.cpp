@@ -15,10 +15,4 @@ TensorList TangentRecorder::process(const Primitive& primitive, const Inputs& in
       primitive);
 }
 
-Flags TangentRecorder::which_are_tangents(const Inputs& inputs) const {
-  Flags flags;
-  for (const Tensor& input : inputs) flags.push_back(owns(input));
-  return flags;
-}
-
 }  // namespace lamina::detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "src/core/lists.hpp"
 #include "src/dispatch/recorder.hpp"
 
 namespace lamina::detail {
@@ -14,15 +13,13 @@ class TangentRecorder final : public Recorder {
       : Recorder(transform, kind) {}
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override;
-  Flags which_are_tangents(const Inputs& inputs) const;
 };
 
 // Binds the part of a primitive that needs no tangent, and appends the rest to the recorder.
 TensorList split_rule(const Cond& op, TangentRecorder& recorder, const Inputs& inputs);
 TensorList split_rule(const Scan& op, TangentRecorder& recorder, const Inputs& inputs);
 TensorList split_rule(const While& op, TangentRecorder& recorder, const Inputs& inputs);
-TensorList split_rule(const Checkpoint& op, TangentRecorder& recorder, const Inputs& inputs);
-TensorList split_rule(const CompiledCall& op, TangentRecorder& recorder, const Inputs& inputs);
+TensorList split_rule(const ClosedCall& op, TangentRecorder& recorder, const Inputs& inputs);
 TensorList split_rule(const CustomCall& op, TangentRecorder& recorder, const Inputs& inputs);
 
 }  // namespace lamina::detail

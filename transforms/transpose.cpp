@@ -7,11 +7,20 @@
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/seed.hpp"
 #include "transforms/control/offsets.hpp"
+#include "transforms/derivative_rules/linear_operands.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 #include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
 namespace {
+
+// What an error calls a primitive that is not linear in the tangents that it has got.
+template <PrimitiveStruct P>
+std::string_view nonlinear_step([[maybe_unused]] const P& op) {
+  if constexpr (OneOf<P, Unary, Binary>) return name_of(op.fn);
+  else if constexpr (OneOf<P, Reduce, Cumulative>) return name_of(op.combiner);
+  else return std::same_as<P, Convert> ? "a conversion to an integer or bool" : known_operand_kinds;
+}
 
 class BackwardPass {
  public:
@@ -73,11 +82,14 @@ class BackwardPass {
         // The directions of a Jacobian share a mask in a loop, where it would be carried through every step.
         if constexpr (std::same_as<P, Scan>)
           for (Cotangent& each : cotangents)
-            if (each.mask.defined()) each = {each.dense(), unless_all_true(in_any_direction(each.mask)), each.run};
+            each = {each.dense(), each.mask.defined() ? unless_all_true(in_any_direction(each.mask)) : Tensor(),
+                    each.run};
         transpose_rule(op, cotangents, operands);
       } else {
         const Cotangent cotangent = take(node.first_output);
         if (cotangent.value.numel() == 0) return;  // Its sums are zeros by structure, which must meet no slope.
+        if (!is_linear_in(op, operands.size(), [&](std::size_t i) { return operands[i].is_linear(); }))
+          fail_nonlinear(nonlinear_step(op));
         spread_operands<P>([&](const auto&... slots) { transpose_rule(op, cotangent, slots...); }, operands);
       }
     }
@@ -104,9 +116,7 @@ Closure linear_part(const Graph& graph, const TensorList& inputs) {
 TensorList run_backward_dense(const Graph& graph, const TensorList& residuals, std::span<const Cotangent> cotangents) {
   BackwardPass pass(graph, residuals, Hazard::None);
   pass.run(cotangents);
-  TensorList results;
-  for (const Var input : pass.linear_inputs()) results.push_back(pass.take_dense(input));
-  return results;
+  return list_of<TensorList>(pass.linear_inputs(), [&](Var input) { return pass.take_dense(input); });
 }
 
 Cotangents transpose_graph(const Graph& graph, const TensorList& inputs, std::span<const Cotangent> cotangents,

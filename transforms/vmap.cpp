@@ -54,7 +54,7 @@ class BatchLayer final : public Layer {
     return wrap({deferred(batched.value), batched.axis});
   }
 
-  bool repeats(const Tensor& tensor, std::int64_t axis) const override {
+  std::optional<bool> repeats(const Tensor& tensor, std::int64_t axis) const override {
     const Batched batched = unwrap(tensor);
     return repeats_along(batched.value, batched.physical(axis));
   }
@@ -136,11 +136,8 @@ Tensor place_examples(const Batched& result, std::int64_t size, const std::optio
 BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments, ListFunctionRef f,
                         BatchOf what) {
   const BatchLayer layer(transform, size, what);
-  TensorList tracers;
-  for (const Batched& argument : arguments) tracers.push_back(layer.wrap(Batched(argument)));
-  BatchedList results;
-  for (const Tensor& result : f(tracers)) results.push_back(layer.unwrap(result));
-  return results;
+  const auto tracers = list_of<TensorList>(arguments, [&](const Batched& x) { return layer.wrap(Batched(x)); });
+  return list_of<BatchedList>(f(tracers), [&](const Tensor& result) { return layer.unwrap(result); });
 }
 
 BatchedList run_in_chunks(std::int64_t size, std::optional<std::int64_t> chunk_size,

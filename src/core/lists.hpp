@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "src/core/inputs.hpp"
@@ -39,6 +40,14 @@ List chain(List first, const Lists&... rest) {
   };
   (append(rest), ...);
   return first;
+}
+
+// What `f`, which may be a pointer to a member, gives for each item.
+template <class List, class Items, class F>
+List list_of(const Items& items, const F& f) {
+  List list;
+  for (const auto& item : items) list.push_back(std::invoke(f, item));
+  return list;
 }
 
 // The items whose flag has the given value.

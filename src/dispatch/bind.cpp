@@ -9,6 +9,7 @@
 #include "src/dispatch/control.hpp"
 #include "src/dispatch/devices.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/dispatch/runner.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -61,6 +62,16 @@ TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inp
   });
 }
 
+// A recording inlines a compiled call. So does any layer if there is no compiler, as it does better on the primitives.
+[[gnu::noinline]] TensorList bind_compiled(const Primitive& primitive, Layer* layer, const Inputs& inputs) {
+  const auto& call = std::get<ClosedCall>(primitive);
+  const bool is_recording = tracing.capturing_layer != nullptr;
+  if (layer == nullptr && !(is_recording && call.body->effects.any())) return (*call.runner)(inputs);
+  require_stack_room();
+  const GraphPtr inlined = is_recording || !call.runner->compiles() ? call.body : layer->inlined(call, inputs);
+  return inlined ? run(*inlined, inputs) : layer->process(primitive, inputs);
+}
+
 }  // namespace
 
 TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
@@ -74,9 +85,9 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
       if (layer == nullptr || owner.id() > layer->id()) layer = &owner;
     }
   }
+  if (const auto* call = std::get_if<ClosedCall>(&primitive); call != nullptr && !call->is_checkpoint())
+    return bind_compiled(primitive, layer, inputs);
   if (tracing.capturing_layer != nullptr) {
-    if (const auto* call = std::get_if<CompiledCall>(&primitive))
-      return run_control(*call, inputs, bind_step);  // It inlines.
     const bool captured =
         layer != nullptr ? layer->id() < tracing.capturing_layer->id() : signature_of(primitive).effect != Effect::None;
     if (captured) layer = tracing.capturing_layer;

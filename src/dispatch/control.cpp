@@ -5,7 +5,6 @@
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
 #include "src/dispatch/devices.hpp"
-#include "src/dispatch/runner.hpp"
 #include "src/graph/loops.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "src/primitives/views.hpp"
@@ -24,12 +23,6 @@ bool is_zero(const Tensor& x, Executor::Step step) {
   return !is_true(x.ndim() == 0 ? nonzero[0] : step(Reduce{Combiner::Max, axis_range(0, x.ndim())}, nonzero)[0]);
 }
 
-TensorList empty_tensors(const TypeList& types) {
-  TensorList tensors;
-  for (const TensorType& type : types) tensors.push_back(empty_on_device(type));
-  return tensors;
-}
-
 TensorList zero_tensors(const TypeList& types) {
   TensorList tensors;
   for (const TensorType& type : types) tensors.push_back(Dense::splat(type.shape, type.dtype, 0, type.device));
@@ -37,9 +30,7 @@ TensorList zero_tensors(const TypeList& types) {
 }
 
 TensorList rows(const TensorList& tensors, std::int64_t position) {
-  TensorList list;
-  for (const Tensor& tensor : tensors) list.push_back(row(tensor, position));
-  return list;
+  return list_of<TensorList>(tensors, [&](const Tensor& tensor) { return row(tensor, position); });
 }
 
 void call_examples(const ExternalFunction& function, const TensorList& inputs, const TensorList& results) {
@@ -60,7 +51,7 @@ TensorList run_control(const Cond& op, const Inputs& inputs, Executor::Step step
 
 TensorList run_control(const Scan& op, const Inputs& inputs, Executor::Step step) {
   const Executor body(*op.body);
-  const TensorList stacked = empty_tensors(part_of(result_type(op, {}), op.carries));
+  const auto stacked = list_of<TensorList>(part_of(result_type(op, {}), op.carries), empty_on_device);
   LoopOperands<TensorList> operands = grouped(op, copies_of(inputs));
   for (std::int64_t taken = 0; taken < op.length; ++taken) {
     const std::int64_t position = op.reverse ? op.length - 1 - taken : taken;
@@ -83,11 +74,9 @@ TensorList run_control(const While& op, const Inputs& inputs, Executor::Step ste
   return part_of(arguments, 0, carries_of(op));
 }
 
-TensorList run_control(const Checkpoint& op, const Inputs& inputs, Executor::Step step) {
+TensorList run_control(const ClosedCall& op, const Inputs& inputs, Executor::Step step) {
   return Executor(*op.body)(inputs, step);
 }
-
-TensorList run_control(const CompiledCall& op, const Inputs& inputs, Executor::Step) { return (*op.runner)(inputs); }
 
 TensorList run_control(const CustomCall& op, const Inputs& inputs, Executor::Step) {
   return op.function->value(copies_of(inputs));
@@ -104,7 +93,7 @@ TensorList run_control(const LinearCall& op, const Inputs& inputs, Executor::Ste
 TensorList run_control(const Root&, const Inputs& inputs, Executor::Step) { return {inputs[1]}; }
 
 TensorList run_control(const External& op, const Inputs& inputs, Executor::Step) {
-  TensorList results = empty_tensors(result_type(op, types_of(inputs)));
+  auto results = list_of<TensorList>(result_type(op, types_of(inputs)), empty_on_device);
   call_examples(*op.function, copies_of(inputs), results);
   return results;
 }

@@ -5,15 +5,9 @@
 // The control primitives on concrete tensors. `step` runs each primitive of their graphs.
 namespace lamina::detail {
 
-TensorList run_control(const Cond& op, const Inputs& inputs, Executor::Step step);
-TensorList run_control(const Scan& op, const Inputs& inputs, Executor::Step step);
-TensorList run_control(const While& op, const Inputs& inputs, Executor::Step step);
-TensorList run_control(const Checkpoint& op, const Inputs& inputs, Executor::Step step);
-TensorList run_control(const CompiledCall& op, const Inputs& inputs, Executor::Step step);
-TensorList run_control(const CustomCall& op, const Inputs& inputs, Executor::Step step);
-TensorList run_control(const LinearCall& op, const Inputs& inputs, Executor::Step step);
-TensorList run_control(const Root& op, const Inputs& inputs, Executor::Step step);
-TensorList run_control(const External& op, const Inputs& inputs, Executor::Step step);
+#define LAMINA_DECLARE(P, ...) TensorList run_control(const P& op, const Inputs& inputs, Executor::Step step);
+LAMINA_CONTROL_PRIMITIVES(LAMINA_DECLARE)
+#undef LAMINA_DECLARE
 
 // The forward graph of a LinearCall, or a TransformError.
 const Graph& forward_graph(const LinearCall& op);

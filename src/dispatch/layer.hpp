@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "src/core/blocks.hpp"
-#include "src/core/inputs.hpp"
+#include "src/core/lists.hpp"
 #include "src/dispatch/trace_context.hpp"
 #include "src/primitives/primitive.hpp"
 
@@ -56,10 +56,12 @@ class Layer {
 
   // Applies a primitive. Inputs that are not this layer's tracers are constants to it.
   virtual TensorList process(const Primitive& primitive, const Inputs& inputs) = 0;
+  // A graph to run in the place of a compiled call, if this layer must see its primitives.
+  virtual GraphPtr inlined(const ClosedCall& /*call*/, const Inputs& /*inputs*/) const { return nullptr; }
   // This layer's part in `deferred`; see seed.hpp.
   virtual Tensor defer(const Tensor& tensor) { return tensor; }
-  // This layer's part in `repeats_along`; see repeats.hpp.
-  virtual bool repeats(const Tensor& /*tensor*/, std::int64_t /*axis*/) const { return false; }
+  // This layer's part in `repeats_along`, if it is not that of a tracer's contents; see repeats.hpp.
+  virtual std::optional<bool> repeats(const Tensor& /*tensor*/, std::int64_t /*axis*/) const { return none; }
   // This layer's part in `in_any_direction`; see seed.hpp.
   virtual Tensor join_directions(const Tensor& mask) const { return mask; }
   // Whether the arguments that it gives the user's function have no single value, for C++ to branch on.
@@ -74,6 +76,10 @@ class Layer {
   [[gnu::always_inline]] const T* own(const Tensor& tensor) const {
     const TensorImpl& impl = TensorAccess::impl(tensor);
     return impl.is_tracer && static_cast<const Tracer&>(impl).layer_id == id_ ? static_cast<const T*>(&impl) : nullptr;
+  }
+  bool owns(const Tensor& tensor) const { return own<Tracer>(tensor) != nullptr; }
+  Flags which_are_owned(const Inputs& tensors) const {
+    return list_of<Flags>(tensors, [&](const Tensor& tensor) { return owns(tensor); });
   }
 
   // A custom rule's results must come from its arguments, and not from this layer or one inside it.

@@ -4,7 +4,6 @@
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
 #include "src/core/traps.hpp"
-#include "src/dispatch/bind.hpp"
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/repeats.hpp"
 #include "src/dispatch/seed.hpp"
@@ -20,12 +19,6 @@ struct GraphTracer final : TracerOf<GraphTracer> {
 
   Var var;
 };
-
-bool is_plainly_true(const Tensor& condition) {
-  return is_concrete(condition) &&
-         (condition.ndim() == 0 ? condition : bind(Reduce{Combiner::Min, axis_range(0, condition.ndim())}, condition))
-             .item<bool>();
-}
 
 TensorList drop_unused_captures(Graph& graph, const TensorList& captures) {
   const std::size_t arguments = graph.inputs.size() - captures.size();
@@ -46,13 +39,8 @@ class BodyRecorder final : public Recorder {
   }
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
-    if (std::holds_alternative<Check>(primitive) && is_plainly_true(inputs[0])) return {};
-    if (const auto* call = std::get_if<CustomCall>(&primitive); call != nullptr && !call->function->recorded_value) {
-      const FrozenCall frozen = freeze(*call->function, inputs, record);
-      for (const Tensor& operand : frozen.operands)
-        if (!owns(operand)) require_not_captured(operand);
-      return append(frozen.call, frozen.operands);
-    }
+    if (std::holds_alternative<Check>(primitive) && is_known_true(inputs[0])) return {};
+    if (std::optional<TensorList> results = process_frozen(primitive, inputs)) return *std::move(results);
     return append(primitive, inputs);
   }
 
@@ -101,7 +89,16 @@ TensorList Recorder::append(const Primitive& primitive, const Inputs& inputs) {
   return results;
 }
 
-bool Recorder::repeats(const Tensor& tensor, std::int64_t axis) const {
+std::optional<TensorList> Recorder::process_frozen(const Primitive& primitive, const Inputs& inputs) {
+  const auto* call = std::get_if<CustomCall>(&primitive);
+  if (call == nullptr || call->function->recorded_value) return none;
+  const FrozenCall frozen = freeze(*call->function, inputs, record);
+  for (const Tensor& operand : frozen.operands)
+    if (!owns(operand)) require_not_captured(operand);
+  return process(frozen.call, frozen.operands);
+}
+
+std::optional<bool> Recorder::repeats(const Tensor& tensor, std::int64_t axis) const {
   return repeats_along(*graph_, own<GraphTracer>(tensor)->var, axis, [&](Var input, std::int64_t its_axis) {
     const auto* capture = std::ranges::find(capture_vars_, input);
     return capture != capture_vars_.end() && repeats_along(captures_[capture - capture_vars_.begin()], its_axis);
@@ -125,9 +122,8 @@ Closure Recorder::finish(const Inputs& outputs, std::optional<int> order) {
 Closure record(const char* transform, const TypeList& arguments, ListFunctionRef f) {
   const HeldTraps held;  // Both sides of a branch are recorded, and compute what they can from constants.
   BodyRecorder recorder(transform);
-  TensorList tracers;
-  for (const TensorType& type : arguments) tracers.push_back(recorder.argument(type));
-  const TensorList results = f(tracers);
+  const TensorList results =
+      f(list_of<TensorList>(arguments, [&](const TensorType& type) { return recorder.argument(type); }));
   Closure closure =
       recorder.finish(results, tracing.dependencies.on_order ? std::optional(tracing.pending_derivatives) : none);
   closure.dependencies = tracing.dependencies;

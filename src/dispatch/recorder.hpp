@@ -13,10 +13,9 @@ namespace lamina::detail {
 class Recorder : public Layer {
  public:
   Tensor argument(const TensorType& type);
-  bool owns(const Tensor& tensor) const { return own<Tracer>(tensor) != nullptr; }
   TensorList append(const Primitive& primitive, const Inputs& inputs);
   Closure finish(const Inputs& outputs, std::optional<int> order = none);
-  bool repeats(const Tensor& tensor, std::int64_t axis) const override;
+  std::optional<bool> repeats(const Tensor& tensor, std::int64_t axis) const override;
 
  protected:
   // A tape is run once, so it is kept as it was recorded and captures even the concrete tensors that it uses. A
@@ -26,6 +25,8 @@ class Recorder : public Layer {
   Recorder(const char* transform, RecordingKind kind);
   ~Recorder() = default;
 
+  // A custom function that is still a C++ closure is processed again as graphs. Any other primitive gives none.
+  std::optional<TensorList> process_frozen(const Primitive& primitive, const Inputs& inputs);
   Var variable_for(const Tensor& tensor);
   Tensor tracer_for(Var var) const;
 

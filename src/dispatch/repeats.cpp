@@ -44,7 +44,7 @@ struct BroadcastSearch {
             });
           } else if constexpr (ElementwisePrimitive<P>) {
             return std::ranges::all_of(node.inputs, [&](Var input) { return repeats(input, axis); });
-          } else if constexpr (std::same_as<P, CompiledCall>) {
+          } else if constexpr (std::same_as<P, ClosedCall>) {
             const Graph& body = *op.body;
             const auto of_operand = [&](Var input, std::int64_t its_axis) {
               return repeats(node.inputs[std::ranges::find(body.inputs, input) - body.inputs.begin()], its_axis);
@@ -67,7 +67,11 @@ struct BroadcastSearch {
 bool repeats_along(const Tensor& tensor, std::int64_t axis) {
   if (tensor.shape()[axis] <= 1) return true;
   const Tracer* tracer = as_tracer(tensor);
-  return tracer != nullptr ? layer_of(*tracer).repeats(tensor, axis) : has_equal_slices(tensor, axis);
+  if (tracer == nullptr) return has_equal_slices(tensor, axis);
+  if (const std::optional<bool> repeats = layer_of(*tracer).repeats(tensor, axis)) return *repeats;
+  Inputs contents;
+  return tracer->add_contents(contents) &&
+         std::ranges::all_of(contents, [&](const Tensor& content) { return repeats_along(content, axis); });
 }
 
 bool repeats_along(const Graph& graph, Var var, std::int64_t axis, RepeatsAlong input_repeats) {

@@ -4,10 +4,9 @@
 
 namespace lamina::detail {
 
-// A graph as a function of tensors. Several threads may call it at once.
+// A graph as a function of concrete tensors. Several threads may call it at once.
 class Runner {
  public:
-  // Runs compiled code if it can. On tracers, or with effects that are being recorded, it binds each primitive.
   virtual TensorList operator()(const Inputs& inputs) const = 0;
   // Whether there is a compiler for the graph.
   virtual bool compiles() const = 0;

@@ -1,13 +1,47 @@
 #include "src/dispatch/seed.hpp"
 
+#include <cmath>
+#include <cstring>
+
+#include "src/core/dense.hpp"
+#include "src/dispatch/bind.hpp"
 #include "src/dispatch/layer.hpp"
 
 namespace lamina::detail {
+namespace {
+
+// Whether all of a tensor's numbers have been computed, and each concrete tensor that holds some passes the test.
+template <std::predicate<const Tensor&> Test>
+bool all_contents(const Tensor& tensor, const Test& test) {
+  const Tracer* tracer = as_tracer(tensor);
+  if (tracer == nullptr) return test(tensor);
+  Inputs contents;
+  return tracer->add_contents(contents) &&
+         std::ranges::all_of(contents, [&](const Tensor& content) { return all_contents(content, test); });
+}
+
+Tensor reduce_all(Combiner combiner, const Tensor& x) {
+  return x.ndim() == 0 ? x : bind(Reduce{combiner, axis_range(0, x.ndim())}, x);
+}
+
+}  // namespace
 
 bool is_recorded(const Tensor& tensor) {
-  const Tracer* tracer = as_tracer(tensor);
-  Inputs contents;
-  return tracer != nullptr && (!tracer->add_contents(contents) || std::ranges::any_of(contents, is_recorded));
+  return !all_contents(tensor, [](const Tensor&) { return true; });
+}
+
+// A sum is finite only if all its terms are.
+bool is_known_finite(const Tensor& x) {
+  return all_contents(x, [](const Tensor& each) {
+    return !is_floating(each.dtype()) || std::isfinite(reduce_all(Combiner::Sum, each).item<double>());
+  });
+}
+
+bool is_known_true(const Tensor& x) {
+  return all_contents(x, [](const Tensor& each) {
+    if (each.device() != cpu || !dense(each).is_row_major) return reduce_all(Combiner::Min, each).item<bool>();
+    return each.numel() == 0 || std::memchr(dense(each).data, 0, each.numel()) == nullptr;
+  });
 }
 
 std::int64_t computed_elements(const Tensor& tensor) {

@@ -9,7 +9,11 @@ inline constexpr std::int64_t min_deferred_elements = 64;
 
 // Whether any of a tensor's numbers are yet to be computed.
 bool is_recorded(const Tensor& tensor);
-// How many numbers it holds in all its examples and derivatives, but for the recorded ones.
+// Whether a tensor and all its derivatives have been computed and are finite.
+bool is_known_finite(const Tensor& x);
+// Whether a bool tensor has been computed and is true throughout, in every example.
+bool is_known_true(const Tensor& x);
+// How many numbers a tensor holds in all its examples and derivatives, but for the recorded ones.
 std::int64_t computed_elements(const Tensor& tensor);
 
 // A tangent or cotangent for a derivative at `point`. If that is being recorded, so is all that comes of the seed: run

@@ -12,6 +12,7 @@ namespace lamina::detail {
 template <class Fact>
 std::vector<Fact> facts_at(const std::vector<Fact>& facts, std::span<const Var> vars) {
   std::vector<Fact> some;
+  some.reserve(vars.size());
   for (const Var var : vars) some.push_back(facts[var]);
   return some;
 }

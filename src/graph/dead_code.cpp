@@ -54,9 +54,7 @@ Flags used_inputs(const Graph& graph) {
   for (const Var output : graph.outputs) is_used[output] = true;
   for (const Node& node : graph.nodes)
     for (const Var input : node.inputs) is_used[input] = true;
-  Flags inputs;
-  for (const Var input : graph.inputs) inputs.push_back(is_used[input]);
-  return inputs;
+  return list_of<Flags>(graph.inputs, [&](Var input) -> bool { return is_used[input]; });
 }
 
 Graph with_outputs(const Graph& graph, const Vars& outputs) {

@@ -97,6 +97,13 @@ Effects effects_of(const Primitive& primitive) {
 std::vector<const Graph*> graphs_in(const Primitive& primitive) { return graphs_up_to(GraphRole::Rule, primitive); }
 std::vector<const Graph*> bodies_of(const Primitive& primitive) { return graphs_up_to(GraphRole::Body, primitive); }
 
+bool any_primitive(const Graph& graph, FunctionRef<bool(const Primitive&)> test) {
+  const auto in_body = [&](const Graph* body) { return any_primitive(*body, test); };
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return test(node.primitive) || std::ranges::any_of(bodies_of(node.primitive), in_body);
+  });
+}
+
 Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace) {
   const auto assign = [&]<class Pointer>([[maybe_unused]] Pointer& graph, [[maybe_unused]] GraphRole role) {
     if constexpr (!std::is_const_v<Pointer>)

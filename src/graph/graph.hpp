@@ -80,7 +80,10 @@ std::vector<const Graph*> graphs_in(const Primitive& primitive);
 // Those that running it runs.
 std::vector<const Graph*> bodies_of(const Primitive& primitive);
 
-// The primitive with its bodies and their counterparts replaced. A CustomCall or a CompiledCall is left whole.
+// Whether a primitive of the graph passes the test, or one of its bodies at any depth.
+bool any_primitive(const Graph& graph, FunctionRef<bool(const Primitive&)> test);
+
+// The primitive with its bodies and their counterparts replaced. A CustomCall or a compiled call is left whole.
 Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace);
 
 }  // namespace lamina::detail

@@ -2,6 +2,7 @@
 
 #include "src/core/bits.hpp"
 #include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -60,6 +61,15 @@ std::size_t hash_constant(const Tensor& constant) {
       dense(constant).is_splat ? splat_bits(constant) : reinterpret_cast<std::uintptr_t>(dense(constant).data);
   add_to_hash(hash, constant.shape());
   return mix_hash(hash, 0);
+}
+
+bool same_tensor(const Tensor& a, const Tensor& b) {
+  return &TensorAccess::impl(a) == &TensorAccess::impl(b) || (is_concrete(a) && is_concrete(b) && same_constant(a, b));
+}
+
+std::optional<double> repeated_number(const Tensor& x) {
+  if (!is_concrete(x) || !dense(x).is_splat) return none;
+  return with_element_type(x.dtype(), [&]<class T>() { return static_cast<double>(*dense(x).elements<T>()); });
 }
 
 bool same_graph(const Graph& a, const Graph& b) {

@@ -24,6 +24,11 @@ std::size_t hash_primitive(const Primitive& primitive);
 bool same_constant(const Tensor& a, const Tensor& b);
 std::size_t hash_constant(const Tensor& constant);
 
+// The same tracer, or the same constant.
+bool same_tensor(const Tensor& a, const Tensor& b);
+// The number that fills a tensor, if that is known without a look at each element.
+std::optional<double> repeated_number(const Tensor& x);
+
 bool same_graph(const Graph& a, const Graph& b);
 
 constexpr std::size_t mix_hash(std::size_t hash, std::size_t value) {

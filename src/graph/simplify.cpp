@@ -3,7 +3,6 @@
 #include <cmath>
 #include <range/v3/view/enumerate.hpp>
 
-#include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/graph/identity.hpp"
 
@@ -48,7 +47,7 @@ class Merger {
   Var add(const Primitive& primitive, Operands operands) {
     if (const std::optional<Var> known = identity(primitive, operands)) return *known;
     // A checkpoint exists to compute something again.
-    if (!effects_of(primitive).any() && !std::holds_alternative<Checkpoint>(primitive)) {
+    if (!effects_of(primitive).any() && !std::holds_alternative<ClosedCall>(primitive)) {
       std::size_t hash = hash_primitive(primitive);
       for (const Var operand : operands) hash = mix_hash(hash, operand);
       for (auto [match, end] = nodes_.equal_range(hash); match != end; ++match) {
@@ -113,10 +112,8 @@ class Merger {
 
   bool is_always(Var var, double value) const {
     const Tensor& known = graph_.variables[var].constant;
-    if (!known.defined() || !dense(known).is_splat) return false;
-    const double element =
-        with_element_type(known.dtype(), [&]<class T>() { return static_cast<double>(*dense(known).elements<T>()); });
-    return element == value && std::signbit(element) == std::signbit(value);
+    const std::optional<double> number = known.defined() ? repeated_number(known) : none;
+    return number == value && std::signbit(*number) == std::signbit(value);
   }
 
   const Graph& source_;

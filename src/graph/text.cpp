@@ -6,6 +6,7 @@
 #include "src/core/bits.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
+#include "src/core/lists.hpp"
 #include "src/graph/identity.hpp"
 #include "src/primitives/user_functions.hpp"
 
@@ -48,6 +49,8 @@ struct Description {
     } else if constexpr (std::same_as<P, Scan>) {
       parameters = {text("length {}, carries {}, sequences {}{}", op.length, op.carries, op.sequences,
                          op.reverse ? ", reverse" : "")};
+    } else if constexpr (std::same_as<P, ClosedCall>) {
+      if (op.is_checkpoint()) label = "checkpoint";
     } else if constexpr (std::same_as<P, Check>) {
       add(op.kind), add(op.message);
     } else if constexpr (!OneOf<P, StopGradient, Select>) {
@@ -62,11 +65,7 @@ struct Description {
     if (given) add(*given);
   }
   void add(const std::vector<Region>& regions) {
-    for (const Region& region : regions) {
-      Words spans;
-      for (const Span& span : region) spans.push_back(span_text(span));
-      parameters.push_back("(" + listed(spans) + ")");
-    }
+    for (const Region& region : regions) parameters.push_back("(" + listed(list_of<Words>(region, span_text)) + ")");
   }
   void add(const std::vector<IntList>& lists) {
     for (const IntList& list : lists) add(list);
@@ -102,14 +101,10 @@ class Names {
   std::string definition(Var var) const { return text("{}: {}", use(var), graph_.type(var)); }
 
   std::string uses(std::span<const Var> vars) const {
-    Words words;
-    for (const Var var : vars) words.push_back(use(var));
-    return listed(words);
+    return listed(list_of<Words>(vars, [&](Var var) { return use(var); }));
   }
   std::string definitions(const Vars& vars) const {
-    Words words;
-    for (const Var var : vars) words.push_back(definition(var));
-    return listed(words);
+    return listed(list_of<Words>(vars, [&](Var var) { return definition(var); }));
   }
 
  private:

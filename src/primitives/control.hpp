@@ -46,24 +46,24 @@ struct While {
   static void for_each_graph(auto& op, const auto& visit) { visit(op.body, GraphRole::Body); }
 };
 
-// Runs its body. Reverse mode keeps the operands and runs it again, instead of keeping what it computes.
-struct Checkpoint {
-  GraphPtr body;
-  static void for_each_graph(auto& op, const auto& visit) { visit(op.body, GraphRole::Body); }
-};
-
 class Runner;
 class DerivedCalls;
 
-// Runs its body as compiled code: a jit function, or a derivative or batch of one. Only a tape holds such a node, since
-// a program that is being recorded takes the body's primitives instead.
-struct CompiledCall {
+// Runs its body, as one of two things:
+// - A compiled call: a jit function, or a derivative or batch of one. Only a tape holds such a node, since a program
+//   that is being recorded takes the body's primitives instead.
+// - A checkpoint. Reverse mode keeps its operands and runs it again, instead of keeping what it computes.
+struct ClosedCall {
   GraphPtr body;
-  // These two only cache what follows from the body.
-  std::shared_ptr<const Runner> runner;
-  std::shared_ptr<DerivedCalls> derived;
+  // These two cache what follows from the body of a compiled call.
+  std::shared_ptr<const Runner> runner{};
+  std::shared_ptr<DerivedCalls> derived{};
+  bool is_checkpoint() const { return runner == nullptr; }
   auto parameters() const { return std::tie(body); }
-  static void for_each_graph(const auto& op, const auto& visit) { visit(op.body, GraphRole::Body); }
+  static void for_each_graph(auto& op, const auto& visit) {
+    if (op.is_checkpoint()) visit(op.body, GraphRole::Body);
+    else visit(std::as_const(op.body), GraphRole::Body);
+  }
 };
 
 struct CustomFunction;
@@ -116,8 +116,7 @@ struct External {
   X(Cond, "cond", variadic, variadic, OfItsGraphs, Conditional)              \
   X(Scan, "scan", variadic, variadic, OfItsGraphs, Conditional)              \
   X(While, "while", variadic, variadic, OfItsGraphs, Conditional)            \
-  X(Checkpoint, "checkpoint", variadic, variadic, OfItsGraphs, Conditional)  \
-  X(CompiledCall, "call", variadic, variadic, OfItsGraphs, Conditional)      \
+  X(ClosedCall, "call", variadic, variadic, OfItsGraphs, Conditional)        \
   X(CustomCall, "custom_call", variadic, variadic, OfItsGraphs, Nonlinear)   \
   X(LinearCall, "linear_call", variadic, variadic, OfItsGraphs, Conditional) \
   X(Root, "root", variadic, variadic, OfItsGraphs, Nonlinear)                \

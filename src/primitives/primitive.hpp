@@ -63,6 +63,13 @@ bool is_one_of(const Primitive& primitive) {
   return (std::holds_alternative<Ps>(primitive) || ...);
 }
 
+// Whether the primitive is this elementwise function, or one of them.
+template <OneOf<UnaryFn, BinaryFn> Fn, std::same_as<Fn>... Others>
+bool applies(const Primitive& primitive, Fn fn, Others... others) {
+  const auto* op = std::get_if<std::conditional_t<std::same_as<Fn, UnaryFn>, Unary, Binary>>(&primitive);
+  return op != nullptr && ((op->fn == fn) || ... || (op->fn == others));
+}
+
 inline const Signature& signature_of(const Primitive& primitive) {
   return std::visit([]<PrimitiveStruct P>(const P&) -> const Signature& { return signature_v<P>; }, primitive);
 }

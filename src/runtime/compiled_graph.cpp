@@ -2,8 +2,6 @@
 
 #include <mutex>
 
-#include "src/core/dense.hpp"
-#include "src/dispatch/layer.hpp"
 #include "src/runtime/gpu_program.hpp"
 #include "src/runtime/native_program.hpp"
 
@@ -13,8 +11,7 @@ namespace {
 bool is_all_on(const Graph& graph, Device device) {
   const auto is_here = [&](const Variable& variable) { return variable.type.device == device; };
   const auto has_bodies_here = [&](const Node& node) {
-    return std::ranges::all_of(bodies_of(node.primitive),
-                               [&](const Graph* body) { return body == nullptr || is_all_on(*body, device); });
+    return std::ranges::all_of(bodies_of(node.primitive), [&](const Graph* body) { return is_all_on(*body, device); });
   };
   return std::ranges::all_of(graph.variables, is_here) && std::ranges::all_of(graph.nodes, has_bodies_here);
 }
@@ -39,12 +36,7 @@ std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Pu
   return std::make_unique<const GpuProgram>(std::move(graph), *device);
 }
 
-CompiledGraph::CompiledGraph(GraphPtr graph)
-    : graph_(std::move(graph)), executor_(*graph_), device_(device_of(*graph_)) {}
-
 TensorList CompiledGraph::operator()(const Inputs& inputs) const {
-  const bool is_recorded = tracing.capturing_layer != nullptr && graph_->effects.any();
-  if (is_recorded || !std::ranges::all_of(inputs, is_concrete)) return executor_(inputs, bind_step);
   std::unique_lock lock(mutex_);
   if (!executable_) executable_ = make_executable(graph_, Executable::Purpose::Tensors);
   lock.unlock();

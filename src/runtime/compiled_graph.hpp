@@ -22,14 +22,13 @@ std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Pu
 // A graph on any device, which is compiled when it first meets concrete tensors.
 class CompiledGraph final : public Runner {
  public:
-  explicit CompiledGraph(GraphPtr graph);
+  explicit CompiledGraph(GraphPtr graph) : graph_(std::move(graph)), device_(device_of(*graph_)) {}
 
   TensorList operator()(const Inputs& inputs) const override;
   bool compiles() const override { return has_compiler(device_); }
 
  private:
   GraphPtr graph_;
-  Executor executor_;
   std::optional<Device> device_;
   mutable ForkSafeMutex mutex_;
   mutable std::unique_ptr<const Executable> executable_;

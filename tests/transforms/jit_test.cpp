@@ -10,6 +10,7 @@
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/layer.hpp"
 #include "src/dispatch/runner.hpp"
+#include "src/graph/graph.hpp"
 #include "tests/support/derivatives.hpp"
 
 namespace {
@@ -31,7 +32,11 @@ class Spy final : public lm::detail::Layer {
   Spy(const Function& f, const Tensor& x) : Layer("spy") { result = value_of(f(Spied::make(*this, x))); }
 
   lm::detail::TensorList process(const lm::detail::Primitive& primitive, const lm::detail::Inputs& inputs) override {
-    if (const auto* call = std::get_if<lm::detail::CompiledCall>(&primitive)) calls.push_back(call->runner);
+    if (const auto* call = std::get_if<lm::detail::ClosedCall>(&primitive)) {
+      calls.push_back(call->runner);
+      products += std::ranges::count_if(call->body->nodes, lm::detail::is_one_of<lm::detail::MatMul>,
+                                        &lm::detail::Node::primitive);
+    }
     if (std::holds_alternative<lm::detail::Unary>(primitive) || std::holds_alternative<lm::detail::Binary>(primitive))
       ++elementwise_ops;
     lm::detail::TensorList values;
@@ -44,6 +49,7 @@ class Spy final : public lm::detail::Layer {
   Tensor result;
   std::vector<std::shared_ptr<const lm::detail::Runner>> calls;
   int elementwise_ops = 0;
+  std::int64_t products = 0;  // In the calls.
 
  private:
   struct Spied final : lm::detail::TracerOf<Spied> {
@@ -392,6 +398,66 @@ TEST_CASE("a transform of a jitted function runs compiled calls, and the same on
     CHECK(first.calls == second.calls);
   }
   CHECK(fast.compilations() == 1);
+}
+
+TEST_CASE("a Jacobian's basis enters and leaves a call, and its product picks a row") {
+  const Tensor w = reshape(sin(lm::arange(12.0)), {4, 3});
+  const Function dense = [&](const Tensor& x) { return tanh(matmul(w, x)); };
+  const Function rows = [&](const Tensor& x) { return tanh(matmul(x, transpose(w, 0, 1))); };
+  const Function scaled = [](const Tensor& x) { return sin(x); };
+  const Function fast_scaled = lm::jit(scaled);
+  const Tensor x = reshape(cos(lm::arange(18.0)), {2, 3, 3});
+  const std::int64_t of_the_value = has_compiler() ? 1 : 0;
+  for (const auto& jacobian : {forward, reverse}) {
+    for (const auto& [f, at] : {std::pair{dense, Tensor(x[0][0])}, {dense, x[0]}, {rows, x}}) {
+      const Spy spy(jacobian(lm::jit(f)), at);
+      CHECK(near(spy.result, jacobian(f)(at)));
+      CHECK(spy.products == of_the_value);
+    }
+    const Function fast = lm::jit(dense);
+    const Spy chained(jacobian([&](const Tensor& y) { return fast_scaled(fast(fast_scaled(y))); }), x[0][0]);
+    CHECK(near(chained.result, jacobian([&](const Tensor& y) { return scaled(dense(scaled(y))); })(x[0][0])));
+    CHECK(chained.products == of_the_value);
+  }
+
+  // The position of a basis vector may lie in another tensor.
+  const auto two = [&](const Tensor& a, const Tensor& b) { return std::pair{dense(a) * sum(b), dense(b)}; };
+  const auto ravelled = [&](const auto& f) {
+    return [f](const std::pair<Tensor, Tensor>& p) { return f(p.first, p.second); };
+  };
+  const std::pair<Tensor, Tensor> point{x[0][0], x[1]};
+  const Tensor wanted = lm::ravel(lm::jacfwd(ravelled(two))(point)).first;
+  CHECK(near(lm::ravel(lm::jacfwd(ravelled(lm::jit(two)))(point)).first, wanted));
+  CHECK(near(lm::ravel(lm::jacrev(ravelled(lm::jit(two)))(point)).first, wanted));
+
+  // An infinite weight spoils no other entry.
+  const Tensor steep = tensor({{1.0, HUGE_VAL}, {2.0, 3.0}});
+  const Function product = lm::jit([&](const Tensor& y) { return matmul(steep, y); });
+  for (const auto& jacobian : {forward, reverse}) CHECK(equal(jacobian(product)(lm::ones({2})), steep));
+}
+
+TEST_CASE("a smooth whole within a jitted function is compiled, and one that leaves it stays exact") {
+  const Tensor repeated = diag_embed(tensor({4.0, 4.0, 9.0}));
+  const Tensor weights = reshape(lm::arange(9.0), {3, 3});
+  const auto spectrum = [](const Tensor& a) {
+    const auto [w, v] = lm::linalg::eigh(a);
+    return std::pair{w, v};
+  };
+  const auto root_of = [&](const std::pair<Tensor, Tensor>& parts, const Tensor& powers) {
+    return sum(weights * matmul(parts.second * pow(parts.first, powers), transpose(parts.second, 0, 1)));
+  };
+  const Function whole = [&](const Tensor& a) { return root_of(spectrum(a), tensor(0.5)); };
+  const Tensor wanted = lm::grad([&](const Tensor& a) { return sum(weights * lm::linalg::matrix_sqrt(a)); })(repeated);
+  const Function fast = lm::jit(whole);
+  const Spy spy(lm::grad(fast), repeated);
+  CHECK(near(spy.result, wanted));
+  CHECK(spy.calls.empty() != has_compiler());
+  CHECK(near(lm::hessian(fast)(repeated), lm::hessian(whole)(repeated)));
+
+  const auto fast_spectrum = lm::jit(spectrum);
+  CHECK(near(lm::grad([&](const Tensor& a) { return root_of(fast_spectrum(a), tensor(0.5)); })(repeated), wanted));
+  const auto of_powers = lm::jit([&](const Tensor& a, const Tensor& powers) { return root_of(spectrum(a), powers); });
+  CHECK(near(lm::grad(of_powers)(repeated, tensor({0.5, 0.5, 0.5})), wanted));
 }
 
 TEST_CASE("the calls that come of a jitted function are bounded, shared by threads, and die with it") {

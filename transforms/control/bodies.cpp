@@ -36,12 +36,6 @@ TensorList share_captures(std::initializer_list<Closure*> closures) {
   return all;
 }
 
-Flags perturbed_flags(const Duals& duals) {
-  Flags flags;
-  for (const Dual& dual : duals) flags.push_back(static_cast<bool>(dual.tangent));
-  return flags;
-}
-
 TensorList with_tangents(const Duals& duals, const Flags& perturbed) {
   TensorList tensors;
   for (const auto& [dual, has_tangent] : ranges::views::zip(duals, perturbed)) {
@@ -58,23 +52,17 @@ Duals as_duals(const TensorList& tensors, const Flags& perturbed) {
   return duals;
 }
 
-Derived jvp_graph(const Graph& graph, const Flags& perturbed, const Flags& forced) {
+Derived<> jvp_graph(const Graph& graph, const Flags& perturbed, const Flags& forced) {
   TypeList types;
   for (const auto& [input, has_tangent] : ranges::views::zip(graph.inputs, perturbed))
     types.insert(types.end(), has_tangent ? 2 : 1, graph.type(input));
-  Derived derived;
+  Derived<> derived;
   derived.graph = make_graph(types, [&](const TensorList& inputs) {
     const Duals results = run_forward_on_body(control_name, as_duals(inputs, perturbed), graph);
     derived.outputs = either(perturbed_flags(results), forced);
     return with_tangents(results, derived.outputs);
   });
   return derived;
-}
-
-Flags batched_flags(const BatchedList& operands) {
-  Flags flags;
-  for (const Batched& operand : operands) flags.push_back(operand.axis.has_value());
-  return flags;
 }
 
 TensorList with_examples_first(const BatchedList& operands, std::int64_t size, const Flags& batched) {
@@ -91,11 +79,11 @@ BatchedList as_batched(const TensorList& tensors, const Flags& batched) {
   return list;
 }
 
-Derived batch_graph(const Graph& graph, std::int64_t size, const Flags& batched, const Flags& forced) {
+Derived<> batch_graph(const Graph& graph, std::int64_t size, const Flags& batched, const Flags& forced) {
   TypeList types = input_types(graph);
   for (auto&& [type, is_batched] : ranges::views::zip(types, batched))
     if (is_batched) type.shape = inserted(type.shape, 0, size);
-  Derived derived;
+  Derived<> derived;
   derived.graph = make_graph(types, [&](const TensorList& inputs) {
     const BatchedList results =
         run_batched("vmap", size, as_batched(inputs, batched), [&](const TensorList& x) { return run(graph, x); });
@@ -113,12 +101,36 @@ Split split_graph(const Graph& graph, const Flags& linear, const Flags& forced) 
     TensorList tangents;
     for (const TensorType& type : flagged(types, linear)) tangents.push_back(recorder.argument(type));
     const TensorList results = run(graph, interleave(linear, tangents, known));
-    split.outputs = either(recorder.which_are_tangents(results), forced);
+    split.outputs = either(recorder.which_are_owned(results), forced);
     const Closure recorded = recorder.finish(flagged(results, split.outputs));
     split.linear = recorded.graph;
     return chain(flagged(results, split.outputs, false), recorded.captures);
   });
   return split;
+}
+
+Derived<Packings> transpose_body(const Graph& graph, const Flags& linear, const Packings& cotangents,
+                                 const Packings& forced, Hazard beyond) {
+  const TypeList linear_types = flagged(input_types(graph), linear);
+  const TypeList known_types = flagged(input_types(graph), linear, false);
+  Derived<Packings> body;
+  body.graph = make_graph(chain(known_types, packed_types(cotangents, output_types(graph))), [&](const TensorList& x) {
+    const auto [known, packed] = parts_of(x, known_types.size());
+    const TensorList inputs = interleave(linear, TensorList(linear_types.size()), known);
+    const Cotangents results = transpose_graph(graph, inputs, unpack(packed, cotangents), beyond);
+    body.outputs = either(packings_of(results), forced);
+    return pack(results, body.outputs, linear_types);
+  });
+  return body;
+}
+
+TensorList known_values(const Slots& operands, const Flags& linear) {
+  return list_of<TensorList>(flagged(operands, linear, false), &Slot::value);
+}
+
+void add_to_linear(const Slots& operands, const Flags& linear, const Cotangents& cotangents) {
+  const Slots slots = flagged(operands, linear);
+  for (const auto& [slot, cotangent] : ranges::views::zip(slots, cotangents)) slot.add(cotangent);
 }
 
 TensorList select_each(const Tensor& condition, const TensorList& if_true, const TensorList& if_false) {

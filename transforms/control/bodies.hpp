@@ -1,11 +1,11 @@
 #pragma once
 
 #include "batching_rules/rules.hpp"
-#include "src/core/lists.hpp"
-#include "src/dispatch/bind.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
+#include "transforms/control/packing.hpp"
 #include "transforms/derivative_rules/rules.hpp"
+#include "transforms/transpose.hpp"
 
 // Transforms of whole graphs, from which the rules of the control primitives are built.
 namespace lamina::detail {
@@ -18,39 +18,49 @@ GraphPtr make_graph(const TypeList& inputs, ListFunctionRef f);
 // Makes the closures take the same captures, and returns those.
 TensorList share_captures(std::initializer_list<Closure*> closures);
 
-// A graph that came from another, and which outputs of that one turned out perturbed, batched or linear. Each function
-// below that makes one flags at least the outputs in `forced`, which may be a shorter list.
+// A graph that came from another, and which outputs of that one turned out perturbed, batched or linear, or how they
+// are packed. Each function that makes one allows at least for `forced`, which may be a shorter list.
+template <class List = Flags>
 struct Derived {
   GraphPtr graph;
-  Flags outputs;
+  List outputs;
 };
 
 // Each flagged input and output is followed by its tangent.
-Derived jvp_graph(const Graph& graph, const Flags& perturbed, const Flags& forced);
-Flags perturbed_flags(const Duals& duals);
+Derived<> jvp_graph(const Graph& graph, const Flags& perturbed, const Flags& forced);
+inline Flags perturbed_flags(const Duals& duals) { return list_of<Flags>(duals, &Dual::has_tangent); }
 TensorList with_tangents(const Duals& duals, const Flags& perturbed);
 Duals as_duals(const TensorList& tensors, const Flags& perturbed);
 
 // Each flagged input and output has the examples in front.
-Derived batch_graph(const Graph& graph, std::int64_t size, const Flags& batched, const Flags& forced);
-Flags batched_flags(const BatchedList& operands);
+Derived<> batch_graph(const Graph& graph, std::int64_t size, const Flags& batched, const Flags& forced);
+inline Flags batched_flags(const BatchedList& operands) {
+  return list_of<Flags>(operands, [](const Batched& operand) { return operand.axis.has_value(); });
+}
 TensorList with_examples_first(const BatchedList& operands, std::int64_t size, const Flags& batched);
 BatchedList as_batched(const TensorList& tensors, const Flags& batched);
 
 // `graph` maps the known inputs to the known outputs and then the residuals; `linear` maps the linear inputs and the
 // residuals to the linear outputs.
-struct Split : Derived {
+struct Split : Derived<> {
   GraphPtr linear;
 
   std::size_t known_outputs() const { return outputs.size() - count_set(outputs); }
 };
 Split split_graph(const Graph& graph, const Flags& linear, const Flags& forced);
 
-// Derives a loop's body until each carry is flagged both going in and coming out, or neither. It updates `operands`.
-template <std::invocable<const Flags&, const Flags&> Derive>
-auto settle_carries(Flags& operands, std::size_t carries, const Derive& derive) {
+// `graph` maps the known inputs and the packed cotangents of the outputs to those of the linear inputs.
+Derived<Packings> transpose_body(const Graph& graph, const Flags& linear, const Packings& cotangents,
+                                 const Packings& forced, Hazard beyond = Hazard::Slopes);
+inline Flags linear_flags(const Slots& operands) { return list_of<Flags>(operands, &Slot::is_linear); }
+TensorList known_values(const Slots& operands, const Flags& linear);
+void add_to_linear(const Slots& operands, const Flags& linear, const Cotangents& cotangents);
+
+// Derives a loop's body until each carry is alike going in and coming out. It updates `operands`.
+template <class List, std::invocable<const List&, const List&> Derive>
+auto settle_carries(List& operands, std::size_t carries, const Derive& derive) {
   while (true) {
-    const Flags going_in = part_of(operands, 0, carries);
+    const List going_in = part_of(operands, 0, carries);
     auto body = derive(operands, going_in);
     if (part_of(body.outputs, 0, carries) == going_in) return body;
     std::copy_n(body.outputs.begin(), carries, operands.begin());
@@ -61,7 +71,8 @@ auto settle_carries(Flags& operands, std::size_t carries, const Derive& derive) 
 // no step of any while loop.
 TensorList run_masked(const Graph& graph, const Inputs& inputs, const Tensor& active);
 
-// Binds a primitive less the checks in it, for a computation that is being repeated.
+// These leave out the checks, for a computation that is being repeated.
+TensorList run_unchecked(const Graph& graph, const Inputs& inputs);
 TensorList bind_unchecked(const Primitive& primitive, const Inputs& inputs);
 
 // `if_true` where a 0-d condition holds, and otherwise `if_false`.

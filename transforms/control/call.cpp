@@ -16,20 +16,14 @@ namespace {
 
 constexpr std::size_t max_derived_calls = 32;
 
-bool holds_decomposition(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return std::visit([](const auto& op) { return is_decomposition(op); }, node.primitive) ||
-           std::ranges::any_of(graphs_in(node.primitive),
-                               [](const Graph* inner) { return holds_decomposition(*inner); });
-  });
-}
+}  // namespace
 
 // Outlines all but the tail: the multiples of roots that the outputs are made of.
 GraphPtr expose_roots(const Graph& body) {
   Flags is_part(body.variables.size());
   for (const Node& node : body.nodes)
     if (node.output_count == 1)
-      is_part[node.first_output] = may_make_multiple_of_root(node.primitive, facts_at(is_part, node.inputs));
+      is_part[node.first_output] = makes_multiple_of_root(node.primitive, facts_at(is_part, node.inputs));
 
   Flags is_exposed(body.variables.size());
   for (const Var output : body.outputs) is_exposed[output] = true;
@@ -59,9 +53,7 @@ GraphPtr expose_roots(const Graph& body) {
   return std::make_shared<const Graph>(with_outputs(graph, graph.outputs));
 }
 
-}  // namespace
-
-CompiledCall compiled_call(const GraphPtr& body) {
+ClosedCall compiled_call(const GraphPtr& body) {
   return {body, std::make_shared<const CompiledGraph>(body), std::make_shared<DerivedCalls>()};
 }
 
@@ -81,12 +73,6 @@ DerivedCalls::AnyOutcome DerivedCalls::find_or_make(const Derivation& key, Funct
   if (!move_to_front()) outcomes_.emplace_front(key, made);  // Another thread may have got there first.
   if (outcomes_.size() > max_derived_calls) outcomes_.pop_back();
   return outcomes_.front().second;
-}
-
-// What is made of a decomposition depends on which operands are broadcasts, and that shows only in their values.
-GraphPtr with_parts_exposed(const CompiledCall& op) {
-  return *op.derived->find_or_derive({.rule = Derivation::Rule::ExposeParts, .order = 0},
-                                     [&] { return holds_decomposition(*op.body) ? op.body : expose_roots(*op.body); });
 }
 
 }  // namespace lamina::detail

@@ -1,10 +1,9 @@
-// The rules of the primitives that just run their body: Checkpoint and CompiledCall. Each gives another of its kind.
+// The rules of ClosedCall. Each gives another of its kind: a checkpoint, or a compiled call.
 #include "lamina/detail/flat_control.hpp"
 #include "src/graph/simplify.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/call.hpp"
 #include "transforms/control/masked_body.hpp"
-#include "transforms/control/transposed_body.hpp"
 #include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
@@ -12,39 +11,32 @@ namespace {
 
 using Rule = Derivation::Rule;
 
-template <class P>
-concept CallPrimitive = OneOf<P, Checkpoint, CompiledCall>;
-
-Primitive call_like(const Checkpoint&, const GraphPtr& body) { return Checkpoint{body}; }
-Primitive call_like(const CompiledCall&, const GraphPtr& body) { return compiled_call(body); }
-
-template <CallPrimitive P, std::invocable Derive>
-auto outcome_of([[maybe_unused]] const P& op, [[maybe_unused]] const Derivation& key, const Derive& derive) {
-  if constexpr (std::same_as<P, CompiledCall>) return op.derived->find_or_derive(key, derive);
-  else return std::optional(derive());
+Primitive call_like(const ClosedCall& op, const GraphPtr& body) {
+  return op.is_checkpoint() ? ClosedCall{body} : compiled_call(body);
 }
 
-// A Derived or a TransposedBody, with the call of its graph.
-template <class Body>
-struct Called : Body {
+// A Derived, with the call of its graph in place of that.
+template <class List>
+struct Called {
   Primitive call;
+  List outputs;
 };
 
-template <CallPrimitive P, std::invocable Derive>
-auto derived_call(const P& op, const Derivation& key, const Derive& derive) {
+template <std::invocable Derive>
+auto derived_call(const ClosedCall& op, const Derivation& key, const Derive& derive) {
   return outcome_of(op, key, [&] {
     const auto body = derive();
-    return Called<std::invoke_result_t<Derive>>{body, call_like(op, body.graph)};
+    return Called<decltype(body.outputs)>{call_like(op, body.graph), body.outputs};
   });
 }
 
 // Whether reverse mode keeps what a primitive in the body gave, or else computes it again. A checkpoint keeps only what
 // external functions gave, so that they are not called twice.
-bool saves(const Checkpoint&, const Primitive& primitive) { return effects_of(primitive).calls_user; }
-
+//
 // Compiled code computes again whatever fuses, which costs less than a trip through memory. That includes a maximum:
 // its rule compares it with the operand, which another program may round otherwise.
-bool saves(const CompiledCall&, const Primitive& primitive) {
+bool saves(const ClosedCall& call, const Primitive& primitive) {
+  if (call.is_checkpoint()) return effects_of(primitive).calls_user;
   return std::visit(
       []<class P>([[maybe_unused]] const P& op) {
         if constexpr (OneOf<P, Reduce, Cumulative, Scatter>) return op.combiner == Combiner::Sum;
@@ -61,8 +53,7 @@ struct SplitCall {
   Flags outputs, is_read;
 };
 
-template <CallPrimitive P>
-SplitCall split_call(const P& op, const Flags& linear) {
+SplitCall split_call(const ClosedCall& op, const Flags& linear) {
   const Split split = split_graph(*op.body, linear, {});
   Graph again = *split.graph;  // It gives the residuals, from the known operands and all that may be saved.
   again.outputs = part_of(again.outputs, split.known_outputs());
@@ -77,8 +68,7 @@ SplitCall split_call(const P& op, const Flags& linear) {
   const TypeList tangent_types = flagged(input_types(*op.body), linear);
   Graph body = *make_graph(chain(tangent_types, input_types(again)), [&](const TensorList& x) {
     const auto [tangents, values] = parts_of(x, tangent_types.size());
-    const auto step = [](const Primitive& inner, const Inputs& operands) { return bind_unchecked(inner, operands); };
-    return run(*split.linear, chain(tangents, Executor(again)(values, step)));
+    return run(*split.linear, chain(tangents, run_unchecked(again, values)));
   });
   const auto [of_tangents, is_read, is_saved] =
       parts_of(used_inputs(body), tangent_types.size(), split.graph->inputs.size());
@@ -90,62 +80,56 @@ SplitCall split_call(const P& op, const Flags& linear) {
           is_read};
 }
 
-template <CallPrimitive P>
-Duals jvp_of_call(const P& op, const Duals& operands) {
+}  // namespace
+
+Duals jvp_rule(const ClosedCall& op, const Duals& operands) {
   const Flags perturbed = perturbed_flags(operands);
-  const auto body = derived_call(op, {Rule::Jvp, perturbed}, [&] { return jvp_graph(*op.body, perturbed, {}); });
-  return as_duals(bind_all(body->call, with_tangents(operands, perturbed)), body->outputs);
+  const auto derived = derived_call(op, {Rule::Jvp, perturbed}, [&] { return jvp_graph(*op.body, perturbed, {}); });
+  return as_duals(bind_all(derived->call, with_tangents(operands, perturbed)), derived->outputs);
 }
 
-template <CallPrimitive P>
-TensorList masks_of_call(const P& op, const MaskLayer& layer, const Inputs& inputs) {
-  const Flags flags = mask_flags(layer, inputs, Masks::Cross);
-  const auto body =
-      derived_call(op, {Rule::Mask, flags}, [&] { return mask_graph(*op.body, flags, {}, Masks::Cross); });
-  return as_masked(layer, bind_all(body->call, with_masks(layer, inputs, flags)), body->outputs);
+TensorList mask_rule(const ClosedCall& op, const MaskLayer& layer, const Inputs& inputs) {
+  const Packings packings = packings_of(layer, inputs, Masks::Cross);
+  const auto derived = derived_call(op, {.rule = Rule::Mask, .packings = packings},
+                                    [&] { return mask_graph(*op.body, packings, {}, Masks::Cross); });
+  return unpack(layer, bind_all(derived->call, pack(layer, inputs, packings)), derived->outputs);
 }
 
-template <CallPrimitive P>
-BatchedList batch_of_call(const P& op, std::int64_t size, const BatchedList& operands) {
+BatchedList batch_rule(const ClosedCall& op, std::int64_t size, const BatchedList& operands) {
   const Flags batched = batched_flags(operands);
-  const auto body =
+  const auto derived =
       derived_call(op, {Rule::Batch, batched, size}, [&] { return batch_graph(*op.body, size, batched, {}); });
-  return as_batched(bind_all(body->call, with_examples_first(operands, size, batched)), body->outputs);
+  return as_batched(bind_all(derived->call, with_examples_first(operands, size, batched)), derived->outputs);
 }
 
 // The known part runs now, and that of a checkpoint is no checkpoint. The linear part computes its residuals again,
 // without the checks.
-template <CallPrimitive P>
-TensorList split_of_call(const P& op, TangentRecorder& recorder, const Inputs& inputs) {
-  const Flags linear = recorder.which_are_tangents(inputs);
+TensorList split_rule(const ClosedCall& op, TangentRecorder& recorder, const Inputs& inputs) {
+  const Flags linear = recorder.which_are_owned(inputs);
   const auto split = outcome_of(op, {Rule::Split, linear}, [&] { return split_call(op, linear); });
   const TensorList known = flagged(copies_of(inputs), linear, false);
-  const TensorList results =
-      std::same_as<P, Checkpoint> ? run(*split->forward, known) : bind_all(split->call_of_forward, known);
+  const TensorList results = op.is_checkpoint() ? run(*split->forward, known) : bind_all(split->call_of_forward, known);
   const TensorList operands = chain(flagged(copies_of(inputs), linear), flagged(known, split->is_read),
                                     part_of(results, split->outputs.size() - count_set(split->outputs)));
   return interleave(split->outputs, recorder.append(split->linear, operands), results);
 }
 
-template <CallPrimitive P>
-void transpose_of_call(const P& op, std::span<const Cotangent> cts, const Slots& operands) {
+void transpose_rule(const ClosedCall& op, std::span<const Cotangent> cts, const Slots& operands) {
   const Flags linear = linear_flags(operands);
   const Packings packings = packings_of(cts);
   Hazard beyond = Hazard::None;
   for (const Slot& operand : flagged(operands, linear)) beyond = std::max(beyond, operand.hazard());
   // A recording inlines the call, so that it sees the masks, which may be constants that fold.
-  if (std::same_as<P, CompiledCall> && tracing.capturing_layer != nullptr) {
+  if (!op.is_checkpoint() && tracing.capturing_layer != nullptr) {
     const TensorList known = interleave(linear, TensorList(count_set(linear)), known_values(operands, linear));
     return add_to_linear(operands, linear, transpose_graph(*op.body, known, cts, beyond));
   }
-  const auto body =
-      derived_call(op, {.rule = Rule::Transpose, .operands = linear, .cotangents = packings, .beyond = beyond},
+  const auto derived =
+      derived_call(op, {.rule = Rule::Transpose, .operands = linear, .packings = packings, .beyond = beyond},
                    [&] { return transpose_body(*op.body, linear, packings, {}, beyond); });
   const TensorList inputs = chain(known_values(operands, linear), pack(cts, packings, output_types(*op.body)));
-  add_to_linear(operands, linear, unpack(bind_all(body->call, inputs), body->outputs));
+  add_to_linear(operands, linear, unpack(bind_all(derived->call, inputs), derived->outputs));
 }
-
-}  // namespace
 
 TensorList flat_checkpoint(ListFunctionRef f, const TensorList& arguments) {
   require_usable("checkpoint", arguments);
@@ -153,38 +137,7 @@ TensorList flat_checkpoint(ListFunctionRef f, const TensorList& arguments) {
   const auto call = [&](const TensorList& x) { return call_user("checkpoint", f, x); };
   if (ask_pending_derivatives() == 0) return call(arguments);
   const Closure closure = record("checkpoint", types_of(arguments), call);
-  return bind_all(Checkpoint{closure.graph}, chain(arguments, closure.captures));
-}
-
-Duals jvp_rule(const Checkpoint& op, const Duals& operands) { return jvp_of_call(op, operands); }
-Duals jvp_rule(const CompiledCall& op, const Duals& operands) { return jvp_of_call(op, operands); }
-
-TensorList mask_rule(const Checkpoint& op, const MaskLayer& layer, const Inputs& inputs) {
-  return masks_of_call(op, layer, inputs);
-}
-TensorList mask_rule(const CompiledCall& op, const MaskLayer& layer, const Inputs& inputs) {
-  return masks_of_call(op, layer, inputs);
-}
-
-BatchedList batch_rule(const Checkpoint& op, std::int64_t size, const BatchedList& operands) {
-  return batch_of_call(op, size, operands);
-}
-BatchedList batch_rule(const CompiledCall& op, std::int64_t size, const BatchedList& operands) {
-  return batch_of_call(op, size, operands);
-}
-
-TensorList split_rule(const Checkpoint& op, TangentRecorder& recorder, const Inputs& inputs) {
-  return split_of_call(op, recorder, inputs);
-}
-TensorList split_rule(const CompiledCall& op, TangentRecorder& recorder, const Inputs& inputs) {
-  return split_of_call(op, recorder, inputs);
-}
-
-void transpose_rule(const Checkpoint& op, std::span<const Cotangent> cts, const Slots& operands) {
-  transpose_of_call(op, cts, operands);
-}
-void transpose_rule(const CompiledCall& op, std::span<const Cotangent> cts, const Slots& operands) {
-  transpose_of_call(op, cts, operands);
+  return bind_all(ClosedCall{closure.graph}, chain(arguments, closure.captures));
 }
 
 }  // namespace lamina::detail

@@ -5,7 +5,6 @@
 #include "transforms/arguments.hpp"
 #include "transforms/control/conditions.hpp"
 #include "transforms/control/masked_body.hpp"
-#include "transforms/control/transposed_body.hpp"
 #include "transforms/tangent_recorder.hpp"
 #include "transforms/vmap.hpp"
 
@@ -43,13 +42,10 @@ class BranchResiduals {
   std::size_t computed_count() const { return computed_types_.size(); }
   TensorList computed(const TensorList& residuals) const { return flagged(residuals, is_computed_); }
   TensorList placeholders() const {
-    TensorList zeros;
-    for (const TensorType& type : computed_types_) zeros.push_back(filled(type, 0));
-    return zeros;
+    return list_of<TensorList>(computed_types_, [](const TensorType& type) { return filled(type, 0); });
   }
   TensorList all(const TensorList& computed_ones, const TensorList& known_operands) const {
-    TensorList forwarded;
-    for (const std::int64_t operand : operands_) forwarded.push_back(known_operands[operand]);
+    const auto forwarded = list_of<TensorList>(operands_, [&](std::int64_t i) { return known_operands[i]; });
     return interleave(is_computed_, computed_ones, forwarded);
   }
 
@@ -110,19 +106,18 @@ BatchedList batch_rule(const Cond& op, std::int64_t size, const BatchedList& ope
 }
 
 TensorList mask_rule(const Cond& op, const MaskLayer& layer, const Inputs& inputs) {
-  const Flags flags = mask_flags(layer, inputs, Masks::Cross);
-  const auto [if_true, if_false] = derive_branches(op, [&](const Graph& branch, const Flags& forced) {
-    return mask_graph(branch, part_of(flags, 2), forced, Masks::Cross);
+  const Packings packings = packings_of(layer, inputs, Masks::Cross);
+  const auto [if_true, if_false] = derive_branches(op, [&](const Graph& branch, const Packings& forced) {
+    return mask_graph(branch, part_of(packings, 1), forced, Masks::Cross);
   });
-  return as_masked(layer, bind_all(Cond{if_true.graph, if_false.graph}, with_masks(layer, inputs, flags)),
-                   if_true.outputs);
+  return unpack(layer, bind_all(Cond{if_true.graph, if_false.graph}, pack(layer, inputs, packings)), if_true.outputs);
 }
 
 // The known cond gives the residuals of both branches, with zeros for the one not taken.
 TensorList split_rule(const Cond& op, TangentRecorder& recorder, const Inputs& inputs) {
   if (recorder.owns(inputs[0])) return recorder.append(op, inputs);
   const TensorList operands = part_of(copies_of(inputs), 1);
-  const Flags linear = recorder.which_are_tangents(operands);
+  const Flags linear = recorder.which_are_owned(operands);
   const TensorList known = flagged(operands, linear, false);
   const TensorList tangents = flagged(operands, linear);
   const auto splits = derive_branches(
@@ -161,8 +156,8 @@ void transpose_rule(const Cond& op, std::span<const Cotangent> cts, const Slots&
   const Slots arguments = part_of(operands, 1);
   const Flags linear = linear_flags(arguments);
   const Packings packings = packings_of(cts);
-  const auto [if_true, if_false] = derive_branches(op, [&](const Graph& branch, const Packings& shared) {
-    return transpose_body(branch, linear, packings, shared);
+  const auto [if_true, if_false] = derive_branches(op, [&](const Graph& branch, const Packings& forced) {
+    return transpose_body(branch, linear, packings, forced);
   });
   const TensorList inputs = chain(known_values(arguments, linear), pack(cts, packings, output_types(*op.if_true)));
   add_to_linear(arguments, linear,

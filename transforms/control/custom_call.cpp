@@ -58,9 +58,7 @@ Duals jvp_rule(const CustomCall& op, const Duals& operands) {
   for (const Dual& operand : operands) duals.push_back(*operand.tangent);
   const TensorList out = op.function->jvp(duals);
   const auto [values, tangents] = parts_of(out, out.size() / 2);
-  Duals results;
-  for (const auto& [value, tangent] : ranges::views::zip(values, tangents)) results.push_back({value, tangent});
-  return results;
+  return duals_of(values, tangents);
 }
 
 // The function and its rule are both mapped, so the call stays one op. A tangent is batched as its primal is.

@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <range/v3/view/enumerate.hpp>
-#include <range/v3/view/zip.hpp>
 
 #include "lamina/ops/linalg.hpp"
 #include "lamina/ops/reduction.hpp"
@@ -22,9 +21,7 @@ namespace {
 constexpr const char* custom_root_name = "custom_root";
 
 TensorList constants(const TensorList& tensors) {
-  TensorList stopped;
-  for (const Tensor& tensor : tensors) stopped.push_back(stop_gradient(tensor));
-  return stopped;
+  return list_of<TensorList>(tensors, [](const Tensor& tensor) { return stop_gradient(tensor); });
 }
 
 enum class Side : bool { Jacobian, Transpose };
@@ -50,7 +47,7 @@ struct System {
   // dx at a root, from the tangents of the parameters.
   Tensor tangent(const Duals& point) const {
     const ErrorContext context(custom_root_name);
-    const TensorList primals = with_tangents(point, Flags(point.size()));
+    const TensorList primals = copies_of(primals_of(point));
     const Dual r = run_forward(custom_root_name, point, residual)[0];
     if (!r.tangent) return filled_like(primals[0], 0);
     const std::function<Tensor(const Tensor&)> solve = solver ? users_solve(primals) : dense_solve(primals);
@@ -109,8 +106,7 @@ Tensor call_linear_solve(const RootOptions& options, Side side, const Tensor& b,
 Tensor bind_live_root(const System& system, const TensorList& point) {
   const auto value = [](const TensorList& x) { return TensorList{x[0]}; };
   const auto rule = [&](const TensorList& primals, const TensorList& tangents) {
-    Duals duals;
-    for (const auto& [x, tangent] : ranges::views::zip(primals, tangents)) duals.push_back({x, tangent});
+    Duals duals = duals_of(primals, tangents);
     duals[0] = {bind_live_root(system, primals), {}};
     return TensorList{duals[0].primal, system.tangent(duals)};
   };

@@ -27,8 +27,7 @@ TensorList bind_masked(const Primitive& primitive, const Inputs& inputs, const T
     operands[0] = bitwise_or(operands[0], logical_not(active));
     return bind_all(primitive, operands);
   }
-  if (std::holds_alternative<External>(primitive) || std::holds_alternative<While>(primitive) ||
-      std::holds_alternative<Root>(primitive)) {
+  if (is_one_of<External, While, Root>(primitive)) {
     operands[0] = bitwise_and(operands[0], active);
     return bind_all(primitive, operands);
   }
@@ -51,12 +50,15 @@ TensorList run_masked(const Graph& graph, const Inputs& inputs, const Tensor& ac
   });
 }
 
+TensorList run_unchecked(const Graph& graph, const Inputs& inputs) {
+  return Executor(graph)(inputs, [](const Primitive& each, const Inputs& x) { return bind_unchecked(each, x); });
+}
+
 TensorList bind_unchecked(const Primitive& primitive, const Inputs& inputs) {
   if (!effects_of(primitive).throws) return bind_all(primitive, inputs);
   if (std::holds_alternative<Check>(primitive)) return {};
   const auto without_checks = [](const Graph& body) {
-    const auto step = [](const Primitive& inner, const Inputs& operands) { return bind_unchecked(inner, operands); };
-    return make_graph(input_types(body), [&](const TensorList& x) { return Executor(body)(x, step); });
+    return make_graph(input_types(body), [&](const TensorList& x) { return run_unchecked(body, x); });
   };
   return bind_all(map_graphs(primitive, without_checks), inputs);
 }

@@ -31,8 +31,7 @@ Duals jvp_rule(const External& op, const Duals& operands) {
     fail<TransformError>(
         "the function has no derivative; give it one with custom_jvp or custom_vjp, or pass its arguments through "
         "stop_gradient");
-  const TensorList results = bind_all(op, with_tangents(operands, Flags(operands.size())));
-  return as_duals(results, Flags(results.size()));
+  return duals_of(bind_all(op, primals_of(operands)));
 }
 
 BatchedList batch_rule(const External& op, std::int64_t size, const BatchedList& operands) {

@@ -4,9 +4,9 @@
 #include "lamina/detail/flat_control.hpp"
 #include "src/dispatch/control.hpp"
 #include "transforms/arguments.hpp"
+#include "transforms/control/bodies.hpp"
 #include "transforms/control/custom_call.hpp"
 #include "transforms/control/linearity.hpp"
-#include "transforms/control/transposed_body.hpp"
 #include "transforms/jvp.hpp"
 
 namespace lamina::detail {
@@ -19,12 +19,9 @@ GraphPtr transpose_of(const Closure& backward) {
   const TypeList types = part_of(input_types(graph), 0, graph.inputs.size() - backward.captures.size());
   return make_graph(chain(output_types(graph), types_of(backward.captures)), [&](const TensorList& x) {
     const auto [seeds, captures] = parts_of(x, graph.outputs.size());
-    const Cotangents cotangents = transpose_graph(graph, chain(TensorList(types.size()), captures),
-                                                  unpack(seeds, Packings(seeds.size(), Packing::Dense)));
-    TensorList results;
-    for (const auto& [cotangent, type] : ranges::views::zip(cotangents, types))
-      results.push_back(cotangent.value.defined() ? cotangent.dense() : filled(type, 0));
-    return results;
+    const auto given = list_of<Cotangents>(seeds, [](const Tensor& seed) { return Cotangent{seed}; });
+    const Cotangents cotangents = transpose_graph(graph, chain(TensorList(types.size()), captures), given);
+    return pack(cotangents, Packings(types.size(), {.has_value = true}), types);
   });
 }
 
@@ -35,8 +32,8 @@ TensorList flat_custom_vjp(ListFunctionRef value, ListFunctionRef forward, ListF
   constexpr const char* name = "custom_vjp";
   const auto rule = [&](const TensorList& primals, const TensorList& tangents) {
     const TensorList values = call_user(name, forward, primals);
-    Flags perturbed;
-    for (const Tensor& tangent : tangents) perturbed.push_back(tangent.defined() && is_floating(tangent.dtype()));
+    const auto perturbed =
+        list_of<Flags>(tangents, [](const Tensor& t) { return t.defined() && is_floating(t.dtype()); });
     Flags floating;
     TensorList zeros;
     for (const Tensor& each : values) {
@@ -75,18 +72,15 @@ Duals jvp_rule(const LinearCall& op, const Duals& operands) {
   if (is_map_perturbed && !op.inverse)
     return run_forward("custom_vjp", operands, [&](const TensorList& x) { return run(forward, x); });
 
-  TensorList primals = with_tangents(operands, Flags(operands.size()));
+  TensorList primals = copies_of(primals_of(operands));
   const TensorList values = bind_all(op, primals);
   Duals changes(count);
   if (is_map_perturbed)
-    changes = run_forward("custom_root", chain(as_duals(values, Flags(values.size())), part_of(operands, count)),
+    changes = run_forward("custom_root", chain(duals_of(values), part_of(operands, count)),
                           [&](const TensorList& x) { return run(*op.inverse, x); });
   for (auto&& [input, operand, change] : ranges::views::zip(primals, operands, changes))
     input = (operand.tangent - change.tangent).or_zeros(type_of(input));
-  const TensorList tangents = bind_all(op, primals);
-  Duals results;
-  for (const auto& [value, tangent] : ranges::views::zip(values, tangents)) results.push_back({value, tangent});
-  return results;
+  return duals_of(values, bind_all(op, primals));
 }
 
 BatchedList batch_rule(const LinearCall& op, std::int64_t size, const BatchedList& operands) {

@@ -3,16 +3,15 @@
 #include "transforms/control/bodies.hpp"
 #include "transforms/mask_layer.hpp"
 
-// Tangents that enter and leave a graph with their masks. Each tensor has two flags in a row: whether it is a tangent,
-// and whether its mask follows it.
+// A graph's operands and results, of which some are the tracers of a mask layer.
 namespace lamina::detail {
 
 // Where masks do not cross, they are applied instead.
 enum class Masks : std::uint8_t { Cross, Stop };
 
-Flags mask_flags(const MaskLayer& layer, const Inputs& tensors, Masks masks);
-TensorList with_masks(const MaskLayer& layer, const Inputs& tensors, const Flags& flags);
-TensorList as_masked(const MaskLayer& layer, const TensorList& tensors, const Flags& flags);
-Derived mask_graph(const Graph& graph, const Flags& flags, const Flags& forced, Masks masks);
+Packings packings_of(const MaskLayer& layer, const Inputs& tensors, Masks masks);
+TensorList pack(const MaskLayer& layer, const Inputs& tensors, const Packings& packings);
+TensorList unpack(const MaskLayer& layer, const TensorList& tensors, const Packings& packings);
+Derived<Packings> mask_graph(const Graph& graph, const Packings& packings, const Packings& forced, Masks masks);
 
 }  // namespace lamina::detail

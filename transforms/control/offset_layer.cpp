@@ -3,12 +3,13 @@
 
 #include <range/v3/view/zip.hpp>
 
-#include "src/dispatch/repeats.hpp"
 #include "src/dispatch/seed.hpp"
+#include "src/graph/identity.hpp"
 #include "src/graph/simplify.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "transforms/control/bodies.hpp"
 #include "transforms/control/offsets.hpp"
+#include "transforms/derivative_rules/linear_operands.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -34,17 +35,6 @@ struct OffsetTracer final : TracerOf<OffsetTracer> {
   Tensor offset;  // What it would be at zero tangents. Undefined means zeros.
   bool& is_read;
 };
-
-// Whether vanishing_results holds for a primitive, which it takes to be linear.
-bool keeps_zeros(const Primitive& primitive, const Flags& vanishing) {
-  if (const auto* op = std::get_if<Unary>(&primitive)) return op->fn == UnaryFn::Neg;
-  if (const auto* op = std::get_if<Binary>(&primitive))
-    return op->fn == BinaryFn::Add || op->fn == BinaryFn::Sub || op->fn == BinaryFn::Mul ||
-           (op->fn == BinaryFn::Div && vanishing[0]);
-  if (std::holds_alternative<Fma>(primitive)) return true;
-  if (const auto* op = std::get_if<CustomCall>(&primitive)) return op->function->recorded_value != nullptr;
-  return signature_of(primitive).is_transposable() && !std::holds_alternative<MatrixExp>(primitive);
-}
 
 // Whether the test of a loop depends on the flagged operands, so that it might never end on other values of them.
 bool may_steer(const While& op, const Flags& operands) {
@@ -80,7 +70,6 @@ class OffsetLayer final : public Layer {
   bool has_lost_track() const { return is_read_; }
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
-    if (const auto* call = std::get_if<CompiledCall>(&primitive)) return run(*call->body, inputs);
     Inputs values;
     for (const Tensor& input : inputs) values.push_back(value_of(input));
     TensorList results = bind_all(primitive, values);
@@ -93,36 +82,38 @@ class OffsetLayer final : public Layer {
     return wrap(deferred(value_of(tensor)), own<OffsetTracer>(tensor)->offset);
   }
 
-  bool repeats(const Tensor& tensor, std::int64_t axis) const override { return repeats_along(value_of(tensor), axis); }
+  GraphPtr inlined(const ClosedCall& call, const Inputs& /*inputs*/) const override { return call.body; }
 
  private:
   TensorList offsets_of(const Primitive& primitive, const Inputs& inputs, const TensorList& results) const {
     Flags followed;
     Flags vanishing;
+    Flags linear;
     Flags floating;
     bool has_offset = false;
     for (const Tensor& input : inputs) {
       const auto* tracer = own<OffsetTracer>(input);
       followed.push_back(tracer != nullptr);
-      vanishing.push_back(tracer != nullptr ? !tracer->offset.defined() : is_zero_splat(input));
+      vanishing.push_back(tracer != nullptr ? !tracer->offset.defined() : repeated_number(input) == 0);
+      linear.push_back(followed.back() && vanishing.back());
       floating.push_back(is_floating(input.dtype()));
       has_offset = has_offset || (followed.back() && floating.back() && !vanishing.back());
     }
     TensorList offsets(results.size());
-    const Flags vanishes = keeps_zeros(primitive, vanishing)
+    const auto* call = std::get_if<CustomCall>(&primitive);
+    const bool is_live = call != nullptr && !call->function->recorded_value;
+    const Flags vanishes = (call != nullptr ? !is_live : is_linear_in(primitive, linear))
                                ? vanishing_results(primitive, vanishing, floating, results.size())
                                : Flags(results.size());
     if (count_set(vanishes) == results.size()) return offsets;
 
     // The user's code is taken to be linear, so that it is not called twice unless it is given an offset. So is a loop
     // that steers by the tangents.
-    const auto* call = std::get_if<CustomCall>(&primitive);
-    const bool is_users = (call != nullptr && !call->function->recorded_value) || effects_of(primitive).calls_user;
+    const bool is_users = is_live || effects_of(primitive).calls_user;
     const auto* loop = std::get_if<While>(&primitive);
     if ((is_users && !has_offset) || (loop != nullptr && may_steer(*loop, followed))) return offsets;
 
-    TensorList at_zero;
-    for (const Tensor& input : inputs) at_zero.push_back(offset_of(input));
+    const auto at_zero = list_of<TensorList>(inputs, [&](const Tensor& input) { return offset_of(input); });
     const TensorList computed = is_users ? bind_all(primitive, at_zero) : bind_unchecked(primitive, at_zero);
     return interleave(vanishes, offsets, flagged(computed, vanishes, false));
   }
@@ -137,9 +128,7 @@ TensorList run_refusing_offsets(const TensorList& tangents, ListFunctionRef rule
   TensorList offsets;
   {
     OffsetLayer layer;
-    TensorList followed;
-    for (const Tensor& tangent : tangents) followed.push_back(layer.wrap(tangent));
-    const TensorList duals = rule(followed);
+    const TensorList duals = rule(list_of<TensorList>(tangents, [&](const Tensor& x) { return layer.wrap(x); }));
     for (const Tensor& each : duals) results.push_back(layer.value_of(each));
     if (layer.has_lost_track()) return results;
     for (const Tensor& tangent : part_of(duals, duals.size() / 2)) offsets.push_back(layer.offset_of(tangent));

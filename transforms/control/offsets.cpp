@@ -4,6 +4,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
 #include "src/graph/dataflow.hpp"
+#include "src/graph/identity.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina::detail {
@@ -11,20 +12,19 @@ namespace {
 
 // Whether a primitive is linear in its floating operands together. Any other is a multiple of each one, at best.
 bool is_sum(const Primitive& primitive) {
-  if (const auto* op = std::get_if<Binary>(&primitive)) return op->fn == BinaryFn::Add || op->fn == BinaryFn::Sub;
-  return signature_of(primitive).linearity == Linearity::Linear || is_one_of<Scatter>(primitive);
+  return applies(primitive, BinaryFn::Add, BinaryFn::Sub) || signature_of(primitive).linearity == Linearity::Linear ||
+         is_one_of<Scatter>(primitive);
 }
+
+}  // namespace
 
 Flags vanishing_outputs(const Graph& graph, const Flags& inputs) {
   const auto of_node = [&](const Node& node, const Flags& operands) {
-    Flags floating;
-    for (const Var input : node.inputs) floating.push_back(is_floating(graph.type(input).dtype));
+    const auto floating = list_of<Flags>(node.inputs, [&](Var input) { return is_floating(graph.type(input).dtype); });
     return vanishing_results(node.primitive, operands, floating, node.output_count);
   };
   return propagate(graph, inputs, [](const Tensor& constant) { return !any(constant).item<bool>(); }, of_node);
 }
-
-}  // namespace
 
 Flags vanishing_results(const Primitive& primitive, const Flags& operands, const Flags& floating, std::size_t results) {
   if (!bodies_of(primitive).empty() && !std::holds_alternative<LinearCall>(primitive))
@@ -42,18 +42,6 @@ Flags vanishing_results(const Primitive& primitive, const Flags& operands, const
   return vanishing;
 }
 
-bool is_zero_splat(const Tensor& x) {
-  return is_concrete(x) && dense(x).is_splat &&
-         with_element_type(x.dtype(), [&]<class T>() { return *dense(x).elements<T>() == 0; });
-}
-
-bool may_add_offset(const Closure& closure) {
-  const std::size_t arguments = closure.graph->inputs.size() - closure.captures.size();
-  const Flags outputs =
-      vanishing_outputs(*closure.graph, chain(Flags(arguments, true), Flags(closure.captures.size(), false)));
-  return count_set(outputs) < outputs.size();
-}
-
 std::size_t summed_operands(const Primitive& primitive, std::size_t operands) {
   if (const auto* op = std::get_if<Scan>(&primitive)) return op->carries;
   if (const auto* op = std::get_if<LinearCall>(&primitive)) return op->backward->outputs.size();
@@ -61,7 +49,7 @@ std::size_t summed_operands(const Primitive& primitive, std::size_t operands) {
 }
 
 void require_no_offset(const Tensor& term) {
-  if (!is_floating(term.dtype()) || is_zero_splat(term)) return;
+  if (!is_floating(term.dtype()) || repeated_number(term) == 0) return;
   const ErrorContext context("custom_jvp");
   // A value that is at hand is checked now, and leaves nothing in a recording.
   const Tensor* value = try_read(term);

@@ -5,15 +5,12 @@
 
 namespace lamina::detail {
 
-// Whether a result may hold a term that is no multiple of the arguments. Transposing would drop such a term without
-// noticing, though it refuses all else that is not linear.
-bool may_add_offset(const Closure& closure);
+// Which outputs vanish with the flagged inputs. Transposing would drop any other term without noticing, though it
+// refuses all else that is not linear.
+Flags vanishing_outputs(const Graph& graph, const Flags& inputs);
 
 // Which results of a primitive vanish with the arguments, given which operands do and which are floating.
 Flags vanishing_results(const Primitive& primitive, const Flags& operands, const Flags& floating, std::size_t results);
-
-// Whether a tensor is known to be all zeros without a look at each element.
-bool is_zero_splat(const Tensor& x);
 
 // How many leading operands a primitive adds up, so that each floating one is a term of its result.
 std::size_t summed_operands(const Primitive& primitive, std::size_t operands);

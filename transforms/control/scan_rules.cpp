@@ -3,7 +3,7 @@
 
 #include "src/graph/loops.hpp"
 #include "src/graph/simplify.hpp"
-#include "transforms/control/transposed_body.hpp"
+#include "transforms/control/bodies.hpp"
 #include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
@@ -89,7 +89,7 @@ BatchedList batch_rule(const Scan& op, std::int64_t size, const BatchedList& ope
 
 TensorList split_rule(const Scan& op, TangentRecorder& recorder, const Inputs& inputs) {
   using Source = Residuals::Source;
-  Flags linear = recorder.which_are_tangents(inputs);
+  Flags linear = recorder.which_are_owned(inputs);
   const Split split = settle_carries(linear, op.carries, [&](const Flags& flags, const Flags& forced) {
     return split_graph(*op.body, flags, forced);
   });
@@ -125,31 +125,28 @@ TensorList split_rule(const Scan& op, TangentRecorder& recorder, const Inputs& i
 void transpose_rule(const Scan& op, std::span<const Cotangent> cts, const Slots& operands) {
   Flags linear = linear_flags(operands);
   std::fill_n(linear.begin(), op.carries, true);  // A known one starts from zeros.
-  const Packings y_packings = packings_of(cts.subspan(op.carries));
-  Packings carry_packings = packings_of(cts.first(op.carries));
-  TransposedBody step = transpose_body(*op.body, linear, chain(carry_packings, y_packings), carry_packings);
-  while (part_of(step.outputs, 0, op.carries) != carry_packings) {
-    carry_packings = part_of(step.outputs, 0, op.carries);
-    step = transpose_body(*op.body, linear, chain(carry_packings, y_packings), carry_packings);
-  }
+  Packings of_results = packings_of(cts);
+  const Derived step = settle_carries(of_results, op.carries, [&](const Packings& so_far, const Packings& forced) {
+    return transpose_body(*op.body, linear, so_far, forced);
+  });
 
   const LoopOperands<Flags> is_linear = grouped(op, linear);
   const LoopOperands<Slots> slots = grouped(op, operands);
   const LoopOperands<TypeList> types = flagged(grouped(op, input_types(*op.body)), is_linear);
   LoopOperands<Packings> packings = grouped(with_operands(op, types, nullptr), step.outputs);
-  std::ranges::replace(packings.sequences, Packing::Uniform, Packing::Masked);  // The steps may differ.
+  for (Packing& each : packings.sequences) each.is_uniform = !each.has_mask;  // The steps may differ.
 
   const TensorList of_carries = pack(cts, packings.carries, types.carries);
   const TensorList zeros = pack(Cotangents(packings.invariants.size()), packings.invariants, types.invariants);
-  const TensorList of_outputs = pack(cts.subspan(op.carries), y_packings, part_of(result_type(op, {}), op.carries));
+  const TensorList of_outputs = part_of(pack(cts, of_results, result_type(op, {})), of_carries.size());
   const LoopOperands<TensorList> inputs{chain(of_carries, zeros),
                                         chain(of_outputs, known_values(slots.sequences, is_linear.sequences)),
                                         known_values(slots.invariants, is_linear.invariants)};
 
   const GraphPtr body = make_graph(step_types(inputs), [&](const TensorList& x) {
     const auto [carried, so_far, rows, known] = parts_of(x, of_carries.size(), zeros.size(), of_outputs.size());
-    const auto [next, stacked, packed_terms] =
-        parts_of(run(*step.graph, chain(known, carried, rows)), carried.size(), packed_size(packings.sequences));
+    const auto [next, stacked, packed_terms] = parts_of(run(*step.graph, chain(known, carried, rows)), carried.size(),
+                                                        packed_types(packings.sequences, types.sequences).size());
     Cotangents sums = unpack(so_far, packings.invariants);
     const Cotangents terms = unpack(packed_terms, packings.invariants);
     for (auto&& [sum, term] : ranges::views::zip(sums, terms)) sum = accumulated(sum, term);

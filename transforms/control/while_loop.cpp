@@ -98,7 +98,7 @@ BatchedList batch_rule(const While& op, std::int64_t size, const BatchedList& op
 // not transposed.
 TensorList split_rule(const While& op, TangentRecorder& recorder, const Inputs& inputs) {
   if (op.max_steps) return split_rule(as_scan(op), recorder, inputs);
-  Flags linear = recorder.which_are_tangents(inputs);
+  Flags linear = recorder.which_are_owned(inputs);
   const Split split = settle_carries(linear, carries_of(op), [&](const Flags& flags, const Flags& forced) {
     return split_graph(*op.body, flags, forced);
   });

@@ -5,7 +5,7 @@
 namespace lamina::detail {
 
 const Tensor& Slot::value() const {
-  if (is_linear()) fail_nonlinear("a product, a condition or an index");
+  if (is_linear()) fail_nonlinear(known_operand_kinds);
   return *value_;
 }
 

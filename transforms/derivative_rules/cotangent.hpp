@@ -21,7 +21,7 @@ class Slot {
   bool is_linear() const { return sum_ != nullptr; }
   const TensorType& type() const { return *type_; }
   const Shape& shape() const { return type_->shape; }
-  // A TransformError if the operand is linear, as in a product of two tangents, which only a custom rule can make.
+  // A TransformError if the operand is linear, as a condition on a tangent is, which only a custom rule can make.
   const Tensor& value() const;
   // Of a linear operand. A rule makes no mask that would guard against nothing.
   Hazard hazard() const { return hazards_->of(var_); }
@@ -39,6 +39,8 @@ class Slot {
 };
 
 using Slots = SmallVector<Slot, 3>;
+
+inline constexpr std::string_view known_operand_kinds = "a product, a condition or an index";
 
 // For a tangent that went through something nonlinear.
 [[noreturn]] void fail_nonlinear(std::string_view primitive);

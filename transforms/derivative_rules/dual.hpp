@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "lamina/ops/elementwise.hpp"
+#include "src/core/lists.hpp"
 #include "src/ops/building_blocks.hpp"
 
 // A jvp rule is written in ops, so it nests, and is linear in the tangents, so it transposes. The layer calls one only
@@ -38,16 +39,21 @@ struct Dual {
   Tensor primal;
   Tangent tangent;
 
+  bool has_tangent() const { return static_cast<bool>(tangent); }
   Tensor tangent_or_zeros() const { return tangent.or_zeros(type_of(primal)); }
 };
 
 // The operands of a variadic primitive, or the results of one that has several.
 using Duals = SmallVector<Dual, 3>;
 
-inline Inputs primals_of(const Duals& duals) {
-  Inputs primals;
-  for (const Dual& dual : duals) primals.push_back(dual.primal);
-  return primals;
+inline Inputs primals_of(const Duals& duals) { return list_of<Inputs>(duals, &Dual::primal); }
+
+// Tangents that are undefined or left out are zeros.
+inline Duals duals_of(const TensorList& primals, const TensorList& tangents = {}) {
+  Duals duals;
+  for (std::size_t i = 0; i < primals.size(); ++i)
+    duals.push_back({primals[i], i < tangents.size() ? tangents[i] : Tensor()});
+  return duals;
 }
 
 }  // namespace lamina::detail

@@ -23,7 +23,6 @@ void transpose_rule(const Select& op, const Cotangent& ct, const Slot& condition
 }
 
 void transpose_rule(const Convert& op, const Cotangent& ct, const Slot& x) {
-  if (!is_floating(op.dtype)) fail_nonlinear("a conversion to an integer or bool");
   if (op.device) return x.add(ct.moved([&](const Tensor& part) { return move_to(part, x.type().device); }));
   x.add(ct.with_value(convert(ct.value, x.type().dtype)));
 }

@@ -1,4 +1,3 @@
-#include "src/dispatch/seed.hpp"
 #include "src/dispatch/trace_context.hpp"
 #include "transforms/derivative_rules/elementwise_arithmetic.hpp"
 #include "transforms/derivative_rules/rules.hpp"
@@ -137,14 +136,10 @@ void transpose_rule(const Binary& op, const Cotangent& ct, const Slot& a, const 
   if (op.fn == Add || op.fn == Sub) {
     if (a.is_linear()) a.add(ct);
     if (b.is_linear()) b.add(op.fn == Add ? ct : ct.with_value(negated(ct.value)));
-  } else if ((op.fn == Mul || op.fn == Div) && !b.is_linear()) {
+  } else if (a.is_linear()) {
     a.add(ct.with_value(bind(op, ct.value, b.value())));
-  } else if (op.fn == Mul && !a.is_linear()) {
-    b.add(ct.with_value(times(ct.value, a.value())));
-  } else if (op.fn == Gate && !a.is_linear()) {
-    b.add(through_gate(a.value(), ct, b.hazard()));
   } else {
-    fail_nonlinear(name_of(op.fn));
+    b.add(op.fn == Mul ? ct.with_value(times(ct.value, a.value())) : through_gate(a.value(), ct, b.hazard()));
   }
 }
 

@@ -29,9 +29,6 @@ Dual jvp_rule(const Unary& op, const Dual& x) {
   return y;
 }
 
-void transpose_rule(const Unary& op, const Cotangent& ct, const Slot& x) {
-  if (op.fn != UnaryFn::Neg) fail_nonlinear(name_of(op.fn));
-  x.add(ct.with_value(negated(ct.value)));
-}
+void transpose_rule(const Unary&, const Cotangent& ct, const Slot& x) { x.add(ct.with_value(negated(ct.value))); }
 
 }  // namespace lamina::detail

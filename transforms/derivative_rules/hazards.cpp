@@ -6,11 +6,10 @@ namespace lamina::detail {
 namespace {
 
 Hazard hazard_in(const Primitive& primitive) {
-  if (const auto* op = std::get_if<Binary>(&primitive))
-    return op->fn == BinaryFn::Mul || op->fn == BinaryFn::Div ? Hazard::Slopes : Hazard::None;
+  if (applies(primitive, BinaryFn::Mul, BinaryFn::Div)) return Hazard::Slopes;
   if (is_one_of<MatMul>(primitive)) return Hazard::Factors;
   const bool moves_or_sums = signature_of(primitive).linearity >= Linearity::Linear ||
-                             is_one_of<Unary, Convert, Reduce, Cumulative, Scatter>(primitive);
+                             is_one_of<Unary, Binary, Convert, Reduce, Cumulative, Scatter>(primitive);
   return moves_or_sums ? Hazard::None : Hazard::Slopes;
 }
 

@@ -66,17 +66,11 @@ Tensor nan_if_dependent(const Tensor& r, std::int64_t height) {
       where(pivots <= resolution * lengths, std::numeric_limits<double>::quiet_NaN(), filled_like(pivots, 1)));
 }
 
-Duals without_tangents(const TensorList& results) {
-  Duals duals;
-  for (const Tensor& result : results) duals.push_back({result, {}});
-  return duals;
-}
-
 }  // namespace
 
 // l^-1 da l^-T is the sum of the lower triangular l^-1 dl and its transpose.
 Duals jvp_rule(const Cholesky& op, const Dual& a) {
-  Duals results = without_tangents(bind_all(op, Inputs::of(a.primal)));
+  Duals results = duals_of(bind_all(op, Inputs::of(a.primal)));
   if (a.primal.numel() == 0) return results;
   // A constant scale is taken out of l, so that no second derivative passes through the inverse square of a.
   const Tensor scale =
@@ -92,7 +86,7 @@ Duals jvp_rule(const Cholesky& op, const Dual& a) {
 
 // With rows swapped, l^-1 da = g u + du, where g = l^-1 dl. The rows of a tall l below its square part then follow.
 Duals jvp_rule(const Lu& op, const Dual& a) {
-  Duals results = without_tangents(bind_all(op, Inputs::of(a.primal)));
+  Duals results = duals_of(bind_all(op, Inputs::of(a.primal)));
   if (a.primal.numel() == 0) return results;
   const Tensor& lu = results[0].primal;
   const std::int64_t m = rows_of(lu.shape());
@@ -119,7 +113,7 @@ Duals jvp_rule(const Lu& op, const Dual& a) {
 // q^T da = w r + dr, where w = q^T dq = g - g^T. A tall q also turns towards the part of da outside its span.
 // Where a column depends on those before it q jumps, and a quotient by its pivot would be rounding alone.
 Duals jvp_rule(const Qr& op, const Dual& a) {
-  Duals results = without_tangents(bind_all(op, Inputs::of(a.primal)));
+  Duals results = duals_of(bind_all(op, Inputs::of(a.primal)));
   if (a.primal.numel() == 0) return results;
   const Tensor& q = results[0].primal;
   const Tensor& r = results[1].primal;

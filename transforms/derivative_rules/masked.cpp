@@ -1,13 +1,10 @@
 #include "transforms/derivative_rules/masked.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <cstring>
 #include <numeric>
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/dispatch/layer.hpp"
-#include "src/dispatch/seed.hpp"
+#include "src/graph/identity.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -15,14 +12,12 @@ namespace {
 // Up to this many elements, in all directions, a mask is a constant of a recording, so rules can see if it is all true.
 constexpr double max_stored_mask = 1 << 16;
 
-bool is_same_object(const Tensor& a, const Tensor& b) { return &TensorAccess::impl(a) == &TensorAccess::impl(b); }
-
 // Whether a mask is known to be a wider one, which may be all true. Elements are compared only in a recording, where
 // that is done once and spares every run a select.
 bool fills(const Tensor& mask, const Tensor& wider) {
   if (!wider.defined()) return false;
-  return is_same_object(mask, wider) || (tracing.capturing_layer != nullptr && !is_recorded(wider) &&
-                                         is_known_true(bind(Compare{Comparison::Eq}, mask, wider)));
+  return same_tensor(mask, wider) || (tracing.capturing_layer != nullptr && !is_recorded(wider) &&
+                                      is_known_true(bind(Compare{Comparison::Eq}, mask, wider)));
 }
 
 // Where any element along the axes is live, repeated along them to `shape`; no mask if that is everywhere.
@@ -41,7 +36,8 @@ Tensor terms_along(const Masked& x, const Axes& axes) {
 
 // A basis vector picks one row of the known factor, or one column.
 Tensor product_with_basis(const Masked& x, const Tensor& known, bool x_is_left, const Shape& shape) {
-  const std::int64_t depth = x.value.shape().end()[x_is_left ? -1 : -2];
+  const std::int64_t axis = x.value.ndim() - (x_is_left ? 1 : 2);
+  const std::int64_t depth = x.value.shape()[axis];
   const std::int64_t columns = x.value.shape().back();
   Tensor line = x.position;
   if (x.value.numel() != depth)
@@ -49,10 +45,11 @@ Tensor product_with_basis(const Masked& x, const Tensor& known, bool x_is_left, 
                      : floor_divide(line, columns);
   const Tensor lines = merge_axes(x_is_left ? known : matrix_transpose(known), 0, -2);
   Tensor picked = bind(Gather{0, 0}, lines, line);
-  const bool is_unit =
-      is_concrete(x.value) && dense(x.value).is_splat && Dense::view(x.value, {}, {}).item<double>() == 1;
-  if (!is_unit) picked = picked * bind(Gather{0, 0}, reshape_to(x.value, {x.value.numel()}), x.position);
-  return expand_to(x_is_left ? picked : insert_axis(picked, 1), shape);
+  if (!x_is_left) picked = insert_axis(picked, 1);
+  if (!x.mask.defined()) return picked * insert_axis(bind(Gather{axis, 0}, x.value, line % depth), axis);
+  if (repeated_number(x.value) != 1)
+    picked = picked * bind(Gather{0, 0}, reshape_to(x.value, {x.value.numel()}), x.position);
+  return expand_to(picked, shape);
 }
 
 }  // namespace
@@ -82,7 +79,8 @@ Tensor Masked::mask_for(std::int64_t count) const {
 }
 
 Masked Masked::within(const Tensor& other_mask) const {
-  return {value, mask.defined() ? binary(BinaryFn::And, mask, other_mask) : other_mask, 1, false, position};
+  if (!mask.defined()) return {value, other_mask};
+  return {value, binary(BinaryFn::And, mask, other_mask), 1, false, position};
 }
 
 Masked Masked::reshaped(const Shape& shape) const {
@@ -105,7 +103,7 @@ Tensor unless_all_true(Tensor mask) { return is_known_true(mask) ? Tensor() : st
 
 Masked masked_sum(const Binary& op, const Masked& a, const Masked& b) {
   if (!a.mask.defined() || !b.mask.defined()) return {bind(op, a.dense(), b.dense())};
-  const Tensor mask = is_same_object(a.mask, b.mask) ? a.mask : unless_all_true(binary(BinaryFn::Or, a.mask, b.mask));
+  const Tensor mask = same_tensor(a.mask, b.mask) ? a.mask : unless_all_true(binary(BinaryFn::Or, a.mask, b.mask));
   const bool a_fills = fills(a.mask, mask);
   const bool b_fills = fills(b.mask, mask);
   const Tensor& shared = a_fills ? a.mask : b.mask;  // Later sums may know it by its identity.
@@ -119,7 +117,7 @@ Masked masked_sum(const Masked& x, const Axes& axes) {
   if (!x.mask.defined()) return sum;
   sum.mask = unless_all_true(reduce(Combiner::Max, x.mask, axes));
   sum.run = x.is_uniform() ? sum.value.numel() : 1;
-  sum.is_applied = x.is_applied || !is_same_object(terms, x.value);
+  sum.is_applied = x.is_applied || !same_tensor(terms, x.value);
   return sum;
 }
 
@@ -137,8 +135,7 @@ Masked masked_recurrence(const Recurrence& op, const Tensor& factors, const Mask
 }
 
 Tensor joined_masks(const Primitive& join, std::span<const Masked> parts, std::int64_t count) {
-  TensorList masks;
-  for (const Masked& part : parts) masks.push_back(part.mask_for(count));
+  const auto masks = list_of<TensorList>(parts, [&](const Masked& part) { return part.mask_for(count); });
   return unless_all_true(bind_all(join, masks)[0]);
 }
 
@@ -146,7 +143,7 @@ Masked masked_product(const Masked& x, const Tensor& known, bool x_is_left) {
   const auto product_with = [&](const Tensor& terms) {
     return x_is_left ? bind(MatMul{}, terms, known) : bind(MatMul{}, known, terms);
   };
-  if (!x.mask.defined()) return {product_with(x.value)};
+  if (!x.mask.defined() && !x.position.defined()) return {product_with(x.value)};
 
   const std::int64_t depth = x.value.ndim() - (x_is_left ? 1 : 2);
   const Shape shape = replaced(x.value.shape(), depth, known.shape()[depth]);
@@ -156,25 +153,6 @@ Masked masked_product(const Masked& x, const Tensor& known, bool x_is_left) {
   if (x.is_uniform() || (picks_line && !x_is_left)) product.run = numel_of(shape);
   else if (x_is_left) product.run = shape.back();
   return product;
-}
-
-bool is_known_finite(const Tensor& x) {
-  if (const Tracer* tracer = as_tracer(x)) {
-    Inputs contents;
-    return tracer->add_contents(contents) && std::ranges::all_of(contents, is_known_finite);
-  }
-  // A sum is finite only if all its terms are.
-  return !is_floating(x.dtype()) || std::isfinite(reduce(Combiner::Sum, x, axis_range(0, x.ndim())).item<double>());
-}
-
-bool is_known_true(const Tensor& x) {
-  if (const Tracer* tracer = as_tracer(x)) {
-    Inputs contents;
-    return tracer->add_contents(contents) && std::ranges::all_of(contents, is_known_true);
-  }
-  if (x.device() == cpu && dense(x).is_row_major)
-    return x.numel() == 0 || std::memchr(dense(x).data, 0, x.numel()) == nullptr;
-  return reduce(Combiner::Min, x, axis_range(0, x.ndim())).item<bool>();
 }
 
 }  // namespace lamina::detail

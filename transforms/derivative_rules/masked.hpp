@@ -3,6 +3,8 @@
 #include <span>
 
 #include "lamina/detail/function_ref.hpp"
+#include "src/core/lists.hpp"
+#include "src/dispatch/seed.hpp"
 #include "src/ops/building_blocks.hpp"
 
 // Structural zeros in tangents and cotangents, and the linear maps on them that both modes use.
@@ -18,7 +20,8 @@ struct Masked {
   // that it sums.
   std::int64_t run = 1;
   bool is_applied = false;  // The value is 0 outside the mask.
-  // Of a multiple of a basis vector: the row-major position, 0-d, of the only element that may be live.
+  // Of a multiple of a basis vector: the row-major position, 0-d, of the only element that may be live. With no
+  // mask, the others are 0.
   Tensor position{};
 
   static Masked zeros(const TensorType& type);
@@ -59,10 +62,5 @@ Masked masked_recurrence(const Recurrence& op, const Tensor& factors, const Mask
 Tensor joined_masks(const Primitive& join, std::span<const Masked> parts, std::int64_t count);
 // The matrix product `x known` or `known x`, which is masked by whole rows or columns.
 Masked masked_product(const Masked& x, const Tensor& known, bool x_is_left);
-
-// Whether a tensor and all its derivatives have been computed and are finite, so that a mask need not guard it.
-bool is_known_finite(const Tensor& x);
-// Whether a bool tensor has been computed and is true throughout, in every example.
-bool is_known_true(const Tensor& x);
 
 }  // namespace lamina::detail

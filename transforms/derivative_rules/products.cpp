@@ -1,4 +1,3 @@
-#include "src/dispatch/seed.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {

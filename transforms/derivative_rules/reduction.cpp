@@ -116,7 +116,6 @@ Dual jvp_rule(const Recurrence& op, const Dual& a, const Dual& b) {
 }
 
 void transpose_rule(const Reduce& op, const Cotangent& ct, const Slot& x) {
-  if (op.combiner != Combiner::Sum) fail_nonlinear(name_of(op.combiner));
   Cotangent spread = ct.moved([&](const Tensor& part) { return unreduce(part, x.shape(), op.axes); });
   if (const std::int64_t kept = ct.value.ndim(); ct.mask.defined() && !op.axes.empty() && op.axes[0] == kept)
     spread.run = ct.run * numel_of(sublist(x.shape(), kept));  // Each element is repeated in place.
@@ -124,7 +123,6 @@ void transpose_rule(const Reduce& op, const Cotangent& ct, const Slot& x) {
 }
 
 void transpose_rule(const Cumulative& op, const Cotangent& ct, const Slot& x) {
-  if (op.combiner != Combiner::Sum) fail_nonlinear(name_of(op.combiner));
   x.add(masked_running_sum(ct, op.axis, !op.reverse));
 }
 

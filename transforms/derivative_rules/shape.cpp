@@ -16,9 +16,7 @@ Dual jvp_rule(const Assemble& op, const Duals& parts) {
 }
 
 Dual jvp_rule(const Concat& op, const Duals& parts) {
-  TensorList tangents;
-  for (const Dual& part : parts) tangents.push_back(part.tangent_or_zeros());
-  return {bind_list(op, primals_of(parts)), bind_list(op, tangents)};
+  return {bind_list(op, primals_of(parts)), bind_list(op, list_of<TensorList>(parts, &Dual::tangent_or_zeros))};
 }
 
 void transpose_rule(const Reshape&, const Cotangent& ct, const Slot& x) { x.add(ct.reshaped(x.shape())); }

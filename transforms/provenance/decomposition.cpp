@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "src/graph/identity.hpp"
 #include "src/ops/reduction.hpp"
 #include "transforms/derivative_rules/spectrum.hpp"
 
@@ -50,7 +51,7 @@ const Decomposition::Frame& Decomposition::frame() const {
 
 Tensor Decomposition::in_fixed_basis(const Tensor& factor) const {
   const Frame& fixed = frame();
-  const bool is_u = is_svd_ && &TensorAccess::impl(factor) == &TensorAccess::impl(factors_[1]);
+  const bool is_u = is_svd_ && same_tensor(factor, factors_[1]);
   const Shape shape{fixed.spectrum.values.shape()[0], rows_of(factor.shape()), columns_of(factor.shape())};
   const Tensor smooth = reshape_to(is_u ? matrix_product(fixed.rotation, fixed.v) : fixed.v, shape);
   return reshape_to(unless_rank_deficient(smooth, [&] { return reshape_to(factor, shape); }), factor.shape());

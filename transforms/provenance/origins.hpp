@@ -24,9 +24,13 @@ constexpr bool is_decomposition(const P& /*op*/) {
   return false;
 }
 
+inline bool decomposes(const Primitive& primitive) {
+  return std::visit([](const auto& op) { return is_decomposition(op); }, primitive);
+}
+
 template <PrimitiveStruct P>
 bool starts_provenance(const P& op) {
-  return is_root(op) || is_decomposition(op) || std::same_as<P, CompiledCall>;
+  return is_root(op) || is_decomposition(op);
 }
 
 }  // namespace lamina::detail

@@ -51,16 +51,4 @@ Tensor wrap_with(const ForwardLayer& layer, Dual&& dual, Provenance&& provenance
 // The same dual number, without the record of what made it.
 Tensor without_history(const ForwardLayer& layer, const Tensor& tensor);
 
-// Whether the primitive is this function, or one of them.
-template <std::same_as<UnaryFn>... Fns>
-bool applies(const Primitive& primitive, Fns... fns) {
-  const auto* op = std::get_if<Unary>(&primitive);
-  return op != nullptr && ((op->fn == fns) || ...);
-}
-template <std::same_as<BinaryFn>... Fns>
-bool applies(const Primitive& primitive, Fns... fns) {
-  const auto* op = std::get_if<Binary>(&primitive);
-  return op != nullptr && ((op->fn == fns) || ...);
-}
-
 }  // namespace lamina::detail

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <range/v3/view/zip.hpp>
 
-#include "src/dispatch/runner.hpp"
+#include "src/dispatch/recorder.hpp"
 #include "src/ops/linalg.hpp"
 #include "transforms/control/call.hpp"
 #include "transforms/provenance/fixed_basis.hpp"
@@ -55,7 +55,9 @@ Tensor follow(const ForwardLayer& layer, const Primitive& primitive, TensorList 
     provenance.splitting = none;
   }
   provenance.spectral = step.part;
-  provenance.is_multiple_of_root = result.tangent && makes_multiple_of_root(layer, primitive, operands);
+  const auto is_multiple = [&](const Tensor& operand) { return provenance_of(layer, operand).is_multiple_of_root; };
+  provenance.is_multiple_of_root =
+      result.tangent && makes_multiple_of_root(primitive, list_of<Flags>(operands, is_multiple));
   if (provenance.spectral || provenance.is_multiple_of_root) {
     for (const Tensor& operand : operands)
       provenance.depth = std::max(provenance.depth, provenance_of(layer, operand).depth + 1);
@@ -73,37 +75,52 @@ Tensor follow_product_and_sum(const ForwardLayer& layer, const Inputs& inputs) {
                     layer.provenance_ptr(sum));
 }
 
-TensorList process_with_provenance(const ForwardLayer& layer, const Primitive& primitive, const Inputs& inputs) {
-  if (is_one_of<Fma>(primitive)) return {follow_product_and_sum(layer, inputs)};
-  auto [results, provenances] = apply_and_watch_splitting(layer, primitive, inputs);
-  if (std::visit([](const auto& op) { return is_decomposition(op); }, primitive)) {
-    start_spectral(layer, primitive, inputs[0], results, provenances);
-  } else if (results.size() == 1) {
-    const Tensor smooth =
-        follow(layer, primitive, operands_to_keep(layer, inputs, takes_root(primitive)), results[0], provenances[0]);
-    if (smooth.defined())
-      return {layer.wrap({results[0].primal, layer.unwrap(smooth).tangent}, layer.provenance_ptr(smooth))};
-  }
-  TensorList tensors;
-  for (auto&& [result, provenance] : ranges::views::zip(results, provenances))
-    tensors.push_back(wrap_with(layer, std::move(result), std::move(provenance)));
-  return tensors;
+// Whether, under one derivative, a result of the body is still made of the values or the vectors of a decomposition.
+// That includes a whole that takes an operand to be a broadcast, which shows only in its values.
+bool leaves_spectral_part(const Graph& body, const Flags& perturbed) {
+  const ScopedValue first_order(tracing.pending_derivatives, 0);
+  bool leaves = false;
+  record("jvp", body.types(body.inputs), [&](TensorList arguments) {
+    const ProvenanceLayer layer("jvp", ForwardLayer::Over::Function);
+    for (auto&& [x, has_tangent] : ranges::views::zip(arguments, perturbed))
+      if (has_tangent) x = layer.wrap({x, x});
+    leaves = std::ranges::any_of(run(body, arguments), [&](const Tensor& result) {
+      const Provenance& past = provenance_of(layer, result);
+      return past.spectral || past.splitting || past.has_vectors;
+    });
+    return TensorList();
+  });
+  return leaves;
 }
 
 }  // namespace
 
 TensorList ProvenanceLayer::process_parts(const Primitive& primitive, const Inputs& inputs) const {
-  const auto* call = std::get_if<CompiledCall>(&primitive);
-  if (call == nullptr) return process_with_provenance(*this, primitive, inputs);
+  if (is_one_of<Fma>(primitive)) return {follow_product_and_sum(*this, inputs)};
+  auto [results, provenances] = apply_and_watch_splitting(*this, primitive, inputs);
+  if (decomposes(primitive)) {
+    start_spectral(*this, primitive, inputs[0], results, provenances);
+  } else if (results.size() == 1) {
+    const Tensor smooth =
+        follow(*this, primitive, operands_to_keep(*this, inputs, takes_root(primitive)), results[0], provenances[0]);
+    if (smooth.defined()) return {wrap({results[0].primal, unwrap(smooth).tangent}, provenance_ptr(smooth))};
+  }
+  TensorList tensors;
+  for (auto&& [result, provenance] : ranges::views::zip(results, provenances))
+    tensors.push_back(wrap_with(*this, std::move(result), std::move(provenance)));
+  return tensors;
+}
 
-  // A smooth whole may have parts on both sides of the call, so the layer must see the primitives that make them.
-  if (has_provenance(inputs)) return (*call->runner)(inputs);
-  if (const GraphPtr exposed = with_parts_exposed(*call)) return run(*exposed, inputs);
-  Duals operands;
-  for (const Tensor& input : inputs) operands.push_back(unwrap(input));
-  TensorList results;
-  for (Dual& result : apply(primitive, operands)) results.push_back(wrap(std::move(result)));
-  return results;
+// A smooth whole may have parts on both sides of the call, and then the layer must see the primitives that make them.
+// A whole of higher order is a series whose length depends on which layer makes it, so no cached call can hold one.
+GraphPtr ProvenanceLayer::inlined(const ClosedCall& call, const Inputs& inputs) const {
+  if (has_provenance(inputs)) return call.body;
+  const Flags perturbed = which_are_owned(inputs);
+  return *outcome_of(call, {Derivation::Rule::ExposeParts, perturbed}, [&] {
+    const bool has_open_whole = any_primitive(*call.body, &decomposes) &&
+                                (tracing.pending_derivatives > 1 || leaves_spectral_part(*call.body, perturbed));
+    return has_open_whole ? call.body : expose_roots(*call.body);
+  });
 }
 
 }  // namespace lamina::detail

@@ -9,6 +9,8 @@ class ProvenanceLayer final : public ForwardLayer {
  public:
   using ForwardLayer::ForwardLayer;
 
+  GraphPtr inlined(const ClosedCall& call, const Inputs& inputs) const override;
+
  protected:
   TensorList process_parts(const Primitive& primitive, const Inputs& inputs) const override;
 };

@@ -43,10 +43,6 @@ std::vector<Chain> chains_to_roots(const ForwardLayer& layer, const Tensor& x) {
   return chains;
 }
 
-bool is_same_tensor(const Tensor& a, const Tensor& b) {
-  return is_concrete(a) && is_concrete(b) ? same_constant(a, b) : &TensorAccess::impl(a) == &TensorAccess::impl(b);
-}
-
 // Whether each element of the operand stays at its row-major position.
 bool keeps_positions(const Link& link) {
   const Primitive& primitive = link.node->primitive;
@@ -66,7 +62,7 @@ bool have_same_root(Chain a, Chain b) {
     const TensorList& y = second.node->operands;
     const std::size_t followed = takes_root(first.node->primitive) ? 0 : 1;
     return same_primitive(first.node->primitive, second.node->primitive) && x[0].shape() == y[0].shape() &&
-           std::ranges::equal(std::span(x).subspan(followed), std::span(y).subspan(followed), is_same_tensor);
+           std::ranges::equal(std::span(x).subspan(followed), std::span(y).subspan(followed), same_tensor);
   });
 }
 
@@ -105,7 +101,7 @@ Tensor product_with_squares(const ForwardLayer& layer, const Tensor& x, const Te
     if (b == of_y.end()) continue;
     Tensor product = sum_of_squares(a);
     const Tensor first = other_factors(a);
-    const Tensor second = is_same_tensor(x, y) ? first : other_factors(*b);
+    const Tensor second = same_tensor(x, y) ? first : other_factors(*b);
     // Other roots among the factors must meet too. Plain factors come one by one, so that their product cannot
     // overflow.
     if (first.defined() && second.defined() && provenance_of(layer, first).is_multiple_of_root)
@@ -119,13 +115,7 @@ Tensor product_with_squares(const ForwardLayer& layer, const Tensor& x, const Te
 
 }  // namespace
 
-bool makes_multiple_of_root(const ForwardLayer& layer, const Primitive& primitive, const TensorList& operands) {
-  return takes_root(primitive) ||
-         std::ranges::any_of(std::span(operands).first(factor_count(primitive)),
-                             [&](const Tensor& factor) { return provenance_of(layer, factor).is_multiple_of_root; });
-}
-
-bool may_make_multiple_of_root(const Primitive& primitive, const Flags& operands) {
+bool makes_multiple_of_root(const Primitive& primitive, const Flags& operands) {
   return takes_root(primitive) || count_set(operands, 0, factor_count(primitive)) > 0;
 }
 
@@ -139,7 +129,7 @@ Tensor even_power_of_root(const ForwardLayer& layer, const Primitive& primitive,
   const Tensor is_even = (half > 0) & (half == floor(half));
   if (is_concrete(is_even) && !reduce(Combiner::Max, is_even, axis_range(0, is_even.ndim())).item<bool>()) return {};
   const Tensor power = binary(BinaryFn::Pow, square(operands[0]), half);
-  return is_concrete(operands[1]) && dense(operands[1]).is_splat ? power : where(is_even, power, by_chain_rule());
+  return repeated_number(operands[1]) ? power : where(is_even, power, by_chain_rule());
 }
 
 }  // namespace lamina::detail

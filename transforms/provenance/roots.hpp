@@ -6,9 +6,8 @@
 // have.
 namespace lamina::detail {
 
-bool makes_multiple_of_root(const ForwardLayer& layer, const Primitive& primitive, const TensorList& operands);
-// The same from which operands may be such multiples.
-bool may_make_multiple_of_root(const Primitive& primitive, const std::vector<bool>& operands);
+// `operands` says which of them are such multiples.
+bool makes_multiple_of_root(const Primitive& primitive, const Flags& operands);
 
 // The result, written with q, if the primitive multiplies a root by itself; otherwise undefined.
 Tensor even_power_of_root(const ForwardLayer& layer, const Primitive& primitive, const TensorList& operands,

@@ -7,10 +7,9 @@
 
 #include "lamina/ops/reduction.hpp"
 #include "src/core/dtypes.hpp"
-#include "src/core/lists.hpp"
-#include "src/graph/graph.hpp"
 #include "src/ops/linalg.hpp"
 #include "src/ops/reduction.hpp"
+#include "transforms/derivative_rules/linear_operands.hpp"
 #include "transforms/derivative_rules/spectrum.hpp"
 
 namespace lamina::detail {
@@ -30,12 +29,7 @@ Dual spoiled(const Dual& x, const std::optional<Tensor>& splitting) {
 
 // Whether the result is linear in the operands that come from a decomposition, and so multiplies none by another.
 bool keeps_apart(const Primitive& primitive, const Flags& is_derived) {
-  if (applies(primitive, BinaryFn::Mul) || is_one_of<MatMul>(primitive)) return count_set(is_derived) == 1;
-  if (applies(primitive, BinaryFn::Div)) return !is_derived[1];
-  if (const auto* op = std::get_if<Reduce>(&primitive)) return op->combiner == Combiner::Sum;
-  if (const auto* op = std::get_if<Cumulative>(&primitive)) return op->combiner == Combiner::Sum;
-  return applies(primitive, BinaryFn::Add, BinaryFn::Sub) || applies(primitive, UnaryFn::Neg) ||
-         signature_of(primitive).linearity >= Linearity::Linear || is_one_of<Convert, Scatter>(primitive);
+  return graphs_in(primitive).empty() && is_linear_in(primitive, is_derived);
 }
 
 bool computes_vectors(const Primitive& primitive) {
@@ -49,8 +43,7 @@ bool computes_vectors(const Primitive& primitive) {
 
 // `along` holds the operands with their splittings as tangents.
 Duals splittings_of_results(const ForwardLayer& layer, const Primitive& primitive, const Duals& along, Duals results) {
-  if (std::visit([]<class P>(const P&) { return signature_v<P>.effect == Effect::None; }, primitive))
-    return layer.apply(primitive, along);
+  if (signature_of(primitive).effect == Effect::None) return layer.apply(primitive, along);
 
   // It must not run twice, so every result is taken to change if any operand does.
   Tensor changes;

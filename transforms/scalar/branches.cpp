@@ -9,7 +9,6 @@
 #include "lamina/detail/flat_control.hpp"
 #include "src/core/nesting.hpp"
 #include "src/dispatch/bind.hpp"
-#include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/graph/identity.hpp"
 #include "src/ops/validation.hpp"
@@ -39,10 +38,6 @@ struct Stretch {
 
   bool returns() const { return !forks && !throws; }
 };
-
-bool same_operand(const Tensor& a, const Tensor& b) {
-  return is_concrete(a) && is_concrete(b) ? same_constant(a, b) : &TensorAccess::impl(a) == &TensorAccess::impl(b);
-}
 
 std::size_t hash_call(const Primitive& primitive, const Inputs& operands) {
   std::size_t hash = hash_primitive(primitive);
@@ -88,7 +83,7 @@ class PathRecorder final : public Recorder {
     if (++decisions_ > max_decisions_on_a_path) paths_ = max_paths_ + 1;
     require_few_paths();
     for (const Turn& turn : std::span(turns_).first(turns_taken_))
-      if (same_operand(turn.condition, condition)) return turn.side;
+      if (same_tensor(turn.condition, condition)) return turn.side;
 
     if (turns_taken_ == turns_.size()) {
       ++paths_;
@@ -104,17 +99,12 @@ class PathRecorder final : public Recorder {
   }
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
-    if (const auto* call = std::get_if<CustomCall>(&primitive); call != nullptr && !call->function->recorded_value) {
-      const FrozenCall frozen = freeze(*call->function, inputs, record);
-      for (const Tensor& operand : frozen.operands)
-        if (!owns(operand)) require_not_captured(operand);
-      return process(frozen.call, frozen.operands);
-    }
+    if (std::optional<TensorList> results = process_frozen(primitive, inputs)) return *std::move(results);
     const std::size_t hash = hash_call(primitive, inputs);
     for (auto [match, end] = calls_.equal_range(hash); match != end; ++match) {
       const Call& call = match->second;
       if (stretches_[call.stretch].is_on_current_path && same_primitive(call.primitive, primitive) &&
-          std::ranges::equal(call.operands, inputs, same_operand))
+          std::ranges::equal(call.operands, inputs, same_tensor))
         return call.results;
     }
     ++stretches_.back().end_node;

@@ -126,7 +126,7 @@ Compression compress(const Pattern& pattern, AllowedModes modes) {
 // Powell and Toint's method. Once a column is known so is its row, which later colours may then clash in. Neighbours
 // never share a colour, and each vertex has at most one neighbour of each lower colour, so no path on four vertices
 // has only two.
-Compression compress_symmetric(const Pattern& pattern, Mode mode) {
+Compression compress_symmetric(const Pattern& pattern, AllowedModes modes) {
   Lines taken_by(pattern.width, no_colour);
   Colouring star = colour_in_rounds(pattern.height(), longest_first(pattern), [&](Line j, Colouring& colouring) {
     const auto is_unknown = [&](Line i) { return colouring.of_line[i] >= colouring.count; };
@@ -139,7 +139,7 @@ Compression compress_symmetric(const Pattern& pattern, Mode mode) {
     return true;
   });
   Compression compression{Compression::Rule::Symmetric};
-  (mode == Mode::Forward ? compression.columns : compression.rows) = std::move(star);
+  (modes == AllowedModes::Reverse ? compression.rows : compression.columns) = std::move(star);
   return compression;
 }
 

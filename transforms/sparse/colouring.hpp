@@ -47,6 +47,6 @@ struct Compression {
 Compression compress(const Pattern& pattern, AllowedModes modes);
 
 // A star colouring, which serves either mode.
-Compression compress_symmetric(const Pattern& pattern, Mode mode);
+Compression compress_symmetric(const Pattern& pattern, AllowedModes modes);
 
 }  // namespace lamina::detail::sparse

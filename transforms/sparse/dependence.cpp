@@ -4,17 +4,17 @@
 #include <numeric>
 #include <range/v3/view/zip.hpp>
 
+#include "src/graph/dataflow.hpp"
+
 namespace lamina::detail::sparse {
 namespace {
 
 FactsList as_list(FactsList results) { return results; }
 FactsList as_list(Tensor sets) { return {{std::move(sets)}}; }
 
-bool is_uniform(const Tensor& x) { return dense(x).is_splat && x.numel() > 0; }
-
 template <std::invocable<Set, Set> Combine>
 Tensor combine_each(const Tensor& a, const Tensor& b, const Combine& combine) {
-  if (is_uniform(a) && is_uniform(b))
+  if (dense(a).is_splat && dense(b).is_splat)
     return same_set(a.shape(), combine(*dense(a).elements<Set>(), *dense(b).elements<Set>()));
   Tensor result = Dense::empty(a.shape(), int32);
   std::ranges::transform(sets_in(a), sets_in(b), writable(result), combine);
@@ -57,30 +57,20 @@ FactsList Dependence::follow(const Graph& graph, const FactsList& inputs) {
   const Prepared& prepared = prepare(graph);
   FactsList facts = prepared.constants;
   for (const auto& [input, given] : ranges::views::zip(graph.inputs, inputs)) facts[input] = given;
-  const auto facts_of = [&](const auto& vars) {
-    FactsList list;
-    list.reserve(vars.size());
-    for (const Var var : vars) list.push_back(facts[var]);
-    return list;
-  };
   for (const Node& node : graph.nodes) {
-    FactsList results = apply(node.primitive, facts_of(node.inputs));
+    FactsList results = apply(node.primitive, facts_at(facts, node.inputs));
     std::ranges::move(results, facts.begin() + node.first_output);
     for (const Var input : node.inputs)
       if (prepared.last_users[input] == &node) facts[input] = {};
   }
-  return facts_of(graph.outputs);
+  return facts_at(facts, graph.outputs);
 }
 
 // Recording has folded most constants, but not those that go into a body, such as the number of a step.
 FactsList Dependence::apply(const Primitive& primitive, const FactsList& operands) {
   if (signature_of(primitive).effect == Effect::None &&
       std::ranges::all_of(operands, &Tensor::defined, &Facts::known)) {
-    Inputs values;
-    for (const Facts& operand : operands) values.push_back(operand.known);
-    FactsList results;
-    for (const Tensor& value : bind_all(primitive, values)) results.push_back(facts_of_constant(value));
-    return results;
+    return list_of<FactsList>(bind_all(primitive, list_of<Inputs>(operands, &Facts::known)), facts_of_constant);
   }
   return std::visit(
       [&]<class P>(const P& op) {
@@ -96,8 +86,7 @@ FactsList Dependence::apply(const Primitive& primitive, const FactsList& operand
 // Every result depends on all of its example's operands.
 FactsList Dependence::gufunc_rule(const Primitive& primitive, const FactsList& operands, LoopAxes loops) {
   const Tensor all = mixture_by_example(operands, loops);
-  TypeList types;
-  for (const Facts& operand : operands) types.push_back(type_of(operand.sets));
+  const TypeList types = types_of(list_of<Inputs>(operands, &Facts::sets));
   FactsList results;
   for (const TensorType& type : result_types(primitive, types))
     results.push_back({unreduce(all, type.shape, loops.core(rank_of(type.shape)))});
@@ -119,7 +108,7 @@ Tensor Dependence::mixtures(const Tensor& a, const Tensor& b) {
 Tensor Dependence::sums_along(const Tensor& x, const Axes& axes) {
   const Axes kept = other_axes(axes, x.ndim());
   const Shape shape = picked(x.shape(), kept);
-  if (is_uniform(x)) return same_set(shape, *dense(x).elements<Set>());
+  if (dense(x).is_splat) return same_set(shape, *dense(x).elements<Set>());
   const Tensor lines = permute_axes(x, joined(kept, axes));
   const std::int64_t length = numel_of(picked(x.shape(), axes));
   const Set* next = lines.data<Set>();

@@ -95,38 +95,15 @@ Jacobian record_jacobian(const char* transform, ListFunctionRef f, const TensorL
   return {transform, with_absorbing_zeros(*closure.graph), differentiated};
 }
 
-// Forward mode, unless a custom_vjp refuses it.
-std::pair<Pattern, Mode> pattern_and_mode(const Jacobian& jacobian) {
-  try {
-    return {jacobian.find_pattern(Mode::Forward), Mode::Forward};
-  } catch (const TransformError&) {
-    return {jacobian.find_pattern(Mode::Reverse), Mode::Reverse};
-  }
-}
-
 SparseJacobian make_derivative(const Jacobian& jacobian, Pattern pattern, Compression compression) {
   return Factory::make<SparseJacobian>(
       std::make_shared<const SparseState>(jacobian, std::move(pattern), std::move(compression)));
 }
 
-// `mode` is the one that found the pattern.
-SparseJacobian compressed_in_any_mode(const Jacobian& jacobian, const Pattern& pattern, Mode mode) {
-  if (mode == Mode::Reverse) return make_derivative(jacobian, pattern, compress(pattern, AllowedModes::Reverse));
-  try {
-    return make_derivative(jacobian, pattern, compress(pattern, AllowedModes::Both));
-  } catch (const TransformError&) {  // Reverse mode was refused, as by a loop with no bound.
-    return make_derivative(jacobian, pattern, compress(pattern, AllowedModes::Forward));
-  }
-}
-
 // Whether the user has changed a derivative. The gradient may then be that of no function, and the Hessian asymmetric.
-bool overrides_derivatives(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const Node& node) {
-    if (const auto* stop = std::get_if<StopGradient>(&node.primitive)) return stop->is_users;
-    return std::holds_alternative<CustomCall>(node.primitive) ||
-           std::ranges::any_of(bodies_of(node.primitive),
-                               [](const Graph* body) { return overrides_derivatives(*body); });
-  });
+bool overrides_derivatives(const Primitive& primitive) {
+  const auto* stop = std::get_if<StopGradient>(&primitive);
+  return stop != nullptr ? stop->is_users : is_one_of<CustomCall>(primitive);
 }
 
 }  // namespace
@@ -136,8 +113,8 @@ SparseJacobian flat_sparse_jacobian(ListFunctionRef f, const TensorList& example
   const ErrorContext context(name);
   const Jacobian jacobian =
       record_jacobian(name, [&](const TensorList& x) { return call_user(name, f, x); }, examples, differentiated);
-  const auto [pattern, mode] = pattern_and_mode(jacobian);
-  return compressed_in_any_mode(jacobian, pattern, mode);
+  const auto [pattern, modes] = jacobian.find_pattern();
+  return make_derivative(jacobian, pattern, compress(pattern, modes));
 }
 
 SparseHessian flat_sparse_hessian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
@@ -157,11 +134,10 @@ SparseHessian flat_sparse_hessian(ListFunctionRef f, const TensorList& examples,
     return flat_grad(name, of_x, part_of(arguments, 0, differentiated)).tangents;
   };
   const Jacobian jacobian = record_jacobian(name, gradient, examples, differentiated);
-  const auto [found, mode] = pattern_and_mode(jacobian);
+  const auto [found, modes] = jacobian.find_pattern();
   Pattern pattern = symmetrized(found);
-  if (overrides_derivatives(function))
-    return Factory::make<SparseHessian>(compressed_in_any_mode(jacobian, pattern, mode));
-  Compression compression = compress_symmetric(pattern, mode);
+  Compression compression =
+      any_primitive(function, &overrides_derivatives) ? compress(pattern, modes) : compress_symmetric(pattern, modes);
   return Factory::make<SparseHessian>(make_derivative(jacobian, std::move(pattern), std::move(compression)));
 }
 

@@ -10,6 +10,7 @@
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "transforms/arguments.hpp"
+#include "transforms/control/linearity.hpp"
 #include "transforms/jvp.hpp"
 #include "transforms/sparse/dependence.hpp"
 #include "transforms/sparse/picking.hpp"
@@ -64,12 +65,24 @@ Tensor Jacobian::multiply_by_seeds(Mode mode, const TensorList& arguments, const
                      colouring.count);
 }
 
-Pattern Jacobian::find_pattern(Mode mode) const {
+GraphPtr Jacobian::record_product(Mode mode) const {
   const auto product = [&](const TensorList& x) {
     return TensorList{multiply(mode, part_of(x, 0, x.size() - 1), x.back())};
   };
-  const GraphPtr graph = record(transform_, chain(argument_types(), TypeList{seed_type(mode)}), product).graph;
-  return mode == Mode::Forward ? find_dependence(*graph) : transposed(find_dependence(*graph));
+  return record(transform_, chain(argument_types(), TypeList{mode == Mode::Forward ? input_ : output_}), product).graph;
+}
+
+// A custom_vjp may have no forward map. A loop with no bound, or a rule that is not linear, has no transpose.
+std::pair<Pattern, AllowedModes> Jacobian::find_pattern() const {
+  const auto is_reverse_only = [](const Primitive& primitive) {
+    const auto* op = std::get_if<LinearCall>(&primitive);
+    return op != nullptr && !op->forward;
+  };
+  const GraphPtr forward = record_product(Mode::Forward);
+  if (any_primitive(*forward, is_reverse_only))
+    return {transposed(find_dependence(*record_product(Mode::Reverse))), AllowedModes::Reverse};
+  const bool transposes = is_affine(*forward, chain(Flags(function_->inputs.size()), Flags{true}));
+  return {find_dependence(*forward), transposes ? AllowedModes::Both : AllowedModes::Forward};
 }
 
 GraphPtr Jacobian::record_entries(const Pattern& pattern, const Compression& compression) const {

@@ -14,13 +14,13 @@ class Jacobian {
   const Graph& function() const { return *function_; }
   TypeList argument_types() const { return function_->types(function_->inputs); }
 
-  // These two throw a TransformError if the function refuses a mode that they need.
-  Pattern find_pattern(Mode mode) const;
+  // The pattern, and the modes that the function does not refuse.
+  std::pair<Pattern, AllowedModes> find_pattern() const;
   // From the function's arguments to the entries of the pattern, in order.
   GraphPtr record_entries(const Pattern& pattern, const Compression& compression) const;
 
  private:
-  const TensorType& seed_type(Mode mode) const { return mode == Mode::Forward ? input_ : output_; }
+  GraphPtr record_product(Mode mode) const;                                           // From the arguments and a seed.
   Tensor multiply(Mode mode, const TensorList& arguments, const Tensor& seed) const;  // A bool seed is a mask on ones.
   Tensor multiply_by_seeds(Mode mode, const TensorList& arguments, const Colouring& colouring) const;
 

@@ -12,6 +12,7 @@
 #include "src/cpu/shape.hpp"
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/graph/identity.hpp"
 #include "transforms/sparse/dependence.hpp"
 
 namespace lamina::detail::sparse {
@@ -22,8 +23,6 @@ constexpr int max_depth = 256;  // Of the recursion, which goes through one node
 Tensor elements_at(const Tensor& x, const Tensor& positions) {
   return bind(Gather{0, 0}, reshape_to(x, {x.numel()}), positions);
 }
-
-bool is_zeros(const Tensor& x) { return is_concrete(x) && dense(x).is_splat && !any(x).item<bool>(); }
 
 // Positions [lines, slots] in some variables of one size, and what has been picked there.
 struct Picks {
@@ -143,7 +142,7 @@ class Picker {
       return producers_[part] == nullptr ? nullptr : std::get_if<SliceAxis>(&producers_[part]->primitive);
     };
     for (const Var part : node.inputs) {
-      if (is_zeros(values_[part])) continue;
+      if (repeated_number(values_[part]) == 0) continue;
       if (is_concrete(values_[part])) return none;
       const Var whole = slice_for(part) == nullptr ? part : producers_[part]->inputs[0];
       if (whole != source.value_or(whole)) return none;
@@ -153,7 +152,7 @@ class Picker {
     const Tensor all = numbered(*source);
     TensorList parts;
     for (const Var part : node.inputs) {
-      if (is_zeros(values_[part])) parts.push_back(Dense::splat(values_[part].shape(), int64, 0));
+      if (repeated_number(values_[part]) == 0) parts.push_back(Dense::splat(values_[part].shape(), int64, 0));
       else parts.push_back(part == source ? all : bind(*slice_for(part), all));
     }
     return Movement{*source, bind_all(node.primitive, parts)[0]};

@@ -119,7 +119,7 @@ class NodeLinker {
     all_.loops.push_back({{out_, 0, rank(out_)}, rows});
   }
 
-  template <OneOf<Cond, Checkpoint, CompiledCall, CustomCall, LinearCall, While> P>
+  template <OneOf<Cond, ClosedCall, CustomCall, LinearCall, While> P>
   void operator()(const P&) {
     for (std::size_t body = 0; body < graphs_.size(); ++body) {
       const std::size_t skipped = std::same_as<P, Cond> ? 1 : 0;

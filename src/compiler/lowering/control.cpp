@@ -73,14 +73,10 @@ ArrayList Lowering::lower(const Cond& op, const Operation& at) {
   return branch(at, condition, operands);
 }
 
-// Nothing in a branch is merged with what came before it.
-ArrayList Lowering::lower(const Checkpoint& op, const Operation& at) {
+// A checkpoint. Nothing in a branch is merged with what came before it.
+ArrayList Lowering::lower(const ClosedCall& op, const Operation& at) {
   if (elements_in(*op.body) < min_checkpointed_elements) return run(*op.body, at.body_forms(), at.inputs);
   return branch(at, b.constant(true, boolean), at.inputs);
-}
-
-ArrayList Lowering::lower(const CompiledCall& op, const Operation& at) {
-  return run(*op.body, at.body_forms(), at.inputs);
 }
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static)

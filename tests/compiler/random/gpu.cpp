@@ -25,7 +25,7 @@ GraphPtr moved_to_gpu(const Graph& original) {
   for (Node& node : graph.nodes) {
     node.primitive = map_graphs(node.primitive, [](const Graph& body) { return moved_to_gpu(body); });
     if (const auto* call = std::get_if<CustomCall>(&node.primitive))
-      node.primitive = Checkpoint{moved_to_gpu(*call->function->recorded_value)};
+      node.primitive = ClosedCall{moved_to_gpu(*call->function->recorded_value)};
     if (auto* external = std::get_if<External>(&node.primitive)) {
       ExternalFunction function = *external->function;
       function.call = [call = function.call](const TensorList& x) { return moved(call(moved(x, cpu)), cuda()); };

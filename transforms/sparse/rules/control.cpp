@@ -125,13 +125,11 @@ FactsList Dependence::rule(const CustomCall& op, const FactsList& operands) {
   return follow(*op.function->recorded_value, operands);
 }
 
-// Without a forward graph this is a TransformError, and the pattern has to come from reverse mode.
 FactsList Dependence::rule(const LinearCall& op, const FactsList& operands) {
   return follow(forward_graph(op), operands);
 }
 
-FactsList Dependence::rule(const Checkpoint& op, const FactsList& operands) { return follow(*op.body, operands); }
-FactsList Dependence::rule(const CompiledCall& op, const FactsList& operands) { return follow(*op.body, operands); }
+FactsList Dependence::rule(const ClosedCall& op, const FactsList& operands) { return follow(*op.body, operands); }
 
 FactsList Dependence::rule(const Root&, const FactsList& operands) { return {operands[1]}; }
 

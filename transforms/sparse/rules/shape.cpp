@@ -2,6 +2,7 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "src/core/lists.hpp"
 #include "transforms/sparse/dependence.hpp"
 
 namespace lamina::detail::sparse {
@@ -15,9 +16,7 @@ Tensor Dependence::rule(const Assemble& op, const FactsList& parts) {
 }
 
 Tensor Dependence::rule(const Concat& op, const FactsList& parts) {
-  Inputs all;
-  for (const Facts& part : parts) all.push_back(part.sets);
-  return bind_list(op, all);
+  return bind_list(op, list_of<Inputs>(parts, &Facts::sets));
 }
 
 }  // namespace lamina::detail::sparse
