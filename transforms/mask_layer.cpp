@@ -187,8 +187,7 @@ TensorList MaskLayer::process(const Primitive& primitive, const Inputs& inputs) 
           return mask_rule(op, *this, inputs);
         } else {
           const MaskRules rules(*this, inputs);
-          // In a custom rule it may not be linear, and then it has no transpose either. Other graphs are the user's
-          // own.
+          // Only in a custom rule may it not be linear. A graph with no mask rule is the user's own.
           if constexpr (signature_v<P>.is_transposable() && !ControlPrimitive<P>)
             if (is_linear_in(op, inputs.size(), [&](std::size_t i) { return owns(inputs[i]); }))
               return TensorList{wrap(rules(op))};

@@ -162,6 +162,36 @@ TEST_CASE("custom rules give the pattern, and a refused mode is avoided") {
   CHECK(has_exact_hessian([&](const Tensor& p) { return sum(head(roots(p)) * tail(p)); }, {4}));
 }
 
+TEST_CASE("a dense row takes reverse mode wherever the function allows it") {
+  using Step = std::function<Tensor(const Tensor&)>;
+  const auto colours = [](const Step& f) {
+    return lm::sparse_jacobian([&](const Tensor& x) { return sum(f(x)); }, lm::ones({6})).colors();
+  };
+  const Step halve = [](const Tensor& y) { return sin(y) / 2; };
+  const auto loop = [&](std::optional<std::int64_t> max_steps) {
+    return [&, max_steps](const Tensor& x) {
+      return lm::while_loop([](const Tensor& y) { return y[0] > 0.3; }, halve, x, {.max_steps = max_steps});
+    };
+  };
+  const auto with_rule = [&](const Step& of_tangent) {
+    return lm::custom_jvp(halve, [=](const auto& x, const auto& dx) {
+      return std::pair{halve(std::get<0>(x)), of_tangent(std::get<0>(dx))};
+    });
+  };
+  const std::vector<Step> transposable{
+      loop(8),
+      lm::checkpoint(halve),
+      with_rule([](const Tensor& dx) { return 2 * dx; }),
+      [&](const Tensor& x) { return lm::cond(x[0] > 0, [&] { return halve(x); }, [&] { return lm::nn::relu(x); }); },
+      [](const Tensor& x) { return lm::linalg::solve(diag_embed(x) + 1, x); },
+      [](const Tensor& x) { return lm::linalg::matrix_exp(diag_embed(x)); },
+      [](const Tensor& x) { return lm::linalg::eigvalsh(diag_embed(x)); },
+      [](const Tensor& x) { return cumprod(x, 0) * lm::amax(x); }};
+  for (const Step& f : transposable) CHECK(colours(f) == 1);
+  CHECK(colours(loop(lm::none)) == 6);
+  CHECK(colours(with_rule([](const Tensor& dx) { return abs(dx); })) == 6);
+}
+
 TEST_CASE("a few dense rows or columns cost a few colours") {
   const Tensor x = generic({3000});
   const auto check = [&](const Function& f, std::int64_t most) {
