@@ -34,11 +34,12 @@ namespace lamina::detail {
 #define LAMINA_RESULTS_1(One, List) One
 #define LAMINA_RESULTS_variadic(One, List) List
 
+// The Signature of a primitive. Any other type has none, so to read one fails the build.
 template <class P>
-inline constexpr Signature signature_v{};
+inline constexpr std::nullptr_t signature_v = nullptr;
 
 template <class P>
-concept PrimitiveStruct = !signature_v<P>.name.empty();
+concept PrimitiveStruct = std::same_as<decltype(signature_v<P>), const Signature>;
 
 // These run other code, and so serve every device.
 template <class P>
