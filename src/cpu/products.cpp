@@ -150,7 +150,9 @@ GemmFunction gemm_function(DType dtype) {
 
 // The product may be done transposed, and rows are padded to the widest vector.
 std::size_t gemm_scratch_bytes(std::int64_t m, std::int64_t n, std::int64_t k, DType dtype) {
-  const auto padded = [](std::int64_t size) { return round_up(size, 16); };
+  const auto padded = [&](std::int64_t size) {
+    return round_up(size, std::max<std::int64_t>(16, 64 / element_bytes(dtype)));
+  };
   const std::int64_t depth_bytes = std::min(padded(k) * element_bytes(dtype), gemm_block_depth_bytes);
   const std::int64_t side = padded(std::max(m, n));
   return static_cast<std::size_t>(std::min(depth_bytes * side, gemm_block_bytes) +

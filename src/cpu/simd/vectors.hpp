@@ -50,18 +50,17 @@ template <class T>
 Vector<T> load_first(const T* from, std::int64_t count) {
 #ifdef __AVX512F__
   if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps((1U << count) - 1, from);
-  else return _mm512_maskz_loadu_pd((1U << count) - 1, from);
+  if constexpr (sizeof(T) == 8) return _mm512_maskz_loadu_pd((1U << count) - 1, from);
 #elif defined(__AVX2__)
   const __m256i mask = _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count * sizeof(T) / 4)),
                                           _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
   if constexpr (sizeof(T) == 4) return _mm256_maskload_ps(from, mask);
-  else return _mm256_maskload_pd(from, mask);
-#else
+  if constexpr (sizeof(T) == 8) return _mm256_maskload_pd(from, mask);
+#endif
   if (count == lanes<T>) return load(from);
   Vector<T> vector{};
   for (int i = 0; i < lanes<T> - 1; ++i) vector[i] = i < count ? from[i] : 0;
   return vector;
-#endif
 }
 
 // Stores fewer elements than the vector has, by the binary digits of their count, given the indices of its lower half.
@@ -85,12 +84,11 @@ void store_halves(T* to, V vector, std::int64_t count, std::index_sequence<Lane.
 template <class T>
 void store_first(T* to, Vector<T> vector, std::int64_t count) {
 #ifdef __AVX512F__
-  if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(to, (1U << count) - 1, vector);
-  else _mm512_mask_storeu_pd(to, (1U << count) - 1, vector);
-#else
+  if constexpr (sizeof(T) == 4) return _mm512_mask_storeu_ps(to, (1U << count) - 1, vector);
+  if constexpr (sizeof(T) == 8) return _mm512_mask_storeu_pd(to, (1U << count) - 1, vector);
+#endif
   if (count == lanes<T>) return store(to, vector);
   store_halves(to, vector, count, std::make_index_sequence<lanes<T> / 2>());
-#endif
 }
 
 // Writes to an aligned address without first reading its cache line. End a run of these with finish_streaming.
