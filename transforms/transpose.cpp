@@ -35,9 +35,9 @@ class BackwardPass {
 
   void run(std::span<const Cotangent> seeds) {
     for (std::size_t i = 0; i < seeds.size(); ++i) {
-      const Slot result = slot(graph_.outputs[i]);
-      if (!result.is_linear()) known_terms_.push_back(result.value());
-      else if (is_floating(result.type().dtype)) result.add(seeds[i]);
+      State& result = states_[graph_.outputs[i]];
+      if (result.known != nullptr) known_terms_.push_back(*result.known);
+      else if (is_floating(graph_.type(graph_.outputs[i]).dtype)) result.sum.add(Cotangent(seeds[i]));
     }
     for (const Node& node : std::views::reverse(graph_.nodes)) {
       if (const auto* slice = std::get_if<SliceAxis>(&node.primitive))
@@ -62,20 +62,22 @@ class BackwardPass {
     CotangentSum sum;
   };
 
-  Slot slot(Var var) {
-    State& state = states_[var];
-    return state.known != nullptr ? Slot(*state.known) : Slot(graph_.type(var), state.sum, hazards_, var);
-  }
-
   template <PrimitiveStruct P>
   void transpose(const P& op, const Node& node) {
     if constexpr (!signature_v<P>.is_transposable()) {
       fail_nonlinear(signature_v<P>.name);
     } else {
       Slots operands;
-      for (const Var input : node.inputs) operands.push_back(slot(input));
-      for (const Slot& term : std::span(operands).first(summed_operands(node.primitive, operands.size())))
-        if (!term.is_linear()) known_terms_.push_back(term.value());
+      for (const Var input : node.inputs) {
+        State& state = states_[input];
+        if (state.known == nullptr) {
+          operands.emplace_back(graph_.type(input), state.sum, hazards_, input);
+        } else {
+          if (operands.size() < summed_operands(node.primitive, node.inputs.size()))
+            known_terms_.push_back(*state.known);
+          operands.emplace_back(*state.known);
+        }
+      }
       if constexpr (ControlPrimitive<P>) {
         Cotangents cotangents;
         for (Var i = 0; i < node.output_count; ++i) cotangents.push_back(take(node.first_output + i));

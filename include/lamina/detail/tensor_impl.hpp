@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/single_threaded.h>
+
 #include <atomic>
 #include <cstdint>
 
@@ -24,11 +26,15 @@ class TensorImpl {
   TensorImpl(const TensorImpl&) = delete;
   TensorImpl& operator=(const TensorImpl&) = delete;
 
-  void retain() const noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
+  // As in std::shared_ptr, a process with one thread skips the locked instructions. So does a sole owner.
+  void retain() const noexcept {
+    if (__libc_single_threaded != 0) references_.store(references_.load(relaxed) + 1, relaxed);
+    else references_.fetch_add(1, relaxed);
+  }
   void release() const noexcept {
-    // A sole owner cannot race with anyone, and skips the locked instruction.
-    if (references_.load(std::memory_order_acquire) == 1 || references_.fetch_sub(1, std::memory_order_acq_rel) == 1)
-      destroy();
+    const std::uint32_t count = references_.load(std::memory_order_acquire);
+    if (count > 1 && __libc_single_threaded != 0) references_.store(count - 1, relaxed);
+    else if (count == 1 || references_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
   }
 
   const TensorType type;
@@ -40,6 +46,8 @@ class TensorImpl {
   ~TensorImpl() = default;
 
  private:
+  static constexpr std::memory_order relaxed = std::memory_order_relaxed;
+
   virtual void destroy() const noexcept = 0;
 
   mutable std::atomic<std::uint32_t> references_ = 1;
