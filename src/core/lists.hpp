@@ -46,6 +46,7 @@ List chain(List first, const Lists&... rest) {
 template <class List, class Items, class F>
 List list_of(const Items& items, const F& f) {
   List list;
+  // NOLINTNEXTLINE(performance-inefficient-vector-operation): the lists are short, and not all can reserve.
   for (const auto& item : items) list.push_back(std::invoke(f, item));
   return list;
 }

@@ -53,7 +53,7 @@ TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inp
   return call_kernel(primitive, inputs, [&]<class P>(const P& op, const auto&... operands) {
     if constexpr (std::same_as<P, Convert>)
       if (op.device) return as_list<TensorList>(transfer(operands..., *op.device));
-    TensorList results = as_list<TensorList>(gpu::kernel(op, operands...));
+    auto results = as_list<TensorList>(gpu::kernel(op, operands...));
     for (const Tensor& result : results) {
       const auto is_viewed = [&](const Tensor& input) { return gpu::share_memory(input, result); };
       if (std::ranges::none_of(inputs, is_viewed)) gpu::note_written(result, inputs);

@@ -102,9 +102,9 @@ class OffsetLayer final : public Layer {
     TensorList offsets(results.size());
     const auto* call = std::get_if<CustomCall>(&primitive);
     const bool is_live = call != nullptr && !call->function->recorded_value;
-    const Flags vanishes = (call != nullptr ? !is_live : is_linear_in(primitive, linear))
-                               ? vanishing_results(primitive, vanishing, floating, results.size())
-                               : Flags(results.size());
+    const bool may_vanish = call != nullptr ? !is_live : is_linear_in(primitive, linear);
+    const Flags vanishes =
+        may_vanish ? vanishing_results(primitive, vanishing, floating, results.size()) : Flags(results.size());
     if (count_set(vanishes) == results.size()) return offsets;
 
     // The user's code is taken to be linear, so that it is not called twice unless it is given an offset. So is a loop

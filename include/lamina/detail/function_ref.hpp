@@ -15,7 +15,7 @@ class FunctionRef<Result(Args...)> {
   template <class F>
     requires(!std::is_same_v<F, FunctionRef> && std::is_invocable_r_v<Result, const F&, Args...>)
   FunctionRef(const F& f)
-      : object_(&f), call_([](const void* object, Args... args) -> Result {
+      : object_(static_cast<const void*>(&f)), call_([](const void* object, Args... args) -> Result {
           return (*static_cast<const F*>(object))(std::forward<Args>(args)...);
         }) {}
 
