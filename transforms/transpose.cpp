@@ -26,10 +26,9 @@ class BackwardPass {
  public:
   // `beyond` is what the inputs' cotangents may yet meet.
   BackwardPass(const Graph& graph, const TensorList& residuals, Hazard beyond)
-      : graph_(graph),
-        states_(graph.variables.size()),
-        linear_inputs_(graph.inputs.size() - residuals.size()),
-        hazards_(graph, linear_inputs_, beyond) {
+      : graph_(graph), linear_inputs_(graph.inputs.size() - residuals.size()), hazards_(graph, linear_inputs_, beyond) {
+    states_.reserve(graph.variables.size());
+    while (states_.size() < graph.variables.size()) states_.emplace_back();
     for (std::size_t i = 0; i < residuals.size(); ++i) states_[graph.inputs[linear_inputs_ + i]].known = &residuals[i];
   }
 
@@ -98,7 +97,7 @@ class BackwardPass {
   }
 
   const Graph& graph_;
-  std::vector<State> states_;
+  SmallVector<State, 32> states_;
   std::size_t linear_inputs_;
   Hazards hazards_;
   Inputs known_terms_;

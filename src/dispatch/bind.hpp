@@ -1,5 +1,9 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
+#include <type_traits>
+
 #include "src/core/inputs.hpp"
 #include "src/primitives/primitive.hpp"
 
@@ -11,7 +15,13 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs);
 // The same for a primitive with one result.
 template <PrimitiveStruct P>
 Tensor bind_list(P primitive, const Inputs& inputs) {
-  return std::move(bind_all(std::move(primitive), inputs)[0]);
+  if constexpr (std::is_trivially_destructible_v<P>) {
+    // The variant's destructor would make an indirect call to do nothing.
+    alignas(Primitive) std::array<std::byte, sizeof(Primitive)> storage;
+    return std::move(bind_all(*::new (storage.data()) Primitive(primitive), inputs)[0]);
+  } else {
+    return std::move(bind_all(std::move(primitive), inputs)[0]);
+  }
 }
 
 template <PrimitiveStruct P, std::same_as<Tensor>... Tensors>

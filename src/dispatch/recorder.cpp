@@ -81,9 +81,8 @@ Var Recorder::variable_for(const Tensor& tensor) {
 }
 
 TensorList Recorder::append(const Primitive& primitive, const Inputs& inputs) {
-  Node::Operands operands;
-  for (const Tensor& input : inputs) operands.push_back(variable_for(input));
-  const Node& node = graph_->add_node(primitive, std::move(operands));
+  const Node& node =
+      graph_->add_node(primitive, list_of<Node::Operands>(inputs, [&](const Tensor& x) { return variable_for(x); }));
   TensorList results;
   for (Var i = 0; i < node.output_count; ++i) results.push_back(tracer_for(node.first_output + i));
   return results;
