@@ -14,6 +14,7 @@ Program compile_graph(const Graph& graph, const Target& target) {
   Flow flow = checked("lower", lower(graph, choose_forms(graph), target));
   flow = checked("eliminate_dead_code", eliminate_dead_code(std::move(flow)));
   flow = checked("contract_multiply_adds", contract_multiply_adds(std::move(flow)));
+  flow = checked("promote_carries", promote_carries(std::move(flow), target));
 
   Schedule schedule = checked("fuse", fuse(std::move(flow), target));
   schedule = checked("size_tiles", size_tiles(std::move(schedule), target));

@@ -14,8 +14,7 @@ namespace {
 
 using std::int64_t;
 
-// Where the method changes, as measured.
-constexpr int64_t tiny_qr_side = 4;
+// Where LAPACK takes over, as measured.
 constexpr int64_t large_qr_side = 288;
 
 // Reflections are applied a panel at a time to a group of rows, so that both stay in the cache.
@@ -56,7 +55,7 @@ class QrSolver {
   // Leaves r in the upper triangle.
   void factor() {
     const MatrixView<double> a = columns_.transposed();
-    if (std::array<double, tiny_qr_side> weights{}; std::max(a.rows, a.columns) <= tiny_qr_side)
+    if (std::array<double, scalar::tiny_qr_side> weights{}; std::max(a.rows, a.columns) <= scalar::tiny_qr_side)
       return scalar::factor_householder(a, weights.data(), q_.transposed());
     if (lapack::suits(a, large_qr_side)) return lapack::factor_householder(a, q_.transposed());
 

@@ -14,8 +14,7 @@ namespace {
 
 using std::int64_t;
 
-// Where the method changes, as measured.
-constexpr int64_t tiny_spectrum_side = 3;
+// Where LAPACK takes over, as measured.
 constexpr int64_t large_spectrum_side = 160;
 
 constexpr double epsilon = std::numeric_limits<double>::epsilon();
@@ -263,7 +262,7 @@ class SpectralSolver {
     double* const d = &spectrum_.band.d(0);
     const double unit = load(a);
     if (std::isnan(unit)) return false;
-    if (a.rows == a.columns && a.rows <= tiny_spectrum_side) {
+    if (a.rows == a.columns && a.rows <= scalar::tiny_spectrum_side) {
       if (!scalar::diagonalise(matrix, is_symmetric, d, u, v)) return false;
     } else if (!lapack::suits(matrix, large_spectrum_side)) {
       if (!iterate()) return false;

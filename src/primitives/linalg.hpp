@@ -51,12 +51,14 @@ struct Determinant {
 // (a [m, n]) gives (q [m, k], r [k, n]), where k is m if complete, and otherwise min(m, n).
 struct Qr {
   static constexpr std::int64_t core_rank = 2;
+  static constexpr bool has_lowering = true;
   bool complete = false;
 };
 
 // (a) gives the ascending eigenvalues of (a + a^T) / 2 and, if wanted, the eigenvectors as columns.
 struct Eigh {
   static constexpr std::int64_t core_rank = 2;
+  static constexpr bool has_lowering = true;
   bool vectors;
 };
 
@@ -70,6 +72,7 @@ std::string_view name_of(SingularVectors vectors);
 // values above cutoff * s[0] are one block and the rest another, which suits a function of those two subspaces.
 struct Svd {
   static constexpr std::int64_t core_rank = 2;
+  static constexpr bool has_lowering = true;
   SingularVectors vectors;
   double cutoff = -1;
 };
@@ -82,6 +85,7 @@ struct DiagonalSylvester {};
 // (a, directions...) gives exp(a), differentiated once along each direction.
 struct MatrixExp {
   static constexpr std::int64_t core_rank = 2;
+  static constexpr bool has_lowering = true;
 };
 
 inline Shape batch_shape(const Shape& matrices) { return sublist(matrices, 0, rank_of(matrices) - 2); }

@@ -139,7 +139,8 @@ struct NativeProgram::Run : Frame {
     const std::int64_t grains = ceil_div(extent, tiles->grain);
     const std::int64_t parts = std::min<std::int64_t>(run.workers, grains);
     const auto start = [&](std::int64_t part) { return std::min(grains * part / parts * tiles->grain, extent); };
-    for (std::int64_t part = 1; part < parts; ++part) std::construct_at(&run.failure(part));
+    // Each worker knows of an earlier failure, after which an inner loop must not run.
+    for (std::int64_t part = 1; part < parts; ++part) std::construct_at(&run.failure(part), run.failure());
     // All the threads or none: OpenMP allocates when the size of its team changes.
     host::parallel_for(parts > 1 ? run.workers : 1, host::parallel_threshold,
                        [&](std::int64_t first, std::int64_t last) {

@@ -44,7 +44,12 @@ class Exponential {
     sum_series();
 
     S done = number(0);
-    repeat_until(!(done < squarings), [&] {
+    const auto state = [&](const auto& carry) {
+      carry(done);
+      for (int64_t i = 0; i < size_; ++i) carry(result_[i]);
+      for (int64_t i = 0; i < n_; ++i) carry(ones_[i]);
+    };
+    repeat_until(!(done < squarings), state, [&] {
       square_if(done < squarings);
       return !((done = done + number(1)) < squarings);
     });

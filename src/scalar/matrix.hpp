@@ -93,6 +93,12 @@ struct MatrixView {
   }
 };
 
+template <Matrix M, class Visit>
+void for_each_element(const M& a, const Visit& visit) {
+  for (int64_t i = 0; i < a.rows; ++i)
+    for (int64_t j = 0; j < a.columns; ++j) visit(a(i, j));
+}
+
 // Element (i, j) of (a + a^T) / 2, exact where a is symmetric.
 template <ScalarMatrix M>
 auto symmetric_element(const M& a, int64_t i, int64_t j) {

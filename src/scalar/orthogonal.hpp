@@ -6,6 +6,10 @@
 // that are not wanted has none.
 namespace lamina::detail::scalar {
 
+// Up to these sides, both the CPU's kernels and compiled code use these algorithms. Beyond, others are quicker.
+inline constexpr int64_t tiny_qr_side = 4;
+inline constexpr int64_t tiny_spectrum_side = 3;  // For a square matrix.
+
 // What to divide a matrix by so that no square overflows, given its largest magnitude: 1 or a power of two. It is NaN
 // for a matrix that is not finite.
 template <Selectable S>
@@ -153,7 +157,11 @@ auto diagonalise(const M& a, bool is_symmetric, S* values, const M& u, const M& 
   S sweeps_left = number(100);  // Far more than any matrix is known to need.
   const auto yes = number(0) < number(1);
   auto is_diagonal = !yes;
-  repeat_until(is_diagonal, [&] {
+  const auto state = [&](const auto& carry) {
+    carry(sweeps_left), carry(is_diagonal);
+    for_each_element(a, carry), for_each_element(u, carry), for_each_element(v, carry);
+  };
+  repeat_until(is_diagonal, state, [&] {
     is_diagonal = yes;
     for (int64_t q = 1; q < a.rows; ++q)
       for (int64_t p = 0; p < q; ++p) is_diagonal = both(is_diagonal, clear_pair(a, is_symmetric, p, q, u, v, team));
@@ -200,9 +208,9 @@ void sort_by_values(bool ascending, S* values, const M& u, const M& v, const T& 
   };
   if (v.rows < 2) return;
   const auto yes = constant_like(0, values[0]) < constant_like(1, values[0]);
-  repeat_until(!yes, [&] {
+  for (int64_t unsorted = v.rows; unsorted > 1; --unsorted) {
     auto is_sorted = yes;
-    for (int64_t j = 0; j + 1 < v.rows; ++j) {
+    for (int64_t j = 0; j + 1 < unsorted; ++j) {
       const auto swaps = is_misplaced(j);
       if (surely(!swaps)) continue;
       is_sorted = both(is_sorted, !swaps);
@@ -212,8 +220,8 @@ void sort_by_values(bool ascending, S* values, const M& u, const M& v, const T& 
       for (int64_t i = team.rank; i < v.rows && v.columns > 0; i += team.size) swap_if(swaps, v(i, j), v(i, j + 1));
       team.wait();
     }
-    return is_sorted;
-  });
+    if (surely(is_sorted)) break;
+  }
   team.wait();
 }
 

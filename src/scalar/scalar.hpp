@@ -51,8 +51,9 @@ inline bool either(bool a, bool b) { return (static_cast<int>(a) | static_cast<i
 inline bool surely(bool condition) { return condition; }
 
 // The one loop whose length depends on values. The step returns the next condition, and is harmless once that holds.
-template <class Step>
-void repeat_until(bool is_done, const Step& step) {
+// `state` calls its argument on each scalar that the step changes, and that the next step or later code reads.
+template <class State, class Step>
+void repeat_until(bool is_done, const State& /*state*/, const Step& step) {
   while (!is_done) is_done = step();
 }
 

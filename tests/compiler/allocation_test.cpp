@@ -95,6 +95,12 @@ TEST_CASE("run allocates nothing") {
     Doubles gradient(w.numel());
     CHECK(allocations_in_runs(lm::compile(lm::grad<1>(f), x, w), {x, w}, {gradient}) == 0);
   }
+  SECTION("with a small svd") {
+    const auto f = [](const Tensor& a) { return lm::sum(lm::log(lm::linalg::svdvals(a))); };
+    const Tensor a = tensor({{1.0, 2.0}, {3.0, 5.0}});
+    Doubles gradient(4);
+    CHECK(allocations_in_runs(lm::compile(lm::grad(f), a), {a}, {gradient}) == 0);
+  }
   SECTION("on a batch") {
     const lm::Kernel kernel = lm::compile_batched(simulate, lm::zeros({3}));
     for (const int n : {1, 20'001}) {

@@ -2,7 +2,7 @@
 
 #include "lamina/real.hpp"
 #include "tests/compiler/c_module.hpp"
-#include "tests/support/testing.hpp"
+#include "tests/compiler/looping_programs.hpp"
 
 namespace {
 
@@ -163,6 +163,19 @@ TEST_CASE("exported small solves") {
         lm::grad(solution)(a)};
   };
   check_in_c(f, {{noise({n, n}), noise({n, 2}, 1)}, {lm::flip(lm::eye(n), 0), noise({n, 2}, 2)}});
+}
+
+TEST_CASE("exported small factorisations") {
+  check_in_c(small_factorisations, {{noise({2, 2})}, {1e-200 * noise({2, 2})}, {lm::full({2, 2}, not_a_number)}});
+}
+
+TEST_CASE("exported loops inside nests") {
+  const auto all = [](const Tensors& in) {
+    Tensors results;
+    for (const LoopingProgram& program : looping_programs()) results.push_back(program.f(in[0]));
+    return results;
+  };
+  check_in_c(all, {{lm::random::uniform(lm::random::key(3), {21, 4}) + 0.5}});
 }
 
 TEST_CASE("exported control flow") {

@@ -65,6 +65,14 @@ inline std::vector<FailingProgram> failing_programs(std::int64_t long_size) {
          return count_down(-i[1]);
        },
        bad_at(2, {1})},
+      {"a check that guards a batched loop",
+       [=](const Tensor& i) {
+         look_up_in(5, i);
+         return lm::vmap(count_down)(-flip(i, 0));
+       },
+       bad_at(long_size, {1})},
+      {"a later example in an earlier step", [=](const Tensor& i) { return lm::vmap(in_steps)(reshape(i, {100, 6})); },
+       bad_at(600, {4, 595})},
       {"a loop's result, before a check that does not wait for the loop",
        [=](const Tensor& i) {
          const Tensor first = look_up_in(5, count_down(i[0] + 9));

@@ -3,7 +3,7 @@
 #include <limits>
 #include <string>
 
-#include "tests/support/testing.hpp"
+#include "tests/compiler/looping_programs.hpp"
 
 namespace {
 
@@ -122,6 +122,49 @@ TEST_CASE("the zeros of a sparse constant are skipped only in products") {
   CHECK(std::isnan(lm::jit(total)(lm::arange(400.0)).item<double>()));
   const auto each = [&](const Tensor& x) { return busy(sparse[lm::slice(-12, lm::none)] / x, x); };
   CHECK(std::isnan(lm::jit(each)(lm::arange(12.0))[0].item<double>()));
+}
+
+TEST_CASE("a loop whose positions are independent runs inside a nest") {
+  const std::int64_t examples = GENERATE(21, 1003);
+  const Tensor x = lm::random::uniform(lm::random::key(3), {examples, 4}) + 0.5;
+  for (const auto& [name, f, is_in_nests] : looping_programs()) {
+    CAPTURE(name, examples);
+    const auto plan = checked_plan(f, x);
+    if (!plan) continue;
+    CAPTURE(*plan);
+    CHECK((occurrences(*plan, "steps\n") + occurrences(*plan, "while\n") == 0) == is_in_nests);
+  }
+}
+
+TEST_CASE("the residuals of a batched scan are those of one tile") {
+  const auto f = [](const Tensor& p) {
+    return lm::scan([&](const Tensor& y, const Tensor&) { return std::pair(lm::sin(y * p), lm::none); }, p, 50).first;
+  };
+  const auto plan = checked_plan(lm::vmap(lm::grad(f)), noise({4000}));
+  if (plan) CHECK(occurrences(*plan, "workspace: 0 bytes") == 1);
+}
+
+TEST_CASE("small factorisations are fused, and give what their kernels give") {
+  const auto [n, dtype] =
+      GENERATE(table<std::int64_t, lm::DType>({{1, lm::float64}, {2, lm::float32}, {3, lm::float64}}));
+  const Tensor a = noise({4, n, n});
+  const Tensor special =
+      lm::stack({lm::eye(n), lm::zeros({n, n}), lm::ones({n, n}), lm::diag(-lm::arange(n, lm::float64))});
+  const Tensor matrices =
+      lm::cat({a, special, 30 * a, 1e-310 * a, 1e-30 * a, 1e300 * a, a / (a > 0), a * infinity * 0}).to(dtype);
+  const std::vector<Tensor> want = small_factorisations({matrices});
+  const std::vector<Tensor> got = lm::jit(small_factorisations)(std::vector{matrices});
+  for (std::size_t i = 0; i < want.size(); ++i) {
+    CAPTURE(n, i);
+    CHECK(near(got[i], want[i], dtype == lm::float32 ? 1e-6 : 1e-12, i == 5 || i == 7 ? 0 : 1e-15));
+  }
+  const lm::Kernel kernel = lm::compile(small_factorisations, std::vector{matrices[0]});
+  if (kernel.is_native()) CHECK(occurrences(kernel.plan(), "call") == 0);
+}
+
+TEST_CASE("derivatives of a small matrix_exp are fused") {
+  const auto f = [](const Tensor& a) { return lm::sum(lm::sin(lm::linalg::matrix_exp(a))); };
+  if (const auto plan = checked_plan(lm::hessian(f), noise({2, 2}))) CHECK(occurrences(*plan, "call") == 0);
 }
 
 TEST_CASE("a long scalar program is cut into pieces that give the same result") {

@@ -52,6 +52,25 @@ TEST_CASE("the verifier of a flow refuses broken checks") {
   check_refused(flow, "wrong dtype", [](Flow& f) { first_item(f, Opcode::Check).instruction.operands[0] = 0; });
 }
 
+TEST_CASE("the verifier of a schedule refuses broken inner loops") {
+  const auto f = [](const Tensor& x) {
+    return scan([](const Tensor& y, const Tensor& row) { return std::pair(y * row, y); }, x[0], x).second;
+  };
+  const Schedule schedule = fuse(verified(promote_carries(live_flow(f, {30, 20}), avx2)), avx2);
+  CHECK(mentions(listing(schedule), ", then %"));
+  const auto its_nest = [](Schedule& s) -> Nest& { return step_as<Nest>(s.steps, 0); };
+  const auto its_carry = [&](Schedule& s) -> Instruction& { return its_nest(s).code[its_nest(s).inner->first]; };
+  check_refused(schedule, "not in scope", [&](Schedule& s) { its_nest(s).inner.reset(); });
+  check_refused(schedule, "out of range", [&](Schedule& s) { ++its_nest(s).inner->last; });
+  check_refused(schedule, "does not start its loop", [&](Schedule& s) { --its_nest(s).inner->first; });
+  check_refused(schedule, "no next value", [&](Schedule& s) { its_carry(s).payload = its_nest(s).code.size(); });
+  check_refused(schedule, "not a bool carry", [&](Schedule& s) { its_nest(s).inner->condition = 0; });
+  check_refused(schedule, "does not allow", [&](Schedule& s) {
+    for (Instruction& instruction : its_nest(s).code)
+      if (instruction.writes()) instruction.opcode = Opcode::Accumulate;
+  });
+}
+
 TEST_CASE("the verifier of a flow refuses broken scopes") {
   const auto f = [](const Tensor& x) {
     return cond(x > 0, [](const Tensor& y) { return sin(y); }, [](const Tensor& y) { return y * y; }, x);

@@ -1,4 +1,5 @@
 // The sizes and layouts at which a kernel changes its method, which the op table's small tensors do not reach.
+#include "tests/compiler/looping_programs.hpp"
 #include "tests/cuda/on_gpu.hpp"
 
 namespace linalg = lm::linalg;
@@ -112,6 +113,16 @@ TEST_CASE("tiny factorisations round as on the CPU", "[kernels]") {
     return Tensors{q, r, u, s, vh, w, v, linalg::matrix_exp(x[0]), linalg::inv(x[0]), linalg::det(x[0])};
   };
   check_eager(all, {noise({20, 3, 3})}, 0);
+}
+
+TEST_CASE("a thread runs a loop to its end", "[kernels]") {
+  const Function all = [](const Tensors& x) {
+    Tensors results = small_factorisations({reshape(x[0], {-1, 2, 2})});
+    for (const LoopingProgram& program : looping_programs())
+      if (program.is_in_nests) results.push_back(program.f(x[0]));
+    return results;
+  };
+  check_fused(all, {noise({40, 4}) / 2 + 1});
 }
 
 TEST_CASE("factorisations of each size", "[kernels]") {

@@ -57,8 +57,8 @@ struct Lanes {
     return condition.map([](double holds, double x, double y) { return holds != 0 ? x : y; }, a, b);
   }
   friend bool surely(const Lanes&) { return false; }
-  template <class Step>
-  friend void repeat_until(Lanes is_done, const Step& step) {
+  template <class State, class Step>
+  friend void repeat_until(Lanes is_done, const State&, const Step& step) {
     while (is_done.min() == 0) is_done = step();
   }
 

@@ -137,17 +137,44 @@ std::string expression(std::span<const Instruction> code, Id id) {
       return comparison(static_cast<Comparison>(instruction.function), operand_dtype(), name(0), name(1));
     case Opcode::Select: return text("{} ? {} : {}", name(0), name(1), name(2));
     case Opcode::Convert: return conversion(operand_dtype(), dtype, name(0));
+    case Opcode::Reinterpret: return text("{}({})", dtype == int64 ? "lm_bits_of" : "lm_with_bits", name(0));
     case Opcode::MultiplyAdd:
       if (instruction.function == rounds_once)
         return text("fma{}({}, {}, {})", traits_of(dtype).c_suffix, name(0), name(1), name(2));
       return text("{}{} * {} {} {}", (instruction.function & negates_product) != 0 ? "-" : "", name(0), name(1),
                   (instruction.function & negates_addend) != 0 ? '-' : '+', name(2));
+    case Opcode::Carry:
     case Opcode::Load:
     case Opcode::Store:
     case Opcode::Accumulate:
     case Opcode::Check: break;
   }
   __builtin_unreachable();
+}
+
+std::vector<std::string> inner_loop_head(const Declarations& stage, const Nest& nest, std::string_view guard) {
+  std::vector<std::string> lines;
+  for (const Id id : carries_in(nest.code))
+    lines.push_back(
+        text("{} {} = {};", type_name(nest.code[id].dtype), value_name(id), value_name(nest.code[id].operands[0])));
+  const InnerLoop& loop = *nest.inner;
+  std::string conditions = loop.condition == no_id ? "" : " && " + value_name(loop.condition);
+  if (!guard.empty()) conditions += text(" && {}", guard);
+  lines.push_back(
+      text("for (int64_t {0} = 0; {0} < {1}{2}; ++{0}) {{", axis_name(loop.step), stage.extent(loop.step), conditions));
+  return lines;
+}
+
+// One carry may be the next value of another, so all are read before any is assigned.
+std::vector<std::string> inner_loop_tail(const Nest& nest) {
+  const std::vector<Id> carries = carries_in(nest.code);
+  std::vector<std::string> lines;
+  lines.reserve(2 * carries.size());
+  for (const Id id : carries)
+    lines.push_back(text("const {} {}_next = {};", type_name(nest.code[id].dtype), value_name(id),
+                         value_name(static_cast<Id>(nest.code[id].payload))));
+  for (const Id id : carries) lines.push_back(text("{0} = {0}_next;", value_name(id)));
+  return lines;
 }
 
 std::string element_index(const Location& location, std::span<const Id> operands) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "src/compiler/ir/program.hpp"
 
@@ -22,6 +23,11 @@ std::string axis_name(Axis axis);
 
 // The value of an instruction that has no address, from the names of its operands.
 std::string expression(std::span<const Instruction> code, Id id);
+
+// The lines before and after the other instructions of a step, which declare the carries and assign their next values.
+// The first ones end by opening a block. `guard` is a further condition, or empty.
+std::vector<std::string> inner_loop_head(const Declarations& stage, const Nest& nest, std::string_view guard);
+std::vector<std::string> inner_loop_tail(const Nest& nest);
 
 // Both operands are variables or array elements.
 std::string binary(BinaryFn function, DType dtype, std::string_view a, std::string_view b);

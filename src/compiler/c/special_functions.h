@@ -8,6 +8,23 @@
 #include <float.h>
 #include <math.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+static inline int64_t lm_bits_of(double x) {
+  const union {
+    double from;
+    int64_t to;
+  } both = {x};
+  return both.to;
+}
+
+static inline double lm_with_bits(int64_t x) {
+  const union {
+    int64_t from;
+    double to;
+  } both = {x};
+  return both.to;
+}
 
 static const double lm_pi = 3.141592653589793;
 

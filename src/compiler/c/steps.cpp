@@ -10,7 +10,8 @@ namespace {
 // Where the instructions of a nest go. A depth is the number of loops around a place.
 struct Placement {
   Placement(const Program& program, const Nest& nest) : is_live(needed_instructions(nest.code)) {
-    for (const Axes& axes : axes_of_each(program, nest)) depths.push_back(loops_around(nest.loops, axes));
+    for (Id id = 0; const Axes& axes : axes_of_each(program, nest))
+      depths.push_back(nest.repeats(id++) ? nest.loops.size() : loops_around(nest.loops, axes));
   }
 
   std::vector<std::size_t> depths;  // The least at which a value, or the address of a write, is known.
@@ -73,15 +74,9 @@ class StepPrinter {
     const bool is_innermost = depth == nest.loops.size();
     std::vector<Id> accumulators;
     for (Id id = 0; id < nest.code.size(); ++id) {
-      const Instruction& instruction = nest.code[id];
-      if (!placement.is_live[id] || placement.depths[id] != depth) continue;
-      if (instruction.opcode == Opcode::Accumulate) accumulators.push_back(id);
-      if (instruction.opcode == Opcode::Check)
-        line("if (!{0} && failed_check > {1}) failed_check = {1};", value_name(instruction.operands[0]),
-             program_.check_sites[instruction.payload].check);
-      if (!instruction.has_effect())
-        line("const {} {} = {};", type_name(instruction.dtype), value_name(id),
-             instruction.opcode == Opcode::Load ? element(instruction) : expression(nest.code, id));
+      if (!placement.is_live[id] || placement.depths[id] != depth || nest.repeats(id)) continue;
+      if (nest.code[id].opcode == Opcode::Accumulate) accumulators.push_back(id);
+      if (!nest.code[id].writes()) print_value_or_check(nest, id);
     }
     for (const Id id : accumulators) {
       const Instruction& instruction = nest.code[id];
@@ -92,8 +87,9 @@ class StepPrinter {
     }
 
     if (is_innermost) {
+      if (nest.inner) print_inner_loop(nest, *nest.inner);
       for (Id id = 0; id < nest.code.size(); ++id)
-        if (nest.code[id].writes()) print_write(nest, id, placement.depths[id] < depth);
+        if (nest.code[id].writes() && !nest.repeats(id)) print_write(nest, id, placement.depths[id] < depth);
       return;
     }
     const Axis axis = nest.loops[depth];
@@ -102,6 +98,27 @@ class StepPrinter {
     const std::string last = is_tiled ? first + "_end" : text("{}", program_.extents[axis]);
     print_loop(nest, placement, depth, first, last, trip_count({axis}, program_, nest, tiles_));
     for (const Id id : accumulators) combine_in_memory(nest, id, value_name(id));
+  }
+
+  void print_value_or_check(const Nest& nest, Id id) {
+    const Instruction& instruction = nest.code[id];
+    if (instruction.opcode == Opcode::Check)
+      return line("if (!{0} && failed_check > {1}) failed_check = {1};", value_name(instruction.operands[0]),
+                  program_.check_sites[instruction.payload].check);
+    line("const {} {} = {};", type_name(instruction.dtype), value_name(id),
+         instruction.opcode == Opcode::Load ? element(instruction) : expression(nest.code, id));
+  }
+
+  void print_inner_loop(const Nest& nest, const InnerLoop& loop) {
+    const std::string guard = loop.guarding_checks > 0 ? text("failed_check >= {}", loop.guarding_checks) : "";
+    for (const std::string& each : inner_loop_head(program_, nest, guard)) line("{}", each);
+    ++indent_;
+    for (Id id = loop.first; id < loop.last; ++id) {
+      if (nest.code[id].writes()) print_write(nest, id, false);
+      else if (nest.code[id].opcode != Opcode::Carry) print_value_or_check(nest, id);
+    }
+    for (const std::string& each : inner_loop_tail(nest)) line("{}", each);
+    close();
   }
 
   // Cascade summation: a loop of at most `trips` goes in blocks, each summed apart, if its sums would get too long.

@@ -31,7 +31,7 @@ class KernelWriter {
   }
 
   void use_axis(Axis axis) {
-    if (!contains(nest_.loops, axis)) bound_ = united(bound_, {axis});
+    if (!contains(nest_.loops, axis) && !(nest_.inner && nest_.inner->step == axis)) bound_ = united(bound_, {axis});
   }
 
   // A nest reads nothing that it writes, so with a pointer for each, all can be restricted.
@@ -52,6 +52,17 @@ class KernelWriter {
     for (const Id shown : std::span(instruction.operands).subspan(1))
       if (shown != no_id) arguments += ", " + c::value_name(shown);
     line("if (!{}) note_failure(slot, epoch, {});", c::value_name(instruction.operands[0]), arguments);
+  }
+
+  // It ends once a check whose rank is below `guarding_ranks` has failed.
+  void open_inner_loop(const Program& program, std::int64_t guarding_ranks) {
+    checks_ |= guarding_ranks > 0;
+    const std::string guard = guarding_ranks > 0 ? text("!has_failed(slot, epoch, {})", guarding_ranks) : "";
+    for (const std::string& each : c::inner_loop_head(program, nest_, guard)) line("{}", each);
+  }
+  void close_inner_loop() {
+    for (const std::string& each : c::inner_loop_tail(nest_)) line("{}", each);
+    line("}}");
   }
 
   std::pair<Launch, std::string> finish(Grid grid) const {
@@ -141,14 +152,20 @@ class NestPrinter {
   void print_position(KernelWriter& out, const Ids& sums, const Ids& direct) const {
     const std::vector<bool> is_needed = needed_instructions(nest_.code, chain(sums, direct));
     for (Id id = 0; id < nest_.code.size(); ++id) {
-      const Instruction& instruction = nest_.code[id];
-      if (!is_needed[id]) continue;
-      if (instruction.opcode == Opcode::Position) out.use_axis(static_cast<Axis>(instruction.payload));
-      if (instruction.opcode == Opcode::Check) out.check(instruction, ranks_.of(instruction));
-      else if (!instruction.has_address()) out.line("{}", define_value(nest_.code, id));
-      else if (instruction.writes()) print_write(out, id, std::ranges::binary_search(sums, id));
-      else out.line("const {} {} = {};", c::type_name(instruction.dtype), c::value_name(id), element(out, id));
+      if (nest_.inner && id == nest_.inner->first)
+        out.open_inner_loop(program_, ranks_.before(nest_.inner->guarding_checks));
+      if (is_needed[id] && nest_.code[id].opcode != Opcode::Carry) print_instruction(out, id, sums);
+      if (nest_.inner && id + 1 == nest_.inner->last) out.close_inner_loop();
     }
+  }
+
+  void print_instruction(KernelWriter& out, Id id, const Ids& sums) const {
+    const Instruction& instruction = nest_.code[id];
+    if (instruction.opcode == Opcode::Position) out.use_axis(static_cast<Axis>(instruction.payload));
+    if (instruction.opcode == Opcode::Check) out.check(instruction, ranks_.of(instruction));
+    else if (!instruction.has_address()) out.line("{}", define_value(nest_.code, id));
+    else if (instruction.writes()) print_write(out, id, std::ranges::binary_search(sums, id));
+    else out.line("const {} {} = {};", c::type_name(instruction.dtype), c::value_name(id), element(out, id));
   }
 
   std::string element(KernelWriter& out, Id id) const {

@@ -75,6 +75,11 @@ void note_failure(int64_t* slot, int64_t epoch, int64_t rank, Values... values) 
   }
 }
 
+// Whether a failure has a rank below the given one, or is of an earlier epoch.
+inline bool has_failed(const volatile int64_t* slot, int64_t epoch, int64_t ranks) {
+  return slot[0] < ranks || slot[1] < epoch;
+}
+
 // A word for each thread of a block. In a template, each instance would have an array of its own.
 inline void* shared_words() {
   __shared__ uint64_t words[256];

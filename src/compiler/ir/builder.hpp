@@ -40,6 +40,7 @@ class Builder {
   Id select(Id condition, Id if_true, Id if_false);
   Id fma(Id a, Id b, Id c);
   Id convert(Id x, DType type);
+  Id reinterpret(Id x, DType type) { return compute(Opcode::Reinterpret, type, 0, {x, no_id, no_id, no_id}); }
   // An item that one of the above made, with other operands.
   Id rebuild(Id item, const std::array<Id, 4>& operands);
 

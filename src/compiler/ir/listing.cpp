@@ -30,19 +30,14 @@ class Lister {
     }
     if (!item.axes.empty()) body_ += "  for " + axes(item.axes);
     body_ += item.scope == 0 ? "\n" : text("  in s{}\n", item.scope);
+    if (item.compound == no_id) return;
+    if (const auto* nest = std::get_if<Nest>(&flow.compounds[item.compound].step.what)) add_code(*nest, 1);
   }
 
   void add_block(const Block& block, std::size_t depth = 0) {
-    const auto line = [&](std::size_t level, const std::string& words) {
-      body_ += text("{:{}}{}\n", "", 2 * level, words);
-    };
     for (const Step& step : block) {
       line(depth, std::visit(*this, step.what));
-      if (const auto* nest = std::get_if<Nest>(&step.what))
-        for (Id id = 0; id < nest->code.size(); ++id)
-          line(depth + 1,
-               statement(id, nest->code[id]) + (nest->overwrites(id) ? "  overwriting" : "") +
-                   (nest->compensations.contains(id) ? "  compensated in " + element(nest->compensations.at(id)) : ""));
+      if (const auto* nest = std::get_if<Nest>(&step.what)) add_code(*nest, depth + 1);
       const auto* tiles = std::get_if<Tiles>(&step.what);
       const auto* branch = std::get_if<Branch>(&step.what);
       for (const Block* inner : blocks_of(step)) {
@@ -91,6 +86,18 @@ class Lister {
   }
 
  private:
+  void line(std::size_t depth, const std::string& words) { body_ += text("{:{}}{}\n", "", 2 * depth, words); }
+
+  void add_code(const Nest& nest, std::size_t depth) {
+    for (Id id = 0; id < nest.code.size(); ++id) {
+      if (const std::optional<InnerLoop>& loop = nest.inner; loop && id == loop->first)
+        line(depth, "loop " + axis(loop->step) + (loop->condition == no_id ? "" : text(" while %{}", loop->condition)));
+      line(depth + (nest.repeats(id) ? 1 : 0),
+           statement(id, nest.code[id]) + (nest.overwrites(id) ? "  overwriting" : "") +
+               (nest.compensations.contains(id) ? "  compensated in " + element(nest.compensations.at(id)) : ""));
+    }
+  }
+
   std::string axis(Axis each) { return text("i{}", *axes_.insert(each).first); }
   std::string axes(const Axes& list) {
     return comma_separated(list, [&](Axis each) { return axis(each); });
@@ -144,6 +151,8 @@ class Lister {
       case Opcode::Compare: return applied(name_of(Comparison{instruction.function}));
       case Opcode::Select: return applied("select");
       case Opcode::Convert: return applied("convert");
+      case Opcode::Reinterpret: return applied("reinterpret");
+      case Opcode::Carry: return text("%{}, then %{}", x[0], instruction.payload);
       case Opcode::MultiplyAdd:
         return text("{}({}%{}, %{}, {}%{})", (instruction.function & rounds_once) != 0 ? "fma" : "multiply_add",
                     sign(negates_product), x[0], x[1], sign(negates_addend), x[2]);

@@ -18,7 +18,9 @@ std::string_view name_of(const Instruction& instruction) {
     case Opcode::Binary: return name_of(BinaryFn{instruction.function});
     case Opcode::Compare: return "compare";
     case Opcode::Select: return "select";
-    case Opcode::Convert: return "convert";
+    case Opcode::Convert:
+    case Opcode::Reinterpret: return "convert";
+    case Opcode::Carry: return "carry";
     case Opcode::Check: return "check";
     case Opcode::MultiplyAdd: break;
   }
@@ -39,6 +41,7 @@ class PlanWriter {
       line += text("{}{}", axis == nest.loops[0] ? "" : " x ", extent(axis));
       if (axis == nest.lanes) line += text(" ({} lanes)", nest.width);
     }
+    if (nest.inner) line += nest.inner->condition != no_id ? ", while" : text(", {} steps", extent(nest.inner->step));
     std::map<std::string_view, int> counts;
     for (const Instruction& instruction : nest.code) ++counts[name_of(instruction)];
     counts.erase("");

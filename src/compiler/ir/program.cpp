@@ -31,18 +31,29 @@ Location Declarations::locate(const Address& address) const {
 }
 
 std::vector<Axes> axes_of_each(const Declarations& stage, const Nest& nest) {
-  std::vector<Axes> all;
-  all.reserve(nest.code.size());
-  for (const Instruction& instruction : nest.code) {
-    Axes axes;
-    if (instruction.opcode == Opcode::Position) axes = {instruction.payload};
-    if (instruction.has_address()) axes = stage.addresses[instruction.payload].axes();
-    axes = common(axes, nest.loops);
-    for (std::size_t i = 0; i < (instruction.writes() ? 2 : instruction.operands.size()); ++i)
-      if (instruction.operands[i] != no_id) axes = united(axes, all[instruction.operands[i]]);
-    all.push_back(std::move(axes));
-  }
+  std::vector<Axes> all(nest.code.size());
+  const auto lags = [&](Id carry) { return !without(all[nest.code[carry].payload], all[carry]).empty(); };
+  do {  // A carry depends on a later instruction, so this goes on to a fixed point.
+    for (Id id = 0; id < nest.code.size(); ++id) {
+      const Instruction& instruction = nest.code[id];
+      Axes axes;
+      if (instruction.opcode == Opcode::Position) axes = {instruction.payload};
+      if (instruction.opcode == Opcode::Carry) axes = all[instruction.payload];
+      if (instruction.has_address()) axes = stage.addresses[instruction.payload].axes();
+      axes = common(axes, nest.loops);
+      for (std::size_t i = 0; i < (instruction.writes() ? 2 : instruction.operands.size()); ++i)
+        if (instruction.operands[i] != no_id) axes = united(axes, all[instruction.operands[i]]);
+      all[id] = std::move(axes);
+    }
+  } while (nest.inner && std::ranges::any_of(carries_in(nest.code), lags));
   return all;
+}
+
+std::vector<Id> carries_in(const std::vector<Instruction>& code) {
+  std::vector<Id> carries;
+  for (Id id = 0; id < code.size(); ++id)
+    if (code[id].opcode == Opcode::Carry) carries.push_back(id);
+  return carries;
 }
 
 std::size_t loops_around(const Axes& loops, const Axes& axes) {
@@ -54,6 +65,7 @@ std::size_t loops_around(const Axes& loops, const Axes& axes) {
 std::vector<bool> needed_instructions(const std::vector<Instruction>& code, const std::vector<Id>& wanted) {
   std::vector<bool> is_needed(code.size());
   for (const Id id : wanted) is_needed[id] = true;
+  for (const Id id : carries_in(code)) is_needed[id] = is_needed[code[id].payload] = true;
   for (std::size_t id = code.size(); id-- > 0;)
     for (const Id operand : code[id].operands)
       if (is_needed[id] && operand != no_id) is_needed[operand] = true;

@@ -92,8 +92,10 @@ enum class Opcode : std::uint8_t {
   Compare,      //
   Select,       // Its `function` is SelectRole::Mask if its last operand is a structural zero.
   Convert,      //
+  Reinterpret,  // The bits of a float64 as an int64, or the reverse.
   MultiplyAdd,  // operand 0 * operand 1 + operand 2, with the flags below in `function`.
   Check,        // Fails unless operand 0 is true. The others are for the message, and the payload is a CheckSite.
+  Carry,        // A phi of an InnerLoop: operand 0, and after each step what the instruction at the payload gave.
 };
 
 // Without the last, a MultiplyAdd is fused only where that is no slower.
@@ -128,6 +130,18 @@ struct Instruction {
   bool operator==(const Instruction&) const = default;
 };
 
+// A loop at each position of a nest, with its carried values in registers. It repeats the instructions from `first` to
+// before `last`, which begin with all the Carry ones, as `step` counts up to its extent. Those before them have no
+// effect, and those after them store carries.
+struct InnerLoop {
+  Axis step;
+  Id first = 0, last = 0;
+  // The mask of active lanes: a Carry that ends the loop once it is false. A further step would then change no carry
+  // and have no effect, so lanes may take steps together for as long as one of them is active.
+  Id condition = no_id;
+  std::size_t guarding_checks = 0;  // See Loop.
+};
+
 // Runs `code` at each position of the loops, in any order: it reads nothing that it writes. An operand is the position
 // of an earlier instruction.
 struct Nest {
@@ -142,8 +156,10 @@ struct Nest {
   std::vector<Id> seeds{};
   // For some Accumulate instructions, where Kahan's summation keeps what their additions to memory have rounded off.
   std::map<Id, Address> compensations{};
-  bool streams = false;  // Its aligned stores to outputs are non-temporal: they bypass the cache.
+  bool streams = false;              // Its aligned stores to outputs are non-temporal: they bypass the cache.
+  std::optional<InnerLoop> inner{};  // A nest that has one has no Accumulate.
 
+  bool repeats(Id id) const { return inner && id >= inner->first && id < inner->last; }
   bool overwrites(Id id) const { return std::ranges::find(overwriting, id) != overwriting.end(); }
 };
 
@@ -227,10 +243,13 @@ struct Program : Declarations {
 // For each instruction of a nest, the set of its loops that the value depends on; for a write, that the address does.
 std::vector<Axes> axes_of_each(const Declarations& stage, const Nest& nest);
 
+// The positions of the Carry instructions.
+std::vector<Id> carries_in(const std::vector<Instruction>& code);
+
 // How many of the loops, from the outermost, must be around something that depends on these axes.
 std::size_t loops_around(const Axes& loops, const Axes& axes);
 
-// For each instruction, whether it is one of the wanted ones or they use its value.
+// For each instruction, whether it is one of the wanted ones or they use its value. Carries are always wanted.
 std::vector<bool> needed_instructions(const std::vector<Instruction>& code, const std::vector<Id>& wanted);
 // The same, where all that have effects are wanted.
 std::vector<bool> needed_instructions(const std::vector<Instruction>& code);

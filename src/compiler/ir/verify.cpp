@@ -129,11 +129,16 @@ void verify_instruction(const Declarations& stage, Id id, const Instruction& ins
         if (stage.address_of(instruction).dynamic[k].factor != 0) wanted[k] = int64;
       result = stage.buffers[stage.address_of(instruction).buffer].dtype;
       break;
+    case Opcode::Carry:
     case Opcode::Unary: wanted = {own}; break;
     case Opcode::Binary: wanted = {own, own}; break;
     case Opcode::Compare: wanted = {source, source}, result = boolean; break;
     case Opcode::Select: wanted = {boolean, own, own}; break;
     case Opcode::Convert: wanted = {source}; break;
+    case Opcode::Reinterpret:
+      result = source == int64 ? float64 : int64;
+      wanted = {source == int64 ? int64 : float64};
+      break;
     case Opcode::MultiplyAdd: wanted = {own, own, own}; break;
     case Opcode::Check: {
       const TypedCheck& check = verified_check(stage, id, instruction.payload, in_scope);
@@ -142,6 +147,35 @@ void verify_instruction(const Declarations& stage, Id id, const Instruction& ins
     }
   }
   ensure(given == wanted && own == result, "%{} has the wrong dtype or operands", id);
+}
+
+void verify_inner_loop(const Declarations& stage, const Nest& nest) {
+  const std::vector<Id> carries = carries_in(nest.code);
+  if (!nest.inner) return ensure(carries.empty(), "a nest has a carry but no inner loop");
+  const auto [step, first, last, condition, guarding_checks] = *nest.inner;
+  verify_axis(stage, step);
+  ensure(first < last && last <= nest.code.size() && guarding_checks <= stage.checks.size(),
+         "an inner loop is out of range");
+  const auto is_carry = [&](Id id) { return std::ranges::binary_search(carries, id); };
+  for (const Id id : carries) {
+    const Instruction& carry = nest.code[id];
+    ensure(nest.repeats(id) && id < first + carries.size() && carry.operands[0] < first,
+           "the carry %{} does not start its loop", id);
+    ensure(
+        carry.payload < last && !nest.code[carry.payload].has_effect() && nest.code[carry.payload].dtype == carry.dtype,
+        "the carry %{} has no next value of its dtype", id);
+  }
+  ensure(condition == no_id || (is_carry(condition) && nest.code[condition].dtype == boolean),
+         "the condition of an inner loop is not a bool carry");
+  const bool has_mask = condition != no_id && !axes_of_each(stage, nest)[condition].empty();
+  for (Id id = 0; id < nest.code.size(); ++id) {
+    const Instruction& instruction = nest.code[id];
+    const bool stores = instruction.opcode == Opcode::Store;
+    if (id >= last) ensure(stores && is_carry(instruction.operands[2]), "%{} follows a loop, and stores no carry", id);
+    else if (instruction.has_effect())
+      ensure(id >= first && !has_mask && (stores || (instruction.opcode == Opcode::Check && nest.loops.empty())),
+             "%{} has an effect that its loop does not allow", id);
+  }
 }
 
 void verify_write(const Declarations& stage, Id buffer) {
@@ -194,6 +228,7 @@ class FlowVerifier {
     ensure(std::ranges::adjacent_find(item.axes, std::greater_equal()) == item.axes.end(),
            "the axes of %{} are not a set", id);
     if (item.compound != no_id) return verify_compound(id, item);
+    ensure(item.instruction.opcode != Opcode::Carry, "%{} is a carry outside a nest", id);
     const auto in_scope = [&](Axis axis) {
       const Id binder = flow_.axis_facts[axis].binder;
       return binder == no_id ? contains(item.axes, axis) : encloses(binder, item.scope);
@@ -248,11 +283,14 @@ class StepVerifier {
            "a nest has lanes that are none of its loops");
     const auto earlier = [&](Id operand) { return &nest.code[operand]; };
     for (Id id = 0; id < nest.code.size(); ++id) {
+      const ScopedValue in_step(bound_, bound_at(nest, id));
       verify_instruction(stage_, id, nest.code[id], earlier, [&](Axis axis) { return contains(bound_, axis); });
       if (nest.code[id].opcode == Opcode::Load) access(stage_.address_of(nest.code[id]), Use::Read);
     }
+    verify_inner_loop(stage_, nest);
     for (Id id = 0; id < nest.code.size(); ++id) {
       if (!nest.code[id].writes()) continue;
+      const ScopedValue in_step(bound_, bound_at(nest, id));
       const Address& address = stage_.address_of(nest.code[id]);
       const bool stores = nest.code[id].opcode == Opcode::Store;
       ensure(!stores || without(nest.loops, address.axes()).empty(), "an element of b{} is stored more than once",
@@ -329,6 +367,10 @@ class StepVerifier {
       all.push_back(axis);
     }
     return all;
+  }
+
+  Axes bound_at(const Nest& nest, Id id) const {
+    return nest.repeats(id) ? joined(bound_, Axes{nest.inner->step}) : bound_;
   }
 
   void note_written(Id buffer) {

@@ -114,6 +114,8 @@ Value Emitter::compute(const Instruction& instruction, DType source, const Value
     }
     case Opcode::Select: return LLVMBuildSelect(builder, operands[0], operands[1], operands[2], "");
     case Opcode::Convert: return convert(source, instruction.dtype, operands[0]);
+    case Opcode::Reinterpret:
+      return LLVMBuildBitCast(builder, operands[0], type(instruction.dtype, width_of(operands[0])), "");
     case Opcode::MultiplyAdd:
       return intrinsic(
           (instruction.function & rounds_once) != 0 ? "llvm.fma" : "llvm.fmuladd", {LLVMTypeOf(operands[0])},

@@ -114,6 +114,17 @@ void Emitter::loop(Value first, Value last, std::int64_t step, FunctionRef<void(
   else if (length > 0) body(first);
 }
 
+void Emitter::leave_unless(Value condition, LLVMBasicBlockRef exit) const {
+  LLVMBasicBlockRef rest = new_block();
+  LLVMBuildCondBr(builder, condition, rest, exit);
+  LLVMPositionBuilderAtEnd(builder, rest);
+}
+
+void Emitter::leave_after_failure(std::size_t checks, LLVMBasicBlockRef exit) const {
+  if (const std::int64_t ranks = runtime.ranks.before(checks); ranks > 0)
+    leave_unless(LLVMBuildICmp(builder, LLVMIntSGE, load(failure(), int64), integer(ranks), ""), exit);
+}
+
 std::int64_t Emitter::width_of(Value value) {
   return LLVMGetTypeKind(LLVMTypeOf(value)) == LLVMVectorTypeKind ? LLVMGetVectorSize(LLVMTypeOf(value)) : 1;
 }

@@ -44,6 +44,9 @@ class Emitter {
   // The same for a cold path.
   void unless_as_expected(Value condition, FunctionRef<void()> if_false) const;
   void loop(Value first, Value last, std::int64_t step, FunctionRef<void(Value)> body) const;
+  // Each jumps to `exit`: unless the condition holds, or if one of the first so many checks has failed.
+  void leave_unless(Value condition, LLVMBasicBlockRef exit) const;
+  void leave_after_failure(std::size_t checks, LLVMBasicBlockRef exit) const;
   LLVMBasicBlockRef new_block() const { return LLVMAppendBasicBlockInContext(context, function, ""); }
 
   // Vectors.

@@ -40,14 +40,15 @@ class NestPrinter {
     std::int64_t hoisted_loads = 0;
     for (Id i = 0; i < nest.code.size(); ++i) {
       const std::size_t level = loops_around(nest.loops, axes_[i]);
-      levels_.push_back(nest.code[i].opcode == Opcode::Store ? nest.loops.size() : level);
+      levels_.push_back(nest.code[i].opcode == Opcode::Store || nest.repeats(i) ? nest.loops.size() : level);
       hoisted_loads += nest.code[i].opcode == Opcode::Load && level < nest.loops.size() ? 1 : 0;
     }
     hoists_loads_ = hoisted_loads <= emitter.runtime.vector_registers - working_registers;
   }
 
   void emit(std::size_t level) {
-    if (level < nest_.loops.size() || nest_.seeds.empty()) emit_instructions(level);
+    if (level == nest_.loops.size() && nest_.inner) emit_inner_loop(*nest_.inner);
+    else if (level < nest_.loops.size() || nest_.seeds.empty()) emit_instructions(level);
     else e_.when(any_seed(), [&] { emit_instructions(level); });
   }
 
@@ -99,6 +100,54 @@ class NestPrinter {
     }
     emit_loop(level);
     for (const Id i : sums) memory_.combine_into(i, dynamic_terms(i), sum_so_far(i), overwrites(i));
+  }
+
+  // A carry is a variable, which LLVM turns into a phi.
+  void emit_inner_loop(const InnerLoop& loop) {
+    const auto emit_range = [&](Id first, std::size_t last) {
+      for (Id i = first; i < last; ++i) {
+        if (nest_.code[i].opcode == Opcode::Store) store(i);
+        else if (nest_.code[i].opcode == Opcode::Check) check(i);
+        else value(i);
+      }
+    };
+    std::map<Id, Value> variables;
+    const auto assign = [&](Id carry, Id from) {
+      LLVMBuildStore(e_.builder, memory_.varies(carry) ? vector(from) : value(from), variables[carry]);
+    };
+    const auto type_of_carry = [&](Id i) { return e_.type(nest_.code[i].dtype, memory_.varies(i) ? width_ : 1); };
+    const auto read_carries = [&] {
+      for (const auto& [i, variable] : variables) {
+        values_[i] = LLVMBuildLoad2(e_.builder, type_of_carry(i), variable, "");
+        vectors_[i] = nullptr;
+      }
+    };
+
+    emit_range(0, loop.first);
+    for (const Id i : carries_in(nest_.code)) {
+      variables[i] = e_.variable(type_of_carry(i));
+      assign(i, nest_.code[i].operands[0]);
+    }
+    const LaneMemory::Pointers outside = memory_.pointers;
+    LLVMBasicBlockRef after = e_.new_block();
+    e_.loop(e_.integer(0), e_.integer(e_.program.extents[loop.step]), 1, [&](Value step) {
+      e_.positions[loop.step] = step;
+      read_carries();
+      if (loop.condition != no_id) e_.leave_unless(in_any_lane(value(loop.condition)), after);
+      e_.leave_after_failure(loop.guarding_checks, after);
+      emit_range(loop.first, loop.last);
+      for (const auto& [i, variable] : variables) assign(i, static_cast<Id>(nest_.code[i].payload));
+    });
+    LLVMBuildBr(e_.builder, after);
+    LLVMPositionBuilderAtEnd(e_.builder, after);
+    e_.positions.erase(loop.step);
+    memory_.pointers = outside;
+    read_carries();
+    emit_range(loop.last, nest_.code.size());
+  }
+
+  Value in_any_lane(Value flags) const {
+    return Emitter::width_of(flags) == 1 ? flags : e_.intrinsic("llvm.vector.reduce.or", {LLVMTypeOf(flags)}, {flags});
   }
 
   void emit_loop(std::size_t level) {

@@ -70,20 +70,14 @@ class StepPrinter {
   void operator()(const Loop& loop) {
     LLVMBasicBlockRef after = e_.new_block();
     Value steps_taken = e_.variable(e_.type(int64));
-    const auto leave_unless = [&](Value goes_on) {
-      LLVMBasicBlockRef rest = e_.new_block();
-      LLVMBuildCondBr(e_.builder, goes_on, rest, after);
-      LLVMPositionBuilderAtEnd(e_.builder, rest);
-    };
     const auto parity_of = [&](Value count) { return LLVMBuildAnd(e_.builder, count, e_.integer(1), ""); };
     Value most = e_.integer(e_.program.extents[loop.step]);
     e_.loop(e_.integer(0), most, 1, [&](Value step) {
       e_.store(steps_taken, int64, step);
       e_.positions[loop.step] = step;
       e_.positions[loop.parity] = parity_of(step);
-      if (loop.condition) leave_unless(e_.load(address(*loop.condition), boolean));
-      if (const std::int64_t guarding = e_.runtime.ranks.before(loop.guarding_checks); guarding > 0)
-        leave_unless(LLVMBuildICmp(e_.builder, LLVMIntSGE, e_.load(e_.failure(), int64), e_.integer(guarding), ""));
+      if (loop.condition) e_.leave_unless(e_.load(address(*loop.condition), boolean), after);
+      e_.leave_after_failure(loop.guarding_checks, after);
       emit(loop.body);
     });
     e_.positions.erase(loop.step);

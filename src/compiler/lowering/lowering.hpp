@@ -32,6 +32,9 @@ class Lowering {
   // Reads the graph's inputs from, and writes its outputs to, the caller's arrays.
   void program(const Graph& graph, const Forms& forms);
   ArrayList run(const Graph& graph, const Forms& forms, const ArrayList& inputs);
+  // Repeats `step` at each position until its result holds there. It reads and replaces the items that `state` points
+  // to, which are the loop's results afterwards.
+  void repeat_until(Id is_done, std::vector<Id*> state, FunctionRef<Id()> step);
 
   Flow& flow;
   const Target& target;

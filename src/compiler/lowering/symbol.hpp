@@ -1,12 +1,12 @@
 #pragma once
 
-#include "src/compiler/ir/builder.hpp"
+#include "src/compiler/lowering/lowering.hpp"
 
 namespace lamina::detail::compiler {
 
 // An item as a scalar for the algorithms of src/scalar: a float, an index or a condition.
 struct Symbol {
-  Builder* builder = nullptr;
+  Lowering* lowering = nullptr;
   Id id = no_id;
 
   friend Symbol operator-(Symbol x) { return x.unary(UnaryFn::Neg); }
@@ -14,6 +14,7 @@ struct Symbol {
   friend Symbol abs(Symbol x) { return x.unary(UnaryFn::Abs); }
   friend Symbol sqrt(Symbol x) { return x.unary(UnaryFn::Sqrt); }
   friend Symbol log(Symbol x) { return x.unary(UnaryFn::Log); }
+  friend Symbol floor(Symbol x) { return x.unary(UnaryFn::Floor); }
 
   friend Symbol operator+(Symbol a, Symbol b) { return a.binary(BinaryFn::Add, b); }
   friend Symbol operator-(Symbol a, Symbol b) { return a.binary(BinaryFn::Sub, b); }
@@ -22,23 +23,36 @@ struct Symbol {
   friend Symbol both(Symbol a, Symbol b) { return a.binary(BinaryFn::And, b); }
   friend Symbol either(Symbol a, Symbol b) { return a.binary(BinaryFn::Or, b); }
 
-  friend Symbol operator==(Symbol a, Symbol b) { return {a.builder, a.builder->equal(a.id, b.id)}; }
-  friend Symbol operator<(Symbol a, Symbol b) { return {a.builder, a.builder->less(a.id, b.id)}; }
-  friend Symbol is_nan(Symbol x) { return {x.builder, x.builder->is_nan(x.id)}; }
+  friend Symbol operator==(Symbol a, Symbol b) { return {a.lowering, a.lowering->b.equal(a.id, b.id)}; }
+  friend Symbol operator<(Symbol a, Symbol b) { return {a.lowering, a.lowering->b.less(a.id, b.id)}; }
+  friend Symbol is_nan(Symbol x) { return {x.lowering, x.lowering->b.is_nan(x.id)}; }
   friend Symbol select(Symbol condition, Symbol if_true, Symbol if_false) {
-    return {condition.builder, condition.builder->select(condition.id, if_true.id, if_false.id)};
+    return {condition.lowering, condition.lowering->b.select(condition.id, if_true.id, if_false.id)};
   }
 
   friend Symbol constant_like(double value, Symbol other) {
-    return {other.builder, other.builder->constant_like(value, other.id)};
+    return {other.lowering, other.lowering->b.constant_like(value, other.id)};
   }
   friend Symbol index_like(std::int64_t value, Symbol other) {
-    return {other.builder, other.builder->constant(value, int32)};
+    return {other.lowering, other.lowering->b.constant(value, int32)};
   }
-  friend Symbol in_float64(Symbol x) { return {x.builder, x.builder->convert(x.id, float64)}; }
+  friend Symbol in_float64(Symbol x) { return x.to(float64); }
 
-  Symbol unary(UnaryFn fn) const { return {builder, builder->unary(fn, id)}; }
-  Symbol binary(BinaryFn fn, Symbol other) const { return {builder, builder->binary(fn, id, other.id)}; }
+  friend bool surely(Symbol condition) { return condition.lowering->b.is_always(condition.id, 1); }
+  template <class State, class Step>
+  friend void repeat_until(Symbol is_done, const State& state, const Step& step) {
+    std::vector<Id*> items;
+    state([&](Symbol& carried) { items.push_back(&carried.id); });
+    is_done.lowering->repeat_until(is_done.id, std::move(items), [&] { return step().id; });
+  }
+
+  Symbol to(DType dtype) const { return {lowering, lowering->b.convert(id, dtype)}; }
+  Symbol unary(UnaryFn fn) const { return {lowering, lowering->b.unary(fn, id)}; }
+  Symbol binary(BinaryFn fn, Symbol other) const { return {lowering, lowering->b.binary(fn, id, other.id)}; }
 };
+
+// Of float64.
+Symbol exponent_of(Symbol x);
+Symbol power_of_two(Symbol exponent);
 
 }  // namespace lamina::detail::compiler

@@ -207,7 +207,7 @@ std::vector<Nest> specialised_by_lanes(const Nest& nest, Schedule& schedule, std
     return instruction.opcode == Opcode::Position || instruction.opcode == Opcode::Accumulate ||
            instruction.opcode == Opcode::Check;
   };
-  if (nest.loops.size() != 1 || !nest.lanes || std::ranges::any_of(nest.code, cannot_move)) return {};
+  if (nest.loops.size() != 1 || !nest.lanes || nest.inner || std::ranges::any_of(nest.code, cannot_move)) return {};
   const std::int64_t extent = schedule.extent(nest.loops[0]);
   const std::int64_t width = vector_bytes / element_bytes(nest.code.back().dtype);
   if (extent <= width || extent > max_specialised_vectors * width) return {};

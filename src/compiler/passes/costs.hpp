@@ -21,9 +21,26 @@ inline constexpr double division_cost = 6;           // The divider is not fully
 inline constexpr double product_cost = 0.5;          // One term of a Product, whose kernel loads little.
 
 inline double cost_of(const Instruction& instruction) {
-  if (instruction.opcode == Opcode::Constant) return 0;
+  if (instruction.opcode == Opcode::Constant || instruction.opcode == Opcode::Carry) return 0;
   if (is_library_function(instruction)) return library_function_cost;
   return instruction.is(BinaryFn::Div) || instruction.is(UnaryFn::Sqrt) ? division_cost : 1;
+}
+
+// A guess, for a loop that ends on a condition.
+inline constexpr std::int64_t assumed_steps = 16;
+
+// How often an instruction runs at each position of its nest.
+inline double repetitions(const Declarations& stage, const Nest& nest, Id id) {
+  if (!nest.repeats(id)) return 1;
+  const std::int64_t most = stage.extent(nest.inner->step);
+  return static_cast<double>(nest.inner->condition == no_id ? most : std::min(most, assumed_steps));
+}
+
+// At one position.
+inline double cost_of(const Declarations& stage, const Nest& nest) {
+  double total = 0;
+  for (Id id = 0; id < nest.code.size(); ++id) total += cost_of(nest.code[id]) * repetitions(stage, nest, id);
+  return total;
 }
 
 }  // namespace lamina::detail::compiler

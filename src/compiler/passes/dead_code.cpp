@@ -68,17 +68,23 @@ std::vector<bool> backward_slice(const Flow& flow, std::vector<Id> items, const 
 
 Flow keep_items(Flow flow, const std::vector<bool>& live) {
   const std::vector<Id> ids = ids_after_operands(flow.items, live);
+  return renumber_items(std::move(flow), ids);
+}
+
+Flow renumber_items(Flow flow, const std::vector<Id>& ids) {
   const auto renumber = [&](Id& id) { id = id == no_id ? no_id : ids[id]; };
-  std::vector<Item> items(std::ranges::count(live, true));
+  const auto is_dropped = [&](Id id) { return ids[id] == no_id; };
+  std::vector<Item> items(ids.size() - std::ranges::count(ids, no_id));
   for (Id id = 0; id < ids.size(); ++id) {
-    if (!live[id]) continue;
+    if (is_dropped(id)) continue;
     std::ranges::for_each(flow.items[id].instruction.operands, renumber);
     items[ids[id]] = std::move(flow.items[id]);
   }
   flow.items = std::move(items);
+  std::erase_if(flow.effects, is_dropped);
   std::ranges::for_each(flow.effects, renumber);
   for (Scope& scope : flow.scopes) renumber(scope.owner);
-  std::erase_if(flow.orders, [&](const auto& order) { return !live[order.first] || !live[order.second]; });
+  std::erase_if(flow.orders, [&](const auto& order) { return is_dropped(order.first) || is_dropped(order.second); });
   for (auto& [first, second] : flow.orders) renumber(first), renumber(second);
   return flow;
 }

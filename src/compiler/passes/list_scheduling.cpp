@@ -100,7 +100,10 @@ class ListScheduler {
     if (queue.empty()) ready_.erase(key);
 
     for (const Id id : group.items) {
-      for (const Id follower : dependences_.followers[id]) release(follower);
+      for (const Id follower : dependences_.followers[id]) {
+        if (tiled_ && flow_.items[follower].compound != no_id) after_tiles_.push_back(follower);
+        else release(follower);
+      }
       for (const Id buffer : dependences_.written[id]) {
         if (++writes_done_[buffer] < dependences_.writers[buffer].size()) continue;
         for (const DependenceGraph::BufferUse& reader : dependences_.readers[buffer]) {
@@ -126,7 +129,7 @@ class ListScheduler {
   Ready ready_;
   std::optional<Axis> tiled_;
   Id tile_loops_ = 0;
-  std::vector<Id> after_tiles_;  // Readers that need all the tiles.
+  std::vector<Id> after_tiles_;  // Readers that need all the tiles, and steps that wait for all their checks.
   std::vector<Group> groups_;
 };
 

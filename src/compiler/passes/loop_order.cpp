@@ -1,5 +1,6 @@
 #include "src/compiler/passes/loop_order.hpp"
 
+#include <bit>
 #include <cmath>
 
 #include "src/compiler/ir/summation.hpp"
@@ -31,6 +32,10 @@ constexpr std::int64_t max_interleaved_vectors = 4;        // An addition takes 
 constexpr std::int64_t max_interleaved_instructions = 80;  // A longer body has enough to overlap as it is.
 constexpr std::int64_t registers_per_sum = 2;              // The others hold its terms.
 constexpr std::int64_t max_width = 32;                     // The largest grain of tiles.
+// The steps of an inner loop cannot overlap, so it interleaves as many vectors as keep the processor busy during the
+// chain of dependent instructions in a step. An instruction's latency is about this many times its cost.
+constexpr double latency_per_cost = 12;
+constexpr double max_interleaved_in_steps = 1200;  // Instructions, which LLVM's time follows.
 // With fewer trips than this a remainder loop is much of the work, so a narrower width that leaves none is better.
 constexpr std::int64_t min_trips_with_remainder = 8;
 
@@ -66,7 +71,7 @@ class LoopChooser {
     do {
       for (const Axis* axis = order.end(); axis != permuted;)
         if (--axis; lanes_along(*axis) > 1) consider(*axis);
-      consider(none);
+      if (!nest_.inner || !nest_.lanes) consider(none);
     } while (std::next_permutation(permuted, order.end(), comes_first));
     if (nest_.lanes) nest_.width = width_for(*nest_.lanes);
   }
@@ -85,11 +90,12 @@ class LoopChooser {
     }
     double total = 0;
     for (const double count : trips) total += count;
-    for (std::size_t i = 0; i < nest_.code.size(); ++i) {
+    for (Id i = 0; i < nest_.code.size(); ++i) {
       const Instruction& instruction = nest_.code[i];
-      const std::size_t level = loops_around(order, axes_[i]);
+      const std::size_t level = nest_.repeats(i) ? order.size() : loops_around(order, axes_[i]);
+      const double runs = trips[level] * repetitions(schedule_, nest_, i);
       if (!instruction.has_address()) {
-        total += trips[level] * cost_of(instruction);
+        total += runs * cost_of(instruction);
         continue;
       }
       double each = access_cost(i, level > 0 ? std::optional(order[level - 1]) : none, lanes);
@@ -101,7 +107,7 @@ class LoopChooser {
           if (!contains(axes_[i], order[outer])) additions *= trips[outer + 1] / std::max(trips[outer], 1.0);
         if (needs_compensation(instruction, additions)) each += compensation_cost;
       }
-      total += trips[level] * each;
+      total += runs * each;
     }
     return total;
   }
@@ -130,6 +136,21 @@ class LoopChooser {
     return instructions;
   }
 
+  // The critical path of a step over its whole cost.
+  std::int64_t vectors_for_inner_loop() const {
+    std::vector<double> paths(nest_.code.size());
+    double total = 1;
+    for (Id i = nest_.inner->first; i < nest_.inner->last; ++i) {
+      for (const Id operand : nest_.code[i].operands)
+        if (operand != no_id) paths[i] = std::max(paths[i], paths[operand]);
+      paths[i] += cost_of(nest_.code[i]);
+      total += cost_of(nest_.code[i]);
+    }
+    const double wanted = std::min(latency_per_cost * std::ranges::max(paths) / total,
+                                   max_interleaved_in_steps / static_cast<double>(nest_.code.size()));
+    return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::max(wanted, 1.0))));
+  }
+
   std::int64_t width_for(Axis axis) const {
     std::int64_t instructions = 0;
     std::int64_t sums = 0;
@@ -143,7 +164,9 @@ class LoopChooser {
              vectors * instructions <= max_interleaved_instructions &&
              vectors * sums * registers_per_sum <= target_.vector_registers;
     };
-    while (fits(2 * width / native_)) width *= 2;
+    if (nest_.inner) width = std::min(native_ * vectors_for_inner_loop(), max_width);
+    else
+      while (fits(2 * width / native_)) width *= 2;
     if (is_tiled(axis)) return std::min(width, tiles_->grain);
     const std::int64_t count = extent(axis);
     if (count < 2 * width && count <= max_width) return count;

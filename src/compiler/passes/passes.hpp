@@ -13,6 +13,9 @@ Flow eliminate_dead_code(Flow flow);
 // Floating-point contraction: products and sums become multiply-adds, where that is safe.
 Flow contract_multiply_adds(Flow flow);
 
+// Loop interchange and register promotion: a Loop whose positions are independent becomes the InnerLoop of a nest.
+Flow promote_carries(Flow flow, const Target& target);
+
 // Loop fusion: items with the same axes share a nest, and neighbours that share a long axis go in Tiles.
 Schedule fuse(Flow flow, const Target& target);
 

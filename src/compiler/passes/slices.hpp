@@ -15,5 +15,7 @@ std::vector<bool> find_sensitive_items(const Flow& flow);
 
 // Drops the others. A live item that comes before one of its operands moves to just after it.
 Flow keep_items(Flow flow, const std::vector<bool>& live);
+// Gives each item its new number, or drops it for no_id.
+Flow renumber_items(Flow flow, const std::vector<Id>& ids);
 
 }  // namespace lamina::detail::compiler

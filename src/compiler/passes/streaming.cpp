@@ -43,7 +43,7 @@ Schedule stream_outputs(Schedule schedule, const Target& target) {
   for_each_nest(schedule.steps, [&](Nest& nest, const Tiles*) {
     const std::set<Id> outputs = outputs_written(schedule, nest);
     nest.streams = !outputs.empty() && outputs.size() <= max_streams && std::ranges::none_of(outputs, needs_cache) &&
-                   nest.lanes && nest.lanes == nest.loops.back();
+                   nest.lanes && nest.lanes == nest.loops.back() && !nest.inner;
   });
   return schedule;
 }

@@ -64,7 +64,8 @@ class TileSizer {
     const std::int64_t extent = schedule_.extent(tiles_.axis);
     const double bytes = bytes_per_position();
     const auto lanes = static_cast<double>(target_.vector_bytes) / sizeof(float);
-    const bool fills_lanes = lanes > 0 && bytes * lanes <= second_level_bytes() && !runs_along_other_axes();
+    const bool fills_lanes =
+        lanes > 0 && (bytes * lanes <= second_level_bytes() || has_inner_loop()) && !runs_along_other_axes();
 
     const std::int64_t size = best_size(bytes);
     const std::int64_t part = std::max<std::int64_t>(extent / (fills_lanes ? min_parts_in_lanes : min_parts), 1);
@@ -102,6 +103,13 @@ class TileSizer {
   double size_of(const Axes& axes) const { return static_cast<double>(schedule_.size_of(axes)); }
   double per_position(const Axes& axes) const { return size_of(axes) / size_of({tiles_.axis}); }
 
+  bool has_inner_loop() const {
+    return std::ranges::any_of(tiles_.body, [](const Step& step) {
+      const auto* nest = std::get_if<Nest>(&step.what);
+      return nest != nullptr && nest->inner;
+    });
+  }
+
   std::int64_t best_size(double bytes) const {
     const double extent = size_of({tiles_.axis});
     double size = extent;
@@ -109,6 +117,8 @@ class TileSizer {
       size = (first_level_bytes() / bytes >= min_first_level_size ? first_level_bytes() : second_level_bytes()) / bytes;
     if (summed_elements() > 1) size = std::min(size, max_summed_size);
     size = std::max({size, size_that_repays_packing(), size_that_keeps_accuracy()});
+    // An inner loop has only its other lanes to hide its latency with.
+    if (target_.vector_bytes > 0 && has_inner_loop()) size = std::max<double>(size, max_grain);
     return static_cast<std::int64_t>(std::clamp(size, 1.0, extent));
   }
 
@@ -183,7 +193,7 @@ class TileSizer {
     for (const Step& step : tiles_.body) {
       if (const auto* product = std::get_if<Product>(&step.what)) total += product_cost * size_of(product->axes);
       else if (const auto* nest = std::get_if<Nest>(&step.what))
-        for (const Instruction& instruction : nest->code) total += cost_of(instruction) * size_of(nest->loops);
+        total += cost_of(schedule_, *nest) * size_of(nest->loops);
     }
     return total;
   }

@@ -18,8 +18,10 @@ constexpr double long_extent = 32;
 constexpr double bonus_per_log_stride = 1.0 / 1024;
 
 double work_of(const Flow& flow, const Item& item) {
-  return static_cast<double>(flow.size_of(item.axes)) *
-         (item.compound != no_id ? product_cost : cost_of(item.instruction));
+  const auto size = static_cast<double>(flow.size_of(item.axes));
+  if (item.compound == no_id) return size * cost_of(item.instruction);
+  const auto* nest = std::get_if<Nest>(&flow.compounds[item.compound].step.what);
+  return size * (nest != nullptr ? cost_of(flow, *nest) : product_cost);
 }
 
 // A result that mixes the tiles of an axis ends a loop over them. Gives the work of the largest loop, less a little for
