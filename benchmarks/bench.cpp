@@ -43,6 +43,7 @@ constexpr std::array entries{
     Entry{"lj_hessian", lj_hessian},
     Entry{"pinn", pinn},
     Entry{"ode", ode},
+    Entry{"hencky", hencky},
     Entry{"sparse", sparse, Mode::Eager},  // It compiles itself.
     Entry{"eager", eager, Mode::Eager},
     Entry{"eager_jacobian", eager_jacobian, Mode::Eager},

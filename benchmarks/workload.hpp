@@ -50,6 +50,7 @@ Workload per_sample_grads(const Folder& folder);
 Workload lj_hessian(const Folder& folder);
 Workload pinn(const Folder& folder);
 Workload ode(const Folder& folder);
+Workload hencky(const Folder& folder);
 Workload sparse(const Folder& folder);
 Workload eager(const Folder& folder);
 Workload eager_jacobian(const Folder& folder);
