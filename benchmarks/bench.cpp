@@ -44,6 +44,7 @@ constexpr std::array entries{
     Entry{"pinn", pinn},
     Entry{"ode", ode},
     Entry{"hencky", hencky},
+    Entry{"dtw", dtw},
     Entry{"sparse", sparse, Mode::Eager},  // It compiles itself.
     Entry{"eager", eager, Mode::Eager},
     Entry{"eager_jacobian", eager_jacobian, Mode::Eager},

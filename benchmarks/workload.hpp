@@ -51,6 +51,7 @@ Workload lj_hessian(const Folder& folder);
 Workload pinn(const Folder& folder);
 Workload ode(const Folder& folder);
 Workload hencky(const Folder& folder);
+Workload dtw(const Folder& folder);
 Workload sparse(const Folder& folder);
 Workload eager(const Folder& folder);
 Workload eager_jacobian(const Folder& folder);

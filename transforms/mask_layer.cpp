@@ -88,6 +88,14 @@ class MaskRules {
     return at(0).moved([&](const Tensor& x) { return bind(op, x, inputs_[1]); });
   }
   Masked operator()(const Scatter& op) const {
+    if (!op.combiner) {
+      const Masked table = at(0);
+      const Masked updates = at(2);
+      Masked result{bind(op, table.value, inputs_[1], updates.dense()), {}, 1, table.is_dense()};
+      if (table.mask.defined() || updates.mask.defined())
+        result.mask = unless_all_true(bind(op, table.mask_for(0), inputs_[1], updates.mask_for(table.value.numel())));
+      return result;
+    }
     Masked result{bind_list(op, dense_inputs()), {}, 1, true};
     if (const Masked table = at(0); table.mask.defined())
       result.mask = unless_all_true(bind(Scatter{Combiner::Max, op.axis, op.batch_rank}, table.mask, inputs_[1],

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "src/dispatch/bind.hpp"
-#include "src/dispatch/seed.hpp"
+#include "src/graph/updates.hpp"
 #include "transforms/control/offsets.hpp"
 #include "transforms/derivative_rules/linear_operands.hpp"
 #include "transforms/derivative_rules/rules.hpp"
@@ -34,9 +34,9 @@ class BackwardPass {
 
   void run(std::span<const Cotangent> seeds) {
     for (std::size_t i = 0; i < seeds.size(); ++i) {
-      State& result = states_[graph_.outputs[i]];
-      if (result.known != nullptr) known_terms_.push_back(*result.known);
-      else if (is_floating(graph_.type(graph_.outputs[i]).dtype)) result.sum.add(Cotangent(seeds[i]));
+      const Var result = graph_.outputs[i];
+      if (states_[result].known != nullptr) known_terms_.push_back(*states_[result].known);
+      else if (is_floating(graph_.type(result).dtype)) table_slot(result).add(seeds[i]);
     }
     for (const Node& node : std::views::reverse(graph_.nodes)) {
       if (const auto* slice = std::get_if<SliceAxis>(&node.primitive))
@@ -61,6 +61,17 @@ class BackwardPass {
     CotangentSum sum;
   };
 
+  // A table and its reshapes share one sum, which can then be updated in place.
+  Var holder_of_table(Var var) const {
+    if (numel_of(graph_.type(var).shape) <= max_small_table) return var;
+    const Var source = before_reshapes(graph_, var);
+    return states_[source].known == nullptr ? source : var;
+  }
+  Slot table_slot(Var var) {
+    const Var holder = holder_of_table(var);
+    return {graph_.type(var), states_[holder].sum, graph_.type(holder), hazards_, var};
+  }
+
   template <PrimitiveStruct P>
   void transpose(const P& op, const Node& node) {
     if constexpr (!signature_v<P>.is_transposable()) {
@@ -68,23 +79,17 @@ class BackwardPass {
     } else {
       Slots operands;
       for (const Var input : node.inputs) {
-        State& state = states_[input];
-        if (state.known == nullptr) {
-          operands.emplace_back(graph_.type(input), state.sum, hazards_, input);
+        if (const Tensor* known = states_[input].known; known == nullptr) {
+          const Var holder = OneOf<P, Gather, Scatter, Scan, Cond> ? holder_of_table(input) : input;
+          operands.emplace_back(graph_.type(input), states_[holder].sum, graph_.type(holder), hazards_, input);
         } else {
-          if (operands.size() < summed_operands(node.primitive, node.inputs.size()))
-            known_terms_.push_back(*state.known);
-          operands.emplace_back(*state.known);
+          if (operands.size() < summed_operands(node.primitive, node.inputs.size())) known_terms_.push_back(*known);
+          operands.emplace_back(*known);
         }
       }
       if constexpr (ControlPrimitive<P>) {
         Cotangents cotangents;
         for (Var i = 0; i < node.output_count; ++i) cotangents.push_back(take(node.first_output + i));
-        // The directions of a Jacobian share a mask in a loop, where it would be carried through every step.
-        if constexpr (std::same_as<P, Scan>)
-          for (Cotangent& each : cotangents)
-            each = {each.dense(), each.mask.defined() ? unless_all_true(in_any_direction(each.mask)) : Tensor(),
-                    each.run};
         transpose_rule(op, cotangents, operands);
       } else {
         const Cotangent cotangent = take(node.first_output);

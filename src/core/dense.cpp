@@ -75,6 +75,14 @@ template <class... Layout>
   return tensor;
 }
 
+bool Dense::is_exclusive() const {
+  for (std::size_t axis = 0; axis < strides.size(); ++axis)
+    if (strides[axis] == 0 && type.shape[axis] > 1) return false;
+  if (!has_one_owner() || row_major_copy.load(std::memory_order_acquire) != nullptr) return false;
+  if (owner_.defined()) return dense(owner_).is_exclusive();
+  return buffer_bytes_ != 0 || data == reinterpret_cast<const std::byte*>(this) + header_bytes;
+}
+
 Tensor Dense::empty(const Shape& shape, DType dtype) { return allocate(shape, dtype, cpu, checked_numel(shape)); }
 
 Tensor Dense::empty_like(const Dense& row_major, DType dtype) {

@@ -36,6 +36,9 @@ class Dense final : public TensorImpl {
     return reinterpret_cast<T*>(data);
   }
 
+  // Whether the one holder of this tensor may write to it: nothing else can see its memory, and no element repeats.
+  bool is_exclusive() const;
+
   std::byte* data = nullptr;
   const Strides strides;
   const std::int64_t numel;

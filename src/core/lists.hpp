@@ -82,6 +82,11 @@ inline Flags either(Flags flags, const Flags& others) {
   return flags;
 }
 
+inline Flags both(Flags flags, const Flags& others) {
+  for (std::size_t i = 0; i < flags.size(); ++i) flags[i] = flags[i] && others[i];
+  return flags;
+}
+
 inline TensorList copies_of(const Inputs& tensors) { return {tensors.begin(), tensors.end()}; }
 
 inline std::vector<TensorType> types_of(const Inputs& tensors) {

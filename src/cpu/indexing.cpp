@@ -1,13 +1,14 @@
+#include "src/cpu/indexing.hpp"
+
 #include <cstring>
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
-#include "src/cpu/kernels.hpp"
 #include "src/cpu/repeats.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/cpu/strided_loop.hpp"
 
-// Gather copies from a table to items and Scatter adds items to a table. Both walk the axes of the items.
+// Gather copies from a table to items and Scatter combines items into a table. Both walk the axes of the items.
 namespace lamina::detail::host {
 namespace {
 
@@ -175,7 +176,7 @@ void combine_into_table(const Walk<T>& walk, const Combine& combine) {
   for (std::int64_t axis = 0; total >= parallel_threshold && axis < rank_of(walk.shape); ++axis) {
     if (walk.table_strides[axis] == 0) continue;
     const std::int64_t size = walk.shape[axis];
-    const std::int64_t grain = (block - 1) / walk.table_strides[axis] + 1;
+    const std::int64_t grain = (block - 1) / std::abs(walk.table_strides[axis]) + 1;
     const std::int64_t shares = size / grain;
     if (shares < 2) continue;
     return parallel_for(shares, total / shares, [&](std::int64_t first, std::int64_t last) {
@@ -191,6 +192,38 @@ Axes table_order(const ItemAxes& axes, const Axes& item_order) {
   for (const std::int64_t item_axis : item_order)
     if (!contains(order, axes.table_axis(item_axis))) order.push_back(axes.table_axis(item_axis));
   return axes.index_rank == 0 ? inserted(order, axes.axis, axes.axis) : order;
+}
+
+// With `in_place` the result is the operand itself.
+Tensor scattered(const Scatter& op, const Tensor& operand, const Tensor& index, const Tensor& updates, bool in_place) {
+  if (operand.numel() == 0 || updates.numel() == 0) return operand;
+
+  const Dense& items = dense(updates);
+  const ItemAxes axes(op.axis, op.batch_rank, operand, index);
+  const Strides index_strides = axes.of_index(dense(index).strides);
+  const Strides table_strides = axes.of_table(dense(operand).strides, dense(operand).strides[op.axis]);
+  // Where a broadcast repeats the index and the update, one write stands for all.
+  for (std::int64_t axis = op.axis; axis < op.axis + axes.index_rank; ++axis) {
+    const std::int64_t repeats = updates.shape()[axis];
+    if (repeats == 1 || index_strides[axis] != 0 || items.strides[axis] != 0) continue;
+    Tensor update = kernel(SliceAxis{axis, {.size = 1}}, updates);
+    if (op.combiner == Combiner::Sum) update = sum_of_copies(update, repeats);
+    return scattered(op, operand, kernel(SliceAxis{axis - op.axis + op.batch_rank, {.size = 1}}, index), update,
+                     in_place);
+  }
+
+  const Axes order = memory_order(updates.shape(), {&index_strides, &items.strides, &table_strides});
+  Tensor result = in_place ? operand : empty_in_order(operand.shape(), operand.dtype(), table_order(axes, order));
+  if (!in_place) copy_into(result, operand);
+  with_element_type(operand.dtype(), [&]<class T>() {
+    const Walk<T> walk(axes, order, items, dense(result), dense(index));
+    if (!op.combiner) return combine_into_table(walk, [](T, T b) { return b; });
+    if constexpr (Integer<T>) {
+      if (op.combiner == Combiner::Max) return combine_into_table(walk, [](T a, T b) { return std::max(a, b); });
+    }
+    combine_into_table(walk, [](T a, T b) { return wrapping_sum(a, b); });  // For bools this is Max too.
+  });
+  return result;
 }
 
 }  // namespace
@@ -216,32 +249,14 @@ Tensor kernel(const Gather& op, const Tensor& operand, const Tensor& index) {
 }
 
 Tensor kernel(const Scatter& op, const Tensor& operand, const Tensor& index, const Tensor& updates) {
-  if (operand.numel() == 0 || updates.numel() == 0) return operand;
+  return scattered(op, operand, index, updates, false);
+}
 
-  const Dense& items = dense(updates);
-  const ItemAxes axes(op.axis, op.batch_rank, operand, index);
-  const Strides index_strides = axes.of_index(dense(index).strides);
-  const Strides table_strides = axes.of_table(dense(operand).strides, dense(operand).strides[op.axis]);
-  // Where a broadcast repeats the index and the update, one write stands for all.
-  for (std::int64_t axis = op.axis; axis < op.axis + axes.index_rank; ++axis) {
-    const std::int64_t repeats = updates.shape()[axis];
-    if (repeats == 1 || index_strides[axis] != 0 || items.strides[axis] != 0) continue;
-    Tensor update = kernel(SliceAxis{axis, {.size = 1}}, updates);
-    if (op.combiner == Combiner::Sum) update = sum_of_copies(update, repeats);
-    return kernel(op, operand, kernel(SliceAxis{axis - op.axis + op.batch_rank, {.size = 1}}, index), update);
-  }
-
-  const Axes order = memory_order(updates.shape(), {&index_strides, &items.strides, &table_strides});
-  Tensor result = empty_in_order(operand.shape(), operand.dtype(), table_order(axes, order));
-  copy_into(result, operand);
-  with_element_type(operand.dtype(), [&]<class T>() {
-    const Walk<T> walk(axes, order, items, dense(result), dense(index));
-    if constexpr (Integer<T>) {
-      if (op.combiner == Combiner::Max) return combine_into_table(walk, [](T a, T b) { return std::max(a, b); });
-    }
-    combine_into_table(walk, [](T a, T b) { return wrapping_sum(a, b); });  // For bools this is Max too.
-  });
-  return result;
+bool try_scatter_in_place(const Scatter& op, const Tensor& table, const Tensor& index, const Tensor& updates) {
+  const auto is_here = [](const Tensor& x) { return is_concrete(x) && x.device() == cpu; };
+  if (!is_here(table) || !is_here(index) || !is_here(updates) || !dense(table).is_exclusive()) return false;
+  scattered(op, table, index, updates, true);
+  return true;
 }
 
 }  // namespace lamina::detail::host

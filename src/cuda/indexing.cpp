@@ -31,8 +31,10 @@ Tensor kernel(const Gather& op, const Tensor& operand, const Tensor& index) {
 
 Tensor kernel(const Scatter& op, const Tensor& operand, const Tensor& index, const Tensor& updates) {
   if (operand.numel() == 0 || updates.numel() == 0) return operand;
-  const std::string statement = compiler::cuda_c::accumulate_atomically(
-      compiler::function_of(op.combiner, operand.dtype()), operand.dtype(), "place[0]", "term");
+  const std::string statement =
+      op.combiner ? compiler::cuda_c::accumulate_atomically(compiler::function_of(*op.combiner, operand.dtype()),
+                                                            operand.dtype(), "place[0]", "term")
+                  : "place[0] = term;";
   Tensor out = row_major_copy(operand);
   launch(indexing_code, "scatter", grid_for(updates.numel()),
          {Argument::pointer(out), updates.numel(), updates, index,

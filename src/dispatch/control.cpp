@@ -4,6 +4,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
+#include "src/cpu/indexing.hpp"
 #include "src/dispatch/devices.hpp"
 #include "src/graph/loops.hpp"
 #include "src/primitives/user_functions.hpp"
@@ -43,35 +44,70 @@ void call_examples(const ExternalFunction& function, const TensorList& inputs, c
   for (const auto& [result, value] : ranges::views::zip(results, values)) copy_on_device(result, value);
 }
 
-}  // namespace
+// These own their operands, and hand them on to their bodies. So a write to a table whose old value is dead finds that
+// it has no other owner, at any depth, and happens in place.
+TensorList run_body(const Executor& body, TensorList inputs, Executor::Step step);
 
-TensorList run_control(const Cond& op, const Inputs& inputs, Executor::Step step) {
-  return Executor(is_true(inputs[0]) ? *op.if_true : *op.if_false)(part_of(copies_of(inputs), 1), step);
+TensorList run_owning(const Scatter& op, TensorList operands, Executor::Step step) {
+  if (!host::try_scatter_in_place(op, operands[0], operands[1], operands[2])) return step(op, operands);
+  operands.resize(1);
+  return operands;
 }
 
-TensorList run_control(const Scan& op, const Inputs& inputs, Executor::Step step) {
+TensorList run_owning(const Cond& op, TensorList operands, Executor::Step step) {
+  const Executor branch(is_true(operands[0]) ? *op.if_true : *op.if_false);
+  operands = part_of(operands, 1);
+  return run_body(branch, std::move(operands), step);
+}
+
+TensorList run_owning(const Scan& op, TensorList all, Executor::Step step) {
   const Executor body(*op.body);
   const auto stacked = list_of<TensorList>(part_of(result_type(op, {}), op.carries), empty_on_device);
-  LoopOperands<TensorList> operands = grouped(op, copies_of(inputs));
+  LoopOperands<TensorList> operands = grouped(op, all);
+  all.clear();
   for (std::int64_t taken = 0; taken < op.length; ++taken) {
     const std::int64_t position = op.reverse ? op.length - 1 - taken : taken;
-    const TensorList x = rows(operands.sequences, position);
-    Inputs arguments(operands.carries);
-    arguments.append(x);
-    arguments.append(operands.invariants);
-    auto [carries, y] = parts_of(body(arguments, step), op.carries);
-    for (const auto& [all, one] : ranges::views::zip(stacked, y)) copy_on_device(row(all, position), one);
-    operands.carries = std::move(carries);
+    operands.carries = run_body(
+        body, chain(std::move(operands.carries), rows(operands.sequences, position), operands.invariants), step);
+    for (const auto& [whole, one] : ranges::views::zip(stacked, std::span(operands.carries).subspan(op.carries)))
+      copy_on_device(row(whole, position), one);
+    operands.carries.resize(op.carries);
   }
   return chain(operands.carries, stacked);
 }
 
-TensorList run_control(const While& op, const Inputs& inputs, Executor::Step step) {
+TensorList run_owning(const While& op, TensorList carries, Executor::Step step) {
   const Executor body(*op.body);
-  TensorList arguments = copies_of(inputs);
-  for (std::int64_t taken = 0; is_true(arguments[0]) && taken != op.max_steps; ++taken)
-    std::ranges::move(body(arguments, step), arguments.begin());
-  return part_of(arguments, 0, carries_of(op));
+  const TensorList invariants = part_of(carries, carries_of(op));
+  carries.resize(carries_of(op));
+  for (std::int64_t taken = 0; is_true(carries[0]) && taken != op.max_steps; ++taken)
+    carries = run_body(body, chain(std::move(carries), invariants), step);
+  return carries;
+}
+
+TensorList run_body(const Executor& body, TensorList inputs, Executor::Step step) {
+  return body(std::move(inputs), step, [&](const Primitive& primitive, TensorList operands) {
+    return std::visit(
+        [&]<class P>([[maybe_unused]] const P& op) {
+          if constexpr (OneOf<P, Scatter, Cond, Scan, While>) return run_owning(op, std::move(operands), step);
+          else return step(primitive, operands);
+        },
+        primitive);
+  });
+}
+
+}  // namespace
+
+TensorList run_control(const Cond& op, const Inputs& inputs, Executor::Step step) {
+  return run_owning(op, copies_of(inputs), step);
+}
+
+TensorList run_control(const Scan& op, const Inputs& inputs, Executor::Step step) {
+  return run_owning(op, copies_of(inputs), step);
+}
+
+TensorList run_control(const While& op, const Inputs& inputs, Executor::Step step) {
+  return run_owning(op, copies_of(inputs), step);
 }
 
 TensorList run_control(const ClosedCall& op, const Inputs& inputs, Executor::Step step) {

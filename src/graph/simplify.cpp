@@ -1,10 +1,13 @@
 #include "src/graph/simplify.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <range/v3/view/enumerate.hpp>
 
 #include "src/core/dtypes.hpp"
+#include "src/graph/forwarding.hpp"
 #include "src/graph/identity.hpp"
+#include "src/graph/updates.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -28,6 +31,12 @@ class Merger {
     for (const Node& node : source_.nodes) {
       Operands operands;
       for (const Var input : node.inputs) operands.push_back(renamed_[input]);
+      if (const std::optional<Forwarding> forwarding = forwarding_of(node.primitive)) {
+        Operands rest(node.output_count - forwarding->sources.size());
+        std::iota(rest.begin(), rest.end(), add(forwarding->rest, forwarding->operands(operands)));
+        std::ranges::copy(forwarding->results(operands, rest), renamed_.begin() + node.first_output);
+        continue;
+      }
       Var next = add(node.primitive, std::move(operands));
       for (const Var result : node.results()) renamed_[result] = next++;
     }
@@ -127,7 +136,8 @@ class Merger {
 }  // namespace
 
 Graph simplify(const Graph& graph) {
-  const Graph merged = Merger(graph).run();
+  Graph merged = Merger(graph).run();
+  hoist_above_updates(merged);
   return with_outputs(merged, merged.outputs);
 }
 

@@ -5,7 +5,8 @@
 namespace lamina::detail {
 
 // An equivalent graph with the same inputs: equal constants and computations merged, identities and dead nodes dropped.
-// Every rewrite keeps each bit of every result and all derivatives. It takes linear time.
+// Operands that control flow only passes on go round it, and reads come before writes. Every rewrite keeps each bit of
+// every result and all derivatives. It takes about linear time.
 Graph simplify(const Graph& graph);
 
 // The graph with other outputs, less what neither they nor an effect need: nodes, and results of a scan or a cond.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "src/core/dtypes.hpp"
+#include "src/cpu/indexing.hpp"
 #include "src/cuda/elementwise.hpp"
 
 namespace lamina::detail {
@@ -63,12 +64,18 @@ Tensor embed_in_zeros(const Tensor& x, const Shape& shape, std::int64_t axis, co
 
 // Updates are added one after another, so n of them to one element may lose n roundings. Where n could be large, the
 // sum is taken in float64.
-Tensor add_at(const Gather& place, const Tensor& table, const Tensor& index, const Tensor& updates) {
+Tensor add_at(const Gather& place, Tensor table, const Tensor& index, const Tensor& updates) {
   constexpr std::int64_t max_float32_updates = 16384;
   const bool is_long = numel_of(sublist(index.shape(), place.batch_rank)) > max_float32_updates;
   const DType dtype = is_long && is_narrow_float(table.dtype()) ? float64 : table.dtype();
   const Scatter sum{Combiner::Sum, place.axis, place.batch_rank};
+  if (dtype == table.dtype() && host::try_scatter_in_place(sum, table, index, updates)) return table;
   return convert(bind(sum, convert(table, dtype), index, convert(updates, dtype)), table.dtype());
+}
+
+Tensor fill_at(const Gather& place, const Tensor& table, const Tensor& index, const Scalar& value) {
+  return bind(Scatter{none, place.axis, place.batch_rank}, table, index,
+              filled(result_type(place, type_of(table), type_of(index)), value));
 }
 
 Tensor unreduce(const Tensor& reduced, const Shape& shape, const Axes& axes) {

@@ -56,8 +56,10 @@ inline Tensor concat(const Inputs& parts, std::int64_t axis) {
   return parts.size() == 1 ? parts[0] : bind_list(Concat{axis}, parts);
 }
 
-// The table with each update added to the element that `place` would read.
-Tensor add_at(const Gather& place, const Tensor& table, const Tensor& index, const Tensor& updates);
+// The table with each update added to the element that `place` would read. One that is handed over is reused.
+Tensor add_at(const Gather& place, Tensor table, const Tensor& index, const Tensor& updates);
+// The table with those elements set to a number.
+Tensor fill_at(const Gather& place, const Tensor& table, const Tensor& index, const Scalar& value);
 
 // The axes ascend.
 inline Tensor reduce(Combiner combiner, const Tensor& x, const Axes& axes) {

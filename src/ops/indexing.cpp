@@ -31,15 +31,28 @@ Tensor write_at(const Gather& place, const Tensor& table, const Tensor& index, c
   if (accumulate) return add_at(place, table, index, updates);
   if (updates.numel() == 0) return table;
 
-  // Number the writes, find the highest number that reaches each position, and read that write's update.
   const Shape batch = sublist(index.shape(), 0, batch_rank);
   const std::int64_t writes = numel_of(sublist(index.shape(), batch_rank));
+  if (writes == 1) return bind(Scatter{none, axis, batch_rank}, table, index, updates);
+
   const Tensor targets = reshape_to(index, joined(batch, Shape{writes}));
-  const Tensor unwritten = filled(with_shape(type_of(index), joined(batch, Shape{table.shape()[axis]})), -1);
-  const Tensor winner = bind(Scatter{Combiner::Max, batch_rank, batch_rank}, unwritten, targets,
-                             iota(targets.shape(), batch_rank, table.device()));
+  const Tensor numbers = iota(targets.shape(), batch_rank, table.device());
   const Tensor candidates = reshape_to(updates, replaced(table.shape(), axis, writes));
   const Axes shared = joined(axis_range(batch_rank, axis), axis_range(axis + 1, table.ndim()));
+  if (touches_few(place, table.shape(), index.shape()) && writes <= table.numel() / index.numel()) {
+    // Compare the writes in pairs, clear their elements, and add the last write to each. Adding to -0 changes no bit.
+    const Shape pairs = joined(targets.shape(), Shape{writes});
+    const Tensor meet = unreduce(targets, pairs, {batch_rank}) == unreduce(targets, pairs, {batch_rank + 1});
+    const Tensor last =
+        reduce(Combiner::Max, zero_outside(meet, unreduce(numbers, pairs, {batch_rank})), {batch_rank + 1});
+    const Tensor terms = bind(Select{}, unreduce(last == numbers, candidates.shape(), shared), candidates,
+                              filled_like(candidates, -0.0));
+    return bind(Scatter{Combiner::Sum, axis, batch_rank}, fill_at(place, table, targets, -0.0), targets, terms);
+  }
+
+  // Find the highest number of a write that reaches each position, and read that write's update.
+  const Tensor unwritten = filled(with_shape(type_of(index), joined(batch, Shape{table.shape()[axis]})), -1);
+  const Tensor winner = bind(Scatter{Combiner::Max, batch_rank, batch_rank}, unwritten, targets, numbers);
   return bind(Select{}, unreduce(winner >= 0, table.shape(), shared), bind(place, candidates, winner), table);
 }
 
@@ -141,6 +154,8 @@ Tensor index_fill(const Tensor& input, Dim dim, const Tensor& index, const Opera
   const Tensor table = at_least_1d(input);
   const Tensor fill = checked_fill(value, type_of(table));
   const Tensor positions = listed_positions(table, axis, index, Negative::CountsFromEnd);
+  if (positions.numel() == 1 && table.numel() > 0)
+    return reshape_to(write_at({axis, 0}, table, positions, slice_axis(fill, axis, {.size = 1}), false), input.shape());
   const Tensor listed = bind(Scatter{Combiner::Max, 0, 0}, filled({{table.shape()[axis]}, boolean, op.device()}, false),
                              positions, filled(with_dtype(type_of(positions), boolean), true));
   return reshape_to(write_where(table, axis, listed, fill), input.shape());

@@ -99,6 +99,25 @@ Subscript parse(const Tensor& input, std::span<const Index> indices) {
   return parsed;
 }
 
+// In x(i, 0), for an i that is yet to be computed, the integer counts as a tensor too. The two then reach just one part
+// of a large x, and neither a write nor a derivative goes through the rest of the column.
+Subscript parse_with_points(const Tensor& input, std::span<const Index> indices) {
+  Subscript parsed = parse(input, indices);
+  const auto is_point = [](const Term& term) { return term.index.ndim() == 0 && !term.is_mask(); };
+  const auto is_computed = [](const Term& term) { return is_concrete(term.index); };
+  if (std::ranges::all_of(parsed.terms, is_computed) || !std::ranges::all_of(parsed.terms, is_point) ||
+      parsed.terms.size() == indices.size() || input.numel() <= max_small_table)
+    return parsed;
+  std::vector<Index> points;
+  for (const Index& index : indices) {
+    const Kind kind = entry_of(index).kind;
+    if (kind != Kind::Position && kind != Kind::Indices) return parsed;
+    if (kind == Kind::Indices) points.push_back(index);
+    else points.emplace_back(filled({{}, int64, input.device()}, parsed.region[points.size()].start));
+  }
+  return parse(input, points);
+}
+
 Tensor view_of(const Tensor& input, const Subscript& subscript) {
   return reshape_to(slice_region(input, subscript.region), subscript.view);
 }
@@ -186,7 +205,7 @@ Tensor table_positions(const Subscript& subscript, const Picks& picks) {
 
 Tensor read_indexed(const Tensor& input, std::span<const Index> indices) {
   const OpScope op("index", input);
-  const Subscript subscript = parse(input, indices);
+  const Subscript subscript = parse_with_points(input, indices);
   op.limit_rank(subscript.result_rank());
   Tensor view = view_of(input, subscript);
   if (subscript.terms.empty()) return view;
@@ -248,7 +267,7 @@ Tensor index(const Tensor& input, const std::vector<Index>& indices) { return re
 
 Tensor index_put(const Tensor& input, const std::vector<Index>& indices, const Operand& values, bool accumulate) {
   const OpScope op("index_put", input, values);
-  const Subscript subscript = parse(input, indices);
+  const Subscript subscript = parse_with_points(input, indices);
   const bool is_fill = !values.is_tensor() || values.tensor().ndim() == 0;
   if (!is_fill) require_same_dtype("input", input, "values", values.tensor());
   const Tensor source = is_fill ? conform(values, with_shape(type_of(input), {})) : values.tensor();

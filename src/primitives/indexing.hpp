@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "src/primitives/reduction.hpp"
 
 // Indices are int64. One out of range is harmless here, and the op has a Check for it.
@@ -14,11 +16,21 @@ struct Gather {
 
 // (operand, index, updates), with updates shaped like the Gather of the first two. It combines each update into the
 // element that Gather would read. The combiner is Sum, or Max for integers and bools, so order does not matter.
+// With none it sets the element. Updates that meet must then be one constant.
 struct Scatter {
-  Combiner combiner;
+  std::optional<Combiner> combiner;
   std::int64_t axis;
   std::int64_t batch_rank;
+  Gather place() const { return {axis, batch_rank}; }
 };
+
+// A table with no more elements along an axis is as quick to go through as to index, since it fits in registers.
+inline constexpr std::int64_t max_small_table = 16;
+
+// Whether an index reaches so little of a table that nothing should go through all of it on that account.
+inline bool touches_few(const Gather& place, const Shape& table, const Shape& index) {
+  return table[place.axis] > max_small_table && numel_of(sublist(index, place.batch_rank)) <= table[place.axis] / 4;
+}
 
 inline TensorType result_type(const Gather& op, const TensorType& operand, const TensorType& index) {
   return {joined(sublist(operand.shape, 0, op.axis), sublist(index.shape, op.batch_rank),

@@ -90,6 +90,7 @@ TEST_CASE("primitives that move elements", "[functions]") {
     const Tensor x = (noise({8, 8}) * 9).to(lm::int64).to(dtype);
     check_primitive(Gather{1, 0}, {x, index});
     if (dtype != lm::boolean) check_primitive(Scatter{Combiner::Sum, 0, 0}, {x, index, x});
+    check_primitive(Scatter{lm::none, 0, 0}, {x, index, lm::ones_like(x)});
     if (!is_floating(dtype)) check_primitive(Scatter{Combiner::Max, 0, 0}, {x, index, x});
     if (dtype != lm::boolean) check_primitive(MatMul{}, {x, x});
     if (is_floating(dtype)) check_primitive(Recurrence{0, true}, {narrow(x, 0, 1, 7), x});

@@ -2,6 +2,7 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "src/graph/forwarding.hpp"
 #include "transforms/jvp.hpp"
 #include "transforms/tangent_recorder.hpp"
 #include "transforms/vmap.hpp"
@@ -131,6 +132,12 @@ TensorList known_values(const Slots& operands, const Flags& linear) {
 void add_to_linear(const Slots& operands, const Flags& linear, const Cotangents& cotangents) {
   const Slots slots = flagged(operands, linear);
   for (const auto& [slot, cotangent] : ranges::views::zip(slots, cotangents)) slot.add(cotangent);
+}
+
+TensorList bind_forwarding(const Primitive& loop, const TensorList& operands) {
+  const std::optional<Forwarding> forwarding = forwarding_of(loop);
+  if (!forwarding) return bind_all(loop, operands);
+  return forwarding->results(operands, bind_all(forwarding->rest, forwarding->operands(operands)));
 }
 
 TensorList select_each(const Tensor& condition, const TensorList& if_true, const TensorList& if_false) {

@@ -67,6 +67,9 @@ auto settle_carries(List& operands, std::size_t carries, const Derive& derive) {
   }
 }
 
+// Binds a loop without the carries that it never changes, which no rule then copies or saves at each step.
+TensorList bind_forwarding(const Primitive& loop, const TensorList& operands);
+
 // Runs a graph for an example that may be inactive: if so, it passes every check, calls no external function and takes
 // no step of any while loop.
 TensorList run_masked(const Graph& graph, const Inputs& inputs, const Tensor& active);

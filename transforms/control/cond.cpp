@@ -2,6 +2,7 @@
 
 #include "lamina/detail/flat_control.hpp"
 #include "src/graph/text.hpp"
+#include "src/graph/updates.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/conditions.hpp"
 #include "transforms/control/masked_body.hpp"
@@ -151,15 +152,23 @@ TensorList split_rule(const Cond& op, TangentRecorder& recorder, const Inputs& i
 }
 
 // An operand that only one branch uses gets a mask, so the other branch adds nothing to it, not even 0 times infinity.
+// One of which a branch reads few elements is also a result. Its sum so far then goes in, to be added to in place.
 void transpose_rule(const Cond& op, std::span<const Cotangent> cts, const Slots& operands) {
   const Tensor& predicate = operands[0].value();
   const Slots arguments = part_of(operands, 1);
   const Flags linear = linear_flags(arguments);
-  const Packings packings = packings_of(cts);
+  const Flags is_table = both(either(sparsely_read_inputs(*op.if_true), sparsely_read_inputs(*op.if_false)), linear);
+  const Slots tables = flagged(arguments, is_table);
+  const Cotangents all = chain(Cotangents(cts.begin(), cts.end()), list_of<Cotangents>(tables, &Slot::take));
+  const Packings packings = packings_of(all);
   const auto [if_true, if_false] = derive_branches(op, [&](const Graph& branch, const Packings& forced) {
-    return transpose_body(branch, linear, packings, forced);
+    if (tables.empty()) return transpose_body(branch, linear, packings, forced);
+    Graph with_tables = branch;
+    with_tables.outputs.append(flagged(branch.inputs, is_table));
+    return transpose_body(with_tables, linear, packings, forced);
   });
-  const TensorList inputs = chain(known_values(arguments, linear), pack(cts, packings, output_types(*op.if_true)));
+  const TypeList types = chain(output_types(*op.if_true), list_of<TypeList>(tables, &Slot::type));
+  const TensorList inputs = chain(known_values(arguments, linear), pack(all, packings, types));
   add_to_linear(arguments, linear,
                 unpack(bind_all(Cond{if_true.graph, if_false.graph}, after(predicate, inputs)), if_true.outputs));
 }

@@ -14,6 +14,7 @@ struct Packing {
   bool has_position = false;
   bool is_uniform = true;
   bool is_tangent = false;  // Of a mask layer, among the primals.
+  bool is_applied = false;
 
   bool operator==(const Packing&) const = default;
 };

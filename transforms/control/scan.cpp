@@ -73,7 +73,7 @@ TensorList bind_scan(TwoListFunctionRef body, const TensorList& init, const Tens
   });
   const Scan op{closure.graph, length, carries.size(), sequences.size(), false};
   for (const TensorType& type : result_type(op, {})) require_valid_shape(type.shape);
-  return part_of(bind_all(op, chain(carries, sequences, closure.captures)), counters);
+  return part_of(bind_forwarding(op, chain(carries, sequences, closure.captures)), counters);
 }
 
 }  // namespace

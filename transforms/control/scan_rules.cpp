@@ -3,6 +3,7 @@
 
 #include "src/graph/loops.hpp"
 #include "src/graph/simplify.hpp"
+#include "src/graph/updates.hpp"
 #include "transforms/control/bodies.hpp"
 #include "transforms/tangent_recorder.hpp"
 
@@ -53,7 +54,49 @@ struct Residuals {
 
 Cotangent accumulated(const Cotangent& total, const Cotangent& term) {
   if (!term.value.defined()) return term;
-  return {total.value + term.dense(), term.mask.defined() ? bitwise_or(total.mask, term.mask) : Tensor()};
+  return {total.value + term.dense(), term.mask.defined() ? bitwise_or(total.mask, term.mask) : Tensor(), 1, true};
+}
+
+// The loop runs the other way. It carries the carries' cotangents and the running sums of the invariants', and stacks
+// those of the sequences.
+void transpose_loop(const Scan& op, const Cotangents& cts, const Slots& operands) {
+  Flags linear = linear_flags(operands);
+  std::fill_n(linear.begin(), op.carries, true);  // A known one starts from zeros.
+  Packings of_results = packings_of(cts);
+  const Derived step = settle_carries(of_results, op.carries, [&](const Packings& so_far, const Packings& forced) {
+    return transpose_body(*op.body, linear, so_far, forced);
+  });
+
+  const LoopOperands<Flags> is_linear = grouped(op, linear);
+  const LoopOperands<Slots> slots = grouped(op, operands);
+  const LoopOperands<TypeList> types = flagged(grouped(op, input_types(*op.body)), is_linear);
+  LoopOperands<Packings> packings = grouped(with_operands(op, types, nullptr), step.outputs);
+  for (Packing& each : packings.sequences) each.is_uniform = !each.has_mask;  // The steps may differ.
+
+  const TensorList of_carries = pack(cts, packings.carries, types.carries);
+  const TensorList zeros = pack(Cotangents(packings.invariants.size()), packings.invariants, types.invariants);
+  const TensorList of_outputs = part_of(pack(cts, of_results, result_type(op, {})), of_carries.size());
+  const LoopOperands<TensorList> inputs{chain(of_carries, zeros),
+                                        chain(of_outputs, known_values(slots.sequences, is_linear.sequences)),
+                                        known_values(slots.invariants, is_linear.invariants)};
+
+  const GraphPtr body = make_graph(step_types(inputs), [&](const TensorList& x) {
+    const auto [carried, so_far, rows, known] = parts_of(x, of_carries.size(), zeros.size(), of_outputs.size());
+    const auto [next, stacked, packed_terms] = parts_of(run(*step.graph, chain(known, carried, rows)), carried.size(),
+                                                        packed_types(packings.sequences, types.sequences).size());
+    Cotangents sums = unpack(so_far, packings.invariants);
+    const Cotangents terms = unpack(packed_terms, packings.invariants);
+    for (auto&& [sum, term] : ranges::views::zip(sums, terms)) sum = accumulated(sum, term);
+    return chain(next, pack(sums, packings.invariants, types.invariants), stacked);
+  });
+
+  Scan backward = with_operands(op, inputs, body);
+  backward.reverse = !op.reverse;
+  const auto [to_carries, to_invariants, to_sequences] =
+      parts_of(bind_forwarding(backward, inputs.all()), of_carries.size(), zeros.size());
+  add_to_linear(operands, linear,
+                chain(unpack(to_carries, packings.carries), unpack(to_sequences, packings.sequences),
+                      unpack(to_invariants, packings.invariants)));
 }
 
 }  // namespace
@@ -120,46 +163,30 @@ TensorList split_rule(const Scan& op, TangentRecorder& recorder, const Inputs& i
   return interleave(split.outputs, recorder.append(linear_scan, operands.all()), results);
 }
 
-// The loop runs the other way. It carries the carries' cotangents and the running sums of the invariants', and stacks
-// those of the sequences.
+// An invariant of which a step reads few elements becomes a carry. Its cotangent then enters the loop as the sum so
+// far, and each step adds to those elements alone.
 void transpose_rule(const Scan& op, std::span<const Cotangent> cts, const Slots& operands) {
-  Flags linear = linear_flags(operands);
-  std::fill_n(linear.begin(), op.carries, true);  // A known one starts from zeros.
-  Packings of_results = packings_of(cts);
-  const Derived step = settle_carries(of_results, op.carries, [&](const Packings& so_far, const Packings& forced) {
-    return transpose_body(*op.body, linear, so_far, forced);
-  });
-
-  const LoopOperands<Flags> is_linear = grouped(op, linear);
   const LoopOperands<Slots> slots = grouped(op, operands);
-  const LoopOperands<TypeList> types = flagged(grouped(op, input_types(*op.body)), is_linear);
-  LoopOperands<Packings> packings = grouped(with_operands(op, types, nullptr), step.outputs);
-  for (Packing& each : packings.sequences) each.is_uniform = !each.has_mask;  // The steps may differ.
+  const LoopOperands<Vars> inputs = grouped(op, op.body->inputs);
+  const Flags is_table = both(grouped(op, sparsely_read_inputs(*op.body)).invariants, linear_flags(slots.invariants));
+  const Slots tables = flagged(slots.invariants, is_table);
 
-  const TensorList of_carries = pack(cts, packings.carries, types.carries);
-  const TensorList zeros = pack(Cotangents(packings.invariants.size()), packings.invariants, types.invariants);
-  const TensorList of_outputs = part_of(pack(cts, of_results, result_type(op, {})), of_carries.size());
-  const LoopOperands<TensorList> inputs{chain(of_carries, zeros),
-                                        chain(of_outputs, known_values(slots.sequences, is_linear.sequences)),
-                                        known_values(slots.invariants, is_linear.invariants)};
+  Cotangents all(cts.begin(), cts.end());
+  for (auto place = std::ssize(slots.carries); const Slot& table : tables)
+    all.insert(all.begin() + place++, table.take());
+  // The directions of a Jacobian share a mask in a loop, where it would be carried through every step.
+  for (Cotangent& each : all)
+    each = {each.dense(), each.mask.defined() ? unless_all_true(in_any_direction(each.mask)) : Tensor(), each.run,
+            true};
+  if (tables.empty()) return transpose_loop(op, all, operands);
 
-  const GraphPtr body = make_graph(step_types(inputs), [&](const TensorList& x) {
-    const auto [carried, so_far, rows, known] = parts_of(x, of_carries.size(), zeros.size(), of_outputs.size());
-    const auto [next, stacked, packed_terms] = parts_of(run(*step.graph, chain(known, carried, rows)), carried.size(),
-                                                        packed_types(packings.sequences, types.sequences).size());
-    Cotangents sums = unpack(so_far, packings.invariants);
-    const Cotangents terms = unpack(packed_terms, packings.invariants);
-    for (auto&& [sum, term] : ranges::views::zip(sums, terms)) sum = accumulated(sum, term);
-    return chain(next, pack(sums, packings.invariants, types.invariants), stacked);
-  });
-
-  Scan backward = with_operands(op, inputs, body);
-  backward.reverse = !op.reverse;
-  const auto [to_carries, to_invariants, to_sequences] =
-      parts_of(bind_all(backward, inputs.all()), of_carries.size(), zeros.size());
-  add_to_linear(operands, linear,
-                chain(unpack(to_carries, packings.carries), unpack(to_sequences, packings.sequences),
-                      unpack(to_invariants, packings.invariants)));
+  Graph body = *op.body;
+  const Vars carried = flagged(inputs.invariants, is_table);
+  body.inputs = chain(inputs.carries, carried, inputs.sequences, flagged(inputs.invariants, is_table, false));
+  body.outputs = chain(part_of(body.outputs, 0, op.carries), carried, part_of(body.outputs, op.carries));
+  const LoopOperands<Slots> moved{chain(slots.carries, tables), slots.sequences,
+                                  flagged(slots.invariants, is_table, false)};
+  transpose_loop(with_operands(op, moved, std::make_shared<const Graph>(std::move(body))), all, moved.all());
 }
 
 }  // namespace lamina::detail

@@ -62,7 +62,7 @@ TensorList flat_while_loop(FunctionRef<Tensor(const TensorList&)> test, ListFunc
   }
   if (!is_plain()) {
     const Closure closure = record(while_loop_name, types_of(state), step);
-    state = bind_all(While{closure.graph, steps_left}, chain(state, closure.captures));
+    state = bind_forwarding(While{closure.graph, steps_left}, chain(state, closure.captures));
   }
   if (options.max_steps)
     check_values(ErrorKind::Value, logical_not(state[0]),

@@ -10,11 +10,27 @@ const Tensor& Slot::value() const {
 }
 
 void Slot::add(Cotangent cotangent) const {
-  if (is_linear()) sum_->add(std::move(cotangent));
+  if (sum_type_ == type_) sum_->add(std::move(cotangent));
+  else if (is_linear() && cotangent.value.defined()) sum_->add(cotangent.reshaped(sum_type_->shape));
 }
 
 void Slot::add_to_region(Region region, Cotangent cotangent) const {
   if (is_linear()) sum_->add_to_region(std::move(region), std::move(cotangent));
+}
+
+void Slot::add_at(ScatterTerm term) const {
+  if (is_linear()) sum_->add_at(std::move(term), sum_type_->shape);
+}
+
+void Slot::add_table(Cotangent cotangent) const {
+  if (is_linear()) sum_->is_table = true;
+  add(std::move(cotangent));
+}
+
+Cotangent Slot::take() const {
+  sum_->is_table = true;
+  const Cotangent sum = sum_->take(*sum_type_);
+  return sum.value.defined() ? sum.reshaped(shape()) : sum;
 }
 
 void fail_nonlinear(std::string_view primitive) {

@@ -14,8 +14,9 @@ namespace lamina::detail {
 // An operand in a transpose rule: either linear, with a cotangent to add to, or a known value.
 class Slot {
  public:
-  Slot(const TensorType& type, CotangentSum& sum, Hazards& hazards, Var var)
-      : type_(&type), sum_(&sum), hazards_(&hazards), var_(var) {}
+  // The sum may be that of a variable of another type, which the operand is a reshape of.
+  Slot(const TensorType& type, CotangentSum& sum, const TensorType& sum_type, Hazards& hazards, Var var)
+      : type_(&type), sum_(&sum), sum_type_(&sum_type), hazards_(&hazards), var_(var) {}
   explicit Slot(const Tensor& value) : type_(&type_of(value)), value_(&value) {}
 
   bool is_linear() const { return sum_ != nullptr; }
@@ -29,10 +30,16 @@ class Slot {
   // These do nothing for a known operand.
   void add(Cotangent cotangent) const;
   void add_to_region(Region region, Cotangent cotangent) const;
+  void add_at(ScatterTerm term) const;
+  void add_table(Cotangent cotangent) const;  // See CotangentSum::is_table.
+
+  // Of a linear operand: removes the sum so far, for a rule that adds to it in place and then gives it back.
+  Cotangent take() const;
 
  private:
   const TensorType* type_;
   CotangentSum* sum_ = nullptr;
+  const TensorType* sum_type_ = nullptr;
   const Tensor* value_ = nullptr;
   Hazards* hazards_ = nullptr;
   Var var_ = 0;

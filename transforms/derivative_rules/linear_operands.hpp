@@ -26,7 +26,8 @@ bool is_linear_in([[maybe_unused]] const P& op, std::size_t operands, const Vari
   else if constexpr (std::same_as<P, MatrixExp>) return !varies(0) && count_from(0) == 1;
   else if constexpr (signature_v<P>.linearity == Linearity::InLastOperand)
     return varies(operands - 1) && count_from(0) == 1;
-  else if constexpr (OneOf<P, Reduce, Cumulative, Scatter>) return op.combiner == Combiner::Sum;
+  else if constexpr (OneOf<P, Reduce, Cumulative>) return op.combiner == Combiner::Sum;
+  else if constexpr (std::same_as<P, Scatter>) return op.combiner != Combiner::Max;
   else if constexpr (std::same_as<P, LinearCall>) return count_from(op.backward->outputs.size()) == 0;
   else return signature_v<P>.is_transposable();
 }

@@ -36,6 +36,7 @@ class TensorImpl {
     if (count > 1 && __libc_single_threaded != 0) references_.store(count - 1, relaxed);
     else if (count == 1 || references_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
   }
+  bool has_one_owner() const noexcept { return references_.load(std::memory_order_acquire) == 1; }
 
   const TensorType type;
   const bool is_tracer;

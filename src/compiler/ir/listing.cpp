@@ -170,7 +170,8 @@ class Lister {
     for (const Axis each : buffer.axes) shape.push_back(stage_.extents.at(each));
     std::string line = text("b{}: {}{} {}", id, buffer.dtype, shape, storages[code_of(buffer.storage)]);
     if (buffer.storage == Storage::Input || buffer.storage == Storage::Output) line += text(" {}", buffer.slot);
-    if (buffer.allocation != id) line += text(", alias of b{}", buffer.allocation);
+    if (buffer.allocation != id)
+      line += text(", {} of b{}", buffer.is_version ? "version" : "alias", buffer.allocation);
     if (buffer.window) line += text(", dim {} is the tile from {}", buffer.window->dim, axis(buffer.window->origin));
     if (buffer.strides.size() > 1) line += text(", strides {}", buffer.strides);
     return line;

@@ -49,6 +49,9 @@ struct Buffer {
   // single assignment form: one is written before the loop and read in it, the other written in it and read after.
   Id allocation = no_id;
   std::optional<Window> window{};
+  // It is an alias that starts with what its memory holds, and ends the life of the names before it: an in-place
+  // update.
+  bool is_version = false;
 
   bool is_laid_out() const { return strides.size() == axes.size(); }
 };

@@ -48,12 +48,12 @@ void verify_buffers(const Declarations& stage) {
   }
 }
 
-// Which buffers have contents before anything runs.
+// Which buffers have contents before they are written.
 std::vector<bool> given_buffers(const Declarations& stage) {
   std::vector<bool> is_given;
   is_given.reserve(stage.buffers.size());
   for (const Buffer& buffer : stage.buffers)
-    is_given.push_back(buffer.storage == Storage::Input || buffer.storage == Storage::Constant ||
+    is_given.push_back(buffer.storage == Storage::Input || buffer.storage == Storage::Constant || buffer.is_version ||
                        stage.size_of(buffer.axes) == 0);
   return is_given;
 }
@@ -270,7 +270,11 @@ class FlowVerifier {
 class StepVerifier {
  public:
   StepVerifier(const Declarations& stage, std::vector<bool> is_given)
-      : stage_(stage), is_written_(std::move(is_given)), is_read_(is_written_.size()), written_in_(is_read_.size()) {}
+      : stage_(stage),
+        is_written_(std::move(is_given)),
+        is_read_(is_written_.size()),
+        written_in_(is_read_.size()),
+        version_(is_read_.size()) {}
 
   void run(const Block& steps) {
     visit(steps);
@@ -293,8 +297,8 @@ class StepVerifier {
       const ScopedValue in_step(bound_, bound_at(nest, id));
       const Address& address = stage_.address_of(nest.code[id]);
       const bool stores = nest.code[id].opcode == Opcode::Store;
-      ensure(!stores || without(nest.loops, address.axes()).empty(), "an element of b{} is stored more than once",
-             address.buffer);
+      ensure(!stores || address.dynamic[0].factor != 0 || without(nest.loops, address.axes()).empty(),
+             "an element of b{} is stored more than once", address.buffer);
       access(address, stores || nest.overwrites(id) ? Use::Store : Use::Accumulate);
     }
     for (const auto& [id, address] : nest.compensations) {
@@ -383,6 +387,9 @@ class StepVerifier {
     const Id id = address.buffer;
     const Buffer& buffer = stage_.buffers[id];
     ensure(use == Use::Store || is_written_[id], "b{} is read before it is written", id);
+    ensure(!buffer.is_version || is_written_[buffer.allocation], "b{} is a version of a buffer with no contents", id);
+    ensure(id >= version_[buffer.allocation], "b{} is used after it is updated in place", id);
+    if (buffer.is_version) version_[buffer.allocation] = id;
     if (const std::optional<Window>& window = buffer.window)
       ensure(tiles_ != nullptr && window->origin == tiles_->origin && address.index[window->dim].is(tiles_->axis) &&
                  stage_.extent(buffer.axes[window->dim]) >= tiles_->size,
@@ -405,6 +412,7 @@ class StepVerifier {
   // By buffer:
   std::vector<bool> is_written_, is_read_;
   std::vector<const Tiles*> written_in_;
+  std::vector<Id> version_;  // The last that was used.
 
   std::vector<Id> newly_written_;  // In the present side of a branch.
   Axes bound_;

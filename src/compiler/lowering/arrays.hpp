@@ -19,6 +19,7 @@ struct ArrayData {
   mutable std::map<std::pair<std::int64_t, Id>, std::shared_ptr<const ArrayData>> copies{};
 };
 using Array = std::shared_ptr<const ArrayData>;
+using ArrayList = std::vector<Array>;
 
 // The array whose fibres are what `element` gives.
 Array generate(const Form& form, DType dtype, FunctionRef<Id(const Positions&)> element);
@@ -53,6 +54,7 @@ class Arrays {
 
   // The number of an address with no dynamic terms at which the item lies.
   Id address_holding(Id item) { return static_cast<Id>(b_[substituter_.in_memory(item)].instruction.payload); }
+  Id stored_copy(Id item) { return substituter_.stored_copy(item); }
   // Where the array lies in row-major order, if it does.
   std::optional<Address> row_major_address(const Array& array) const;
   Address make_row_major(const Array& array);

@@ -34,14 +34,15 @@ Loop Lowering::new_loop(std::int64_t steps, Id body) {
   return loop;
 }
 
-void Lowering::finish(Compound compound, const Effects& effects) {
+Id Lowering::finish(Compound compound, const Effects& effects) {
   const Id item = b.add_compound(std::move(compound), {}, b.scope);
   if (effects.any()) flow.effects.push_back(item);
-  if (!effects.needs_masking) return;
+  if (!effects.needs_masking) return item;
   EffectOrder& order = effect_orders_[b.scope];
   for (const Id check : order.checks) flow.orders.emplace_back(check, item);
   if (order.barrier) flow.orders.emplace_back(*order.barrier, item);
   if (effects.any()) order = {item, {}};
+  return item;
 }
 
 Array Lowering::row(const Array& array, const Position& position, const Form& form) {
@@ -50,19 +51,25 @@ Array Lowering::row(const Array& array, const Position& position, const Form& fo
 }
 
 // The node's bodies are the branches, of which there may be just the first.
-ArrayList Lowering::branch(const Operation& at, Id condition, const ArrayList& operands) {
-  const Id stored = arrays.address_holding(condition);
+ArrayList Lowering::branch(const Operation& at) {
+  UpdatedTables tables(versions, b, arrays, at.node, at.inputs);
+  const bool is_cond = is_one_of<Cond>(at.node.primitive);
+  const Id stored = arrays.address_holding(is_cond ? tables.operands()[0]->fibres[0] : b.constant(true, boolean));
   Compound compound{{Branch{flow.addresses[stored], {}, {}}}, {stored}};
-  ArrayList results;
-  for (Var i = 0; i < at.node.output_count; ++i) results.push_back(arrays.allocate(at.form(i), at.dtype(i), b.scope));
+  ArrayList results(at.node.output_count);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    if (!tables.has(i)) results[i] = arrays.allocate(at.form(i), at.dtype(i), b.scope);
   const std::vector<const Graph*> bodies = bodies_of(at.node.primitive);
   for (std::size_t side = 0; side < bodies.size(); ++side) {
     const ScopedValue<Id> inside(b.scope, compound.scopes.emplace_back(add_scope(true)));
-    const ArrayList values = run(*bodies[side], at.body_forms(side), operands);
-    for (std::size_t i = 0; i < values.size(); ++i) arrays.copy(values[i], at.form(i), results[i]);
+    const ArrayList values =
+        run(*bodies[side], at.body_forms(side), tables.enter(part_of(tables.operands(), is_cond ? 1 : 0)));
+    for (std::size_t i = 0; i < values.size(); ++i)
+      if (!tables.has(i)) arrays.copy(values[i], at.form(i), results[i]);
+    tables.leave(values);
   }
-  finish(std::move(compound), effects_of(at.node.primitive));
-  return results;
+  const Id item = finish(std::move(compound), effects_of(at.node.primitive));
+  return tables.finish(item, std::move(results), *bodies[0]);
 }
 
 ArrayList Lowering::lower(const Cond& op, const Operation& at) {
@@ -70,13 +77,13 @@ ArrayList Lowering::lower(const Cond& op, const Operation& at) {
   const ArrayList operands = part_of(at.inputs, 1);
   if (b.is_always(condition, 1)) return run(*op.if_true, at.body_forms(0), operands);
   if (b.is_always(condition, 0)) return run(*op.if_false, at.body_forms(1), operands);
-  return branch(at, condition, operands);
+  return branch(at);
 }
 
 // A checkpoint. Nothing in a branch is merged with what came before it.
 ArrayList Lowering::lower(const ClosedCall& op, const Operation& at) {
   if (elements_in(*op.body) < min_checkpointed_elements) return run(*op.body, at.body_forms(), at.inputs);
-  return branch(at, b.constant(true, boolean), at.inputs);
+  return branch(at);
 }
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
@@ -92,14 +99,16 @@ ArrayList Lowering::lower(const LinearCall& op, const Operation& at) {
   return op.forward ? run(*op.forward, at.body_forms(), at.inputs) : call(at);
 }
 
-std::pair<ArrayList, ArrayList> Lowering::start_carries(const Operation& at, const Graph& body, std::size_t count) {
-  std::pair<ArrayList, ArrayList> carries;
+std::pair<ArrayList, ArrayList> Lowering::start_carries(const Operation& at, const UpdatedTables& tables,
+                                                        const Graph& body, std::size_t count) {
+  std::pair<ArrayList, ArrayList> carries{count, count};
   for (std::size_t i = 0; i < count; ++i) {
+    if (tables.has(i)) continue;
     const Form& form = at.body_forms().variables[body.inputs[i]];
     const Form halves{{{2, flow.add_axis(2, outermost)}}};
-    const Array& before = carries.first.emplace_back(arrays.allocate(chain(halves, form), at.dtype(i), b.scope));
-    arrays.copy(at.inputs[i], form, before, {fixed(0)});
-    carries.second.push_back(arrays.alias(before));
+    carries.first[i] = arrays.allocate(chain(halves, form), at.dtype(i), b.scope);
+    arrays.copy(tables.operands()[i], form, carries.first[i], {fixed(0)});
+    carries.second[i] = arrays.alias(carries.first[i]);
   }
   return carries;
 }
@@ -114,34 +123,40 @@ ArrayList Lowering::lower(const Scan& op, const Operation& at) {
   }
   if (op.length == 0) return chain(part_of(at.inputs, 0, op.carries), stacked);
 
-  const auto [before, after] = start_carries(at, graph, op.carries);
+  UpdatedTables tables(versions, b, arrays, at.node, at.inputs);
+  const auto [before, after] = start_carries(at, tables, graph, op.carries);
   const Id body = add_scope(false);
   Loop loop = new_loop(op.length, body);
   const auto form_of = [&](std::size_t input) -> const Form& { return at.body_forms().variables[graph.inputs[input]]; };
   {
     const ScopedValue<Id> inside(b.scope, body);
     const Position step{op.reverse ? Affine{op.length - 1}.add(Affine::of(loop.step), -1) : Affine::of(loop.step)};
-    ArrayList operands = at.inputs;
+    ArrayList operands = tables.enter(tables.operands());
     for (std::size_t i = 0; i < op.carries + op.sequences; ++i)
-      operands[i] =
-          i < op.carries ? row(before[i], {Affine::of(loop.parity)}, form_of(i)) : row(operands[i], step, form_of(i));
+      if (!tables.has(i))
+        operands[i] =
+            i < op.carries ? row(before[i], {Affine::of(loop.parity)}, form_of(i)) : row(operands[i], step, form_of(i));
     const ArrayList values = run(graph, at.body_forms(), operands);
-    for (std::size_t i = 0; i < op.carries; ++i) arrays.copy(values[i], form_of(i), after[i], {next_parity(loop)});
+    for (std::size_t i = 0; i < op.carries; ++i)
+      if (!tables.has(i)) arrays.copy(values[i], form_of(i), after[i], {next_parity(loop)});
     for (std::size_t i = op.carries; i < values.size(); ++i)
       arrays.copy(values[i], part_of(at.form(i), 1), stacked[i - op.carries], {step});
+    tables.leave(values);
   }
   if (graph.effects.throws) loop.guarding_checks = flow.checks.size();
-  finish({.step = {loop}, .scopes = {body}}, effects_of(op));
+  const Id item = finish({.step = {loop}, .scopes = {body}}, effects_of(op));
 
-  ArrayList results;
-  for (std::size_t i = 0; i < op.carries; ++i) results.push_back(row(after[i], fixed(op.length % 2), form_of(i)));
+  ArrayList results = tables.finish(item, ArrayList(op.carries), graph);
+  for (std::size_t i = 0; i < op.carries; ++i)
+    if (!tables.has(i)) results[i] = row(after[i], fixed(op.length % 2), form_of(i));
   return chain(results, stacked);
 }
 
 ArrayList Lowering::lower(const While& op, const Operation& at) {
   const Graph& graph = *op.body;
   const std::size_t count = graph.outputs.size();
-  const auto [before, after] = start_carries(at, graph, count);
+  UpdatedTables tables(versions, b, arrays, at.node, at.inputs);
+  const auto [before, after] = start_carries(at, tables, graph, count);
   const Id body = add_scope(false);
   Loop loop = new_loop(op.max_steps.value_or(INT64_MAX), body);
   loop.condition = arrays.locate(before[0], {{Affine::of(loop.parity)}}).address;
@@ -149,18 +164,22 @@ ArrayList Lowering::lower(const While& op, const Operation& at) {
   const auto form_of = [&](std::size_t input) -> const Form& { return at.body_forms().variables[graph.inputs[input]]; };
   {
     const ScopedValue<Id> inside(b.scope, body);
-    ArrayList operands = at.inputs;
-    for (std::size_t i = 0; i < count; ++i) operands[i] = row(before[i], {Affine::of(loop.parity)}, form_of(i));
+    ArrayList operands = tables.enter(tables.operands());
+    for (std::size_t i = 0; i < count; ++i)
+      if (!tables.has(i)) operands[i] = row(before[i], {Affine::of(loop.parity)}, form_of(i));
     const ArrayList values = run(graph, at.body_forms(), operands);
-    for (std::size_t i = 0; i < count; ++i) arrays.copy(values[i], form_of(i), after[i], {next_parity(loop)});
+    for (std::size_t i = 0; i < count; ++i)
+      if (!tables.has(i)) arrays.copy(values[i], form_of(i), after[i], {next_parity(loop)});
+    tables.leave(values);
   }
   loop.guarding_checks = flow.checks.size();
   Compound compound{{loop}, {b.intern(*loop.condition)}, {b.intern(*loop.final_parity)}, {body}};
-  finish(std::move(compound), effects_of(op));
+  const Id item = finish(std::move(compound), effects_of(op));
 
   const Position last{{}, b.load({*loop.final_parity})};
-  ArrayList results;
-  for (std::size_t i = 0; i < count; ++i) results.push_back(row(after[i], last, form_of(i)));
+  ArrayList results = tables.finish(item, ArrayList(count), graph);
+  for (std::size_t i = 0; i < count; ++i)
+    if (!tables.has(i)) results[i] = row(after[i], last, form_of(i));
   return results;
 }
 

@@ -50,45 +50,73 @@ ArrayList Lowering::lower(const Scatter& op, const Operation& at) {
   if (numel_of(at.input_shape(0)) == 0 || numel_of(at.input_shape(2)) == 0) return {at.inputs[0]};
   const std::int64_t size = at.input_shape(0)[op.axis];
   const std::int64_t end = op.axis + rank_of(at.input_shape(1)) - op.batch_rank;
-  const BinaryFn function = function_of(op.combiner, at.dtype());
-  const std::uint64_t identity = exact_identity_bits(function, at.dtype());
 
   // The updates are gone through as the result is, except along the dims of the index.
   Form listed;
   for (std::int64_t dim = op.axis; dim < end; ++dim)
     listed.push_back(arrays.with_fresh_axes(at.input_form(2)[dim], united(axes_of(at.form()), axes_of(listed))));
+  const Form updates = spliced(at.form(), op.axis, op.axis + 1, listed);
+  ArrayList operands = at.inputs;
   const auto index_at = [&](const Positions& update) {
-    return clamped(arrays.read(at.inputs[1], index_positions(update, op.batch_rank, op.axis, end)), size);
+    return clamped(arrays.read(operands[1], index_positions(update, op.batch_rank, op.axis, end)), size);
+  };
+  const auto write_updates = [&](const Array& table, std::optional<BinaryFn> function) {
+    for_each_fibre(updates, [&](const Positions& update) {
+      const Id index = index_at(update);
+      const Id value = arrays.read(operands[2], update);
+      const Access place = arrays.locate(table, spliced(update, op.axis, end, {{{}, index}}));
+      // Along any other axis a store would only repeat itself.
+      const Axes varying = united(place.address.axes(), united(b[index].axes, b[value].axes));
+      b.write(place, value, function ? axes_of(updates) : varying, b.scope, function);
+    });
   };
 
-  if (is_short(at.form()[op.axis]) || numel_of(shape_of(listed)) == 1) {
-    // Each element takes the updates whose index is its own.
+  const bool compares = is_short(at.form()[op.axis]) || numel_of(shape_of(listed)) == 1;
+  if (versions.held_in(operands[0]) || (!op.combiner && !(compares && axes_of(listed).empty()))) {
+    const Id before = versions.claim(operands, 0);
+    const Id after = versions.add(before);
+    const Array table = arrays.view(after, at.input_shape(0));
+    write_updates(table, op.combiner ? std::optional(function_of(*op.combiner, at.dtype())) : none);
+    versions.order(before, after);
+    return {table};
+  }
+
+  // Each element can take the updates whose index is its own.
+  const auto for_each_update = [&](const Positions& positions, FunctionRef<void(Id is_here, Id value)> visit) {
+    for_each_fibre(listed, [&](const Positions& entry) {
+      const Positions update = spliced(positions, op.axis, op.axis + 1, entry);
+      const Id is_here = b.equal(index_at(update), b.position(positions[op.axis].affine));
+      visit(is_here, arrays.read(operands[2], update));
+    });
+  };
+  if (!op.combiner) {
+    return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
+      Id element = arrays.read(operands[0], positions);
+      for_each_update(positions, [&](Id is_here, Id value) { element = b.select(is_here, value, element); });
+      return element;
+    })};
+  }
+  const BinaryFn function = function_of(*op.combiner, at.dtype());
+  const std::uint64_t identity = exact_identity_bits(function, at.dtype());
+  if (compares) {
     const Id neutral = b.constant(value_of(identity, at.dtype()), at.dtype());
     return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
       std::vector<Id> terms;
-      for_each_fibre(listed, [&](const Positions& entry) {
-        const Positions update = spliced(positions, op.axis, op.axis + 1, entry);
-        const Id is_here = b.equal(index_at(update), b.position(positions[op.axis].affine));
-        terms.push_back(b.select(is_here, arrays.read(at.inputs[2], update), neutral));
-      });
+      for_each_update(positions, [&](Id is_here, Id value) { terms.push_back(b.select(is_here, value, neutral)); });
       const Id total = combine(function, terms, axes_of(listed), at.dtype());
-      return b.binary(function, arrays.read(at.inputs[0], positions), total);
+      return b.binary(function, arrays.read(operands[0], positions), total);
     })};
   }
 
   // An operand that is one number is just what the buffers start as.
-  const std::vector<Id> start = arrays.fibres_as(at.inputs[0], at.form());
+  const std::vector<Id> start = arrays.fibres_as(operands[0], at.form());
   const bool is_uniform = b.known(start[0]) && std::ranges::count(start, start[0]) == std::ssize(start);
   const Array result = arrays.allocate(spliced(at.form(), op.axis, op.axis + 1, {arrays.collapsed(at.form()[op.axis])}),
                                        at.dtype(), b.scope, is_uniform ? b[start[0]].instruction.payload : identity);
   if (auto fibre = start.begin(); !is_uniform)
     for_each_fibre(at.form(),
                    [&](const Positions& here) { arrays.write(result, here, *fibre++, axes_of(at.form()), function); });
-  const Form updates = spliced(at.form(), op.axis, op.axis + 1, listed);
-  for_each_fibre(updates, [&](const Positions& update) {
-    arrays.write(result, spliced(update, op.axis, end, {{{}, index_at(update)}}), arrays.read(at.inputs[2], update),
-                 axes_of(updates), function);
-  });
+  write_updates(result, function);
   return {result};
 }
 

@@ -2,6 +2,8 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "src/core/fail.hpp"
+
 namespace lamina::detail::compiler {
 
 ArrayList Lowering::run(const Graph& graph, const Forms& forms, const ArrayList& inputs) {
@@ -16,7 +18,10 @@ ArrayList Lowering::run(const Graph& graph, const Forms& forms, const ArrayList&
     }
     return list;
   };
+  Versions::Frame frame{graph, values, b.scope, versions.frame};
+  const ScopedValue<Versions::Frame*> innermost(versions.frame, &frame);
   for (const Node& node : graph.nodes) {
+    frame.node = &node;
     const Operation operation{graph, forms, node, values_of(node.inputs)};
     const auto lower_or_call = [&]<class P>([[maybe_unused]] const P& op) {
       if constexpr (Gufunc<P> && !requires { requires P::has_lowering; }) return call(operation);

@@ -3,13 +3,11 @@
 #include <map>
 #include <vector>
 
-#include "src/compiler/lowering/arrays.hpp"
+#include "src/compiler/lowering/in_place.hpp"
 #include "src/compiler/lowering/lower.hpp"
 
 // Each primitive as items of a flow.
 namespace lamina::detail::compiler {
-
-using ArrayList = std::vector<Array>;
 
 // One node of a graph.
 struct Operation {
@@ -40,6 +38,7 @@ class Lowering {
   const Target& target;
   Builder b{flow};
   Arrays arrays{b};
+  Versions versions{b, arrays};
 
  private:
   // Each is defined in the file of its family, but for a Gufunc that does not set `has_lowering`.
@@ -72,12 +71,13 @@ class Lowering {
   std::optional<Id> library_product(Id left, Id right, const Axes& summed);
 
   // control.cpp
-  ArrayList branch(const Operation& at, Id condition, const ArrayList& operands);
+  ArrayList branch(const Operation& at);
   Id add_scope(bool is_branch);
   Loop new_loop(std::int64_t steps, Id body);
-  void finish(Compound compound, const Effects& effects);
-  // Before the first step, both names of each carry, which has the parity as its first dim.
-  std::pair<ArrayList, ArrayList> start_carries(const Operation& at, const Graph& body, std::size_t count);
+  Id finish(Compound compound, const Effects& effects);
+  // Before the first step, both names of each carry, which has the parity as its first dim. A table has none.
+  std::pair<ArrayList, ArrayList> start_carries(const Operation& at, const UpdatedTables& tables, const Graph& body,
+                                                std::size_t count);
   Array row(const Array& array, const Position& position, const Form& form);
 
   // lowering.cpp

@@ -22,9 +22,10 @@ class Substituter {
   Access substitute_access(const Instruction& load, const Substitution& substitution) const;
   // The item as a load with no dynamic terms.
   Id in_memory(Id item);
+  // The same, from a buffer of its own.
+  Id stored_copy(Id item);
 
  private:
-  Id stored_copy(Id item);
   bool is_cheap_to_substitute(Id item, const Axes& changed, int& allowance) const;
   bool has_room_for(Id item, Axis dynamic, const Axes& changed) const;
   Id substitute_within(Id item, const Substitution& substitution, const Axes& changed);

@@ -25,7 +25,7 @@ DependenceGraph::DependenceGraph(const Flow& flow)
     const Id buffer = flow.addresses[address].buffer;
     const Id writer = writers[buffer].emplace_back(use_of(item, address)).item;
     written[writer].push_back(buffer);
-    if (const Id aliased = flow.buffers[buffer].allocation; aliased != buffer)
+    if (const Id aliased = flow.buffers[buffer].allocation; aliased != buffer && !flow.buffers[buffer].is_version)
       readers[aliased].push_back({writer, no_id});
   };
 

@@ -101,7 +101,7 @@ class ListScheduler {
 
     for (const Id id : group.items) {
       for (const Id follower : dependences_.followers[id]) {
-        if (tiled_ && flow_.items[follower].compound != no_id) after_tiles_.push_back(follower);
+        if (tiled_ && flow_.items[follower].instruction.opcode != Opcode::Check) after_tiles_.push_back(follower);
         else release(follower);
       }
       for (const Id buffer : dependences_.written[id]) {
@@ -129,7 +129,7 @@ class ListScheduler {
   Ready ready_;
   std::optional<Axis> tiled_;
   Id tile_loops_ = 0;
-  std::vector<Id> after_tiles_;  // Readers that need all the tiles, and steps that wait for all their checks.
+  std::vector<Id> after_tiles_;  // Readers that need all the tiles, and steps or writes that are ordered after them.
   std::vector<Group> groups_;
 };
 

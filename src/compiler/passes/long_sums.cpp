@@ -21,6 +21,7 @@ Address in_twin_buffer(Schedule& schedule, Address address) {
   if (twin.storage == Storage::Output) twin.storage = Storage::Shared;
   twin.slot = 0;
   twin.allocation = no_id;
+  twin.is_version = false;
   address.buffer = schedule.add_buffer(std::move(twin), {schedule.buffer_facts[address.buffer].scope, 0});
   return address;
 }

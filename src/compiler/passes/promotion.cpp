@@ -110,11 +110,13 @@ class CarryPromoter {
     // Each result stays in the half of its buffer that is read after the loop.
     const std::int64_t half = loop.final_parity ? 0 : flow_.extent(loop.step) % 2;
     if (loop.final_parity) forget_parity(loop.final_parity->buffer, recurrences);
+    std::set<Id> replaced_items{item};
     const Axis halves = flow_.add_axis(half + 1, flow_.axis_facts[loop.parity].log_stride);
     for (const auto& [name, carry] : recurrences.carries) {
       flow_.buffers[carry.result].allocation = carry.result;
       flow_.buffers[carry.result].axes[0] = halves;
       is_dropped_[index_.writers[name][0]] = true;
+      replaced_items.insert(index_.writers[name][0]);
     }
     for (const Id id : index_.members[recurrences.body]) is_dropped_[id] = true;
     is_dropped_[item] = true;
@@ -127,7 +129,7 @@ class CarryPromoter {
       add_after(item, {{}, Axes(axes), flow_.items[item].scope, static_cast<Id>(flow_.compounds.size())});
       flow_.compounds.push_back(std::move(compound));
     }
-    pass_on_orders(item, std::ranges::any_of(recurrences.effects, [&](Id id) {
+    pass_on_orders(item, replaced_items, std::ranges::any_of(recurrences.effects, [&](Id id) {
                      return flow_.items[id].instruction.opcode == Opcode::Check;
                    }));
   }
@@ -146,14 +148,15 @@ class CarryPromoter {
     }
   }
 
-  // The nests take the loop's place among the effects. A failed check in the first may be all that ends the others.
-  void pass_on_orders(Id item, bool has_checks) {
+  // The nests take the place of the loop, and of the stores that start its carries, among the effects. A failed check
+  // in the first may be all that ends the others.
+  void pass_on_orders(Id item, const std::set<Id>& replaced_items, bool has_checks) {
     const std::vector<Id>& nests = followers_[item];
     if (std::ranges::count(flow_.effects, item) > 0) std::ranges::copy(nests, std::back_inserter(flow_.effects));
     for (const auto& [first, second] : std::vector(flow_.orders))
       for (const Id nest : nests)
-        if (first == item || second == item)
-          flow_.orders.emplace_back(first == item ? nest : first, second == item ? nest : second);
+        if (replaced_items.contains(first)) flow_.orders.emplace_back(nest, second);
+        else if (second == item) flow_.orders.emplace_back(first, nest);
     for (std::size_t i = 1; has_checks && i < nests.size(); ++i) flow_.orders.emplace_back(nests[0], nests[i]);
   }
 

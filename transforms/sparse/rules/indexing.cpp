@@ -26,8 +26,9 @@ Tensor Dependence::rule(const Scatter& op, const Facts& operand, const Facts& in
   const Shape& shape = operand.sets.shape();
   if (numel_of(shape) == 0) return operand.sets;
   if (index.known.defined()) {
-    Tensor result = host::row_major_copy(operand.sets);
-    add_at(result, bind(Gather{op.axis, op.batch_rank}, flat_positions(shape), index.known), updates.sets);
+    Tensor result =
+        host::row_major_copy(op.combiner ? operand.sets : fill_at(op.place(), operand.sets, index.known, 0));
+    add_at(result, bind(op.place(), flat_positions(shape), index.known), updates.sets);
     return result;
   }
   const Tensor placed = products(updates.sets, spread_index(index.sets, updates.sets.shape(), op.axis, op.batch_rank));
