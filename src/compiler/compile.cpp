@@ -4,12 +4,15 @@
 #include "src/compiler/lowering/lower.hpp"
 #include "src/compiler/passes/passes.hpp"
 #include "src/core/traps.hpp"
+#include "src/graph/gathers.hpp"
 
 namespace lamina::detail::compiler {
 
-Program compile_graph(const Graph& graph, const Target& target) {
+Program compile_graph(const Graph& recorded, const Target& target) {
   const HeldTraps held;  // Constants fold even where eager mode would not go.
   const PassInstrumentation checked;
+  const std::optional<Graph> narrowed = with_gathers_first(recorded);
+  const Graph& graph = narrowed ? *narrowed : recorded;
 
   Flow flow = checked("lower", lower(graph, choose_forms(graph), target));
   flow = checked("eliminate_dead_code", eliminate_dead_code(std::move(flow)));

@@ -7,6 +7,6 @@
 namespace lamina::detail::compiler {
 
 // Fuses a graph into loop nests, and plans their memory.
-Program compile_graph(const Graph& graph, const Target& target);
+Program compile_graph(const Graph& recorded, const Target& target);
 
 }  // namespace lamina::detail::compiler

@@ -239,6 +239,29 @@ TEST_CASE("the executor copies a table once, however deep the loops that write t
   CHECK(copies == 1);
 }
 
+TEST_CASE("a gather of a few elements computes only those") {
+  const auto places = [](const Tensor& x) { return stack({x[0] > 0, x[1] > 0}).to(int64) * tensor({7, -5}); };
+  const auto pairs = [](const Tensor& x) { return exp(-square(unsqueeze(x, 1) - x) * x[2]); };
+  const auto wide = [](const Tensor& x) { return sin(unsqueeze(x, 1) * x[slice(0, 20)]); };
+  const std::vector<UnaryFunction> gathers{
+      [&](const Tensor& x) { return where(x > 0, exp(x) * x[3], sin(x))[places(x)]; },
+      [&](const Tensor& x) { return pairs(x)(places(x), flip(places(x), 0) + 9); },
+      [&](const Tensor& x) { return logsumexp(wide(x), 1)[places(x)[0]]; },
+      [&](const Tensor& x) { return matmul(wide(x), reshape(x[slice(0, 60)], {20, 3}))[places(x)]; },
+      [&](const Tensor& x) { return matmul(reshape(x[slice(0, 6)], {3, 2}), reshape(x, {2, -1}))(slice(), places(x)); },
+      [&](const Tensor& x) { return gather(cos(reshape(x, {2, -1})), 1, unsqueeze(abs(places(x)), 1)); },
+      [&](const Tensor& x) {
+        return swept(x[0], 3, [&](auto& c, auto& i) {
+          const Tensor y = sin(x * c);
+          return y[i] + y[i + 1];
+        });
+      }};
+  for (const UnaryFunction& f : gathers) {
+    CHECK(near(jit(f)(wavy(200)), f(wavy(200))));
+    CHECK(growth_of(f) < 1.1);
+  }
+}
+
 TEST_CASE("a version of a buffer is not used after the next one") {
   Schedule schedule = chain_of_copies(3, 4, 2);
   schedule.buffers[2].allocation = 1;
