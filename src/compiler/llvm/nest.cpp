@@ -14,6 +14,9 @@ constexpr std::int64_t working_registers = 6;
 // A remainder loop doubles the code, which for a longer nest costs more to compile than it saves.
 constexpr std::size_t max_repeated_instructions = 120;
 
+// How much arithmetic may move ahead so that its result can join a call. More would lengthen many live ranges.
+constexpr int max_early_depth = 2;
+
 // Whether the last vector of lanes moves back to end with the loop, and stores some elements again.
 bool overlaps(const Program& program, const Nest& nest, const TileRange& tile) {
   const auto accumulates = [](const Instruction& instruction) { return instruction.opcode == Opcode::Accumulate; };
@@ -246,19 +249,26 @@ class NestPrinter {
     return found == nest_.code.end() ? no_id : static_cast<Id>(found - nest_.code.begin());
   }
 
+  // Whether its operands are there, or follow from what is by arithmetic of at most this depth.
+  bool has_ready_operands(const Instruction& instruction, int depth) const {
+    return std::ranges::all_of(instruction.operands, [&](Id id) {
+      if (id == no_id || values_[id] != nullptr || nest_.code[id].operands[0] == no_id) return true;
+      const Instruction& operand = nest_.code[id];
+      return depth > 0 && !operand.has_address() && operand.opcode != Opcode::Carry && !is_library_function(operand) &&
+             has_ready_operands(operand, depth - 1);
+    });
+  }
+
   // SLP vectorisation: a library function takes a whole vector, so later scalar calls that are ready fill its lanes.
   std::vector<Id> packed_calls(Id first) const {
     const Instruction& instruction = nest_.code[first];
-    const auto is_ready = [&](Id operand) {
-      return operand == no_id || values_[operand] != nullptr || nest_.code[operand].operands[0] == no_id;
-    };
     std::vector<Id> calls{first};
     const std::size_t most = memory_.varies(first) ? 1 : e_.runtime.vector_bytes / size_of(instruction.dtype);
     for (Id i = first + 1; i < nest_.code.size() && calls.size() < most; ++i) {
       const Instruction& other = nest_.code[i];
       if (other.opcode == instruction.opcode && other.function == instruction.function &&
           other.dtype == instruction.dtype && levels_[i] == levels_[first] && !memory_.varies(i) &&
-          values_[i] == nullptr && std::ranges::all_of(other.operands, is_ready))
+          values_[i] == nullptr && has_ready_operands(other, max_early_depth))
         calls.push_back(i);
     }
     return calls;
