@@ -103,7 +103,7 @@ double instructions_run(const Program& program, const Block& block) {
       count += static_cast<double>(program.size_of(nest->loops) * std::ssize(nest->code));
     const auto* loop = std::get_if<Loop>(&step.what);
     for (const Block* inner : blocks_of(step))
-      count += instructions_run(program, *inner) * static_cast<double>(loop ? program.extent(loop->step) : 1);
+      count += instructions_run(program, *inner) * static_cast<double>(loop != nullptr ? program.extent(loop->step) : 1);
   }
   return count;
 }
