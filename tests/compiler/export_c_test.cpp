@@ -71,6 +71,16 @@ TEST_CASE("exported C has every floating-point function") {
   check_in_c(f, {{x.to(GENERATE(lm::float32, lm::float64))}});
 }
 
+TEST_CASE("exported C updates a table in place") {
+  const auto total = [](const Tensor& x) {
+    const auto step = [&](const Tensor& y, const Tensor& i) {
+      return std::pair{lm::index_put(y, {lm::stack({i, i * i % 20})}, sin(y[i - 1]) * x[i]), lm::none};
+    };
+    return sum(square(lm::scan(step, x, 20).first));
+  };
+  check_in_c([&](const Tensors& in) { return Tensors{lm::grad(total)(in[0])}; }, {{noise({20})}});
+}
+
 TEST_CASE("exported integers wrap, and bools are logical") {
   const lm::DType dtype = GENERATE(lm::int32, lm::int64);
   const auto f = [](const Tensors& in) -> Tensors {

@@ -70,6 +70,13 @@ void add_subscript_rows(Table& table) {
     const Shape rest(shape.begin() + mask.ndim(), shape.end());
     return {input, Arguments{mask}, d.operand(d.broadcastable(rest), input.dtype()), d.flag()};
   });
+  // A few writes to a long dim, which are likely to meet.
+  table.add({"index_put"}, [](Draw& d) -> Arguments {
+    const Shape rest = d.shape(0, 1);
+    const Shape listed = d.shape(0, 1);
+    const Tensor input = d.values(concatenated({17}, rest), d.dtype());
+    return {input, Arguments{d.indices(listed, -2, 2)}, d.operand(concatenated(listed, rest), input.dtype()), d.flag()};
+  });
 }
 
 void add_gather_and_scatter_rows(Table& table) {
