@@ -103,7 +103,8 @@ double instructions_run(const Program& program, const Block& block) {
       count += static_cast<double>(program.size_of(nest->loops) * std::ssize(nest->code));
     const auto* loop = std::get_if<Loop>(&step.what);
     for (const Block* inner : blocks_of(step))
-      count += instructions_run(program, *inner) * static_cast<double>(loop != nullptr ? program.extent(loop->step) : 1);
+      count +=
+          instructions_run(program, *inner) * static_cast<double>(loop != nullptr ? program.extent(loop->step) : 1);
   }
   return count;
 }
@@ -172,6 +173,14 @@ TEST_CASE("updates in place compose with the other transforms") {
     CHECK(near(jit(each)(x), each(x)));
     CHECK(growth_of(each) < 11);
   }
+  const UnaryFunction clipped = [](const Tensor& y) {
+    return swept(y, y.size(0), [](auto& c, auto& i) {
+      return cond(c[i] < c[i - 1], [&] { return index_put(c, {i}, 0); }, [&] { return c; });
+    });
+  };
+  const UnaryFunction slope = [&](const Tensor& y) { return jvp(clipped, y, cos(y)).second; };
+  CHECK(near(jit(slope)(x), slope(x)));
+  CHECK(growth_of(slope) < 11);
   const UnaryFunction& sweep = table_loops.at("a Monte Carlo sweep");
   CHECK(near(jit(jacrev(sweep))(x), jacfwd(sweep)(x)));
 }

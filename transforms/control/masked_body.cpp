@@ -19,7 +19,8 @@ TensorList bind_loop(Loop op, std::size_t carries, const MaskLayer& layer, const
 Packings packings_of(const MaskLayer& layer, const Inputs& tensors, Masks masks) {
   return list_of<Packings>(tensors, [&](const Tensor& tensor) {
     const Masked crossing = masks == Masks::Cross && layer.owns(tensor) ? layer.unwrap(tensor) : Masked{tensor};
-    return Packing{true, crossing.mask.defined(), crossing.position.defined(), true, layer.owns(tensor)};
+    return Packing{true, crossing.mask.defined(), crossing.position.defined(),
+                   true, layer.owns(tensor),      crossing.is_dense()};
   });
 }
 
