@@ -42,4 +42,19 @@ Batched batch_rule(const MatMul& op, std::int64_t size, const Batched& a, const 
   return {bind(op, batch_first(a, size), batch_first(b, size)), 0};
 }
 
+// The examples of one operand are more of what it shares with the result alone. Those of both are more groups.
+Batched batch_rule(const Convolution& op, std::int64_t size, const Batched& a, const Batched& b) {
+  const auto axis_in = [&](ConvolutionPart part, ConvolutionPart other) {
+    return a.axis && b.axis ? group_axis(part) : axis_shared_with(part, other);
+  };
+  const auto folded = [&](const Batched& x, ConvolutionPart part) {
+    const std::int64_t axis = axis_in(part, op.result);
+    return x.axis ? merge_axes(batch_at(x, size, axis), axis, axis + 1) : x.value;
+  };
+  const std::int64_t axis = axis_in(op.result, op.operand(a.axis ? 0 : 1));
+  const auto example = [](const Batched& x) { return with_shape(type_of(x.value), x.example_shape()); };
+  const Shape shape = inserted(result_type(op, example(a), example(b)).shape, axis, size);
+  return {reshape_to(bind(op, folded(a, op.operand(0)), folded(b, op.operand(1))), shape), axis};
+}
+
 }  // namespace lamina::detail

@@ -42,6 +42,7 @@ constexpr std::array entries{
     Entry{"per_sample_grads", per_sample_grads},
     Entry{"lj_hessian", lj_hessian},
     Entry{"pinn", pinn},
+    Entry{"lenet", lenet},
     Entry{"ode", ode},
     Entry{"hencky", hencky},
     Entry{"dtw", dtw},

@@ -49,6 +49,7 @@ Workload mlp_jacobian(const Folder& folder);
 Workload per_sample_grads(const Folder& folder);
 Workload lj_hessian(const Folder& folder);
 Workload pinn(const Folder& folder);
+Workload lenet(const Folder& folder);
 Workload ode(const Folder& folder);
 Workload hencky(const Folder& folder);
 Workload dtw(const Folder& folder);

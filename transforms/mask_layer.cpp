@@ -108,6 +108,12 @@ class MaskRules {
     return masked_product(at(is_left ? 0 : 1), inputs_[is_left ? 1 : 0], is_left);
   }
 
+  Masked operator()(const Convolution& op) const {
+    const std::size_t own = layer_.owns(inputs_[0]) ? 0 : 1;
+    const Tensor result = bind_list(op, dense_inputs());
+    return {result, reached_by(op, own, at(own).mask, inputs_[1 - own].shape(), result.shape())};
+  }
+
   Masked operator()(const SwapRows& op) const {
     return at(1).moved([&](const Tensor& x) { return bind(op, inputs_[0], x); });
   }

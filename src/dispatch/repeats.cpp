@@ -38,9 +38,14 @@ struct BroadcastSearch {
             return repeats(node.inputs[0], op.axes[axis]);
           } else if constexpr (std::same_as<P, Reshape>) {
             const Shape& before = graph.type(node.inputs[0]).shape;
-            return std::ranges::any_of(axis_range(0, rank_of(before)), [&](std::int64_t old) {
-              return before[old] == shape[axis] && row_major_strides(before)[old] == row_major_strides(shape)[axis] &&
-                     repeats(node.inputs[0], old);
+            // A step along the axis moves only the old axes that are not wholly outside it or inside it.
+            const std::int64_t stride = row_major_strides(shape)[axis];
+            return std::ranges::all_of(axis_range(0, rank_of(before)), [&](std::int64_t old) {
+              const std::int64_t old_stride = row_major_strides(before)[old];
+              const std::int64_t end = stride * shape[axis];
+              const std::int64_t old_end = old_stride * before[old];
+              if (numel_of(shape) == 0 || old_stride % end == 0 || stride % old_end == 0) return true;
+              return repeats(node.inputs[0], old);
             });
           } else if constexpr (ElementwisePrimitive<P>) {
             return std::ranges::all_of(node.inputs, [&](Var input) { return repeats(input, axis); });

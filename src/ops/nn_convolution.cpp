@@ -10,10 +10,6 @@ using namespace detail;
 
 namespace {
 
-// A large batch goes in parts of about this size, whose patches stay in cache. The limit keeps recorded programs short.
-constexpr std::int64_t part_bytes = 256 << 10;
-constexpr std::int64_t max_parts = 16;
-
 void check_convolution(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias,
                        std::int64_t groups, std::int64_t spatial_rank) {
   const std::string_view sizes = spatial_rank == 1 ? "length" : "height, width";
@@ -35,30 +31,6 @@ void check_convolution(const Tensor& input, const Tensor& weight, const std::opt
   if (bias) require_same_dtype("input", input, "bias", *bias);
 }
 
-// Weights [groups, out, K...] times patches [batch, groups, K..., height, width], as [batch, groups, out, pixels].
-Tensor weigh_patches(const Tensor& weights, const Tensor& patches) {
-  const Tensor matrices = merge_axes(weights, 2, -1);
-  return bind(MatMul{}, expand_to(matrices, inserted(matrices.shape(), 0, patches.size(0))),
-              merge_axes(merge_axes(patches, -2, -1), 2, -2));
-}
-
-// Padded images [batch, groups, in, height, width] with kernels [groups, out, rows, columns, in].
-Tensor correlate(const Tensor& images, const Tensor& kernels, const Windows2d& windows) {
-  const auto& [rows, columns] = windows;
-  const Tensor strips = unfold(images, 4, columns, 2);  // [batch, groups, columns, in, padded height, out width]
-
-  // With a vertical stride of 1, what one row of the kernel sees is a view of the strips. A product for each row then
-  // copies nothing more but adds up several results, which pays unless the results are the larger.
-  const bool by_rows = rows.stride == 1 && rows.taps <= 8 && columns.taps * images.size(2) >= kernels.size(1);
-  if (!by_rows) return weigh_patches(kernels, unfold(strips, 4, rows, 2));
-  Tensor total;
-  for (std::int64_t row = 0; row < rows.taps; ++row) {
-    const Tensor part = weigh_patches(take_at(kernels, 2, row), slice_axis(strips, 4, rows.tap(row)));
-    total = row == 0 ? part : total + part;
-  }
-  return total;
-}
-
 Tensor convolve(const Tensor& input, const Tensor& weight, const std::optional<Tensor>& bias, const IntList& stride,
                 const IntList& padding, const IntList& dilation, std::int64_t groups) {
   const Windows2d windows =
@@ -70,16 +42,14 @@ Tensor convolve(const Tensor& input, const Tensor& weight, const std::optional<T
   const auto add_bias = [&](const Tensor& x) { return bias ? x + reshape_to(*bias, {weight.size(0), 1, 1}) : x; };
   if (weight.numel() == 0) return add_bias(filled(with_shape(type_of(input), shape), 0));
 
+  const auto& [rows, columns] = windows;
   const Tensor images = reshape_to(input, {numel_of(batch), groups, weight.size(1), input.size(-2), input.size(-1)});
-  const Tensor grouped = reshape_to(weight, joined(Shape{groups, weight.size(0) / groups}, sublist(weight.shape(), 1)));
-  const Tensor kernels = move_axis(grouped, 2, -1);
-  const std::int64_t bytes = input.numel() * element_bytes(input.dtype());
-  TensorList parts;
-  for (const Tensor& part : chunk(images, std::clamp<std::int64_t>(bytes / part_bytes, 1, max_parts))) {
-    const Tensor sums = correlate(pad_for_windows(part, windows, 0), kernels, windows);
-    parts.push_back(add_bias(reshape_to(sums, {part.size(0), weight.size(0), windows[0].count, windows[1].count})));
-  }
-  return reshape_to(concat(parts, 0), shape);
+  const Tensor kernels = reshape_to(weight, joined(Shape{groups, weight.size(0) / groups}, sublist(weight.shape(), 1)));
+  const Convolution convolution{ConvolutionPart::Outputs,
+                                {rows.count, columns.count},
+                                {rows.tap(0).step, columns.tap(0).step},
+                                {rows.window().step, columns.window().step}};
+  return add_bias(reshape_to(bind(convolution, pad_for_windows(images, windows, 0), kernels), shape));
 }
 
 }  // namespace

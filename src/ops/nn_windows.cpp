@@ -59,9 +59,11 @@ Tensor pad_for_windows(const Tensor& x, const Windows2d& windows, Scalar value) 
 Tensor unfold(const Tensor& x, std::int64_t axis, const Windows& windows, std::int64_t tap_axis) {
   const Shape shape = inserted(replaced(x.shape(), axis, windows.count), tap_axis, windows.taps);
   require_valid_shape(shape);
-  if (windows.count == 1)
-    return reshape_to(move_axis(slice_axis(x, axis, make_span(0, windows.taps, windows.dilation)), axis, tap_axis),
-                      shape);
+  if (windows.count == 1) return reshape_to(move_axis(slice_axis(x, axis, windows.window()), axis, tap_axis), shape);
+  if (windows.stride == windows.taps && windows.dilation == 1) {
+    const Shape tiled = inserted(replaced(x.shape(), axis, windows.count), axis + 1, windows.taps);
+    return move_axis(reshape_to(slice_axis(x, axis, make_span(0, windows.reach())), tiled), axis + 1, tap_axis);
+  }
   if (windows.taps > max_sliced_taps) {
     const Tensor positions = iota({windows.taps, 1}, 0, x.device()) * windows.dilation +
                              iota({windows.count}, 0, x.device()) * windows.stride;

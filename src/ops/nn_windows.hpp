@@ -15,6 +15,8 @@ struct Windows {
   std::int64_t reach() const { return (count - 1) * stride + (taps - 1) * dilation + 1; }
   // One tap of every window.
   Span tap(std::int64_t t) const { return make_span(t * dilation, count, stride); }
+  // Every tap of the first window.
+  Span window() const { return make_span(0, taps, dilation); }
 };
 
 // Height, then width.

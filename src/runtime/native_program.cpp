@@ -44,6 +44,10 @@ bool has_parallel_tiles(const Block& block) {
   });
 }
 
+bool is_worth_threads(const host::BlockedConvolution& blocked) {
+  return blocked.tasks() > 1 && blocked.tasks() >= host::parallel_threshold / blocked.cost_per_task();
+}
+
 // A profile is the mean of as many runs as take this long.
 constexpr std::chrono::milliseconds profile_time{200};
 
@@ -101,19 +105,43 @@ struct NativeProgram::Run : Frame {
   bool has_failed() const { return failure().rank != no_failure; }
 
   // The address is fixed, and not local.
-  Tensor tensor_at(const Address& address, const TensorType& type) const {
+  std::byte* memory_at(const Address& address) const {
     const Location location = native.program_.locate(address);
     const void* start = shared;
     if (location.storage == Storage::Input) start = inputs[location.slot];
     if (location.storage == Storage::Output) start = outputs[location.slot];
     if (location.storage == Storage::Constant) start = dense(native.program_.constants[location.slot]).data;
-    return Dense::borrowed(type.shape, type.dtype,
-                           static_cast<const std::byte*>(start) + location.offset.constant * size_of(type.dtype));
+    return static_cast<std::byte*>(const_cast<void*>(start)) + location.offset.constant * size_of(location.dtype);
+  }
+  Tensor tensor_at(const Address& address, const TensorType& type) const {
+    return Dense::borrowed(type.shape, type.dtype, memory_at(address));
+  }
+
+  // Calls work(part) for each part, on all the threads or none: OpenMP allocates when the size of its team changes.
+  void for_each_part(std::int64_t parts, FunctionRef<void(std::int64_t)> work) const {
+    host::parallel_for(parts > 1 ? workers : 1, host::parallel_threshold, [&](std::int64_t first, std::int64_t last) {
+      const HeldTraps held;
+      for (std::int64_t part = first; part < std::min(last, parts); ++part) work(part);
+    });
+  }
+
+  void convolve(const host::BlockedConvolution& blocked, const Call& step) const {
+    const host::BlockedConvolution::Arrays arrays{memory_at(step.operands[0]), memory_at(step.operands[1]),
+                                                  memory_at(step.results[0])};
+    const std::int64_t parts = is_worth_threads(blocked) ? std::min<std::int64_t>(workers, blocked.tasks()) : 1;
+    for_each_part(parts, [&](std::int64_t part) {
+      blocked.run(blocked.tasks() * part / parts, blocked.tasks() * (part + 1) / parts, arrays,
+                  local(part) + native.program_.local_bytes);
+    });
   }
 
   static std::int32_t call(Frame* frame, const Call* step) noexcept {
     Run& run = *static_cast<Run*>(frame);
     if (run.has_failed() && effects_of(step->primitive).any()) return 1;
+    if (const auto planned = run.native.convolutions_.find(step); planned != run.native.convolutions_.end()) {
+      run.convolve(planned->second, *step);
+      return 0;
+    }
     try {
       const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
       TensorList operands;
@@ -141,13 +169,9 @@ struct NativeProgram::Run : Frame {
     const auto start = [&](std::int64_t part) { return std::min(grains * part / parts * tiles->grain, extent); };
     // Each worker knows of an earlier failure, after which an inner loop must not run.
     for (std::int64_t part = 1; part < parts; ++part) std::construct_at(&run.failure(part), run.failure());
-    // All the threads or none: OpenMP allocates when the size of its team changes.
-    host::parallel_for(parts > 1 ? run.workers : 1, host::parallel_threshold,
-                       [&](std::int64_t first, std::int64_t last) {
-                         const HeldTraps held;
-                         for (std::int64_t part = first; part < std::min(last, parts); ++part)
-                           run_steps(work, frame, run.local(part), bound, start(part), start(part + 1));
-                       });
+    run.for_each_part(parts, [&](std::int64_t part) {
+      run_steps(work, frame, run.local(part), bound, start(part), start(part + 1));
+    });
     for (std::int64_t part = 0; part < parts; ++part) {
       run_steps(finish, frame, run.local(part), bound, 0, 0);
       if (run.failure(part).rank < run.failure().rank) run.failure() = run.failure(part);
@@ -174,6 +198,11 @@ NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose)
       is_parallel_(has_parallel_tiles(program_.steps)) {
   const Target target = host_target(purpose);
   std::size_t scratch_bytes = 0;
+  plan_convolutions(program_.steps);
+  for (const auto& [call, blocked] : convolutions_) {
+    scratch_bytes = std::max(scratch_bytes, blocked.scratch_bytes());
+    is_parallel_ |= is_worth_threads(blocked);
+  }
   const Runtime runtime{
       .vector_bytes = target.vector_bytes,
       .vector_registers = target.vector_registers,
@@ -192,6 +221,15 @@ NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose)
       .after_step = purpose == Purpose::Profile ? Run::after_step : nullptr};
   if constexpr (LAMINA_HAS_LLVM) code_ = generate_machine_code(program_, runtime);
   worker_bytes_ = program_.local_bytes + round_up(scratch_bytes, 64) + sizeof(WorkerFailure);
+}
+
+void NativeProgram::plan_convolutions(const Block& block) {
+  for (const Step& step : block) {
+    if (const auto* call = std::get_if<Call>(&step.what))
+      if (const auto* op = std::get_if<Convolution>(&call->primitive))
+        convolutions_.try_emplace(call, *op, call->operand_types[0], call->operand_types[1]);
+    for (const Block* inner : blocks_of(step)) plan_convolutions(*inner);
+  }
 }
 
 bool NativeProgram::run(const void* const* inputs, void* const* outputs, std::byte* workspace, int workers,

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 
 #include "src/compiler/ir/plan_text.hpp"
 #include "src/compiler/llvm/machine_code.hpp"
+#include "src/cpu/products_convolution.hpp"
 #include "src/runtime/executable.hpp"
 #include "src/runtime/native_product.hpp"
 
@@ -25,11 +27,14 @@ class NativeProgram final : public Executable {
  private:
   struct Run;
 
+  void plan_convolutions(const compiler::Block& block);
+
   compiler::Program program_;
   compiler::CheckRanks ranks_{program_};
   bool is_parallel_;
   std::deque<NativeProduct> products_;
-  std::size_t worker_bytes_ = 0;  // A WorkerFailure, the program's local memory, and the products' scratch memory.
+  std::unordered_map<const compiler::Call*, host::BlockedConvolution> convolutions_;
+  std::size_t worker_bytes_ = 0;  // A WorkerFailure, the program's local memory, and the kernels' scratch memory.
   compiler::MachineCode code_;
 };
 

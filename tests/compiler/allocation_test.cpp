@@ -101,6 +101,13 @@ TEST_CASE("run allocates nothing") {
     Doubles gradient(4);
     CHECK(allocations_in_runs(lm::compile(lm::grad(f), a), {a}, {gradient}) == 0);
   }
+  SECTION("with a convolution") {
+    const auto f = [](const Tensor& x, const Tensor& w) { return lm::sum(lm::square(lm::nn::conv2d(x, w))); };
+    const Tensor x = lm::ones({4, 3, 30, 30});
+    const Tensor w = lm::ones({8, 3, 3, 3});
+    Doubles gradient(x.numel());
+    CHECK(allocations_in_runs(lm::compile(lm::grad(f), x, w), {x, w}, {gradient}) == 0);
+  }
   SECTION("on a batch") {
     const lm::Kernel kernel = lm::compile_batched(simulate, lm::zeros({3}));
     for (const int n : {1, 20'001}) {

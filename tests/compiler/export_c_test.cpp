@@ -248,3 +248,10 @@ TEST_CASE("export_c refuses by name what it cannot print") {
   for (const char* name : {"for", "class", "main", "sin", "powf", "int32_t", "INT32_MAX", "_Bool", "lm_pi"})
     CHECK(throws<lm::ValueError>([&] { lm::export_c(same, name, tensor(0.0)); }, "is reserved"));
 }
+
+TEST_CASE("exported C has a convolution of any size, and its gradients") {
+  const auto loss = [](const Tensors& in) {
+    return sum(sin(lm::nn::conv2d(in[0], in[1], lm::none, {2, 1}, 1, {1, 2})));
+  };
+  check_in_c(lm::grad(loss), {{noise({2, 2, 12, 30}), noise({5, 2, 6, 7}, 1) / 10}});
+}

@@ -21,23 +21,33 @@ struct Convolution {
   std::int64_t groups;
 };
 
-// The definition, one output pixel at a time.
+// The definition, one tap at a time.
 Tensor convolve_directly(const Convolution& c, const Tensor& input, const Tensor& weight) {
   const Tensor padded = lm::pad(input, {c.padding[1], c.padding[1], c.padding[0], c.padding[0]});
-  const std::int64_t height = (c.weight[2] - 1) * c.dilation[0] + 1;
-  const std::int64_t width = (c.weight[3] - 1) * c.dilation[1] + 1;
-  const Tensor kernels = lm::reshape(weight, {c.groups, c.weight[0] / c.groups, -1});
-  std::vector<Tensor> rows;
-  for (std::int64_t top = 0; top + height <= padded.size(2); top += c.stride[0]) {
-    std::vector<Tensor> pixels;
-    for (std::int64_t left = 0; left + width <= padded.size(3); left += c.stride[1]) {
-      const Tensor patch = padded(lm::ellipsis, lm::slice(top, top + height, c.dilation[0]),
-                                  lm::slice(left, left + width, c.dilation[1]));
-      pixels.push_back(lm::flatten(lm::sum(lm::reshape(patch, {c.input[0], c.groups, 1, -1}) * kernels, -1), 1));
+  const auto pixels = [&](std::size_t dim, std::int64_t tap) {
+    const std::int64_t later = (c.weight[2 + dim] - 1 - tap) * c.dilation[dim];
+    return lm::slice(tap * c.dilation[dim], padded.shape()[2 + dim] - later, c.stride[dim]);
+  };
+  Tensor total = lm::zeros({}, input.dtype());
+  for (std::int64_t r = 0; r < c.weight[2]; ++r) {
+    for (std::int64_t s = 0; s < c.weight[3]; ++s) {
+      const Tensor seen = padded(lm::ellipsis, pixels(0, r), pixels(1, s));
+      const Tensor sums = lm::matmul(lm::reshape(weight(lm::ellipsis, r, s), {c.groups, -1, c.weight[1]}),
+                                     lm::reshape(seen, {c.input[0], c.groups, c.weight[1], -1}));
+      total = total + lm::reshape(sums, {c.input[0], c.weight[0], seen.size(2), seen.size(3)});
     }
-    rows.push_back(lm::stack(pixels, 2));
   }
-  return lm::stack(rows, 2);
+  return total;
+}
+
+// The value, and what a cotangent gives for both operands.
+template <class F>
+auto with_gradients(const F& convolve) {
+  return [=](const Tensor& x, const Tensor& w) {
+    const auto [y, pullback] = lm::vjp(convolve, x, w);
+    const auto [dx, dw] = pullback(varied(y.shape()).to(y.dtype()));
+    return std::vector{y, dx, dw};
+  };
 }
 
 }  // namespace
@@ -50,29 +60,37 @@ TEST_CASE("convolution is cross-correlation") {
 }
 
 TEST_CASE("conv2d and its gradients match the definition") {
+  // Stencils and calls; several blocks of the taps, of the pixels and of the images; and pixels that nothing reads.
   const Convolution c = GENERATE(Convolution{{2, 3, 5, 6}, {2, 3, 3, 2}, {1, 2}, {1, 0}, {2, 1}, 1},
-                                 Convolution{{2, 1, 5, 4}, {7, 1, 2, 3}, {1, 1}, {0, 2}, {1, 2}, 1},
+                                 Convolution{{2, 1, 5, 4}, {2, 1, 2, 3}, {1, 1}, {0, 2}, {1, 2}, 1},
                                  Convolution{{1, 4, 6, 5}, {6, 2, 3, 3}, {2, 3}, {1, 1}, {1, 1}, 2},
-                                 Convolution{{2, 2, 3, 3}, {2, 1, 3, 3}, {1, 1}, {0, 0}, {1, 1}, 2},
-                                 Convolution{{1, 2, 2, 75}, {2, 2, 1, 35}, {1, 3}, {0, 1}, {1, 2}, 1});
+                                 Convolution{{2, 2, 20, 21}, {2, 1, 3, 3}, {1, 1}, {0, 0}, {1, 1}, 2},
+                                 Convolution{{1, 2, 2, 75}, {2, 2, 1, 35}, {1, 3}, {0, 1}, {1, 2}, 1},
+                                 Convolution{{1, 1, 1, 900}, {1, 1, 1, 70}, {1, 1}, {0, 0}, {1, 1}, 1},
+                                 Convolution{{3, 18, 21, 29}, {4, 9, 3, 3}, {1, 1}, {1, 0}, {1, 1}, 2},
+                                 Convolution{{70, 3, 4, 5}, {9, 3, 2, 2}, {1, 1}, {0, 0}, {1, 1}, 1});
+  const lm::DType dtype = c.input[0] % 2 == 0 ? lm::float32 : lm::float64;
   const auto fast = [&](const Tensor& x, const Tensor& w) {
     return nn::conv2d(x, w, none, c.stride, c.padding, c.dilation, c.groups);
   };
   const auto direct = [&](const Tensor& x, const Tensor& w) { return convolve_directly(c, x, w); };
-  const auto [got, got_pullback] = lm::vjp(fast, varied(c.input), varied(c.weight));
-  const auto [want, want_pullback] = lm::vjp(direct, varied(c.input), varied(c.weight));
-  REQUIRE(equal(got, want));
-  const auto [got_input, got_weight] = got_pullback(varied(want.shape()));
-  const auto [want_input, want_weight] = want_pullback(varied(want.shape()));
-  CHECK(equal(got_input, want_input));
-  CHECK(equal(got_weight, want_weight));
+  const Tensor x = varied(c.input).to(dtype);
+  const Tensor w = varied(c.weight).to(dtype);
+  const std::vector<Tensor> want = with_gradients(direct)(x, w);
+  const auto compiled = lm::jit(with_gradients(fast));
+  for (const int threads : {3, 1}) {
+    lm::set_num_threads(threads);
+    for (const std::vector<Tensor>& got : {with_gradients(fast)(x, w), compiled(x, w)})
+      for (std::size_t i = 0; i < want.size(); ++i) CHECK(lm::all(got[i] == want[i]).item<bool>());
+  }
+  CHECK(lm::all(fast(x.to(lm::int32), w.to(lm::int32)) == want[0].to(lm::int32)).item<bool>());
 }
 
-TEST_CASE("a batch that is convolved in several parts matches its images one by one") {
-  const Tensor images = varied({5, 4, 128, 128});
-  const auto convolve = [](const Tensor& x) { return nn::conv2d(x, varied({2, 4, 3, 3}), varied({2}), 1, 1); };
-  const Tensor together = convolve(images);
-  for (int i = 0; i < 5; ++i) CHECK(lm::all(together[i] == convolve(images[i])).item<bool>());
+TEST_CASE("the gradient of a convolution leaves out the pixels that no live output reads") {
+  const auto first = [](const Tensor& x, const Tensor& w) { return nn::conv1d(x, w)(0, 0); };
+  CHECK(equal(lm::grad<1>(first)(tensor({{1.0, 2.0, inf}}), lm::ones({1, 1, 2})), tensor({{{1.0, 2.0}}})));
+  const auto of_roots = [](const Tensor& x) { return lm::sum(nn::conv1d(lm::sqrt(x), lm::ones({1, 1, 1}), none, 2)); };
+  CHECK(derivative_is(of_roots, tensor({{1.0, 0.0, 4.0}}), tensor({{0.5, 0.0, 0.25}})));
 }
 
 TEST_CASE("convolution refuses what does not fit") {

@@ -7,7 +7,7 @@ namespace {
 
 Hazard hazard_in(const Primitive& primitive) {
   if (applies(primitive, BinaryFn::Mul, BinaryFn::Div)) return Hazard::Slopes;
-  if (is_one_of<MatMul>(primitive)) return Hazard::Factors;
+  if (is_one_of<MatMul, Convolution>(primitive)) return Hazard::Factors;
   const bool moves_or_sums = signature_of(primitive).linearity >= Linearity::Linear ||
                              is_one_of<Unary, Binary, Convert, Reduce, Cumulative, Scatter>(primitive);
   return moves_or_sums ? Hazard::None : Hazard::Slopes;

@@ -11,7 +11,7 @@ namespace lamina::detail {
 // What a cotangent is yet to be multiplied by on its way to the inputs, and so what could turn its zeros into NaN.
 enum class Hazard : std::uint8_t {
   None,     // It is only moved and summed.
-  Factors,  // The known factors of matrix products.
+  Factors,  // The known factors of matrix products and convolutions.
   Slopes,   // Anything.
 };
 

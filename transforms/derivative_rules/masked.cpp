@@ -4,6 +4,7 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/dispatch/repeats.hpp"
 #include "src/graph/identity.hpp"
 
 namespace lamina::detail {
@@ -50,6 +51,17 @@ Tensor product_with_basis(const Masked& x, const Tensor& known, bool x_is_left, 
   if (repeated_number(x.value) != 1)
     picked = picked * bind(Gather{0, 0}, reshape_to(x.value, {x.value.numel()}), x.position);
   return expand_to(picked, shape);
+}
+
+// It counts the terms with a live element of the operand, once for all positions of the axis that only the other has.
+Tensor has_live_terms(const Convolution& op, std::size_t operand, const Tensor& mask, const Shape& other) {
+  const ConvolutionPart known = op.operand(1 - operand);
+  const std::int64_t summed = axis_shared_with(op.operand(operand), known);
+  const Tensor live = convert(insert_axis(reduce(Combiner::Max, mask, {summed}), summed), float32);
+  const Axes unshared{axis_shared_with(known, op.operand(operand)), axis_shared_with(known, op.result)};
+  const Tensor ones = filled(with_shape(type_of(live), with_ones_at(other, unshared)), 1);
+  const Tensor count = operand == 0 ? bind(op, live, ones) : bind(op, ones, live);
+  return bind(Compare{Comparison::Lt}, filled_like(count, 0), count);
 }
 
 }  // namespace
@@ -153,6 +165,28 @@ Masked masked_product(const Masked& x, const Tensor& known, bool x_is_left) {
   if (x.is_uniform() || (picks_line && !x_is_left)) product.run = numel_of(shape);
   else if (x_is_left) product.run = shape.back();
   return product;
+}
+
+Tensor reached_by(const Convolution& op, std::size_t operand, const Tensor& mask, const Shape& other,
+                  const Shape& shape) {
+  if (!mask.defined()) return {};
+  const bool is_spotty = mask.numel() == 0 || !repeats_along(mask, 3) || !repeats_along(mask, 4);
+  Tensor live;
+  if (is_spotty) {
+    live = has_live_terms(op, operand, mask, other);
+  } else {
+    // Whole images or kernels are live, so one pixel stands for each.
+    const Tensor corners = slice_axis(slice_axis(mask, 3, {.size = 1}), 4, {.size = 1});
+    live = has_live_terms({op.result, {1, 1}, {1, 1}, {1, 1}}, operand, corners, with_ones_at(other, {3, 4}));
+  }
+  live = unless_all_true(live);
+  return live.defined() ? expand_to(live, shape) : live;
+}
+
+Tensor pixels_read(const Convolution& op, const ConvolutionShapes& shapes, Device device) {
+  if (shapes.has_no_terms() || shapes.reads_every_pixel(op)) return {};
+  const Tensor kernel = filled({with_ones_at(shapes.kernels, {0, 1, 2}), boolean, device}, true);
+  return expand_to(has_live_terms(op, 0, kernel, with_ones_at(shapes.outputs, {0, 1})), shapes.images);
 }
 
 }  // namespace lamina::detail

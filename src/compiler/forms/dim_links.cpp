@@ -49,17 +49,27 @@ class NodeLinker {
     for (std::int64_t dim = 0; dim < rank(out_); ++dim) link(out_, dim, in_[0], op.axes[dim], 1);
   }
   void operator()(const Broadcast&) { link(out_, rank(out_) - rank(in_[0]), in_[0], 0, rank(in_[0])); }
-  void operator()(const SliceAxis& op) { link_around(in_[0], op.axis, out_, op.span.drops_axis ? 0 : 1); }
+  void operator()(const SliceAxis& op) {
+    link_around(in_[0], op.axis, out_, op.span.drops_axis ? 0 : 1);
+    note_span(in_[0], op.axis, op.span.size);
+  }
   void operator()(const Concat& op) {
-    for (const Id part : in_) link_around(out_, op.axis, part, 1);
+    for (const Id part : in_) {
+      link_around(out_, op.axis, part, 1);
+      note_span(out_, op.axis, shape(part)[op.axis]);
+    }
   }
   void operator()(const Assemble& op) {
     for (std::size_t i = 0; i < in_.size(); ++i) {
       std::int64_t part_dim = 0;
       for (std::int64_t dim = 0; dim < rank(out_); ++dim) {
         const Span& span = op.regions[i][dim];
-        if (span.size != op.shape[dim]) mark_indexed(out_, dim);
-        else if (!span.drops_axis) link(out_, dim, in_[i], part_dim, 1);
+        if (span.size != op.shape[dim]) {
+          mark_indexed(out_, dim);
+          note_span(out_, dim, span.size);
+        } else if (!span.drops_axis) {
+          link(out_, dim, in_[i], part_dim, 1);
+        }
         part_dim += span.drops_axis ? 0 : 1;
       }
     }
@@ -99,6 +109,15 @@ class NodeLinker {
     all_.loops.push_back({{out_, 0, rank(out_)}, depth});
   }
 
+  void operator()(const Convolution& op) {
+    const auto [images, kernels, outputs] = op.by_part(in_[0], in_[1], out_);
+    link(outputs, 0, images, 0, 2);
+    link(outputs, 1, kernels, 0, 2);
+    link(images, 2, kernels, 2, 1);
+    all_.indexed.push_back({kernels, 3, 5});
+    all_.loops.push_back({{outputs, 0, 5}, {kernels, 2, 5}});
+  }
+
   template <Gufunc P>
   void operator()(const P& op) {
     const LoopAxes loops = loop_axes_of(op, rank(in_[0]));
@@ -109,6 +128,7 @@ class NodeLinker {
     for (const Id input : in_) link_loops(in_[0], input);
     for (Id i = 0; i < results_; ++i) link_loops(out_ + i, in_[0]);
     all_.indexed.push_back({in_[0], loops.leading, rank(in_[0]) - loops.trailing});
+    loop_over(in_[0]);
   }
   template <OneOf<SwapRows, TriangularSolve, Solve> P>
   void operator()(const P&) {
@@ -149,6 +169,9 @@ class NodeLinker {
   Id body_output(std::size_t body, std::size_t i) const { return bases_[body] + graphs_[body]->outputs[i]; }
 
   void mark_indexed(Id tensor, std::int64_t dim) { all_.indexed.push_back({tensor, dim, dim + 1}); }
+  void note_span(Id tensor, std::int64_t dim, std::int64_t size) {
+    if (2 * size > shape(tensor)[dim]) all_.shifted.push_back({tensor, dim, dim + 1});
+  }
   void loop_over(Id tensor) { all_.loops.push_back({{tensor, 0, rank(tensor)}}); }
   void link(Id a, std::int64_t i, Id b, std::int64_t j, std::int64_t count) {
     for (; count > 0; --count, ++i, ++j)

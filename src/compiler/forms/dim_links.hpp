@@ -34,6 +34,7 @@ struct DimLinks {
   std::vector<Entry> tensors;
   std::vector<std::pair<DimRange, DimRange>> links;  // Both sides run over the same positions.
   std::vector<DimRange> indexed;                     // An op mixes or picks their positions.
+  std::vector<DimRange> shifted;                     // Those of them where it takes most of the dim, as one span.
   std::vector<std::vector<DimRange>> loops;          // For each op that computes, the dims that it goes through.
 };
 

@@ -47,7 +47,7 @@ bool rounds(const Primitive& primitive) {
   using enum BinaryFn;
   if (const auto* op = std::get_if<Binary>(&primitive))
     return !is_among(op->fn, {Fmod, Max, Min, AtLeast, AtMost, Gate, CopySign, And, Or, Xor, ShiftRight, Threefry});
-  return is_one_of<Recurrence, Scatter, MatMul, Assemble>(primitive) || is_factorisation(primitive);
+  return is_one_of<Recurrence, Scatter, MatMul, Convolution, Assemble>(primitive) || is_factorisation(primitive);
 }
 
 // Makes a graph in which what rounds has a small random error in its operands and in its results.
@@ -105,7 +105,7 @@ class Disturbance {
     if (is_binary(primitive, {BinaryFn::Mul})) return {product(operands[0], operands[1])};
     if (is_one_of<MatMul>(primitive)) return {sum(product(unsqueeze(operands[0], -1), unsqueeze(operands[1], -3)), -2)};
     if (is_binary(primitive, {BinaryFn::Div})) return {where(operands[0] == 0, 0, operands[0] / operands[1])};
-    if (!is_one_of<TriangularSolve, Solve, Recurrence>(primitive)) return bind_all(primitive, operands);
+    if (!is_one_of<TriangularSolve, Solve, Recurrence, Convolution>(primitive)) return bind_all(primitive, operands);
     TensorList finite = operands;
     for (Tensor& x : finite)
       if (is_floating(x.dtype())) x = where(isfinite(x), x, 0);

@@ -1,3 +1,4 @@
+#include "src/cpu/shape.hpp"
 #include "transforms/sparse/dependence.hpp"
 
 namespace lamina::detail::sparse {
@@ -50,6 +51,29 @@ Tensor Dependence::rule(const MatMul& op, const Facts& a, const Facts& b) {
       for (const Factor& column : right) *next++ = dot_product(sets, row, column);
   }
   return result;
+}
+
+// As a matrix product with the patches.
+Tensor Dependence::rule(const Convolution& op, const Facts& a, const Facts& b) {
+  const ConvolutionShapes shapes(op, type_of(a.sets), type_of(b.sets));
+  const Shape shape = result_type(op, type_of(a.sets), type_of(b.sets)).shape;
+  if (shapes.has_no_terms()) return same_set(shape, always_zero);
+  const auto patches_of = [&](const Tensor& images) {  // [n, g, taps, pixels]
+    const Tensor view = Dense::view(images, shapes.patches(), patch_strides(op, dense(images).strides));
+    return merge_axes(merge_axes(view, 5, 6), 2, 4);
+  };
+  const auto matrices_of = [&](const Tensor& kernels) {
+    return expand_to(merge_axes(kernels, 2, 4),
+                     {shapes.images[0], shapes.kernels[0], shapes.kernels[1], numel_of(sublist(shapes.kernels, 2))});
+  };
+  const auto product = [&](const Tensor& left, const Tensor& right) { return rule(MatMul{}, {left}, {right}); };
+  if (op.result == ConvolutionPart::Outputs) return reshape_to(product(matrices_of(b.sets), patches_of(a.sets)), shape);
+  const Tensor outputs = merge_axes(b.sets, 3, 4);
+  if (op.result == ConvolutionPart::Kernels)
+    return reshape_to(sums_along(product(outputs, matrix_transpose(patches_of(a.sets))), {0}), shape);
+  Tensor images = host::row_major_copy(same_set(shape, always_zero));
+  add_at(images, patches_of(flat_positions(shape)), product(matrix_transpose(matrices_of(a.sets)), outputs));
+  return images;
 }
 
 }  // namespace lamina::detail::sparse
