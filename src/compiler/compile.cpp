@@ -5,8 +5,54 @@
 #include "src/compiler/passes/passes.hpp"
 #include "src/core/traps.hpp"
 #include "src/graph/gathers.hpp"
+#include "src/graph/text.hpp"
 
 namespace lamina::detail::compiler {
+namespace {
+
+// The compile budget, in scalar instructions: about a second of LLVM's time, and a few more for each op.
+constexpr double fixed_budget = 30e3;
+constexpr double budget_per_op = 8;
+// In a loop an instruction is printed on vectors, and again for the remainder. An access may take one for each lane.
+constexpr double looped_weight = 1.5;
+constexpr double looped_access_weight = 6;
+// Loops make slower code, so they must save this much of the time to compile.
+constexpr double min_saving = 1.0 / 3;
+// A body that is near the budget runs no faster than a much shorter one, so a retry aims well below it.
+constexpr double retry_share = 1.0 / 4;
+constexpr int max_retries = 2;
+
+double compile_cost(const Flow& flow) {
+  double cost = 0;
+  for (const Item& item : flow.items) {
+    const double weight_in_loop = item.instruction.has_address() ? looped_access_weight : looped_weight;
+    cost += item.axes.empty() ? 1 : weight_in_loop;
+  }
+  return cost;
+}
+
+// Only lowering shows what folds. If too much is left, unrolling has not paid for itself, and is tried with less.
+Flow lower_within_budget(const Graph& graph, const Target& target, const PassInstrumentation& checked) {
+  const auto lower_with = [&](double share) {
+    return checked("eliminate_dead_code",
+                   eliminate_dead_code(checked("lower", lower(graph, choose_forms(graph, share), target))));
+  };
+  const double budget = fixed_budget + budget_per_op * static_cast<double>(count_nodes(graph));
+  Flow best = lower_with(1);
+  double share = 1;
+  double cost = compile_cost(best);
+  for (int retry = 0; retry < max_retries && cost > budget; ++retry) {
+    share *= retry_share * budget / cost;
+    Flow flow = lower_with(share);
+    const double less = compile_cost(flow);
+    if (less > (1 - min_saving) * cost) continue;
+    best = std::move(flow);
+    cost = less;
+  }
+  return best;
+}
+
+}  // namespace
 
 Program compile_graph(const Graph& recorded, const Target& target) {
   const HeldTraps held;  // Constants fold even where eager mode would not go.
@@ -14,8 +60,7 @@ Program compile_graph(const Graph& recorded, const Target& target) {
   const std::optional<Graph> narrowed = with_gathers_first(recorded);
   const Graph& graph = narrowed ? *narrowed : recorded;
 
-  Flow flow = checked("lower", lower(graph, choose_forms(graph), target));
-  flow = checked("eliminate_dead_code", eliminate_dead_code(std::move(flow)));
+  Flow flow = lower_within_budget(graph, target, checked);
   flow = checked("contract_multiply_adds", contract_multiply_adds(std::move(flow)));
   flow = checked("promote_carries", promote_carries(std::move(flow), target));
 

@@ -1,4 +1,5 @@
 // Each pass of the compiler alone, on small inputs.
+#include "src/compiler/compile.hpp"
 #include "src/compiler/ir/builder.hpp"
 #include "src/compiler/ir/listing.hpp"
 #include "src/core/dense.hpp"
@@ -47,6 +48,25 @@ TEST_CASE("choose_forms loops over long dims and unrolls short ones") {
 TEST_CASE("choose_forms splits a dim so that a reshape only regroups factors") {
   const auto points = [](const Tensor& x) { return sum(reshape(x, {2000, 3}), 1); };
   CHECK(form_of_input(points, {6000}) == Form{{{2000, 0}, {3, unrolled}}});
+}
+
+TEST_CASE("the size of a program does not follow its shapes") {
+  const auto instructions = [](const UnaryFunction& f, const Shape& shape) {
+    std::size_t count = 0;
+    Program program = compile_graph(*recorded(f, shape), avx2);
+    for_each_nest(program.steps, [&](const Nest& nest, const Tiles*) { count += nest.code.size(); });
+    return count;
+  };
+  const auto roughness = [](const Tensor& u) {
+    Tensor laplacian = -6 * u;
+    for (int dim = 0; dim < 3; ++dim) laplacian += roll(u, 1, dim) + roll(u, -1, dim);
+    return sum(square(laplacian));
+  };
+  CHECK(instructions(grad(roughness), {32, 32, 32}) < 200);
+  CHECK(instructions([](const Tensor& x) { return argsort(cat({x, -x}, 2), 1); }, {15, 16, 7}) < 3000);
+  CHECK(instructions([](const Tensor& x) { return nn::avg_pool2d(tanh(x), 2); }, {64, 6, 28, 28}) < 100);
+  // Each of these dims is short and indexed, so only the budget keeps it from being unrolled.
+  CHECK(instructions(grad(roughness), {16, 16, 16}) < 4000);
 }
 
 TEST_CASE("choose_forms gives no tensor the same axis twice") {

@@ -6,7 +6,8 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "src/core/dense.hpp"
+#include "src/compiler/ir/elements.hpp"
+#include "src/core/bits.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -17,9 +18,11 @@ constexpr std::int64_t max_unrolled = 16;
 constexpr std::int64_t max_unrolled_if_indexed = 64;
 // A shorter loop does not fill an AVX2 vector of float64.
 constexpr std::int64_t min_lanes = 4;
+// Copies of an op in which nothing folds save only loads and loop control, which this many do as well as more.
+constexpr double max_plain_fibres = 64;
 // The classes of one tensor multiply, so their product has a limit too.
 constexpr double max_fibres = 1024;
-// The instructions of the whole program, which LLVM's time follows: an allowance, and a few for each op.
+// The instructions of the whole program before any fold: an allowance, and a few for each op.
 constexpr double unrolling_allowance = 24e3;
 constexpr double instructions_per_op = 3;
 // An op that indexes a class, by picking or mixing its positions, breaks a loop over it. So in the class's elementwise
@@ -32,6 +35,19 @@ constexpr double min_share_for_lanes = 0.5;
 constexpr double fixed_layout_weight = 64;
 
 using Ids = std::vector<Id>;
+
+// Whether knowing single elements could simplify arithmetic, as zeros and ones do, or a mask or an index.
+bool has_foldable_elements(const Tensor& constant) {
+  if (!is_floating(constant.dtype()) || constant.device() != cpu || constant.numel() == 0) return true;
+  Shape stored = constant.shape();
+  for (std::size_t dim = 0; dim < stored.size(); ++dim)
+    if (dense(constant).strides[dim] == 0) stored[dim] = 1;
+  const Tensor distinct = Dense::view(constant, stored, dense(constant).strides);
+  return !all_elements(dense(distinct), [dtype = constant.dtype()](const std::byte* element) {
+    const double value = value_of(bits_at(element, dtype), dtype).to_double();
+    return value != 0 && std::abs(value) != 1;
+  });
+}
 
 class DisjointSets {
  public:
@@ -51,7 +67,7 @@ struct DimClass {
   std::int64_t extent;
   Id outer = no_id, inner = no_id;  // Once it is split.
   Ids tensors{}, loops{};           // Those that have it; the latter are positions in DimLinks::loops.
-  std::size_t indexings = 0;
+  std::size_t indexings = 0, shifts = 0;
   bool meets_constant = false;  // One that varies along it, whose zeros and ones unrolling could fold.
   bool is_repeated = false;     // Some tensor has it twice.
   bool is_looped = false;
@@ -67,12 +83,12 @@ class FormChooser {
   }
 
   // Writes the form of each tensor.
-  void choose() {
+  void choose(double share) {
     for (const auto& [a, b] : dims_.links)
       if (takes_part(a.tensor) && takes_part(b.tensor)) unify(a, b);
     gather_facts();
     choose_loops();
-    limit_unrolling();
+    limit_unrolling(share);
     name_axes();
   }
 
@@ -128,6 +144,12 @@ class FormChooser {
     }
   }
 
+  bool can_fold(Id constant) {
+    const auto [entry, is_new] = can_fold_.try_emplace(constant);
+    if (is_new) entry->second = has_foldable_elements(*dims_.tensors[constant].constant);
+    return entry->second;
+  }
+
   void gather_facts() {
     for (Id tensor = 0; tensor < dims_.tensors.size(); ++tensor) {
       for (const Id id : tensor_classes_.emplace_back(classes_of(whole(tensor)))) {
@@ -138,11 +160,16 @@ class FormChooser {
     }
     for (const DimRange& range : dims_.indexed)
       for (const Id id : classes_of(range)) ++classes_[id].indexings;
+    for (const DimRange& range : dims_.shifted)
+      for (const Id id : classes_of(range)) ++classes_[id].shifts;
     for (const auto& [a, b] : dims_.links) {
-      for (const auto& [here, there] : {std::pair(a, b), std::pair(b, a)})
-        if (const Tensor* constant = dims_.tensors[there.tensor].constant;
-            constant != nullptr && dense(*constant).strides[there.first] != 0)
-          for (const Id id : classes_of(here)) classes_[id].meets_constant = true;
+      for (const auto& [here, there] : {std::pair(a, b), std::pair(b, a)}) {
+        const Tensor* constant = dims_.tensors[there.tensor].constant;
+        if (constant == nullptr || dense(*constant).strides[there.first] == 0) continue;
+        for (const Id id : classes_of(here))
+          if (classes_[id].extent <= max_unrolled_if_indexed && !classes_[id].meets_constant)
+            classes_[id].meets_constant = can_fold(there.tensor);
+      }
     }
     for (const std::vector<DimRange>& ranges : dims_.loops) {
       Ids& all = loop_classes_.emplace_back();
@@ -166,8 +193,10 @@ class FormChooser {
     return static_cast<double>(each.tensors.size()) /
            static_cast<double>(each.tensors.size() + tensors_per_indexing * each.indexings);
   }
+  // A shift leaves a loop nearly as long, and often comes with an index for the rest of the dim. Neither counts.
   static bool is_mostly_indexed(const DimClass& each) {
-    return elementwise_share(each) < max_share_if_indexed && std::cmp_greater_equal(2 * each.indexings, each.extent);
+    return elementwise_share(each) < max_share_if_indexed &&
+           std::cmp_greater_equal(2 * each.indexings, each.extent + 4 * each.shifts);
   }
   double fibres(const Ids& list) const {
     double count = 1;
@@ -175,8 +204,8 @@ class FormChooser {
     return count;
   }
 
-  // A short class is looped if nothing would fold, or if it runs through ops that have no other loop to fill SIMD
-  // lanes, as the directions of one small Jacobian do.
+  // A short class that is seldom indexed is looped if nothing would fold in its many copies, or if it runs through ops
+  // that have no other loop to fill SIMD lanes, as the directions of one small Jacobian do.
   void choose_loops() {
     for (DimClass& each : classes_)
       each.is_looped = each.extent > (is_mostly_indexed(each) ? max_unrolled_if_indexed : max_unrolled);
@@ -188,12 +217,14 @@ class FormChooser {
       DimClass& each = classes_[id];
       if (each.is_looped || each.extent < min_lanes || each.loops.empty() || each.is_repeated) continue;
       const bool lacks_lanes = 2 * std::ranges::count_if(each.tensors, has_loop) < std::ssize(each.tensors);
+      const auto is_wide = [&](Id loop) { return fibres(loop_classes_[loop]) > max_plain_fibres; };
+      const bool is_wasted = !each.meets_constant && std::ranges::any_of(each.loops, is_wide);
       each.is_looped = (each.indexings == 0 && !each.meets_constant) ||
-                       (lacks_lanes && elementwise_share(each) > min_share_for_lanes);
+                       ((lacks_lanes || is_wasted) && elementwise_share(each) > min_share_for_lanes);
     }
   }
 
-  void limit_unrolling() {
+  void limit_unrolling(double share) {
     const auto merit = [&](Id id) {
       const DimClass& each = classes_[id];
       return each.is_looped ? 0 : static_cast<double>(each.extent) * elementwise_share(each);
@@ -206,8 +237,10 @@ class FormChooser {
       for (const Id loop : each.loops) count += fibres(loop_classes_[loop]);
       return count;
     };
-    double excess = -unrolling_allowance;
-    for (const Ids& list : loop_classes_) excess += fibres(list) - instructions_per_op;
+    double total = 0;
+    for (const Ids& list : loop_classes_) total += fibres(list);
+    const double allowed = unrolling_allowance + instructions_per_op * static_cast<double>(loop_classes_.size());
+    double excess = total - share * std::min(total, allowed);
     const auto saving = [&](const DimClass& each) {
       return instructions(each) * elementwise_share(each) * std::log(static_cast<double>(each.extent + 1));
     };
@@ -287,14 +320,15 @@ class FormChooser {
   std::vector<DimClass> classes_;
   Ids first_dim_;  // By tensor: the class that its first dim began as.
   std::vector<Ids> tensor_classes_, loop_classes_;
+  std::unordered_map<Id, bool> can_fold_;
 };
 
 }  // namespace
 
-ChosenForms choose_forms(const Graph& graph) {
+ChosenForms choose_forms(const Graph& graph, double share) {
   ChosenForms chosen;
   const DimLinks dims(graph, chosen.forms);
-  FormChooser(dims, chosen).choose();
+  FormChooser(dims, chosen).choose(share);
   return chosen;
 }
 

@@ -13,7 +13,8 @@ struct ChosenForms {
   std::vector<double> log_strides;
 };
 
-// Chooses forms that agree across ops, so that these can share loops. Any choice gives the same results.
-ChosenForms choose_forms(const Graph& graph);
+// Chooses forms that agree across ops, so that these can share loops. Any choice gives the same results. With a
+// share below 1, it loops over more, until its estimate of the instructions is down to that share.
+ChosenForms choose_forms(const Graph& graph, double share = 1);
 
 }  // namespace lamina::detail::compiler

@@ -29,6 +29,14 @@ bool LaneMemory::is_gathered(Id position) const {
   return moves(nest_.code[position].operands[0]) || moves(nest_.code[position].operands[1]);
 }
 
+// Whether a pair of fields, which then fills its records, is one wide vector. That serves at any width, and beats
+// moving each record if it is less than a segment.
+bool LaneMemory::is_deinterleaved(Id position) const {
+  return !is_gathered(position) && stride(position) == 2 &&
+         (!std::has_single_bit(static_cast<std::uint64_t>(width_)) ||
+          2 * element_bytes(nest_.code[position].dtype) < segment_bytes);
+}
+
 // All of an address but its constant.
 std::vector<std::int64_t> LaneMemory::record_of(Id position) const {
   const auto& [storage, slot, dtype, offset, scales] = locations_[position];
@@ -54,7 +62,7 @@ void LaneMemory::find_groups() {
     const Instruction& instruction = nest_.code[i];
     if (!instruction.has_address()) continue;
     if (instruction.opcode == Opcode::Accumulate || instruction.dtype == boolean || !varies(i) || is_adjacent(i) ||
-        !std::has_single_bit(static_cast<std::uint64_t>(width_)))
+        (!std::has_single_bit(static_cast<std::uint64_t>(width_)) && !is_deinterleaved(i)))
       add_group({i});
     else records[{instruction.opcode, record_of(i)}].emplace(locations_[i].offset.constant, i);
   }
@@ -68,7 +76,8 @@ void LaneMemory::find_groups() {
       continue;
     }
     for (auto field = fields.begin(); field != fields.end();) {
-      const auto most = std::min<std::size_t>(segment_bytes / size_of(nest_.code[field->second].dtype), width_);
+      auto most = std::min<std::size_t>(segment_bytes / size_of(nest_.code[field->second].dtype), width_);
+      if (is_deinterleaved(field->second)) most = 2;
       std::vector<Id> run;
       for (auto next = field;
            next != fields.end() && run.size() < most && next->first == field->first + std::ssize(run); ++next)
@@ -130,6 +139,11 @@ Values LaneMemory::load(Id position, const Dynamic& dynamic) {
                             e_.load(pointer(position, dynamic, stride(position) > 0 ? 0 : width_ - 1), dtype, width_))};
 
   const std::int64_t fields = std::ssize(fields_with(position));
+  if (fields == 2 && is_deinterleaved(position)) {
+    Value pairs = e_.load(pointer(position, dynamic, 0), dtype, 2 * width_);
+    return {e_.shuffle(pairs, pairs, width_, [](std::int64_t i) { return 2 * i; }),
+            e_.shuffle(pairs, pairs, width_, [](std::int64_t i) { return 2 * i + 1; })};
+  }
   Values vectors;
   for (std::int64_t first = 0; first < fields; ++first) {
     Values records;
@@ -206,6 +220,11 @@ void LaneMemory::store(Id position, const Dynamic& dynamic, Values values) {
   }
   if (stride(position) == std::ssize(values) && can_bypass_cache(position))
     return store_whole_records(position, values);
+  if (values.size() == 2 && is_deinterleaved(position)) {
+    e_.store(pointer(position, dynamic, 0), dtype,
+             e_.shuffle(values[0], values[1], 2 * width_, [&](std::int64_t i) { return i % 2 * width_ + i / 2; }));
+    return;
+  }
   transpose(values);
   const std::int64_t fields = std::ssize(values);
   for (std::int64_t lane = 0; lane < Emitter::width_of(values[0]); ++lane) {

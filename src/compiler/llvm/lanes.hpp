@@ -43,6 +43,7 @@ class LaneMemory {
   Value in_memory_order(Id position, Value vector) const;
   void transpose(Values& vectors) const;
   void bypass_cache(Value store) const;
+  bool is_deinterleaved(Id position) const;
   void find_groups();
   void add_compensated(Id position, Value term);
   void store_whole_records(Id position, const Values& fields);

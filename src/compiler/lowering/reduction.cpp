@@ -12,6 +12,8 @@ namespace {
 constexpr std::int64_t min_library_scan = 16384;
 // Up to this length a rank sort, which compares every pair but needs no branch, beats a call.
 constexpr std::int64_t max_counted_sort = 16;
+// Its code is copied for each unrolled line only while all the copies together compare at most this many pairs.
+constexpr std::int64_t max_unrolled_pairs = 256;
 
 // a < b, with NaN as the largest value.
 Id sorts_before(Builder& b, Id first, Id second) {
@@ -190,7 +192,14 @@ ArrayList Lowering::lower(const Recurrence& op, const Operation& at) {
 ArrayList Lowering::lower(const ArgSort& op, const Operation& at) {
   const std::int64_t length = at.input_shape(0)[op.axis];
   if (length > max_counted_sort) return call(at);
-  return {generate(at.form(), int64, [&](const Positions& positions) {
+  Form form = at.form();
+  std::int64_t pairs = length * (length - 1) / 2;
+  for (const std::int64_t dim : other_axes({op.axis}, std::ssize(form))) {
+    const std::int64_t copies = extent_of(form[dim]) / flow.size_of(axes_of({form[dim]}));
+    if (copies > 1 && pairs * copies > max_unrolled_pairs) form[dim] = arrays.collapsed(form[dim]);
+    else pairs *= copies;
+  }
+  return {generate(form, int64, [&](const Positions& positions) {
     const auto element = [&](std::int64_t i) {
       return arrays.read(at.inputs[0], spliced(positions, op.axis, op.axis + 1, {fixed(i)}));
     };

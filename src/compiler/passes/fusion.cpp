@@ -15,7 +15,7 @@ constexpr double broadcast_cost = 0.5;  // Of an operand with fewer axes, which 
 constexpr double max_rematerialised_cost =
     5;  // What a store and a load would take. Anything cheaper is rematerialised.
 // Sinking may grow a group past its limit, as it saves stores, but not without bound.
-constexpr std::size_t max_items_after_sinking = 2 * max_group_items;
+constexpr std::size_t max_growth_by_sinking = 2;
 
 class Fuser {
  public:
@@ -66,7 +66,8 @@ class Fuser {
     for (const Id id : std::views::reverse(members)) {
       if (!flow_.items[id].is_value()) continue;
       const Id user = std::ranges::min(dependences_.users[id], {}, [&](Id each) { return group_of_[each]; });
-      if (!could_join(id, user) || sizes[group_of_[user]] >= max_items_after_sinking ||
+      if (!could_join(id, user) ||
+          sizes[group_of_[user]] >= max_growth_by_sinking * groups[group_of_[user]].max_items ||
           groups[group_of_[user]].holds_calls != groups[group_of_[id]].holds_calls)
         continue;
       --sizes[group_of_[id]];

@@ -12,9 +12,33 @@ namespace {
 // Less work than this stays in cache, and is not worth a thread.
 constexpr double min_tiled_work = 30000;
 
+// More scalars than this go in short pieces, which compile faster. What passes between them would have been spilled.
+constexpr std::size_t max_uncut_scalars = 2 * max_group_items;
+constexpr std::size_t max_scalar_piece_items = 400;
+
 // Loop fission. Out-of-order execution cannot overlap the trips of a longer body than this, and would wait out each
 // maths function in it, so such calls get short loops of their own.
 constexpr std::size_t min_fissioned_items = 150;
+
+// Numbers the items depth first from each write, check and compound. Work that shares values then lies together,
+// whereas in a gradient's own order every value of the forward pass lives until the backward one.
+std::unordered_map<Id, Id> depth_first_ranks(const Flow& flow, const std::vector<Id>& members) {
+  std::unordered_map<Id, Id> ranks;
+  for (const Id root : members) {
+    if (flow.items[root].is_value()) continue;
+    for (std::vector<Id> path{root}; !path.empty();) {
+      const auto& operands = flow.items[path.back()].instruction.operands;
+      const auto* next = std::ranges::find_if(operands, [&](Id id) { return id != no_id && !ranks.contains(id); });
+      if (next != operands.end()) {
+        path.push_back(*next);
+      } else {
+        ranks.emplace(path.back(), static_cast<Id>(ranks.size()));
+        path.pop_back();
+      }
+    }
+  }
+  return ranks;
+}
 
 // List scheduling: smallest iteration space first, so that more large instructions are ready together and fuse.
 class ListScheduler {
@@ -25,6 +49,7 @@ class ListScheduler {
         may_tile_(!target.is_gpu()),
         scores_(tiling_scores(flow, dependences, scope)) {
     for (const Id id : dependences.members[scope]) ++sizes_[flow.items[id].axes];
+    if (cuts_scalars()) ranks_ = depth_first_ranks(flow, dependences.members[scope]);
     for (const Id id : dependences.members[scope])
       if (dependences.predecessors[id] == 0) make_ready(id);
   }
@@ -72,7 +97,10 @@ class ListScheduler {
       return std::ranges::lexicographical_compare(axes, other.axes);
     }
   };
-  using Ready = std::map<ReadyKey, std::priority_queue<Id, std::vector<Id>, std::greater<>>>;
+  using RankedItem = std::pair<Id, Id>;
+  using Ready = std::map<ReadyKey, std::priority_queue<RankedItem, std::vector<RankedItem>, std::greater<>>>;
+
+  bool cuts_scalars() { return sizes_[{}] > max_uncut_scalars; }
 
   void make_ready(Id id) {
     const Item& item = flow_.items[id];
@@ -81,7 +109,7 @@ class ListScheduler {
       if (const double score = scores_.at(axis); may_tile_ && score > std::max(key.score, min_tiled_work))
         key.score = score, key.best_axis = axis;
     key.is_call = key.best_axis && is_library_function(item.instruction) && sizes_[item.axes] >= min_fissioned_items;
-    ready_[key].push(id);
+    ready_[key].emplace(item.axes.empty() && ranks_.contains(id) ? ranks_[id] : id, id);
   }
   void release(Id id) {
     if (--dependences_.predecessors[id] == 0) make_ready(id);
@@ -92,8 +120,9 @@ class ListScheduler {
     group.holds_calls = key->first.is_call;
     if (tiled_) group.tile_loop = tile_loops_, group.tiled = *tiled_;
     auto& queue = key->second;
-    while (!queue.empty() && group.items.size() < (key->first.is_nest ? max_group_items : 1)) {
-      const Id id = group.items.emplace_back(queue.top());
+    if (key->first.axes.empty() && cuts_scalars()) group.max_items = max_scalar_piece_items;
+    while (!queue.empty() && group.items.size() < (key->first.is_nest ? group.max_items : 1)) {
+      const Id id = group.items.emplace_back(queue.top().second);
       queue.pop();
       for (const Id user : dependences_.users[id]) release(user);
     }
@@ -126,6 +155,7 @@ class ListScheduler {
   std::unordered_map<Axis, double> scores_;
   std::unordered_map<Id, std::size_t> writes_done_;
   std::map<std::vector<Axis>, std::size_t> sizes_;  // How many items have each set of axes.
+  std::unordered_map<Id, Id> ranks_;                // Of scalars that are cut up. Other items go in their own order.
   Ready ready_;
   std::optional<Axis> tiled_;
   Id tile_loops_ = 0;

@@ -17,6 +17,7 @@ struct Group {
   Id tile_loop = no_id;
   Axis tiled = 0;
   bool holds_calls = false;  // Of maths functions, and nothing else.
+  std::size_t max_items = max_group_items;
 };
 
 // The items of a scope in an order that can run, in as few groups as a greedy choice gives.

@@ -20,6 +20,7 @@ constexpr double improving_share = 0.98;
 constexpr double lane_sum_cost = 8;          // Of a horizontal sum: a shuffle and an addition for each halving.
 constexpr double compensation_cost = 8;      // Of Kahan's extra additions, load and store.
 constexpr double scattered_lane_cost = 1.5;  // For each lane of a strided access: a scalar move, and often a shuffle.
+constexpr double paired_cost = 3;            // Of every other narrow element: its share of two vectors, and shuffles.
 // A new cache line costs in proportion to the footprint of its access, up to that of a line from the second level of
 // cache, and much more once the footprint outgrows that level.
 constexpr double cached_line_cost = 2;
@@ -125,6 +126,7 @@ class LoopChooser {
     const std::int64_t bytes = element_bytes(location.dtype);
     const bool is_scattered = lanes && stride(*lanes) > 1;
     double instructions = is_scattered ? scattered_lane_cost * static_cast<double>(lanes_along(*lanes)) : 1;
+    if (is_scattered && stride(*lanes) == 2 && bytes <= 4) instructions = std::min(instructions, paired_cost);
     if (!moving) return instructions;
 
     auto touched = static_cast<double>(bytes);
