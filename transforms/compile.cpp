@@ -19,6 +19,7 @@ namespace {
 
 GraphPtr record_closed(const char* transform, ListFunctionRef f, const TensorList& examples) {
   require_usable(transform, examples);
+  const auto lazily = allow_lazy_constants();
   const Closure closure =
       record(transform, types_of(examples), [&](const TensorList& x) { return call_user(transform, f, x); });
   if (!closure.captures.empty())
@@ -119,9 +120,10 @@ CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList
 Profile flat_profile(ListFunctionRef f, const TensorList& arguments) {
   const ErrorContext context("profile");
   const GraphPtr graph = record_closed("profile", f, arguments);
-  if (!std::ranges::all_of(arguments, is_concrete))
+  const auto values = list_of<TensorList>(arguments, computed);
+  if (!std::ranges::all_of(values, is_concrete))
     fail<TransformError>("the arguments must be concrete tensors; profile the transformed function instead");
-  const Inputs inputs(arguments);
+  const Inputs inputs(values);
   const auto executable = make_executable(graph, Executable::Purpose::Profile);
   const ErrorContext users(nullptr);
   return Profile(executable->report(&inputs));

@@ -12,6 +12,7 @@
 #include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/graph/text.hpp"
+#include "src/runtime/compiled_graph.hpp"
 #include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/call.hpp"
@@ -64,6 +65,7 @@ Closure record_call(Entry& entry, const JitCall& call, const std::vector<Variabl
     entry.result = std::move(traced.structure);
     return std::move(traced.leaves);
   };
+  const auto lazily = allow_lazy_constants();
   Closure closure = entry.captures.record(entry.types, trace, to_hide);
   closure.graph = with_absorbing_zeros(*closure.graph);
   entry.errors_thrown = closure.dependencies.on_rule_error ? std::optional(rule_errors_thrown.load()) : none;
@@ -186,6 +188,7 @@ bool are_same_number(const Tensor& a, const Tensor& b) {
 std::shared_ptr<const Graph> record_function(const char* transform, ListFunctionRef f, const TensorList& leaves) {
   require_usable(transform, leaves);
   const ErrorContext context(transform);
+  const auto lazily = allow_lazy_constants();
   return record(transform, types_of(leaves), [&](const TensorList& x) { return call_user(transform, f, x); }).graph;
 }
 

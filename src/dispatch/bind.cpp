@@ -9,6 +9,7 @@
 #include "src/dispatch/control.hpp"
 #include "src/dispatch/devices.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/dispatch/lazy_constants.hpp"
 #include "src/dispatch/runner.hpp"
 
 namespace lamina::detail {
@@ -88,9 +89,10 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
   if (const auto* call = std::get_if<ClosedCall>(&primitive); call != nullptr && !call->is_checkpoint())
     return bind_compiled(primitive, layer, inputs);
   if (tracing.capturing_layer != nullptr) {
-    const bool captured =
-        layer != nullptr ? layer->id() < tracing.capturing_layer->id() : signature_of(primitive).effect != Effect::None;
-    if (captured) layer = tracing.capturing_layer;
+    const bool is_constant = layer == nullptr || layer->id() == Layer::permanent_id;
+    if (is_constant ? signature_of(primitive).effect != Effect::None : layer->id() < tracing.capturing_layer->id())
+      layer = tracing.capturing_layer;
+    else if (layer == nullptr && is_on_cpu && starts_lazy_constant(primitive, inputs)) layer = &lazy_constant_layer();
   }
   if (layer == nullptr) return is_on_cpu ? run_on_cpu(primitive, inputs) : run_on_gpu(primitive, inputs);
   require_stack_room();

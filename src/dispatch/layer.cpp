@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "src/core/fail.hpp"
+#include "src/dispatch/lazy_constants.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -36,7 +37,8 @@ void Layer::require_not_captured(const Tensor& result) const {
         tracer->transform);
 }
 
-void fail_escaped(const Tracer& tracer) {
+Layer& layer_off_the_stack(const Tracer& tracer) {
+  if (tracer.layer_id == Layer::permanent_id) return lazy_constant_layer();
   fail<TransformError>(
       "got a tensor that escaped from {0}: it was made inside a call of {0} that has ended or runs on another thread; "
       "return it from the function instead, with with_aux if it is not to be differentiated",

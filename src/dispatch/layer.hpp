@@ -54,6 +54,9 @@ class Layer {
   Layer(const Layer&) = delete;
   Layer& operator=(const Layer&) = delete;
 
+  // Of the one layer that is outside all others, and on no stack.
+  static constexpr std::uint64_t permanent_id = 0;
+
   // Applies a primitive. Inputs that are not this layer's tracers are constants to it.
   virtual TensorList process(const Primitive& primitive, const Inputs& inputs) = 0;
   // A graph to run in the place of a compiled call, if this layer must see its primitives.
@@ -88,6 +91,8 @@ class Layer {
  protected:
   // `transform` is the name of the function that the user called, a string literal.
   explicit Layer(const char* transform);
+  struct Permanent {};
+  Layer(Permanent, const char* transform) : id_(permanent_id), transform_(transform), outer_(nullptr) {}
   ~Layer();
 
  private:
@@ -105,13 +110,14 @@ inline const Tracer* as_tracer(const TensorImpl& impl) {
 }
 inline const Tracer* as_tracer(const Tensor& tensor) { return as_tracer(TensorAccess::impl(tensor)); }
 
-[[noreturn]] void fail_escaped(const Tracer& tracer);
+// The permanent layer, if the tracer is one of its own. Otherwise that has escaped.
+Layer& layer_off_the_stack(const Tracer& tracer);
 
 // The layer of a tracer. It is a TransformError if that has ended, or runs on another thread.
 inline Layer& layer_of(const Tracer& tracer) {
   for (Layer* layer = tracing.innermost_layer; layer != nullptr; layer = layer->outer())
     if (layer->id() == tracer.layer_id) return *layer;
-  fail_escaped(tracer);
+  return layer_off_the_stack(tracer);
 }
 
 // Throws unless the tensor is defined and has not escaped its layer.

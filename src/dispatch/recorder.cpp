@@ -69,20 +69,24 @@ Tensor Recorder::argument(const TensorType& type) { return tracer_for(graph_->ad
 
 Var Recorder::variable_for(const Tensor& tensor) {
   if (const auto* tracer = own<GraphTracer>(tensor)) return tracer->var;
-  const auto next = static_cast<Var>(graph_->variables.size());
   if (kind_ == RecordingKind::Program) {
-    const auto [entry, is_new] = known_.emplace(&TensorAccess::impl(tensor), next);
-    if (!is_new) return entry->second;
-    if (is_concrete(tensor)) return graph_->add_variable(type_of(tensor), tensor);
+    if (is_lazy(tensor)) lazy_constants_.push_back(tensor);
+    if (is_concrete(tensor) || is_lazy(tensor)) return add_constant(*graph_, tensor, known_);
   }
+  const auto next = static_cast<Var>(graph_->variables.size());
+  if (kind_ == RecordingKind::Program)
+    if (const auto [entry, is_new] = known_.emplace(&TensorAccess::impl(tensor), next); !is_new) return entry->second;
   captures_.push_back(tensor);
   graph_->variables.emplace_back(type_of(tensor));
   return capture_vars_.emplace_back(next);
 }
 
 TensorList Recorder::append(const Primitive& primitive, const Inputs& inputs) {
-  const Node& node =
-      graph_->add_node(primitive, list_of<Node::Operands>(inputs, [&](const Tensor& x) { return variable_for(x); }));
+  const auto operand_for = [&](const Tensor& input) {
+    const bool needs_value = kind_ == RecordingKind::Program && is_lazy(input) && !fuses_lazy_constants(primitive);
+    return needs_value ? variable_for(computed(input)) : variable_for(input);
+  };
+  const Node& node = graph_->add_node(primitive, list_of<Node::Operands>(inputs, operand_for));
   TensorList results;
   for (Var i = 0; i < node.output_count; ++i) results.push_back(tracer_for(node.first_output + i));
   return results;
@@ -107,7 +111,7 @@ std::optional<bool> Recorder::repeats(const Tensor& tensor, std::int64_t axis) c
 Closure Recorder::finish(const Inputs& outputs, std::optional<int> order) {
   for (const Tensor& output : outputs) {
     require_usable(output);
-    graph_->outputs.push_back(variable_for(output));
+    graph_->outputs.push_back(variable_for(kind_ == RecordingKind::Program ? computed(output) : output));
   }
   graph_->inputs.append(capture_vars_);
   graph_->order = order;

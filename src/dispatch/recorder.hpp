@@ -1,11 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <unordered_map>
 
 #include "lamina/detail/list_function.hpp"
 #include "src/dispatch/closure.hpp"
-#include "src/dispatch/layer.hpp"
+#include "src/dispatch/lazy_constants.hpp"
 
 namespace lamina::detail {
 
@@ -35,11 +34,12 @@ class Recorder : public Layer {
   std::shared_ptr<Graph> graph_;
   TensorList captures_;
   Vars capture_vars_;
-  std::unordered_map<const TensorImpl*, Var> known_;
+  KnownVariables known_;
+  TensorList lazy_constants_;  // The graph does not keep these alive.
 };
 
 // Records f on arguments of the given types. Its effects, and all that it does with tracers of outer layers, go into
-// the graph; what it does with concrete tensors alone happens at once. If it asks for the number of pending
+// the graph; what it does with concrete tensors alone happens at once, or lazily. If it asks for the number of pending
 // derivatives, the graph is right up to that order.
 Closure record(const char* transform, const TypeList& arguments, ListFunctionRef f);
 

@@ -1,10 +1,16 @@
 #pragma once
 
+#include "lamina/tensor.hpp"
+
 namespace lamina::detail {
 
+struct Graph;
 class ForwardLayer;
 class Layer;
 class Watch;
+
+// Compiles a graph with no inputs and one output, and runs it.
+using FusedRun = Tensor (*)(Graph graph);
 
 // What a recording has depended on, besides the tensors that it read.
 struct Dependencies {
@@ -21,6 +27,8 @@ struct TraceContext {
   // The layer that is applying the rule of a primitive with bodies.
   const ForwardLayer* layer_in_control_rule = nullptr;
   Watch* innermost_watch = nullptr;
+  // Set while what is recorded will be compiled, so that constants may be lazy; see lazy_constants.hpp.
+  FusedRun run_fused = nullptr;
   // How many more times what is being computed may yet be differentiated: one for each forward layer.
   int pending_derivatives = 0;
   // Of the innermost recording so far. When that ends, the one around it inherits them.

@@ -36,6 +36,13 @@ std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Pu
   return std::make_unique<const GpuProgram>(std::move(graph), *device);
 }
 
+ScopedValue<FusedRun> allow_lazy_constants() {
+  const FusedRun run_fused = [](Graph graph) {
+    return (*make_executable(std::make_shared<const Graph>(std::move(graph)), Executable::Purpose::Tensors))({})[0];
+  };
+  return {tracing.run_fused, has_compiler(cpu) ? run_fused : nullptr};
+}
+
 TensorList CompiledGraph::operator()(const Inputs& inputs) const {
   std::unique_lock lock(mutex_);
   if (!executable_) executable_ = make_executable(graph_, Executable::Purpose::Tensors);

@@ -3,8 +3,10 @@
 #include <memory>
 #include <optional>
 
+#include "src/core/fail.hpp"
 #include "src/core/fork.hpp"
 #include "src/dispatch/runner.hpp"
+#include "src/dispatch/trace_context.hpp"
 #include "src/runtime/executable.hpp"
 
 namespace lamina::detail {
@@ -18,6 +20,9 @@ bool has_compiler(std::optional<Device> device);
 
 // Compiles a graph for its device, if that has a compiler.
 std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Purpose purpose);
+
+// For a scope that records what will be compiled; see lazy_constants.hpp.
+ScopedValue<FusedRun> allow_lazy_constants();
 
 // A graph on any device, which is compiled when it first meets concrete tensors.
 class CompiledGraph final : public Runner {

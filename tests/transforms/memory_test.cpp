@@ -49,3 +49,36 @@ TEST_CASE("a check that fails in a fused sum needs none of its intermediates") {
   };
   CHECK(bench::peak_growth([&] { run(100); }, [&] { run(3000); }) < 30);  // Each is 72 MB.
 }
+
+TEST_CASE("a large constant of captured points is fused, and can be read and kept like any other") {
+  if (!lm::compile([](const Tensor& x) { return x; }, lm::zeros({2})).is_native()) return;
+  Tensor kept;
+  const auto run = [&](std::int64_t size) {
+    const Tensor points = lm::arange(size, lm::float64);
+    const auto n = static_cast<double>(size);
+    const auto f = [&](const Tensor& scale) {
+      kept = square(unsqueeze(points, 1) - points);
+      lm::check(tensor(sum(kept).item<double>() == n * n * (n * n - 1) / 6), "the constant is wrong");
+      return sum(exp(-kept * scale));
+    };
+    // Only neighbours count.
+    const Tensor slope = lm::jit(lm::grad(f))(tensor(20.0));
+    lm::check(abs(slope / (-2 * (n - 1) * std::exp(-20.0)) - 1) < 1e-9, "the gradient is wrong");
+  };
+  CHECK(bench::peak_growth([&] { run(100); }, [&] { run(2500); }) < 30);  // Each is 50 MB.
+  run(2100);
+  CHECK(kept(2, 5).item<double>() == 9);
+  CHECK(lm::jit([&](const Tensor& i) { return kept[i][0]; })(tensor(7)).item<double>() == 49);
+}
+
+TEST_CASE("a convolution and its gradients never hold all the patches") {
+  const bool is_jitted = GENERATE(false, true);
+  const auto run = [&](std::int64_t size) {
+    const auto gradients =
+        lm::grad<0, 1>([](const Tensor& x, const Tensor& w) { return sum(square(lm::nn::conv1d(x, w))); });
+    const Tensor x = reshape(lm::linspace(0, 1, size), {1, size});
+    const Tensor w = reshape(lm::linspace(0, 1, 512), {1, 1, 512});
+    is_jitted ? lm::jit(gradients)(x, w) : gradients(x, w);
+  };
+  CHECK(bench::peak_growth([&] { run(1000); }, [&] { run(30'000); }) < 30);  // The patches are 120 MB.
+}

@@ -68,6 +68,7 @@ DerivedCalls::AnyOutcome DerivedCalls::find_or_make(const Derivation& key, Funct
   if (move_to_front()) return outcomes_.front().second;
   lock.unlock();
   gpu::raise_own_failure();  // Or it would spoil the constants of the recording for good.
+  const auto lazily = allow_lazy_constants();
   const AnyOutcome made = make();
   lock.lock();
   if (!move_to_front()) outcomes_.emplace_front(key, made);  // Another thread may have got there first.

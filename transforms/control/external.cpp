@@ -1,4 +1,5 @@
 #include "lamina/detail/flat_control.hpp"
+#include "src/dispatch/lazy_constants.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
@@ -14,6 +15,7 @@ TensorList flat_external(ListFunction code, const TensorList& result_like, const
     TensorList results = call_user(name, code, x);
     require_like(name, "result", results, "one in result_like", types);
     const ErrorContext its_context(name);
+    results = list_of<TensorList>(results, computed);
     for (const Tensor& result : results)
       if (!is_concrete(result))
         fail<TransformError>("the function captures a tensor that {} is transforming; pass it as an argument instead",

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "src/core/dense.hpp"
+#include "src/dispatch/lazy_constants.hpp"
 
 namespace lamina::detail {
 
@@ -65,7 +66,7 @@ bool Binding::bind_one(BoundBuffer& buffer, const RawBuffer& raw, OnError on_err
   const auto& [type, role, position, numel, view, is_staged] = buffer;
   if (raw.tensor != nullptr && !raw.tensor->defined())
     return refuse<ValueError>(on_error, "input {} is an undefined tensor", position);
-  if (raw.tensor != nullptr && !is_concrete(*raw.tensor))
+  if (raw.tensor != nullptr && !is_concrete(*raw.tensor) && !is_lazy(*raw.tensor))
     return refuse<TransformError>(
         on_error, "input {} belongs to a transform, and a kernel takes only concrete tensors; use jit", position);
   ::new (&buffer.view)

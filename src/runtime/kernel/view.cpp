@@ -8,6 +8,7 @@
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
+#include "src/dispatch/lazy_constants.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -99,7 +100,7 @@ struct Lattice {
 
 BufferView view_of(const RawBuffer& buffer) {
   if (buffer.tensor != nullptr) {
-    const Dense& x = dense(*buffer.tensor);
+    const Dense& x = dense(computed(*buffer.tensor));
     return {x.data,
             x.numel,
             x.type.dtype,
