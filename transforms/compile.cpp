@@ -9,6 +9,7 @@
 #include "src/compiler/compile.hpp"
 #include "src/core/dense.hpp"
 #include "src/runtime/kernel/compiled.hpp"
+#include "src/runtime/sweep_blocks.hpp"
 #include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
@@ -91,7 +92,7 @@ Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const
   if (count_set(is_batched) == 0)
     fail<ValueError>("there is nothing to map over: at least one tensor argument must not be shared");
   const GraphPtr graph = record_closed("compile_batched", f, examples);
-  const Demand demand = demand_of(*graph, is_batched);
+  const Demand demand = demand_of(*with_planned_sweeps(graph), is_batched);
   // The user's functions see each example once, in order, and on the caller's thread.
   const std::int64_t tile = graph->effects.calls_user ? 1 : tile_for(demand);
 
@@ -111,7 +112,7 @@ Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const
 CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList& examples) {
   const ErrorContext context("export_c");
   compiler::c::require_function_name(name);
-  const GraphPtr graph = record_closed("export_c", f, examples);
+  const GraphPtr graph = with_planned_sweeps(record_closed("export_c", f, examples));
   const compiler::Program program = compiler::compile_graph(*graph, compiler::Target{});
   const compiler::c::Function function{name, graph->types(graph->inputs), graph->types(graph->outputs), program};
   return {compiler::c::print_header(function), compiler::c::print_source(function)};

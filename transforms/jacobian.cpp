@@ -4,6 +4,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "src/ops/identity.hpp"
 #include "transforms/arguments.hpp"
+#include "transforms/chunks.hpp"
 #include "transforms/jvp.hpp"
 #include "transforms/transpose.hpp"
 #include "transforms/vmap.hpp"
@@ -13,16 +14,23 @@ namespace {
 
 std::int64_t basis_size(const Tensor& part) { return is_floating(part.dtype()) ? part.numel() : 0; }
 
-// Rows first to first + count - 1 of the identity matrix over all the floating elements of `space`, cut into a batch
-// for each tensor: a mask, and the position of its one true element, which may lie in another tensor.
-BatchedList basis_rows(const TensorList& space, std::int64_t first, std::int64_t count) {
+// A chunk of the rows of the identity matrix over all the floating elements of `space`, cut into a batch for each
+// tensor: a mask, and the position of its one true element, which may lie in another tensor.
+BatchedList basis_rows(const TensorList& space, const Chunk& chunk) {
   BatchedList basis;
+  std::int64_t first = chunk.first;
   for (const Tensor& part : space) {
-    require_valid_shape({count, basis_size(part)});
-    const Tensor rows = shifted_identity({{count, basis_size(part)}, boolean, part.device()}, first);
-    const Tensor counts = iota({count}, 0, part.device());
-    basis.push_back({basis_size(part) > 0 ? reshape_to(rows, inserted(part.shape(), 0, count)) : rows, 0});
-    basis.push_back({first == 0 ? counts : counts + first, 0});
+    const TensorType type{{chunk.count, basis_size(part)}, boolean, part.device()};
+    require_valid_shape(type.shape);
+    Tensor rows = chunk.offset.defined() ? Tensor() : shifted_identity(type, first);
+    Tensor positions = iota({chunk.count}, 0, part.device());
+    if (first != 0) positions = positions + first;
+    if (chunk.offset.defined()) {
+      positions = positions + move_to(chunk.offset, part.device());
+      rows = insert_axis(positions, 1) == iota({basis_size(part)}, 0, part.device());
+    }
+    basis.push_back({basis_size(part) > 0 ? reshape_to(rows, inserted(part.shape(), 0, chunk.count)) : rows, 0});
+    basis.push_back({positions, 0});
     first -= basis_size(part);
   }
   return basis;
@@ -45,10 +53,11 @@ struct OverBasis {
       }
       return f(vector);
     };
-    const auto run_chunk = [&](std::int64_t first, std::int64_t count) {
-      return run_batched(transform, count, basis_rows(space, first, count), of_row, BatchOf::Directions);
+    const auto run_chunk = [&](const Chunk& chunk) {
+      return run_batched(transform, chunk.count, basis_rows(space, chunk), of_row, BatchOf::Directions);
     };
-    results = run_in_chunks(starts.back(), options.chunk_size, run_chunk, is_shared);
+    results = run_in_chunks(transform, {0, starts.back(), {}}, options.chunk_size,
+                            space.empty() ? cpu : space[0].device(), run_chunk, is_shared);
   }
 
   // One result for the basis vectors of one part of the space, with that part's shape in front or behind.

@@ -25,6 +25,7 @@ class MaskLayer final : public Layer {
 TensorList mask_rule(const Cond& op, const MaskLayer& layer, const Inputs& inputs);
 TensorList mask_rule(const Scan& op, const MaskLayer& layer, const Inputs& inputs);
 TensorList mask_rule(const While& op, const MaskLayer& layer, const Inputs& inputs);
+TensorList mask_rule(const Sweeps& op, const MaskLayer& layer, const Inputs& inputs);
 TensorList mask_rule(const ClosedCall& op, const MaskLayer& layer, const Inputs& inputs);
 
 }  // namespace lamina::detail

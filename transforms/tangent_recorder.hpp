@@ -19,6 +19,7 @@ class TangentRecorder final : public Recorder {
 TensorList split_rule(const Cond& op, TangentRecorder& recorder, const Inputs& inputs);
 TensorList split_rule(const Scan& op, TangentRecorder& recorder, const Inputs& inputs);
 TensorList split_rule(const While& op, TangentRecorder& recorder, const Inputs& inputs);
+TensorList split_rule(const Sweeps& op, TangentRecorder& recorder, const Inputs& inputs);
 TensorList split_rule(const ClosedCall& op, TangentRecorder& recorder, const Inputs& inputs);
 TensorList split_rule(const CustomCall& op, TangentRecorder& recorder, const Inputs& inputs);
 

@@ -2,11 +2,11 @@
 #include "transforms/vmap.hpp"
 
 #include "batching_rules/rules.hpp"
-#include "src/core/memory.hpp"
 #include "src/dispatch/layer.hpp"
 #include "src/dispatch/repeats.hpp"
 #include "src/dispatch/seed.hpp"
 #include "transforms/arguments.hpp"
+#include "transforms/chunks.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -84,14 +84,9 @@ SmallVector<std::optional<std::int64_t>, 4> dims_of_leaves(const BatchDims& dims
   return leaves;
 }
 
-struct Examples {
-  BatchedList arguments;
-  std::int64_t size;
-};
-
-Examples find_examples(const PartedLeaves& arguments, const BatchDims& in_dims, LeafNamer name_of_leaf) {
+Chunk find_examples(const PartedLeaves& arguments, const BatchDims& in_dims, LeafNamer name_of_leaf) {
   const auto dims = dims_of_leaves(in_dims, arguments.counts, "in_dims", "argument");
-  Examples examples{{}, 0};
+  Chunk examples{0, 0, {}};
   std::optional<std::size_t> first;
   for (std::size_t i = 0; i < dims.size(); ++i) {
     const Tensor& leaf = arguments.leaves[i];
@@ -103,12 +98,12 @@ Examples find_examples(const PartedLeaves& arguments, const BatchDims& in_dims, 
           name_of_leaf(i), leaf.shape(), *dims[i]);
     argument.axis = *dims[i] < 0 ? *dims[i] + leaf.ndim() : *dims[i];
     const std::int64_t size = leaf.shape()[*argument.axis];
-    if (first && size != examples.size)
+    if (first && size != examples.count)
       fail<ShapeError>(
           "argument {} has {} examples but argument {} has {}; if all examples share it, give it in_dim none",
-          name_of_leaf(i), size, name_of_leaf(*first), examples.size);
+          name_of_leaf(i), size, name_of_leaf(*first), examples.count);
     first = first.value_or(i);
-    examples.size = size;
+    examples.count = size;
   }
   if (!first)
     fail<ValueError>("there is nothing to map over: at least one tensor argument needs an in_dim other than none");
@@ -140,41 +135,12 @@ BatchedList run_batched(const char* transform, std::int64_t size, const BatchedL
   return list_of<BatchedList>(f(tracers), [&](const Tensor& result) { return layer.unwrap(result); });
 }
 
-BatchedList run_in_chunks(std::int64_t size, std::optional<std::int64_t> chunk_size,
-                          FunctionRef<BatchedList(std::int64_t first, std::int64_t count)> run_chunk,
-                          FunctionRef<bool(std::size_t result)> stays_shared) {
-  if (!chunk_size || *chunk_size >= size) return run_chunk(0, size);
-
-  BatchedList results;
-  std::vector<TensorList> chunks;
-  for (std::int64_t first = 0; first < size; first += *chunk_size) {
-    const std::int64_t count = std::min(*chunk_size, size - first);
-    const BatchedList chunk = run_chunk(first, count);
-    if (first == 0) results = chunk, chunks.resize(chunk.size());
-    const auto is_alike = [](const Batched& a, const Batched& b) {
-      return a.example_shape() == b.example_shape() && a.value.dtype() == b.value.dtype();
-    };
-    if (!std::ranges::equal(chunk, results, is_alike))
-      fail<ValueError>("the function gave results of different types for different chunks");
-    for (std::size_t i = 0; i < chunk.size(); ++i) {
-      if (!results[i].axis && stays_shared(i)) continue;
-      chunks[i].push_back(batch_first(chunk[i], count));
-      if (first > 0) continue;
-      require_valid_shape(inserted(chunk[i].example_shape(), 0, size));
-      require_tensors_within_machine(size / count, type_of(chunks[i][0]));
-    }
-  }
-  for (std::size_t i = 0; i < results.size(); ++i)
-    if (!chunks[i].empty()) results[i] = {concat(std::exchange(chunks[i], {}), 0), 0};
-  return results;
-}
-
 TensorList flat_vmap(FunctionRef<PartedLeaves(const TensorList&)> f, const PartedLeaves& arguments,
                      const VmapOptions& options, LeafNamer name_of_leaf) {
   require_usable("vmap", arguments.leaves);
   require_chunk_size("vmap", options.chunk_size);
   const ErrorContext context("vmap");
-  const Examples examples = find_examples(arguments, options.in_dims, name_of_leaf);
+  const Chunk examples = find_examples(arguments, options.in_dims, name_of_leaf);
 
   LeafCounts result_counts;
   const auto call = [&](const TensorList& tracers) {
@@ -183,21 +149,18 @@ TensorList flat_vmap(FunctionRef<PartedLeaves(const TensorList&)> f, const Parte
     return std::move(result.leaves);
   };
   SmallVector<std::optional<std::int64_t>, 4> out_dims;
-  const auto run_chunk = [&](std::int64_t first, std::int64_t count) {
-    BatchedList chunk = examples.arguments;
-    for (Batched& argument : chunk)
-      if (argument.axis) argument.value = slice_axis(argument.value, *argument.axis, {.start = first, .size = count});
-    BatchedList results =
-        run_batched("vmap", count, chunk, [&](const TensorList& tracers) { return call_user("vmap", call, tracers); });
+  const auto run_chunk = [&](const Chunk& chunk) {
+    BatchedList results = run_batched("vmap", chunk.count, chunk.arguments,
+                                      [&](const TensorList& tracers) { return call_user("vmap", call, tracers); });
     out_dims = dims_of_leaves(options.out_dims, result_counts, "out_dims", "result");
     return results;
   };
-  const BatchedList results =
-      run_in_chunks(examples.size, options.chunk_size, run_chunk, [&](std::size_t i) { return !out_dims[i]; });
+  const BatchedList results = run_in_chunks("vmap", examples, options.chunk_size, arguments.leaves[0].device(),
+                                            run_chunk, [&](std::size_t i) { return !out_dims[i]; });
 
   TensorList placed;
   for (std::size_t i = 0; i < results.size(); ++i)
-    placed.push_back(place_examples(results[i], examples.size, out_dims[i], i));
+    placed.push_back(place_examples(results[i], examples.count, out_dims[i], i));
   return placed;
 }
 

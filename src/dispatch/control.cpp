@@ -24,12 +24,6 @@ bool is_zero(const Tensor& x, Executor::Step step) {
   return !is_true(x.ndim() == 0 ? nonzero[0] : step(Reduce{Combiner::Max, axis_range(0, x.ndim())}, nonzero)[0]);
 }
 
-TensorList zero_tensors(const TypeList& types) {
-  TensorList tensors;
-  for (const TensorType& type : types) tensors.push_back(Dense::splat(type.shape, type.dtype, 0, type.device));
-  return tensors;
-}
-
 TensorList rows(const TensorList& tensors, std::int64_t position) {
   return list_of<TensorList>(tensors, [&](const Tensor& tensor) { return row(tensor, position); });
 }
@@ -98,6 +92,12 @@ TensorList run_body(const Executor& body, TensorList inputs, Executor::Step step
 
 }  // namespace
 
+TensorList zero_tensors(const TypeList& types) {
+  TensorList tensors;
+  for (const TensorType& type : types) tensors.push_back(Dense::splat(type.shape, type.dtype, 0, type.device));
+  return tensors;
+}
+
 TensorList run_control(const Cond& op, const Inputs& inputs, Executor::Step step) {
   return run_owning(op, copies_of(inputs), step);
 }
@@ -108,6 +108,34 @@ TensorList run_control(const Scan& op, const Inputs& inputs, Executor::Step step
 
 TensorList run_control(const While& op, const Inputs& inputs, Executor::Step step) {
   return run_owning(op, copies_of(inputs), step);
+}
+
+// The maximum over no examples is negative.
+std::int64_t read_steps(const Tensor& count) {
+  return std::max<std::int64_t>(*dense(transfer(count, cpu)).elements<std::int64_t>(), 0);
+}
+
+TensorList run_sweeps(const Sweeps& op, const TensorList& inputs,
+                      FunctionRef<TensorList(std::size_t sweep, TensorList)> body) {
+  LoopOperands<TensorList> operands = grouped(op, inputs);
+  const std::int64_t steps = read_steps(inputs[0]);
+  std::vector<TensorList> saved(steps, operands.sequences);
+  for (std::size_t sweep = 0; sweep < op.bodies.size(); ++sweep) {
+    for (std::int64_t taken = 0; taken < steps; ++taken) {
+      TensorList& own = saved[runs_backwards(sweep) ? steps - 1 - taken : taken];
+      auto [carries, next] =
+          parts_of(body(sweep, chain(std::move(operands.carries), own, operands.invariants)), op.carries);
+      operands.carries = std::move(carries);
+      own = sweep + 1 < op.bodies.size() ? std::move(next) : TensorList();
+    }
+  }
+  return chain(operands.carries, operands.sequences);
+}
+
+TensorList run_control(const Sweeps& op, const Inputs& inputs, Executor::Step step) {
+  const auto bodies = list_of<std::vector<Executor>>(op.bodies, [](const GraphPtr& body) { return Executor(*body); });
+  return run_sweeps(op, copies_of(inputs),
+                    [&](std::size_t sweep, TensorList x) { return run_body(bodies[sweep], std::move(x), step); });
 }
 
 TensorList run_control(const ClosedCall& op, const Inputs& inputs, Executor::Step step) {

@@ -9,6 +9,14 @@ namespace lamina::detail {
 LAMINA_CONTROL_PRIMITIVES(LAMINA_DECLARE)
 #undef LAMINA_DECLARE
 
+// The number of steps of Sweeps, from its first operand.
+std::int64_t read_steps(const Tensor& count);
+// `body` runs one step of a sweep.
+TensorList run_sweeps(const Sweeps& op, const TensorList& inputs,
+                      FunctionRef<TensorList(std::size_t sweep, TensorList)> body);
+
+TensorList zero_tensors(const TypeList& types);
+
 // The forward graph of a LinearCall, or a TransformError.
 const Graph& forward_graph(const LinearCall& op);
 

@@ -6,6 +6,7 @@ namespace lamina::detail {
 
 TypeList result_type(const Cond& op, const TypeList&) { return output_types(*op.if_true); }
 TypeList result_type(const While& op, const TypeList&) { return output_types(*op.body); }
+TypeList result_type(const Sweeps& op, const TypeList&) { return output_types(*op.bodies[0]); }
 TypeList result_type(const ClosedCall& op, const TypeList&) { return output_types(*op.body); }
 TypeList result_type(const CustomCall& op, const TypeList&) { return output_types(*op.function->recorded_value); }
 

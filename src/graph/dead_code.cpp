@@ -39,11 +39,24 @@ Narrowed narrowed(const Scan& op, const Flags& results) {
   return {with_operands(op, flagged(groups, groups), with_flagged_inputs(std::move(body), used)), used, results};
 }
 
+Narrowed narrowed(const Sweeps& op, const Flags& results) {
+  Flags used = either(Flags(op.bodies[0]->inputs.size()), results);
+  used[0] = true;
+  std::vector<Graph> bodies;
+  for (const GraphPtr& body : op.bodies)
+    used = either(used, used_inputs(bodies.emplace_back(with_flagged_outputs(*body, results))));
+  if (const Flags more = part_of(used, 0, results.size()); more != results) return narrowed(op, more);
+  Sweeps part{{}, count_set(used, 0, op.carries), op.max_steps};
+  for (Graph& body : bodies) part.bodies.push_back(with_flagged_inputs(std::move(body), used));
+  return {std::move(part), used, results};
+}
+
 // What calls the user's code is left whole.
 std::optional<Narrowed> narrowed(const Primitive& primitive, const Flags& results) {
   if (effects_of(primitive).calls_user) return none;
   if (const auto* op = std::get_if<Cond>(&primitive)) return narrowed(*op, results);
   if (const auto* op = std::get_if<Scan>(&primitive)) return narrowed(*op, results);
+  if (const auto* op = std::get_if<Sweeps>(&primitive)) return narrowed(*op, results);
   return none;
 }
 

@@ -5,7 +5,7 @@
 
 namespace lamina::detail {
 
-// The operands of a Scan, or anything that there is one of for each: types, flags, the inputs of its body.
+// The operands of a Scan or of Sweeps, or anything that there is one of for each: types, flags, the inputs of its body.
 template <class List>
 struct LoopOperands {
   List carries, sequences, invariants;
@@ -16,6 +16,12 @@ struct LoopOperands {
 template <class List>
 LoopOperands<List> grouped(const Scan& op, const List& operands) {
   auto [carries, sequences, invariants] = parts_of(operands, op.carries, op.sequences);
+  return {std::move(carries), std::move(sequences), std::move(invariants)};
+}
+
+template <class List>
+LoopOperands<List> grouped(const Sweeps& op, const List& operands) {
+  auto [carries, sequences, invariants] = parts_of(operands, op.carries, op.bodies[0]->outputs.size() - op.carries);
   return {std::move(carries), std::move(sequences), std::move(invariants)};
 }
 
@@ -38,9 +44,13 @@ inline TypeList step_types(const LoopOperands<TensorList>& operands) {
   return chain(types_of(operands.carries), rows, types_of(operands.invariants));
 }
 
-// How many leading results of a body are its leading inputs at the next step. It is 0 for all but loops.
+inline bool runs_backwards(std::size_t sweep) { return sweep % 2 == 1; }
+
+// How many leading results of a body are its leading inputs at a later step. It is 0 for all but loops.
 inline std::size_t carries_of(const While& op) { return op.body->outputs.size(); }
+inline std::size_t carries_of(const Sweeps& op) { return op.bodies[0]->outputs.size(); }
 inline std::size_t carries_of(const Primitive& primitive) {
+  if (const auto* op = std::get_if<Sweeps>(&primitive)) return carries_of(*op);
   if (const auto* op = std::get_if<While>(&primitive)) return carries_of(*op);
   const auto* op = std::get_if<Scan>(&primitive);
   return op != nullptr ? op->carries : 0;

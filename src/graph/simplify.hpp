@@ -9,7 +9,7 @@ namespace lamina::detail {
 // every result and all derivatives. It takes about linear time.
 Graph simplify(const Graph& graph);
 
-// The graph with other outputs, less what neither they nor an effect need: nodes, and results of a scan or a cond.
+// The graph with other outputs, less what neither they nor an effect need: nodes, and results of control flow.
 Graph with_outputs(const Graph& graph, const Vars& outputs);
 
 // For each input, whether a node or an output reads it.

@@ -71,6 +71,7 @@ struct Description {
     for (const IntList& list : lists) add(list);
   }
   void add(const GraphPtr&) {}
+  void add(const std::vector<GraphPtr>&) {}
   void add(const std::shared_ptr<const CustomFunction>& function) { label = function->transform; }
   void add(const std::shared_ptr<const ExternalFunction>&) {}
   template <class T>

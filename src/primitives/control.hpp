@@ -46,6 +46,21 @@ struct While {
   static void for_each_graph(auto& op, const auto& visit) { visit(op.body, GraphRole::Body); }
 };
 
+// (carries..., sequences..., invariants...) gives (carries..., sequences...): scans back and forth over a number of
+// steps that is known only at run time. The first body runs forwards over them, the second backwards, and so on. The
+// first carry, a 0-d int64 that no body changes, is that number, and is at most max_steps.
+//
+// A body takes one row of each sequence and gives a row in its place, which is how it leaves values for the later ones.
+// The sequences start as zeros, and exist only while the primitive runs: the operand and result of each are a zero row.
+struct Sweeps {
+  std::vector<GraphPtr> bodies;
+  std::size_t carries;
+  std::optional<std::int64_t> max_steps;
+  static void for_each_graph(auto& op, const auto& visit) {
+    for (auto& body : op.bodies) visit(body, GraphRole::Body);
+  }
+};
+
 class Runner;
 class DerivedCalls;
 
@@ -116,6 +131,7 @@ struct External {
   X(Cond, "cond", variadic, variadic, OfItsGraphs, Conditional)              \
   X(Scan, "scan", variadic, variadic, OfItsGraphs, Conditional)              \
   X(While, "while", variadic, variadic, OfItsGraphs, Conditional)            \
+  X(Sweeps, "sweeps", variadic, variadic, OfItsGraphs, Conditional)          \
   X(ClosedCall, "call", variadic, variadic, OfItsGraphs, Conditional)        \
   X(CustomCall, "custom_call", variadic, variadic, OfItsGraphs, Nonlinear)   \
   X(LinearCall, "linear_call", variadic, variadic, OfItsGraphs, Conditional) \

@@ -4,6 +4,7 @@
 
 #include "src/runtime/gpu_program.hpp"
 #include "src/runtime/native_program.hpp"
+#include "src/runtime/sweep_blocks.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -31,7 +32,10 @@ bool has_compiler(std::optional<Device> device) {
 
 std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Purpose purpose) {
   const std::optional<Device> device = device_of(*graph);
+  const auto compile = [](GraphPtr body) { return std::make_shared<const CompiledGraph>(std::move(body)); };
+  if (purpose == Executable::Purpose::Buffers) graph = with_planned_sweeps(graph);
   if (!has_compiler(device)) return std::make_unique<const Executable>(std::move(graph));
+  graph = with_growing_sweeps(graph, compile);
   if (device == cpu) return std::make_unique<const NativeProgram>(std::move(graph), purpose);
   return std::make_unique<const GpuProgram>(std::move(graph), *device);
 }

@@ -342,6 +342,15 @@ TEST_CASE("the zeros of a Jacobian pass through shapes, indices, reductions and 
   }
 }
 
+TEST_CASE("the zeros of a Jacobian pass through a recorded loop over chunks") {
+  const Function roots = [](const Tensor& x) { return lm::sqrt(x); };
+  const Tensor x = counting(7);
+  const Tensor want = forward(roots)(x);
+  CHECK(derivative_holds_everywhere(lm::vmap(roots, {.chunk_size = 2}), x, want));
+  CHECK(holds_everywhere(lm::jacfwd(roots, {.chunk_size = 2}), x, want));
+  CHECK(holds_everywhere(lm::jacrev(roots, {.chunk_size = 2}), x, want));
+}
+
 TEST_CASE("a row of data that is not finite spoils no other row's Jacobian") {
   const Tensor data = tensor({{1.0, 2.0}, {inf, not_a_number}});
   const Function f = [&](const Tensor& w) { return lm::matmul(lm::matmul(data, w), 3 * lm::eye(2)); };

@@ -131,6 +131,17 @@ TEST_CASE("loops are followed step by step") {
         .first;
   };
   CHECK(has_exact_jacobian(counted, {6}));
+
+  const auto energy = [&](std::optional<std::int64_t> max_steps) {
+    return [&, max_steps](const Tensor& x) {
+      using State = std::pair<Tensor, Tensor>;
+      const auto step = [&](const State& s) { return State{drift(s.first), s.second + 1}; };
+      return sum(
+          lm::while_loop([](const State& s) { return s.second < 2; }, step, State{x, tensor(0)}, {max_steps}).first);
+    };
+  };
+  CHECK(has_exact_hessian(energy(100), {6}));
+  CHECK(throws<lm::TransformError>([&] { lm::sparse_hessian(energy(none), lm::zeros({6})); }, "max_steps"));
 }
 
 TEST_CASE("custom rules give the pattern, and a refused mode is avoided") {

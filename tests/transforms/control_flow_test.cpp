@@ -212,7 +212,7 @@ TEST_CASE("loops refuse the same things eagerly and recorded") {
           [](const Tensor& x) { return doubled_to_eight(x[0], {.max_steps = -1}); });
 }
 
-TEST_CASE("reverse mode needs max_steps only once a while_loop is batched or recorded") {
+TEST_CASE("reverse mode through a while_loop needs no bound") {
   const Function unbounded = [](const Tensor& x) { return doubled_to_eight(x); };
   const Function bounded = [](const Tensor& x) { return doubled_to_eight(x, {.max_steps = 3}); };
   const Tensor x = tensor({1.0, 3.0, 9.0});
@@ -220,13 +220,68 @@ TEST_CASE("reverse mode needs max_steps only once a while_loop is batched or rec
   CHECK(equal(lm::jit(lm::vmap(lm::jacfwd(unbounded)))(x), tensor({8.0, 4.0, 1.0})));
   CHECK(equal(lm::linearize(lm::vmap(unbounded), x).second(x), tensor({8.0, 12.0, 9.0})));
   CHECK(equal(lm::vmap(lm::grad(bounded))(x), tensor({8.0, 4.0, 1.0})));
-  CHECK(throws<lm::TransformError>([&] { lm::vmap(lm::grad(unbounded))(x); }, "pass {.max_steps = n}"));
-  CHECK(throws<lm::TransformError>([&] { lm::grad(lm::jit(unbounded))(x[0]); }, "pass {.max_steps = n}"));
+  CHECK(equal(lm::vmap(lm::grad(unbounded))(x), tensor({8.0, 4.0, 1.0})));
+  CHECK(equal(lm::jit(lm::vmap(lm::grad(unbounded)))(lm::zeros({0})), lm::zeros({0})));
+  CHECK(equal(lm::grad(lm::jit(unbounded))(x[0]), tensor(8.0)));
   CHECK(throws<lm::ValueError>([&] { lm::vmap(lm::grad(bounded))(x / 2); }, "still holds after max_steps = 3"));
+  const Function too_long = [](const Tensor& t) { return doubled_to_eight(t, {.max_steps = 1000}); };
+  CHECK(throws<lm::ValueError>([&] { lm::jit(lm::grad(too_long))(tensor(0.0)); }, "after max_steps = 1000"));
 
   // No derivative flows back through this loop: it only counts.
   const auto scaled = [&](const Tensor& t) { return t * floor(unbounded(t)); };
   CHECK(equal(lm::vmap(lm::grad(scaled))(x), tensor({8.0, 12.0, 9.0})));
+}
+
+TEST_CASE("reverse mode follows a while_loop over many blocks of steps, however high its bound") {
+  const auto bound = GENERATE(std::optional<std::int64_t>(), std::int64_t{1} << 50);
+  // x to the power n, a factor at a time.
+  const auto power = [&](const Tensor& x, const Tensor& n) {
+    using Carry = std::pair<Tensor, Tensor>;
+    return sum(lm::while_loop([&](const Carry& c) { return c.second < n; },
+                              [&](const Carry& c) { return Carry{c.first * x, c.second + 1}; },
+                              Carry{ones_like(x), tensor(0)}, {bound})
+                   .first);
+  };
+  const Tensor x = tensor(1.001);
+  const auto slope = lm::jit(lm::grad(power));
+  for (const int n : {0, 1, 256, 257, 700}) CHECK(near(slope(x, tensor(n)), n * pow(x, n - 1)));
+  CHECK(slope.compilations() == 1);
+  const Tensor wide = lm::linspace(0.5, 1.5, 10'000);  // Each step is a block of its own.
+  CHECK(near(slope(wide, tensor(5)), 5 * pow(wide, 4)));
+
+  const Tensor n = tensor({300, 0, 2});
+  const auto each = [&](const auto& f) { return lm::vmap(f, {.in_dims = {lm::none, 0}}); };
+  const auto total = [&](const Tensor& t) { return sum(each(power)(t, n)); };
+  CHECK(near(lm::jit(each(lm::grad(power)))(x, n), n * pow(x, n - 1)));
+  CHECK(near(lm::jit(each(lm::grad(lm::grad(power))))(x, n), n * (n - 1) * pow(x, n - 2)));
+  CHECK(near(lm::jit(lm::hessian(total))(x), sum(n * (n - 1) * pow(x, n - 2))));
+}
+
+TEST_CASE("a kernel and exported C take the room for reverse mode from max_steps") {
+  const auto slope = [](std::optional<std::int64_t> bound) {
+    return lm::grad([=](const Tensor& x) { return doubled_to_eight(x, {bound}); });
+  };
+  const Tensor x = tensor(0x1p-97);
+  const lm::Kernel kernel = lm::compile(slope(1000), x);
+  CHECK(equal(kernel(std::vector{x})[0], tensor(0x1p100)));
+  CHECK(kernel.plan().find("external") == std::string::npos);
+  CHECK(equal(lm::compile_batched(slope(1000), x)(std::vector{tensor({1.0, 9.0})})[0], tensor({8.0, 1.0})));
+  CHECK_NOTHROW(lm::export_c(slope(1000), "slope", x));
+  CHECK(throws<lm::TransformError>([&] { lm::compile(slope(lm::none), x); }, "pass {.max_steps = n}"));
+  CHECK(throws<lm::TransformError>([&] { lm::export_c(slope(lm::none), "slope", x); }, "pass {.max_steps = n}"));
+}
+
+TEST_CASE("reverse mode repeats no external call of a while_loop") {
+  std::vector<double> seen;
+  const auto slope = [note = noting(seen)](std::optional<std::int64_t> bound) {
+    return lm::jit(lm::grad([=](const Tensor& x) {
+      return lm::while_loop([](const Tensor& c) { return c < 8; },
+                            [&](const Tensor& c) { return c * note(stop_gradient(c)); }, x, {bound});
+    }));
+  };
+  CHECK(equal(slope(1000)(tensor(2.0)), tensor(8.0)));
+  CHECK(seen == std::vector{2.0, 4.0});
+  CHECK(throws<lm::TransformError>([&] { slope(lm::none)(tensor(2.0)); }, "pass {.max_steps = n}"));
 }
 
 TEST_CASE("a loop stops at its first failed check") {

@@ -141,7 +141,9 @@ class Generator {
   static Block scan(const Capture& capture, const Block& body) {
     const std::int64_t length = std::array{2, 0, 1, 3}[choose(4)];
     const bool counts = choose(2) == 1;
-    return {"scan" + std::to_string(length) + (counts ? " counted(" : "(") + body.text + ")",
+    const lm::ScanOptions options{.reverse = choose(2) == 1};
+    return {(options.reverse ? "reverse scan" : "scan") + std::to_string(length) + (counts ? " counted(" : "(") +
+                body.text + ")",
             [=](Way way, const State& init, const Scope& scope) {
               const Tensor xs = cos(outer(lm::arange(1.0, 1.0 + static_cast<double>(length)), capture(scope)));
               const auto step = [&](const State& s, const Tensor& x) {
@@ -149,10 +151,13 @@ class Generator {
                 return std::pair{body.run(way, s, extended(scope, row)), s.u * row};
               };
               std::pair result{init, lm::zeros({0, 2})};
-              if (way == Way::Lamina) result = counts ? lm::scan(step, init, length) : lm::scan(step, init, xs);
-              for (std::int64_t i = 0; way == Way::Plain && i < length; ++i) {
+              if (way == Way::Lamina)
+                result = counts ? lm::scan(step, init, length, options) : lm::scan(step, init, xs, options);
+              for (std::int64_t taken = 0; way == Way::Plain && taken < length; ++taken) {
+                const std::int64_t i = options.reverse ? length - 1 - taken : taken;
                 const auto [carry, y] = step(result.first, counts ? tensor(i) : xs[i]);
-                result = {carry, lm::cat({result.second, unsqueeze(y, 0)})};
+                const Tensor row = unsqueeze(y, 0);
+                result = {carry, options.reverse ? lm::cat({row, result.second}) : lm::cat({result.second, row})};
               }
               return result.first.with_u(result.first.u + sum(result.second * xs, 0) / 2);
             }};
@@ -161,8 +166,11 @@ class Generator {
   // It takes from 0 to 3 steps. A step too many fails a check.
   Block loop(const Capture& capture, const Block& body) const {
     const bool follows_carry = choose(2) == 1;
-    const bool is_bounded = reverse_mode_ || choose(2) == 1;
-    return {std::string(is_bounded ? "bounded " : "") + (follows_carry ? "adaptive " : "") + "while(" + body.text + ")",
+    // Reverse mode has one way for a low bound, and another for a high one or none. An external call needs a low one.
+    const bool needs_bound = reverse_mode_ && body.text.find("external") != std::string::npos;
+    const auto bound = std::array<std::optional<std::int64_t>, 4>{3, 3, lm::none, 100}[needs_bound ? 0 : choose(4)];
+    return {(bound ? "bound " + std::to_string(*bound) + " " : "") + (follows_carry ? "adaptive " : "") + "while(" +
+                body.text + ")",
             [=](Way way, const State& init, const Scope& scope) {
               using Carry = std::pair<State, Tensor>;
               const auto test = [&](const Carry& c) {
@@ -174,8 +182,7 @@ class Generator {
                 return Carry{body.run(way, c.first, scope), c.second + 1};
               };
               Carry carry{init, tensor(0)};
-              if (way == Way::Lamina)
-                return lm::while_loop(test, step, carry, {is_bounded ? std::optional(3) : lm::none}).first;
+              if (way == Way::Lamina) return lm::while_loop(test, step, carry, {bound}).first;
               while (test(carry)) carry = step(carry);
               return carry.first;
             }};

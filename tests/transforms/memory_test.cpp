@@ -19,6 +19,36 @@ TEST_CASE("a chunked Jacobian never holds the whole basis") {
   CHECK(bench::peak_growth([&] { jacobian_at(200); }, [&] { jacobian_at(20'000); }) < 200);
 }
 
+TEST_CASE("the gradient of a chunked vmap holds one chunk at a time") {
+  const bool is_jitted = GENERATE(false, true);
+  const auto run = [&](std::int64_t examples) {
+    const auto f = [](const Tensor& x) {
+      return lm::scan([&](const Tensor& c, const Tensor&) { return std::pair{c * x, lm::none}; }, x, 250).first;
+    };
+    const auto slopes = lm::grad([&](const Tensor& x) { return sum(lm::vmap(f, {.chunk_size = 2000})(x)); });
+    const Tensor x = lm::ones({examples}) + 0 * lm::arange(examples);
+    lm::check((is_jitted ? lm::jit(slopes)(x) : slopes(x)) == 251, "the gradient is wrong");
+  };
+  CHECK(bench::peak_growth([&] { run(4000); }, [&] { run(40'000); }) < 20);  // Each chunk saves 4 MB.
+}
+
+TEST_CASE("the gradient of a while_loop saves the steps that it takes, and no table") {
+  const auto run = [](std::int64_t size) {
+    const auto last = [&](const Tensor& x) {
+      using Carry = std::pair<Tensor, Tensor>;
+      const auto step = [&](const Carry& c) {
+        const auto& [y, i] = c;
+        return Carry{lm::index_put(y, {i + 1}, y[i] * x[i]), i + 1};
+      };
+      const auto test = [&](const Carry& c) { return c.second < size - 1; };
+      return lm::while_loop(test, step, Carry{x, tensor(0)}, {.max_steps = 1'000'000'000}).first[-1];
+    };
+    const Tensor slopes = lm::jit(lm::grad(last))(lm::ones({size}));
+    lm::check(sum(slopes) == size, "the gradient is wrong");
+  };
+  CHECK(bench::peak_growth([&] { run(200); }, [&] { run(4000); }) < 20);  // A table for each step is 128 MB.
+}
+
 TEST_CASE("a recorded program frees its intermediates as it goes") {
   const auto run = [](std::int64_t size) {
     // Sorting is not fused with anything, so each of the 50 results is stored.

@@ -37,6 +37,43 @@ TEST_CASE("the function runs once for each chunk") {
   CHECK(calls == 3);
 }
 
+TEST_CASE("a recording holds one loop over the chunks") {
+  const auto scaled = [](const Tensor& x, const Tensor& w) { return std::pair{sin(x * w), w * w}; };
+  const auto with_chunks = [&](std::optional<std::int64_t> chunk) {
+    return [=](const Tensor& x) {
+      const auto [each, shared] =
+          lm::vmap(scaled, {.in_dims = {1, lm::none}, .out_dims = {1, lm::none}, .chunk_size = chunk})(x, sum(x, 1));
+      return sum(each * x, 0) * sum(shared);
+    };
+  };
+  const auto f = with_chunks(3);
+  const auto whole = with_chunks(lm::none);
+  const auto total = [](const auto& g) { return [=](const Tensor& x) { return sum(g(x)); }; };
+  const Tensor x = reshape(lm::linspace(-1, 0.5, 20), {2, 10});
+  CHECK(near(lm::jit(f)(x), whole(x)));
+  CHECK(near(lm::jit(lm::grad(total(f)))(x), lm::grad(total(whole))(x)));
+  CHECK(near(lm::hessian(lm::jit(total(f)))(x), lm::hessian(total(whole))(x)));
+  CHECK(near(lm::jit(lm::jacfwd(whole, {.chunk_size = 3}))(x), lm::jacfwd(whole)(x)));
+  CHECK(near(lm::jit(lm::jacrev(whole, {.chunk_size = 3}))(x), lm::jacfwd(whole)(x)));
+
+  const auto grows = [](const auto& g) {
+    return lm::graph_of(g, lm::zeros({2, 1000})).size() > lm::graph_of(g, lm::zeros({2, 100})).size();
+  };
+  CHECK(!grows(lm::grad(total(f))));
+  CHECK(!grows(lm::jacfwd(whole, {.chunk_size = 3})));
+  CHECK(!grows(lm::jacrev(whole, {.chunk_size = 3})));
+}
+
+TEST_CASE("under an eager gradient, a chunk may read a shared value or not") {
+  const bool reads = GENERATE(false, true);
+  const Tensor x = lm::linspace(0, 1, 25'000);
+  const auto total = [&](const Tensor& w) {
+    const auto f = [&](const Tensor& t) { return reads && (w * 2).item<double>() < 0 ? t : sin(w * t); };
+    return sum(lm::vmap(f, {.chunk_size = 10'000})(x));
+  };
+  CHECK(near(lm::grad(total)(tensor(2.0)), sum(x * cos(2 * x))));
+}
+
 TEST_CASE("vmaps nest, and may capture each other's examples") {
   const auto table = [](const Tensor& a) { return lm::vmap([&](const Tensor& b) { return a - b; })(rows[0]); };
   CHECK(equal(lm::vmap(table)(tensor({10.0, 20.0, 30.0})), tensor({{9.0, 8.0}, {19.0, 18.0}, {29.0, 28.0}})));

@@ -3,6 +3,8 @@
 #include <range/v3/view/zip.hpp>
 
 #include "src/graph/forwarding.hpp"
+#include "src/graph/loops.hpp"
+#include "src/graph/simplify.hpp"
 #include "transforms/jvp.hpp"
 #include "transforms/tangent_recorder.hpp"
 #include "transforms/vmap.hpp"
@@ -94,6 +96,10 @@ Derived<> batch_graph(const Graph& graph, std::int64_t size, const Flags& batche
   return derived;
 }
 
+GraphPtr Split::known_part() const {
+  return std::make_shared<const Graph>(with_outputs(*graph, part_of(graph->outputs, 0, known_outputs())));
+}
+
 Split split_graph(const Graph& graph, const Flags& linear, const Flags& forced) {
   const TypeList types = input_types(graph);
   Split split;
@@ -123,6 +129,18 @@ Derived<Packings> transpose_body(const Graph& graph, const Flags& linear, const 
     return pack(results, body.outputs, linear_types);
   });
   return body;
+}
+
+// The directions of a Jacobian share a mask, if that would be carried through every step, or would give each of them
+// its own guarded copy of a product's weights. The position of a basis vector means nothing to a row.
+Cotangents entering_loop(const Primitive& loop, std::span<const Cotangent> cotangents) {
+  const auto is_product = [](const Primitive& primitive) { return std::holds_alternative<MatMul>(primitive); };
+  const bool shares_masks = carries_of(loop) > 0 || any_primitive(*bodies_of(loop)[0], is_product);
+  return list_of<Cotangents>(cotangents, [&](const Cotangent& each) {
+    const bool is_joined = shares_masks && each.mask.defined();
+    return Cotangent{each.dense(), is_joined ? unless_all_true(in_any_direction(each.mask)) : each.mask, each.run,
+                     true};
+  });
 }
 
 TensorList known_values(const Slots& operands, const Flags& linear) {

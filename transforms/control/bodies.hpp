@@ -46,12 +46,16 @@ struct Split : Derived<> {
   GraphPtr linear;
 
   std::size_t known_outputs() const { return outputs.size() - count_set(outputs); }
+  // `graph` without the residuals.
+  GraphPtr known_part() const;
 };
 Split split_graph(const Graph& graph, const Flags& linear, const Flags& forced);
 
 // `graph` maps the known inputs and the packed cotangents of the outputs to those of the linear inputs.
 Derived<Packings> transpose_body(const Graph& graph, const Flags& linear, const Packings& cotangents,
                                  const Packings& forced, Hazard beyond = Hazard::Slopes);
+// The cotangents of a loop's results, as its transpose takes them.
+Cotangents entering_loop(const Primitive& loop, std::span<const Cotangent> cotangents);
 inline Flags linear_flags(const Slots& operands) { return list_of<Flags>(operands, &Slot::is_linear); }
 TensorList known_values(const Slots& operands, const Flags& linear);
 void add_to_linear(const Slots& operands, const Flags& linear, const Cotangents& cotangents);
@@ -69,6 +73,26 @@ auto settle_carries(List& operands, std::size_t carries, const Derive& derive) {
 
 // Binds a loop without the carries that it never changes, which no rule then copies or saves at each step.
 TensorList bind_forwarding(const Primitive& loop, const TensorList& operands);
+
+// The same for all the bodies of Sweeps together. `derive` takes the body first.
+template <class List, std::invocable<const Graph&, const List&, const List&> Derive>
+auto settle_sweeps(const std::vector<GraphPtr>& bodies, List& operands, const Derive& derive) {
+  std::vector<std::invoke_result_t<Derive, const Graph&, const List&, const List&>> derived;
+  while (derived.size() < bodies.size()) {
+    const Graph& body = *bodies[derived.size()];
+    const List before = operands;
+    derived.push_back(settle_carries(operands, body.outputs.size(), [&](const List& so_far, const List& forced) {
+      return derive(body, so_far, forced);
+    }));
+    if (derived.size() > 1 && operands != before) derived.clear();
+  }
+  return derived;
+}
+
+template <class Body>
+std::vector<GraphPtr> graphs_of(const std::vector<Body>& derived) {
+  return list_of<std::vector<GraphPtr>>(derived, &Body::graph);
+}
 
 // Runs a graph for an example that may be inactive: if so, it passes every check, calls no external function and takes
 // no step of any while loop.

@@ -19,6 +19,7 @@ Degrees degrees_through_bodies(const Primitive& primitive, const Degrees& operan
   const bool is_steered = loop != nullptr ? results[0] != Degree::Constant
                                           : std::holds_alternative<Cond>(primitive) && operands[0] != Degree::Constant;
   if (is_steered) std::ranges::fill(results, Degree::Nonlinear);
+  // Its transpose could not go into a kernel.
   if (loop != nullptr && !loop->max_steps) std::ranges::replace(results, Degree::Linear, Degree::Nonlinear);
   return results;
 }

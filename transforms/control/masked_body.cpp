@@ -1,17 +1,13 @@
 #include "transforms/control/masked_body.hpp"
 
+#include "src/graph/loops.hpp"
+
 namespace lamina::detail {
 namespace {
 
-// Masks hold within each step of a loop, and not from one to the next.
-template <PrimitiveStruct Loop>
-TensorList bind_loop(Loop op, std::size_t carries, const MaskLayer& layer, const Inputs& inputs) {
-  Packings packings = packings_of(layer, inputs, Masks::Stop);
-  const Derived body = settle_carries(packings, carries, [&](const Packings& operands, const Packings& forced) {
-    return mask_graph(*op.body, operands, forced, Masks::Stop);
-  });
-  op.body = body.graph;
-  return unpack(layer, bind_all(op, pack(layer, inputs, packings)), body.outputs);
+// How many tensors the operands from `first` to `last` are packed into.
+std::size_t packed_count(const Packings& packings, const Inputs& inputs, std::size_t first, std::size_t last) {
+  return packed_types(part_of(packings, first, last), part_of(types_of(inputs), first, last)).size();
 }
 
 }  // namespace
@@ -50,12 +46,37 @@ Derived<Packings> mask_graph(const Graph& graph, const Packings& packings, const
   return derived;
 }
 
+// Masks hold within each step of a loop, and cross only one that carries nothing, as over chunks.
+// The position of a basis vector's live element is not that in a row, so sequences and outputs have none.
 TensorList mask_rule(const Scan& op, const MaskLayer& layer, const Inputs& inputs) {
-  return bind_loop(op, op.carries, layer, inputs);
+  const Masks masks = op.carries == 0 ? Masks::Cross : Masks::Stop;
+  Packings packings = packings_of(layer, inputs, masks);
+  for (Packing& sequence : std::span(packings).subspan(op.carries, op.sequences)) sequence.has_position = false;
+  const Packings stacked(op.body->outputs.size() - op.carries, {.has_value = true});
+  const Derived body = settle_carries(packings, op.carries, [&](const Packings& operands, const Packings& forced) {
+    return mask_graph(*op.body, operands, chain(forced, stacked), masks);
+  });
+  const Scan masked{body.graph, op.length, packed_count(packings, inputs, 0, op.carries),
+                    packed_count(packings, inputs, op.carries, op.carries + op.sequences), op.reverse};
+  return unpack(layer, bind_all(masked, pack(layer, inputs, packings)), body.outputs);
 }
 
 TensorList mask_rule(const While& op, const MaskLayer& layer, const Inputs& inputs) {
-  return bind_loop(op, op.body->outputs.size(), layer, inputs);
+  Packings packings = packings_of(layer, inputs, Masks::Stop);
+  const Derived body = settle_carries(packings, carries_of(op), [&](const Packings& operands, const Packings& forced) {
+    return mask_graph(*op.body, operands, forced, Masks::Stop);
+  });
+  return unpack(layer, bind_all(While{body.graph, op.max_steps}, pack(layer, inputs, packings)), body.outputs);
+}
+
+TensorList mask_rule(const Sweeps& op, const MaskLayer& layer, const Inputs& inputs) {
+  Packings packings = packings_of(layer, inputs, Masks::Stop);
+  const auto bodies =
+      settle_sweeps(op.bodies, packings, [&](const Graph& body, const Packings& operands, const Packings& forced) {
+        return mask_graph(body, operands, forced, Masks::Stop);
+      });
+  const Sweeps masked{graphs_of(bodies), op.carries, op.max_steps};
+  return unpack(layer, bind_all(masked, pack(layer, inputs, packings)), bodies[0].outputs);
 }
 
 }  // namespace lamina::detail

@@ -37,16 +37,18 @@ Tensor step_number(std::int64_t step, const TensorList& carry) {
 }
 
 // With no sequences, x is the step number.
-TensorList run_plain_loop(TwoListFunctionRef body, TensorList carry, const TensorList& sequences, std::int64_t length) {
+TensorList run_plain_loop(TwoListFunctionRef body, TensorList carry, const TensorList& sequences, std::int64_t length,
+                          bool reverse) {
   std::vector<TensorList> rows;
   TypeList row_types;
-  for (std::int64_t step = 0; step < length; ++step) {
+  for (std::int64_t taken = 0; taken < length; ++taken) {
+    const std::int64_t step = reverse ? length - 1 - taken : taken;
     TensorList x;
     for (const Tensor& sequence : sequences) x.push_back(take_at(sequence, 0, step));
     if (sequences.empty()) x.push_back(step_number(step, carry));
     const TensorList results = checked_step(body, carry, x);
     const TensorList y = part_of(results, carry.size());
-    if (step == 0) {
+    if (taken == 0) {
       row_types = types_of(y);
       rows.resize(y.size());
       for (const Tensor& row : y) {
@@ -58,20 +60,23 @@ TensorList run_plain_loop(TwoListFunctionRef body, TensorList carry, const Tenso
     for (auto&& [so_far, row] : ranges::views::zip(rows, y)) so_far.push_back(insert_axis(row, 0));
     carry = part_of(results, 0, carry.size());
   }
-  for (const TensorList& each : rows) carry.push_back(concat(each, 0));
+  for (TensorList& each : rows) {
+    if (reverse) std::ranges::reverse(each);
+    carry.push_back(concat(each, 0));
+  }
   return carry;
 }
 
 // With no sequences, the step number is one more carry.
-TensorList bind_scan(TwoListFunctionRef body, const TensorList& init, const TensorList& sequences,
-                     std::int64_t length) {
+TensorList bind_scan(TwoListFunctionRef body, const TensorList& init, const TensorList& sequences, std::int64_t length,
+                     bool reverse) {
   const std::size_t counters = sequences.empty() ? 1 : 0;
-  const TensorList carries = chain(TensorList(counters, step_number(0, init)), init);
+  const TensorList carries = chain(TensorList(counters, step_number(reverse ? length - 1 : 0, init)), init);
   const Closure closure = record("scan", step_types({carries, sequences, {}}), [&](const TensorList& x) {
     if (counters == 0) return checked_step(body, part_of(x, 0, init.size()), part_of(x, init.size()));
-    return chain(TensorList{x[0] + 1}, checked_step(body, part_of(x, 1), {x[0]}));
+    return chain(TensorList{x[0] + (reverse ? -1 : 1)}, checked_step(body, part_of(x, 1), {x[0]}));
   });
-  const Scan op{closure.graph, length, carries.size(), sequences.size(), false};
+  const Scan op{closure.graph, length, carries.size(), sequences.size(), reverse};
   for (const TensorType& type : result_type(op, {})) require_valid_shape(type.shape);
   return part_of(bind_forwarding(op, chain(carries, sequences, closure.captures)), counters);
 }
@@ -79,15 +84,16 @@ TensorList bind_scan(TwoListFunctionRef body, const TensorList& init, const Tens
 }  // namespace
 
 TensorList flat_scan(TwoListFunctionRef body, const TensorList& init, const TensorList& sequences,
-                     std::optional<std::int64_t> length) {
+                     std::optional<std::int64_t> length, const ScanOptions& options) {
   require_usable("scan", init);
   require_usable("scan", sequences);
   const ErrorContext context("scan");
   const std::int64_t steps = length ? *length : common_length(sequences);
   if (steps < 0) fail<ValueError>("the length cannot be negative, got {}", steps);
   // With no steps, only recording the body tells the shapes of ys.
-  if (tracing.capturing_layer == nullptr && steps > 0) return run_plain_loop(body, init, sequences, steps);
-  return bind_scan(body, init, sequences, steps);
+  if (tracing.capturing_layer == nullptr && steps > 0)
+    return run_plain_loop(body, init, sequences, steps, options.reverse);
+  return bind_scan(body, init, sequences, steps, options.reverse);
 }
 
 }  // namespace lamina::detail

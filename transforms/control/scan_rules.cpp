@@ -174,10 +174,7 @@ void transpose_rule(const Scan& op, std::span<const Cotangent> cts, const Slots&
   Cotangents all(cts.begin(), cts.end());
   for (auto place = std::ssize(slots.carries); const Slot& table : tables)
     all.insert(all.begin() + place++, table.take());
-  // The directions of a Jacobian share a mask in a loop, where it would be carried through every step.
-  for (Cotangent& each : all)
-    each = {each.dense(), each.mask.defined() ? unless_all_true(in_any_direction(each.mask)) : Tensor(), each.run,
-            true};
+  all = entering_loop(op, all);
   if (tables.empty()) return transpose_loop(op, all, operands);
 
   Graph body = *op.body;

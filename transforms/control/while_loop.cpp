@@ -1,6 +1,6 @@
 #include "lamina/detail/flat_control.hpp"
+#include "lamina/ops/elementwise.hpp"
 #include "src/graph/loops.hpp"
-#include "src/graph/simplify.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
 #include "transforms/control/conditions.hpp"
@@ -10,6 +10,9 @@ namespace lamina::detail {
 namespace {
 
 constexpr const char* while_loop_name = "while_loop";
+
+// Up to this bound, reverse mode pays for every step that is allowed, and in return runs the loop only once.
+constexpr std::int64_t max_scanned_steps = 64;
 
 // A step of a loop whose examples stop at different times: (any goes on, this one goes on, carries..., invariants...).
 GraphPtr batched_step(const While& op, std::int64_t size, const Flags& batched) {
@@ -29,6 +32,28 @@ Scan as_scan(const While& op) {
   const GraphPtr step =
       make_graph(types, [&](const TensorList& x) { return bind_all(Cond{op.body, idle}, chain(TensorList{x[0]}, x)); });
   return {step, *op.max_steps, carries_of(op), 0, false};
+}
+
+// The loop with a last carry that counts its steps.
+While counting(const While& op, const TensorType& count) {
+  const auto [carries, invariants] = parts_of(input_types(*op.body), carries_of(op));
+  const auto step = [&](const TensorList& x) {
+    const auto [before, steps, rest] = parts_of(x, carries_of(op), std::size_t{1});
+    return chain(run(*op.body, chain(before, rest)), TensorList{steps[0] + 1});
+  };
+  return {make_graph(chain(carries, TypeList{count}, invariants), step), op.max_steps};
+}
+
+// The loop as one sweep over the steps that it is known to take, without the checks that it has passed.
+Sweeps repeated(const While& op, const Split& split, const Flags& linear, const TensorType& count) {
+  const auto step = [&](const TensorList& all) {
+    const TensorList x = part_of(all, 1);
+    const auto [known, residuals] =
+        parts_of(run_unchecked(*split.graph, flagged(x, linear, false)), split.known_outputs());
+    return chain(TensorList{all[0]},
+                 interleave(split.outputs, run(*split.linear, chain(flagged(x, linear), residuals)), known));
+  };
+  return {{make_graph(chain(TypeList{count}, input_types(*op.body)), step)}, 1 + carries_of(op), op.max_steps};
 }
 
 }  // namespace
@@ -94,27 +119,34 @@ BatchedList batch_rule(const While& op, std::int64_t size, const BatchedList& op
                     batched);
 }
 
-// Without a bound there is nowhere to keep residuals, so the linear part is the whole loop again: it can be run, but
-// not transposed.
+// The known loop only counts its steps, and the linear part is the whole loop again. Its transpose will repeat the
+// steps, which it must not do to the user's code: that takes a scan, or else stays a loop that has no transpose.
 TensorList split_rule(const While& op, TangentRecorder& recorder, const Inputs& inputs) {
-  if (op.max_steps) return split_rule(as_scan(op), recorder, inputs);
+  const bool calls_user = op.body->effects.calls_user;
+  if (op.max_steps && (*op.max_steps <= max_scanned_steps || calls_user))
+    return split_rule(as_scan(op), recorder, inputs);
   Flags linear = recorder.which_are_owned(inputs);
   const Split split = settle_carries(linear, carries_of(op), [&](const Flags& flags, const Flags& forced) {
     return split_graph(*op.body, flags, forced);
   });
-  TensorList whole = recorder.append(op, inputs);
-  if (linear[0]) return whole;
-  const auto known_body = std::make_shared<const Graph>(
-      with_outputs(*split.graph, part_of(split.graph->outputs, 0, split.known_outputs())));
-  const TensorList known = bind_all(While{known_body, none}, flagged(copies_of(inputs), linear, false));
-  return interleave(split.outputs, flagged(whole, split.outputs), known);
+  if (linear[0]) return recorder.append(op, inputs);
+
+  const TensorType count{{}, int64, inputs[0].device()};
+  const auto [carries, invariants] = parts_of(flagged(copies_of(inputs), linear, false), split.known_outputs());
+  const TensorList known = bind_all(counting({split.known_part(), op.max_steps}, count),
+                                    chain(carries, TensorList{filled(count, 0)}, invariants));
+  if (calls_user) return interleave(split.outputs, flagged(recorder.append(op, inputs), split.outputs), known);
+  const TensorList whole =
+      recorder.append(repeated(op, split, linear, count), chain(TensorList{known.back()}, copies_of(inputs)));
+  return interleave(split.outputs, flagged(part_of(whole, 1), split.outputs), known);
 }
 
-void transpose_rule(const While&, std::span<const Cotangent>, const Slots&) {
+void transpose_rule(const While& op, std::span<const Cotangent>, const Slots&) {
+  if (!op.body->effects.calls_user) fail_nonlinear(known_operand_kinds);
   const ErrorContext context(while_loop_name);
   fail<TransformError>(
-      "reverse mode through a batched or recorded loop needs a bound on its steps; pass {{.max_steps = n}}, or use "
-      "forward mode (jvp, jacfwd) or custom_root");
+      "reverse mode through a batched or recorded loop that calls an external function needs a bound on its steps; "
+      "pass {{.max_steps = n}}, or use forward mode (jvp, jacfwd) or custom_root");
 }
 
 }  // namespace lamina::detail

@@ -17,7 +17,7 @@ TensorList flat_cond(const Tensor& predicate, FunctionRef<TensorList(bool)> bran
 
 // body(carry, x) gives the carry and y. With a length there are no sequences, and x is the step number.
 TensorList flat_scan(TwoListFunctionRef body, const TensorList& init, const TensorList& sequences,
-                     std::optional<std::int64_t> length);
+                     std::optional<std::int64_t> length, const ScanOptions& options);
 TensorList flat_while_loop(FunctionRef<Tensor(const TensorList&)> test, ListFunctionRef body, const TensorList& init,
                            const WhileOptions& options);
 TensorList flat_checkpoint(ListFunctionRef f, const TensorList& arguments);

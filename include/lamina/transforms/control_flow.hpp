@@ -93,7 +93,7 @@ TensorList new_carry(const char* transform, const Carry& init, const Returned& r
 
 template <class Body, class Carry, class X>
 auto scan_tree(const Body& body, const Carry& init, const X& x, const TensorList& sequences,
-               std::optional<std::int64_t> length) {
+               std::optional<std::int64_t> length, const ScanOptions& options) {
   using Step = decltype(detail::call(body, with_leaves(init, {}), with_leaves(x, {})));
   using Y = std::tuple_element_t<1, Step>;
   std::optional<Skeleton<Y>> first_y;  // Wrapped, since y may be `none`, which no optional can hold.
@@ -106,7 +106,7 @@ auto scan_tree(const Body& body, const Carry& init, const X& x, const TensorList
     append_leaves(std::get<1>(result), leaves);
     return leaves;
   };
-  const TensorList leaves = flat_scan(step, leaves_of(init), sequences, length);
+  const TensorList leaves = flat_scan(step, leaves_of(init), sequences, length, options);
   return with_leaves(std::pair<const Carry&, const Y&>(init, first_y->tree), leaves);
 }
 
@@ -135,17 +135,17 @@ auto cond(const Tensor& predicate, const IfTrue& if_true, const IfFalse& if_fals
 // With nothing to stack, let y be `none`.
 template <class Body, class Carry, class Xs>
   requires(!std::convertible_to<Xs, Dim>)
-auto scan(const Body& body, const Carry& init, const Xs& xs) {
+auto scan(const Body& body, const Carry& init, const Xs& xs, const ScanOptions& options = {}) {
   if constexpr (detail::require_scan<Body, detail::Owned<Carry>, detail::Owned<Xs>>())
-    return detail::scan_tree(body, init, xs, detail::leaves_of(xs), none);
+    return detail::scan_tree(body, init, xs, detail::leaves_of(xs), none, options);
   else return detail::Refused();
 }
 
 // The same for a number of steps. x is the step number, a 0-d int64 tensor.
 template <class Body, class Carry>
-auto scan(const Body& body, const Carry& init, Dim length) {
+auto scan(const Body& body, const Carry& init, Dim length, const ScanOptions& options = {}) {
   if constexpr (detail::require_scan<Body, detail::Owned<Carry>, Tensor>())
-    return detail::scan_tree(body, init, Tensor(), {}, length);
+    return detail::scan_tree(body, init, Tensor(), {}, length, options);
   else return detail::Refused();
 }
 

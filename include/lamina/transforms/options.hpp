@@ -42,9 +42,14 @@ struct JacobianOptions {
   std::optional<std::int64_t> chunk_size = none;
 };
 
+struct ScanOptions {
+  // Steps from the last row to the first. The ys still line up with the rows.
+  bool reverse = false;
+};
+
 struct WhileOptions {
-  // Going on past this many steps is a ValueError. Reverse mode needs it once the loop is batched or recorded, and then
-  // pays for that many steps.
+  // Going on past this many steps is a ValueError. A Kernel and exported C need it for reverse mode, and keep room for
+  // that many steps.
   std::optional<std::int64_t> max_steps = none;
 };
 

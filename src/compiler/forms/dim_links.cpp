@@ -161,6 +161,7 @@ class NodeLinker {
   }
   void operator()(const Root&) { link_all(out_, in_[1]); }
   void operator()(const External&) {}
+  void operator()(const Sweeps&) {}
 
  private:
   const Shape& shape(Id tensor) const { return *all_.tensors[tensor].shape; }

@@ -91,6 +91,9 @@ ArrayList Lowering::lower(const Root&, const Operation& at) { return {at.inputs[
 
 ArrayList Lowering::lower(const External&, const Operation& at) { return call(at); }
 
+// The runtime replaces it by scans before it compiles a graph; see runtime/sweep_blocks.hpp.
+ArrayList Lowering::lower(const Sweeps&, const Operation& at) { return call(at); }
+
 ArrayList Lowering::lower(const CustomCall& op, const Operation& at) {
   return run(*op.function->recorded_value, at.body_forms(), at.inputs);
 }

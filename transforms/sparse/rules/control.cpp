@@ -6,6 +6,7 @@
 #include "src/core/lists.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/primitives/user_functions.hpp"
+#include "src/runtime/sweep_blocks.hpp"
 #include "transforms/sparse/dependence.hpp"
 
 namespace lamina::detail::sparse {
@@ -120,6 +121,8 @@ FactsList Dependence::rule(const While& op, const FactsList& operands) {
     results.push_back({products(carry.sets, spread_over(maybe_nonzero(state[0].sets), carry.sets.shape()))});
   return results;
 }
+
+FactsList Dependence::rule(const Sweeps& op, const FactsList& operands) { return follow(*as_one_block(op), operands); }
 
 FactsList Dependence::rule(const CustomCall& op, const FactsList& operands) {
   return follow(*op.function->recorded_value, operands);

@@ -1,0 +1,206 @@
+#include "src/runtime/sweep_blocks.hpp"
+
+#include <range/v3/view/zip.hpp>
+
+#include "src/core/dense.hpp"
+#include "src/core/fail.hpp"
+#include "src/core/rounding.hpp"
+#include "src/dispatch/bind.hpp"
+#include "src/dispatch/control.hpp"
+#include "src/dispatch/recorder.hpp"
+#include "src/dispatch/runner.hpp"
+#include "src/dispatch/watch.hpp"
+#include "src/graph/loops.hpp"
+#include "src/graph/simplify.hpp"
+#include "src/graph/updates.hpp"
+#include "src/primitives/user_functions.hpp"
+
+namespace lamina::detail {
+namespace {
+
+// A block should hide the cost of a call, and yet take little time over the steps that pad it.
+constexpr double block_bytes = 1 << 17, max_block_steps = 256;
+
+GraphPtr record_step(const TypeList& inputs, ListFunctionRef f) { return record("while_loop", inputs, f).graph; }
+
+Tensor count_like(const Tensor& count, std::int64_t value) { return Dense::splat({}, int64, value, count.device()); }
+
+// A body, less the results that it passes on and the inputs that it then has no use for.
+struct SweepWork {
+  SweepWork(const Graph& body, std::size_t carries) : writes(changed_by(body)) {
+    Graph work = with_outputs(body, flagged(body.outputs, writes));
+    reads = either(used_inputs(work), part_of(writes, 0, carries));
+    work.inputs = flagged(work.inputs, reads);
+    graph = std::make_shared<const Graph>(std::move(work));
+  }
+
+  // The body's results, from its inputs and the graph's results.
+  TensorList merged(const TensorList& inputs, const TensorList& written) const {
+    return interleave(writes, written, flagged(inputs, writes, false));
+  }
+
+  Flags writes, reads;
+  GraphPtr graph;
+};
+
+// The same sweeps with each step a scan over `steps` of them. So a row of a sequence is a block of rows.
+Sweeps in_blocks(const Sweeps& op, std::int64_t steps) {
+  LoopOperands<TypeList> types = grouped(op, op.bodies[0]->types(op.bodies[0]->inputs));
+  for (TensorType& row : types.sequences) row.shape = inserted(row.shape, 0, steps);
+
+  Sweeps blocked{{}, op.carries, op.max_steps};
+  for (std::size_t sweep = 0; sweep < op.bodies.size(); ++sweep) {
+    const SweepWork work(*op.bodies[sweep], op.carries);
+    const LoopOperands<Flags> reads = grouped(op, work.reads);
+    const Flags changes = flagged(work.writes, reads.carries);
+    // The carries that stay as they are become invariants.
+    const auto regrouped = [&]<class List>(const List& read) {
+      const auto [carries, rows, invariants] = parts_of(read, changes.size(), count_set(reads.sequences));
+      return LoopOperands<List>{flagged(carries, changes), rows, chain(flagged(carries, changes, false), invariants)};
+    };
+    Graph body = *work.graph;
+    body.inputs = regrouped(body.inputs).all();
+    const Scan scan{std::make_shared<const Graph>(std::move(body)), steps, count_set(changes),
+                    count_set(reads.sequences), runs_backwards(sweep)};
+    blocked.bodies.push_back(record_step(types.all(), [&](const TensorList& x) {
+      return work.merged(x, bind_all(scan, regrouped(flagged(x, work.reads)).all()));
+    }));
+  }
+  return blocked;
+}
+
+// Runs sweeps on their carries and invariants, with compiled code for a block of steps, and gives the carries.
+class CompiledSweeps {
+ public:
+  CompiledSweeps(const Sweeps& op, std::int64_t block_steps, CompileBody compile)
+      : op_(block_steps == 1 ? op : in_blocks(padded(op), block_steps)), block_steps_(block_steps) {
+    for (const GraphPtr& body : op_.bodies) code_.push_back(compile(work_.emplace_back(*body, op_.carries).graph));
+  }
+
+  TensorList operator()(const TensorList& operands) const {
+    TensorList counts;
+    if (block_steps_ > 1)
+      counts = {count_like(operands[0], ceil_div(read_steps(operands[0]), block_steps_)), count_like(operands[0], 0)};
+    const auto [carries, invariants] = parts_of(chain(counts, operands), op_.carries);
+    const TensorList rows = zero_tensors(part_of(result_type(op_, {}), op_.carries));
+    const auto body = [&](std::size_t sweep, const TensorList& x) {
+      return work_[sweep].merged(x, (*code_[sweep])(flagged(x, work_[sweep].reads)));
+    };
+    return part_of(run_sweeps(op_, chain(carries, rows, invariants), body), counts.size(), op_.carries);
+  }
+
+ private:
+  Sweeps op_;
+  std::int64_t block_steps_;
+  std::vector<SweepWork> work_;
+  std::vector<std::shared_ptr<const Runner>> code_;
+};
+
+// A call copies the tables that its steps update in place, so those steps should add up to as much.
+std::int64_t steps_per_block(const Sweeps& op) {
+  const TypeList types = result_type(op, {});
+  Flags is_table(types.size());
+  for (std::size_t carry = 0; carry < op.carries; ++carry) is_table[carry] = updated_operand(op, carry).has_value();
+  const double step_bytes = bytes_of(flagged(types, is_table, false));
+  const double to_hide_call = std::min(block_bytes / step_bytes, max_block_steps);
+  return static_cast<std::int64_t>(std::max({1.0, to_hide_call, bytes_of(flagged(types, is_table)) / step_bytes}));
+}
+
+GraphPtr as_growing_blocks(const Sweeps& op, CompileBody compile) {
+  const std::int64_t steps = steps_per_block(op);
+  if (op.max_steps && *op.max_steps <= steps) return as_one_block(op);
+
+  // As an external function, it is not called after a failed check, which may leave the number of steps unwritten.
+  const External call{std::make_shared<const ExternalFunction>(
+      ExternalFunction{CompiledSweeps(op, steps, compile), part_of(result_type(op, {}), 0, op.carries)})};
+  return record_step(op.bodies[0]->types(op.bodies[0]->inputs), [&](const TensorList& x) {
+    const auto [carries, rows, invariants] = grouped(op, x);
+    const Tensor active = Dense::splat({}, boolean, true, x[0].device());
+    return chain(bind_all(call, chain(TensorList{active}, carries, invariants)), rows);
+  });
+}
+
+bool has_sweeps(const Graph& graph) {
+  return any_primitive(graph, [](const Primitive& primitive) { return std::holds_alternative<Sweeps>(primitive); });
+}
+
+GraphPtr with_sweeps_replaced(const Graph& graph, FunctionRef<GraphPtr(const Sweeps&)> equivalent) {
+  const Unwatched own_tensors;
+  const auto replace = [&](const Graph& body) { return with_sweeps_replaced(body, equivalent); };
+  Graph copy = graph;
+  for (Node& node : copy.nodes) {
+    if (const auto* op = std::get_if<Sweeps>(&node.primitive)) node.primitive = ClosedCall{equivalent(*op)};
+    const std::vector<const Graph*> bodies = bodies_of(node.primitive);
+    if (std::ranges::none_of(bodies, [](const Graph* body) { return has_sweeps(*body); })) continue;
+    // No rule will be asked for now, so any call is just its body.
+    const bool is_call = is_one_of<ClosedCall, CustomCall, LinearCall>(node.primitive);
+    node.primitive = is_call ? ClosedCall{replace(*bodies[0])} : map_graphs(node.primitive, replace);
+  }
+  return std::make_shared<const Graph>(with_outputs(copy, copy.outputs));
+}
+
+}  // namespace
+
+double bytes_of(const TypeList& types) {
+  double bytes = 0;
+  for (const TensorType& type : types)
+    bytes += static_cast<double>(numel_of(type.shape)) * static_cast<double>(size_of(type.dtype));
+  return bytes;
+}
+
+Flags changed_by(const Graph& body) {
+  Flags changed;
+  for (const auto& [input, output] : ranges::views::zip(body.inputs, body.outputs)) changed.push_back(input != output);
+  return changed;
+}
+
+Sweeps padded(const Sweeps& op) {
+  const TypeList types = op.bodies[0]->types(op.bodies[0]->inputs);
+  Sweeps longer{{}, 2 + op.carries, op.max_steps};
+  for (std::size_t sweep = 0; sweep < op.bodies.size(); ++sweep) {
+    const SweepWork work(*op.bodies[sweep], op.carries);
+    const GraphPtr idle = record_step(flagged(types, work.reads), [&](const TensorList& read) {
+      const TensorList zeros = zero_tensors(types);
+      const TensorList x = interleave(work.reads, read, flagged(zeros, work.reads, false));
+      return flagged(chain(part_of(x, 0, op.carries), part_of(zeros, op.carries)), work.writes);
+    });
+    longer.bodies.push_back(record_step(chain(TypeList(2, types[0]), types), [&](const TensorList& all) {
+      const Tensor& position = all[1];  // How many steps lie before this one, or before and at it if going backwards.
+      const TensorList x = part_of(all, 2);
+      const Tensor next = bind(Binary{BinaryFn::Add}, position, count_like(position, runs_backwards(sweep) ? -1 : 1));
+      const Tensor is_taken = bind(Compare{Comparison::Lt}, runs_backwards(sweep) ? next : position, x[0]);
+      const TensorList written = bind_all(Cond{work.graph, idle}, chain(TensorList{is_taken}, flagged(x, work.reads)));
+      return chain(TensorList{all[0], next}, work.merged(x, written));
+    }));
+  }
+  return longer;
+}
+
+GraphPtr as_one_block(const Sweeps& op) {
+  if (!op.max_steps) {
+    const ErrorContext context("while_loop");
+    fail<TransformError>(
+        "reverse mode saves each step, so a kernel, a sparse derivative or exported C, which may not allocate, needs a "
+        "bound on them; pass {{.max_steps = n}}, or use jit, forward mode (jvp, jacfwd) or custom_root");
+  }
+  const Sweeps blocked = in_blocks(padded(op), *op.max_steps);
+  return record_step(op.bodies[0]->types(op.bodies[0]->inputs), [&](const TensorList& x) {
+    const auto [carries, rows, invariants] = grouped(op, x);
+    TensorList state = chain(TensorList{count_like(x[0], 1), count_like(x[0], 0)}, carries,
+                             zero_tensors(part_of(result_type(blocked, {}), blocked.carries)));
+    for (const GraphPtr& body : blocked.bodies) state = run(*body, chain(state, invariants));
+    return chain(part_of(state, 2, blocked.carries), rows);
+  });
+}
+
+GraphPtr with_planned_sweeps(const GraphPtr& graph) {
+  if (!has_sweeps(*graph)) return graph;
+  return with_sweeps_replaced(*graph, [](const Sweeps& op) { return as_one_block(op); });
+}
+
+GraphPtr with_growing_sweeps(const GraphPtr& graph, CompileBody compile) {
+  if (!has_sweeps(*graph)) return graph;
+  return with_sweeps_replaced(*graph, [&](const Sweeps& op) { return as_growing_blocks(op, compile); });
+}
+
+}  // namespace lamina::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "src/core/lists.hpp"
+#include "src/graph/graph.hpp"
+
+// Compiled code has its memory planned, so it runs Sweeps as scans over blocks of a fixed number of steps.
+namespace lamina::detail {
+
+double bytes_of(const TypeList& types);
+
+// For each result of a body of Sweeps, whether it is other than its input.
+Flags changed_by(const Graph& body);
+
+// The same sweeps with two more first carries: any greater number of steps, and 0. The extra steps do nothing.
+Sweeps padded(const Sweeps& op);
+
+// The sweeps as one block of max_steps steps. Without that bound it is a TransformError.
+GraphPtr as_one_block(const Sweeps& op);
+
+// The graph with each Sweeps as one block.
+GraphPtr with_planned_sweeps(const GraphPtr& graph);
+
+// The graph with each Sweeps as a call into the library, which allocates a block at a time and runs compiled code on
+// it.
+using CompileBody = FunctionRef<std::shared_ptr<const Runner>(GraphPtr)>;
+GraphPtr with_growing_sweeps(const GraphPtr& graph, CompileBody compile);
+
+}  // namespace lamina::detail
