@@ -46,6 +46,7 @@ constexpr std::array entries{
     Entry{"ode", ode},
     Entry{"hencky", hencky},
     Entry{"dtw", dtw},
+    Entry{"ensemble", ensemble},
     Entry{"sparse", sparse, Mode::Eager},  // It compiles itself.
     Entry{"eager", eager, Mode::Eager},
     Entry{"eager_jacobian", eager_jacobian, Mode::Eager},

@@ -53,6 +53,7 @@ Workload lenet(const Folder& folder);
 Workload ode(const Folder& folder);
 Workload hencky(const Folder& folder);
 Workload dtw(const Folder& folder);
+Workload ensemble(const Folder& folder);
 Workload sparse(const Folder& folder);
 Workload eager(const Folder& folder);
 Workload eager_jacobian(const Folder& folder);
