@@ -73,6 +73,10 @@ TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inp
   return inlined ? run(*inlined, inputs) : layer->process(primitive, inputs);
 }
 
+[[gnu::noinline]] TensorList bind_to_values(const Primitive& primitive, const Inputs& constants) {
+  return bind_all(primitive, list_of<TensorList>(constants, computed));
+}
+
 }  // namespace
 
 TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
@@ -86,6 +90,8 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
       if (layer == nullptr || owner.id() > layer->id()) layer = &owner;
     }
   }
+  if (layer != nullptr && layer->id() == Layer::permanent_id && needs_values(primitive, inputs))
+    return bind_to_values(primitive, inputs);
   if (const auto* call = std::get_if<ClosedCall>(&primitive); call != nullptr && !call->is_checkpoint())
     return bind_compiled(primitive, layer, inputs);
   if (tracing.capturing_layer != nullptr) {

@@ -3,7 +3,6 @@
 #include <atomic>
 
 #include "src/core/fail.hpp"
-#include "src/dispatch/lazy_constants.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -35,14 +34,6 @@ void Layer::require_not_captured(const Tensor& result) const {
     fail<TransformError>(
         "a function with a custom rule captures a tensor that {} is transforming; pass it as an argument instead",
         tracer->transform);
-}
-
-Layer& layer_off_the_stack(const Tracer& tracer) {
-  if (tracer.layer_id == Layer::permanent_id) return lazy_constant_layer();
-  fail<TransformError>(
-      "got a tensor that escaped from {0}: it was made inside a call of {0} that has ended or runs on another thread; "
-      "return it from the function instead, with with_aux if it is not to be differentiated",
-      tracer.transform);
 }
 
 const Tensor* try_read(const Tensor& tensor) {

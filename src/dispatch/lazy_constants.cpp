@@ -6,7 +6,6 @@
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
-#include "src/dispatch/bind.hpp"
 #include "src/dispatch/watch.hpp"
 
 namespace lamina::detail {
@@ -88,22 +87,19 @@ std::int64_t stored_elements(const Shape& shape, std::span<const Tensor* const> 
   return count;
 }
 
+bool is_worth_fusing(const Tensor& operand) {
+  const LazyConstant* lazy = LazyConstant::of(operand);
+  return lazy != nullptr && !lazy->is_stored && lazy->fused_uses < max_fused_uses;
+}
+
 class LazyConstantLayer final : public Layer {
  public:
   LazyConstantLayer() : Layer(Permanent{}, "jit") {}
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
     const Unwatched own_tensors;
-    const bool fuses = fuses_lazy_constants(primitive);
     TensorList operands;
-    for (const Tensor& input : inputs) {
-      const LazyConstant* lazy = LazyConstant::of(input);
-      const bool is_kept = lazy != nullptr && fuses && !lazy->is_stored && lazy->fused_uses < max_fused_uses;
-      operands.push_back(is_kept ? input : computed(input));
-    }
-    if (std::ranges::any_of(inputs, is_lazy) && std::ranges::none_of(operands, is_lazy))
-      return bind_all(primitive, operands);
-
+    for (const Tensor& input : inputs) operands.push_back(is_worth_fusing(input) ? input : computed(input));
     const TensorType type = result_types(primitive, types_of(operands))[0];
     const Tensor result = LazyConstant::make(type, primitive, operands);
     if (is_large(type, checked_numel(type.shape)) && LazyConstant::of(result)->ops <= max_lazy_ops &&
@@ -132,6 +128,14 @@ Layer& lazy_constant_layer() {
   return *layer;
 }
 
+Layer& layer_off_the_stack(const Tracer& tracer) {
+  if (tracer.layer_id == Layer::permanent_id) return lazy_constant_layer();
+  fail<TransformError>(
+      "got a tensor that escaped from {0}: it was made inside a call of {0} that has ended or runs on another thread; "
+      "return it from the function instead, with with_aux if it is not to be differentiated",
+      tracer.transform);
+}
+
 bool fuses_lazy_constants(const Primitive& primitive) {
   if (tracing.run_fused == nullptr || tracing.capturing_layer == nullptr) return false;
   if (const auto* op = std::get_if<Convert>(&primitive)) return !op->device;
@@ -152,6 +156,11 @@ bool starts_lazy_constant(const Primitive& primitive, const Inputs& inputs) {
   for (const Tensor& input : inputs) stored += stored_elements(input.shape(), {&all.emplace_back(&input), 1});
   const std::int64_t made = is_one_of<MatMul>(primitive) ? elements : stored_elements(type.shape, all);
   return is_large(type, made) && made / min_expansion >= stored;
+}
+
+bool needs_values(const Primitive& primitive, const Inputs& inputs) {
+  if (tracing.capturing_layer != nullptr && signature_of(primitive).effect != Effect::None) return false;
+  return !fuses_lazy_constants(primitive) || std::ranges::none_of(inputs, is_worth_fusing);
 }
 
 Var add_constant(Graph& graph, const Tensor& constant, KnownVariables& known) {

@@ -21,6 +21,9 @@ bool starts_lazy_constant(const Primitive& primitive, const Inputs& inputs);
 // Whether a primitive in a recording should take a lazy operand as its expression.
 bool fuses_lazy_constants(const Primitive& primitive);
 
+// Whether a primitive on constants, some of them lazy, is for their values, and not for their layer or a recorder.
+bool needs_values(const Primitive& primitive, const Inputs& inputs);
+
 // The value of a lazy constant. Any other tensor is itself.
 inline const Tensor& computed(const Tensor& tensor) {
   return is_lazy(tensor) ? *as_tracer(tensor)->readable() : tensor;
