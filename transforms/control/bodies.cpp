@@ -134,7 +134,7 @@ Derived<Packings> transpose_body(const Graph& graph, const Flags& linear, const 
 // The directions of a Jacobian share a mask, if that would be carried through every step, or would give each of them
 // its own guarded copy of a product's weights. The position of a basis vector means nothing to a row.
 Cotangents entering_loop(const Primitive& loop, std::span<const Cotangent> cotangents) {
-  const auto is_product = [](const Primitive& primitive) { return std::holds_alternative<MatMul>(primitive); };
+  const auto is_product = [](const Primitive& primitive) { return is_one_of<MatMul, Convolution>(primitive); };
   const bool shares_masks = carries_of(loop) > 0 || any_primitive(*bodies_of(loop)[0], is_product);
   return list_of<Cotangents>(cotangents, [&](const Cotangent& each) {
     const bool is_joined = shares_masks && each.mask.defined();
