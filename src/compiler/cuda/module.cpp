@@ -54,10 +54,12 @@ class KernelWriter {
     line("if (!{}) note_failure(slot, epoch, {});", c::value_name(instruction.operands[0]), arguments);
   }
 
-  // It ends once a check whose rank is below `guarding_ranks` has failed.
+  // It ends once a check whose rank is below `guarding_ranks` has failed. The host goes on with its own loops after a
+  // failure, so one that might not end by itself must look at the earlier epochs even if it has no such checks.
   void open_inner_loop(const Program& program, std::int64_t guarding_ranks) {
-    checks_ |= guarding_ranks > 0;
-    const std::string guard = guarding_ranks > 0 ? text("!has_failed(slot, epoch, {})", guarding_ranks) : "";
+    const bool is_guarded = guarding_ranks > 0 || (nest_.inner->condition != no_id && !program.checks.empty());
+    checks_ |= is_guarded;
+    const std::string guard = is_guarded ? text("!has_failed(slot, epoch, {})", guarding_ranks) : "";
     for (const std::string& each : c::inner_loop_head(program, nest_, guard)) line("{}", each);
   }
   void close_inner_loop() {
