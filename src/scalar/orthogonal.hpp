@@ -101,18 +101,24 @@ struct PlaneRotation {
   S cos, sin;
 };
 
+// Whether the block in rows and columns p and q is diagonal, to rounding.
+template <ScalarMatrix M>
+auto is_pair_clear(const M& a, int64_t p, int64_t q) {
+  const auto tolerance = constant_like(0x1p-54, a(p, p)) * larger(abs(a(p, p)), abs(a(q, q)));
+  return larger(abs(a(p, q)), abs(a(q, p))) < tolerance + constant_like(1e-100, tolerance);
+}
+
 // One step of the two-sided Jacobi method: it makes the block in rows and columns p and q symmetric, and then diagonal.
-// Returns whether it was diagonal already, to rounding.
 template <ScalarMatrix M, Team T>
-auto clear_pair(const M& a, bool is_symmetric, int64_t p, int64_t q, const M& u, const M& v, const T& team) {
+void clear_pair(const M& a, bool is_symmetric, int64_t p, int64_t q, const M& u, const M& v, const T& team) {
   auto pp = a(p, p);
   auto pq = a(p, q);
   auto qp = a(q, p);
   auto qq = a(q, q);
   using Rotation = PlaneRotation<decltype(pp)>;
   const auto number = [like = pp](double value) { return constant_like(value, like); };
-  const auto is_clear = larger(abs(pq), abs(qp)) < number(0x1p-54) * larger(abs(pp), abs(qq)) + number(1e-100);
-  if (surely(is_clear)) return is_clear;
+  const auto is_clear = is_pair_clear(a, p, q);
+  if (surely(is_clear)) return;
 
   const auto no_turn = [&](auto size) { return either(is_clear, size < number(1e-120)); };  // A square would underflow.
   Rotation left{number(1), number(0)};
@@ -142,7 +148,6 @@ auto clear_pair(const M& a, bool is_symmetric, int64_t p, int64_t q, const M& u,
     if (v.columns > 0) right.apply(v(i, p), v(i, q));
   }
   team.wait();
-  return is_clear;
 }
 
 // Cyclic Jacobi: factors a square matrix, divided by its unit and not empty, as u diag(values) v^T, in no order and
@@ -162,9 +167,11 @@ auto diagonalise(const M& a, bool is_symmetric, S* values, const M& u, const M& 
     for_each_element(a, carry), for_each_element(u, carry), for_each_element(v, carry);
   };
   repeat_until(is_diagonal, state, [&] {
+    for (int64_t q = 1; q < a.rows; ++q)
+      for (int64_t p = 0; p < q; ++p) clear_pair(a, is_symmetric, p, q, u, v, team);
     is_diagonal = yes;
     for (int64_t q = 1; q < a.rows; ++q)
-      for (int64_t p = 0; p < q; ++p) is_diagonal = both(is_diagonal, clear_pair(a, is_symmetric, p, q, u, v, team));
+      for (int64_t p = 0; p < q; ++p) is_diagonal = both(is_diagonal, is_pair_clear(a, p, q));
     return either(is_diagonal, (sweeps_left = sweeps_left - number(1)) == number(0));
   });
   for (int64_t i = team.rank; i < a.rows; i += team.size) values[i] = a(i, i);

@@ -92,6 +92,13 @@ SymbolMatrix widened(SymbolMatrix a) {
   return a;
 }
 
+SymbolMatrix symmetrised(SymbolMatrix a) {
+  const SymbolView view = a.view();
+  for (std::int64_t i = 0; i < a.rows; ++i)
+    for (std::int64_t j = 0; j < i; ++j) view(j, i) = view(i, j) = scalar::symmetric_element(view, i, j);
+  return a;
+}
+
 SymbolMatrix zero_matrix(std::int64_t rows, std::int64_t columns, Symbol like) {
   return {rows, columns, Symbols(rows * columns, constant_like(0, like))};
 }
@@ -218,23 +225,22 @@ ArrayList Lowering::lower(const Qr& op, const Operation& at) {
   });
 }
 
-ArrayList Lowering::lower(const Eigh& op, const Operation& at) {
+// Value numbering cannot merge loops, so equal ones are merged here. Derivatives make them, with other cutoffs and on
+// the other side of a stop_gradient.
+ArrayList Lowering::spectrum(const Operation& at, bool is_symmetric, bool has_vectors) {
   if (!has_tiny_spectrum(at.input_shape(0))) return call(at);
-  return for_each_example(*this, at, looped_batch_form(*this, at), [&](const Example& example) {
-    SymbolMatrix a = example.matrix(at.inputs[0]);
-    SymbolMatrix symmetric = a;
-    symmetric.view().assign([&](std::int64_t i, std::int64_t j) {
-      return scalar::symmetric_element(a.view(), std::max(i, j), std::min(i, j));
-    });
-    return spectrum_of(widened(symmetric), true, op.vectors);
-  });
+  ArrayList& results = spectra_[{at.inputs[0], b.scope, is_symmetric, has_vectors}];
+  if (!results.empty()) return results;
+  return results = for_each_example(*this, at, looped_batch_form(*this, at), [&](const Example& example) {
+           const SymbolMatrix a = example.matrix(at.inputs[0]);
+           return spectrum_of(widened(is_symmetric ? symmetrised(a) : a), is_symmetric, has_vectors);
+         });
 }
 
+ArrayList Lowering::lower(const Eigh& op, const Operation& at) { return spectrum(at, true, op.vectors); }
+
 ArrayList Lowering::lower(const Svd& op, const Operation& at) {
-  if (!has_tiny_spectrum(at.input_shape(0))) return call(at);
-  return for_each_example(*this, at, looped_batch_form(*this, at), [&](const Example& example) {
-    return spectrum_of(widened(example.matrix(at.inputs[0])), false, op.vectors != SingularVectors::None);
-  });
+  return spectrum(at, false, op.vectors != SingularVectors::None);
 }
 
 // Each direction doubles the terms of a jet, and triples the matrix products in a product of jets.

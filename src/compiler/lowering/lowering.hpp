@@ -70,6 +70,9 @@ class Lowering {
   std::optional<Id> special_product(Id left, Id right, const Axes& summed, Summed how);
   std::optional<Id> library_product(Id left, Id right, const Axes& summed);
 
+  // linalg.cpp
+  ArrayList spectrum(const Operation& at, bool is_symmetric, bool has_vectors);
+
   // control.cpp
   ArrayList branch(const Operation& at);
   Id add_scope(bool is_branch);
@@ -92,6 +95,7 @@ class Lowering {
 
   std::map<Id, EffectOrder> effect_orders_;
   std::map<std::vector<std::int64_t>, Id> accumulated_;
+  std::map<std::tuple<Array, Id, bool, bool>, ArrayList> spectra_;  // By operand, scope and the flags of `spectrum`.
 };
 
 template <class List>
