@@ -59,6 +59,9 @@ TEST_CASE("the fused workloads equal the CPU's", "[workloads]") {
   SECTION("ode") {
     check_workload(bench::ode, {{"y0", noise({6})}, {"p", noise({4})}, {"h", tensor(0.01)}, {"steps", tensor(21)}});
   }
+  SECTION("hencky") {
+    check_workload(bench::hencky, {{"f", noise({20, 3, 3}) / 4 + lm::eye(3)}, {"lame", noise({2})}});
+  }
   SECTION("arm") {
     check_workload(bench::arm, {{"q", noise({7})},
                                 {"qd", noise({7})},

@@ -152,6 +152,37 @@ TEST_CASE("the Hessian of the Hencky energy matches second differences") {
   CHECK(near(modes, tensor({0.0, 0.0, 0.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0})));
 }
 
+TEST_CASE("a sum over singular values has its second derivative at any rank, or NaN at a kink") {
+  using Args = const Tensor&;
+  const Function by_values = [](Args a) {
+    const Tensor s = linalg::svdvals(a);
+    return lm::sum(lm::exp(s * s));
+  };
+  const Function by_trace = [](Args a) { return trace_of(exponential(lm::matmul(transposed(a), a))); };
+  const Function nuclear = [](Args a) { return lm::sum(linalg::svdvals(a)); };
+  const Tensor tall = tensor({{0.3, -0.2}, {0.1, 0.7}, {-0.6, 0.4}});
+  for (const Tensor& a :
+       {tall, with_eigenvalues(tensor({-0.5, 0.5, 0.0})), with_eigenvalues(tensor({1.0, 1e-9, 1e-11}))}) {
+    const Tensor want = lm::hessian(by_trace)(a);
+    CHECK(near(lm::vmap(lm::hessian(by_values))(lm::unsqueeze(a, 0))[0], want, 1e-9, 1e-9));
+    CHECK(near(lm::jit(lm::hessian(by_values))(a), want, 1e-9, 1e-9));
+  }
+  const Function with_parameters = [](Args a) {
+    return lm::sum(lm::sin(lm::sum(lm::square(lm::unsqueeze(a[0], 1) * linalg::svdvals(a)), 1)));
+  };
+  const Function the_same = [](Args a) { return lm::sum(lm::sin(lm::square(a[0]) * lm::sum(a * a))); };
+  CHECK(same_derivatives(with_parameters, the_same, lm::eye(3, 2) / 2, 2));
+  CHECK(same_derivatives(with_parameters, the_same, lm::eye(2, 3, lm::float32) / 2, 2, 1e-4));
+
+  const Function slopes = [&](Args a) { return lm::jvp(lm::grad(nuclear), a, a + 1).first; };
+  for (const Tensor& a : {lm::zeros({2, 2}), lm::ones({3, 3}) / 3, lm::ones({3, 2}) / 3}) {
+    CHECK(same_derivatives(by_values, by_trace, a, 2));
+    CHECK(lm::all(lm::isnan(lm::hessian(nuclear)(a))).item<bool>());
+    CHECK(lm::all(lm::isnan(lm::jit(lm::hessian(nuclear))(a))).item<bool>());
+    CHECK(near(slopes(a), lm::grad(nuclear)(a)));
+  }
+}
+
 TEST_CASE("matrix functions are right at every gap") {
   const Function explicitly = [](const Tensor& a) { return linalg::matrix_function(a, lm::exp); };
   const Function squared_root = [](const Tensor& a) { return linalg::matrix_power(linalg::matrix_sqrt(a), 2); };

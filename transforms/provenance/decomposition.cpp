@@ -49,6 +49,26 @@ const Decomposition::Frame& Decomposition::frame() const {
                               as_constant(singular[2]), rotation, reshape_to(is_deficient, {count})});
 }
 
+const SingularSeries& Decomposition::singular_series() const {
+  if (singular_series_) return *singular_series_;
+  const Tensor constant = as_constant(matrix_);
+  const TensorList singular =
+      factors_.size() > 1 ? factors_ : bind_all(Svd{SingularVectors::Reduced}, Inputs::of(constant));
+  const std::int64_t n = columns_of(matrix_.shape());
+  const Tensor values = as_constant(singular[0]);
+  const Tensor u = column_range(as_constant(singular[1]), 0, n);
+  const Tensor image = matrix_product(unary(UnaryFn::Displacement, matrix_), as_constant(singular[2]));
+  const Tensor change = matrix_product(matrix_transpose(u), image);
+  const Tensor is_null = repeated_zeros(matrix_.shape(), values);
+
+  const Shape batch = batch_shape(matrix_.shape());
+  const auto in_lines = [&](const Tensor& x) {
+    return reshape_to(x, joined(Shape{numel_of(batch), 1}, sublist(x.shape(), rank_of(batch))));
+  };
+  const Tensor outside = rows_of(matrix_.shape()) > n ? in_lines(image - matrix_product(u, change)) : Tensor();
+  return singular_series_.emplace(in_lines(values), in_lines(is_null), in_lines(change), outside);
+}
+
 Tensor Decomposition::in_fixed_basis(const Tensor& factor) const {
   const Frame& fixed = frame();
   const bool is_u = is_svd_ && same_tensor(factor, factors_[1]);

@@ -19,6 +19,9 @@ class Decomposition {
 
   // The values are [matrices, 1, n], and the change is [matrices, 1, n, n].
   const Perturbed& spectrum() const { return frame().spectrum; }
+  // An Svd with both of its bases fixed, which needs no derivative of a polar factor.
+  const SingularSeries& singular_series() const;
+  bool is_svd() const { return is_svd_; }
   // What stands for one of the factors U and V.
   Tensor in_fixed_basis(const Tensor& factor) const;
 
@@ -36,6 +39,7 @@ class Decomposition {
   bool is_svd_;
   TensorList factors_;
   mutable std::optional<Frame> frame_;
+  mutable std::optional<SingularSeries> singular_series_;
 };
 
 }  // namespace lamina::detail

@@ -30,7 +30,9 @@ class FunctionOfValues {
 
   // Its trace, [matrices, 1 or lines].
   Tensor trace(ElementwiseFunction g) const {
-    const Tensor smooth = trace_series([&](const Tensor& t) { return g(at(t)); }, spectrum(), layer_.order());
+    const auto f = [&](const Tensor& t) { return g(at(t)); };
+    if (tag_.source->is_svd() && layer_.order() == 2) return tag_.source->singular_series().trace(f, function_count());
+    const Tensor smooth = trace_series(f, spectrum(), layer_.order());
     return tag_.source->unless_rank_deficient(smooth, [&] { return reduce(Combiner::Sum, g(by_chain_rule()), {2}); });
   }
 

@@ -88,10 +88,6 @@ struct SimplexRule {
   std::vector<double> barycentric, weights, error_weights;
 };
 
-Tensor at_positions(const Tensor& x, const Indices& positions) {
-  return bind(Gather{x.ndim() - 1, 0}, x, move_to(tensor(positions), x.device()));
-}
-
 Tensor derivative_at(ElementwiseFunction f, const Tensor& x, int order) {
   if (order == 0) return f(x);
   return slope([&](const Tensor& t) { return derivative_at(f, t, order - 1); }, x);
@@ -115,10 +111,13 @@ Differences next_order(ElementwiseFunction f, const Tensor& nodes, const Differe
   const Shape each_tuple = replaced(nodes.shape(), last - 1, std::ssize(tuples.without_last));
   const Tensor corners = reshape_to(at_positions(nodes, tuples.members), inserted(each_tuple, last, k + 1));
   const Tensor origin = slice_axis(corners, last, {.size = 1});
-  const Tensor gap = take_at(corners, last, k) - take_at(corners, last, 0);
+  // Where a tuple repeats its first node the offset is a constant 0, so the compiler merges the equal samples.
+  const Tensor members = reshape_to(move_to(tensor(tuples.members), nodes.device()), {each_tuple.back(), k + 1});
+  const Tensor offsets = where(members != slice_axis(members, 1, {.size = 1}), corners - origin, 0);
+  const Tensor gap = take_at(offsets, last, k);
 
   const Tensor coordinates = reshape_to(constant(rule.barycentric), {std::ssize(rule.weights), k + 1});
-  const Tensor points = origin + matmul(corners - origin, matrix_transpose(coordinates));
+  const Tensor points = origin + matmul(offsets, matrix_transpose(coordinates));
   const Tensor samples = reshape_to(derivative_at(f, merge_axes(points, -2, -1), k), points.shape());
   const Tensor integral = reduce(Combiner::Sum, samples * constant(rule.weights), {last});
   const Tensor error = abs(reduce(Combiner::Sum, as_constant(samples) * constant(rule.error_weights), {last}));
@@ -142,6 +141,10 @@ Differences next_order(ElementwiseFunction f, const Tensor& nodes, const Differe
 }
 
 }  // namespace
+
+Tensor at_positions(const Tensor& x, const Indices& positions) {
+  return bind(Gather{x.ndim() - 1, 0}, x, move_to(tensor(positions), x.device()));
+}
 
 Tensor slope(ElementwiseFunction f, const Tensor& x) {
   const auto total = [&](const TensorList& t) { return FlatResult{{sum(f(t[0]))}}; };

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "lamina/detail/function_ref.hpp"
 #include "lamina/tensor.hpp"
 
@@ -7,6 +10,9 @@ namespace lamina::detail {
 
 // It keeps the shape, and takes a last axis of any length.
 using ElementwiseFunction = FunctionRef<Tensor(const Tensor&)>;
+
+// Along the last axis.
+Tensor at_positions(const Tensor& x, const std::vector<std::int64_t>& positions);
 
 // f'(x). It is taken in reverse mode, where a branch that is not selected cannot spoil it.
 Tensor slope(ElementwiseFunction f, const Tensor& x);

@@ -14,6 +14,12 @@ bool commutes(BinaryFn fn) {
   return fn == Add || fn == Mul || fn == And || fn == Or || fn == Xor;
 }
 
+// A power of two, well within the range of every floating dtype.
+bool has_exact_reciprocal(double x, DType dtype) {
+  int exponent = 0;
+  return is_floating(dtype) && std::abs(std::frexp(x, &exponent)) == 0.5 && std::abs(exponent) < 100;
+}
+
 template <class T>
 std::optional<T> evaluate(BinaryFn fn, T a, T b) {
   using enum BinaryFn;
@@ -109,6 +115,7 @@ Id Builder::unary(UnaryFn fn, Id x) {
     case Square: return multiply(x, x);
     case Gaussian: return unary(Exp, unary(Neg, multiply(x, x)));
     case OneMinusSquare: return multiply(subtract(constant(1, type), x), add(constant(1, type), x));
+    case Displacement: return structural_zero(type);
     case Sign: return subtract(convert(less(constant(0, type), x), type), convert(less(x, constant(0, type)), type));
     case Not:
       if (number) return binary(BinaryFn::Xor, x, constant(-1, type));
@@ -181,6 +188,8 @@ std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b, Brackets brackets) 
       if (fn == Mul ? is_always(a, 0) || is_always(b, 0) : is_structural_zero(a)) return structural_zero(dtype(a));
       if (is_always(b, 1)) return a;
       if (is_always(b, -1)) return unary(UnaryFn::Neg, a);
+      if (fn == Div && known(b) && has_exact_reciprocal(known(b)->to_double(), dtype(b)))
+        return multiply(a, constant_like(1 / known(b)->to_double(), b));
       // A sign moves outwards, where a sum absorbs it.
       if (is_floating(dtype(a)) && (minus_a || minus_b) && flow.items[a].axes == flow.items[b].axes)
         return unary(UnaryFn::Neg, minus_a ? binary(fn, *minus_a, b) : binary(fn, a, *minus_b));
@@ -198,6 +207,7 @@ std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b, Brackets brackets) 
     case Pow:
       if (is_always(b, 1)) return a;
       if (is_always(b, 2)) return multiply(a, a);
+      if (is_structural_zero(a) && known(b) && known(b)->to_double() > 0) return a;
       break;
     default: break;
   }

@@ -82,8 +82,8 @@ struct Location {
 };
 
 // Arithmetic means what it does in the primitives, but some cases never occur. There is no Sign, Square, Gaussian,
-// OneMinusSquare, AtLeast, AtMost, Gate, XLogY, Threefry or integer Pow. Bools meet only Not, And, Or, Xor, Eq and Ne.
-// An integer divisor is neither 0 nor -1, and a ShiftRight is by less than the width.
+// OneMinusSquare, Displacement, AtLeast, AtMost, Gate, XLogY, Threefry or integer Pow. Bools meet only Not, And, Or,
+// Xor, Eq and Ne. An integer divisor is neither 0 nor -1, and a ShiftRight is by less than the width.
 enum class Opcode : std::uint8_t {
   Constant,     // The payload has its bits, from the lowest.
   Position,     // The int64 value of the axis in the payload.
