@@ -15,7 +15,8 @@ class RecurrenceFinder {
       return std::ranges::all_of(members_, [&](Id id) { return (this->*take)(id); });
     };
     if (!all_members(&RecurrenceFinder::take_effect) || !all_members(&RecurrenceFinder::take_value)) return none;
-    if (loop_.condition && !found_.carries.contains(found_.condition = loop_.condition->buffer)) return none;
+    if (loop_.condition) found_.condition = loop_.condition->buffer;
+    if (loop_.condition && !found_.carries.contains(found_.condition)) return none;
     if (any_active_ != no_id && !take_mask()) return none;
     return std::move(found_);
   }
