@@ -342,6 +342,36 @@ TEST_CASE("the zeros of a Jacobian pass through shapes, indices, reductions and 
   }
 }
 
+TEST_CASE("the zeros of a Jacobian pass from step to step of a loop, and out of it") {
+  using X = const Tensor&;
+  const auto in_scan = [](const Function& step) -> Function {
+    return [=](X x) { return lm::scan([&](X c, X) { return std::pair{step(c), none}; }, x, 3).first; };
+  };
+  const auto in_while = [](const Function& step) -> Function {
+    return [=](X x) {
+      using Carry = std::pair<Tensor, Tensor>;
+      const Carry start{x, lm::sum(x < 0)};
+      return lm::while_loop([](const Carry& c) { return c.second < 3; },
+                            [&](const Carry& c) { return Carry{step(c.first), c.second + 1}; }, start)
+          .first;
+    };
+  };
+  const Function mixing = [](X c) { return lm::stack({c[0] + c[1], lm::sqrt(c[0])}); };
+  const Function doubling = [](X c) { return 2 * c; };
+  const Function cut = [](X c) { return lm::maximum(lm::sqrt(c) - 1.5, 0); };
+  const std::vector<std::pair<Function, Tensor>> cases{
+      {mixing, tensor({0.0, 1.0})}, {doubling, tensor({0.0, 1.0})}, {cut, tensor({1.0, 1e8})}};
+  for (const auto& [step, x] : cases) {
+    const Tensor want = forward([&, f = step](X v) { return lm::sqrt(f(f(f(v)))); })(x);
+    REQUIRE(!lm::any(lm::isnan(want)).item<bool>());
+    for (const Function& loop : {in_scan(step), in_while(step)}) {
+      const Function f = [&](X v) { return lm::sqrt(loop(v)); };
+      CHECK(near(lm::jit(forward(f))(x), want));
+      CHECK(near(lm::jit(reverse(f))(x), want));
+    }
+  }
+}
+
 TEST_CASE("the zeros of a Jacobian pass through a recorded loop over chunks") {
   const Function roots = [](const Tensor& x) { return lm::sqrt(x); };
   const Tensor x = counting(7);

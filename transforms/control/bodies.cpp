@@ -3,7 +3,6 @@
 #include <range/v3/view/zip.hpp>
 
 #include "src/graph/forwarding.hpp"
-#include "src/graph/loops.hpp"
 #include "src/graph/simplify.hpp"
 #include "transforms/jvp.hpp"
 #include "transforms/tangent_recorder.hpp"
@@ -131,11 +130,12 @@ Derived<Packings> transpose_body(const Graph& graph, const Flags& linear, const 
   return body;
 }
 
-// The directions of a Jacobian share a mask, if that would be carried through every step, or would give each of them
-// its own guarded copy of a product's weights. The position of a basis vector means nothing to a row.
+// The directions of a Jacobian share a mask if each would otherwise need its own guarded copy of a product's weights.
+// The position of a basis vector means nothing to a row.
 Cotangents entering_loop(const Primitive& loop, std::span<const Cotangent> cotangents) {
   const auto is_product = [](const Primitive& primitive) { return is_one_of<MatMul, Convolution>(primitive); };
-  const bool shares_masks = carries_of(loop) > 0 || any_primitive(*bodies_of(loop)[0], is_product);
+  const bool shares_masks =
+      std::ranges::any_of(bodies_of(loop), [&](const Graph* body) { return any_primitive(*body, is_product); });
   return list_of<Cotangents>(cotangents, [&](const Cotangent& each) {
     const bool is_joined = shares_masks && each.mask.defined();
     return Cotangent{each.dense(), is_joined ? unless_all_true(in_any_direction(each.mask)) : each.mask, each.run,
