@@ -58,12 +58,13 @@ class ChunkRunner {
 
   // The first `chunks` chunks, as a scan.
   void add_loop(std::int64_t chunks, std::int64_t count, Device device) {
-    TensorList sequences{iota({chunks}, 0, device) * count};
+    TensorList sequences{filled({{chunks}, int64, device}, 0)};
     for (const Tensor& rows : mapped_rows(0, chunks * count))
       sequences.push_back(reshape_to(rows, joined(Shape{chunks, count}, erased(rows.shape(), 0))));
     const auto step = [&](const TensorList& x) { return results_of({0, count, {}, x[0]}, part_of(x, 1)); };
     const Closure body = record(transform_, step_types({{}, sequences, {}}),
                                 [&](const TensorList& x) { return with_checkpoint(x, step); });
+    sequences[0] = iota({chunks}, 0, device) * count;  // Only now that the shapes of the results have been checked.
     TensorList results =
         bind_all(Scan{body.graph, chunks, 0, sequences.size(), false}, chain(sequences, body.captures));
     for (auto&& [result, is_shared] : ranges::views::zip(results, is_shared_))
