@@ -188,7 +188,7 @@ std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b, Brackets brackets) 
       if (fn == Mul ? is_always(a, 0) || is_always(b, 0) : is_structural_zero(a)) return structural_zero(dtype(a));
       if (is_always(b, 1)) return a;
       if (is_always(b, -1)) return unary(UnaryFn::Neg, a);
-      if (fn == Div && known(b) && has_exact_reciprocal(known(b)->to_double(), dtype(b)))
+      if (fn == Div && !known(a) && known(b) && has_exact_reciprocal(known(b)->to_double(), dtype(b)))
         return multiply(a, constant_like(1 / known(b)->to_double(), b));
       // A sign moves outwards, where a sum absorbs it.
       if (is_floating(dtype(a)) && (minus_a || minus_b) && flow.items[a].axes == flow.items[b].axes)
