@@ -50,9 +50,7 @@ template <std::same_as<Dense>... Operands>
 }  // namespace
 
 std::int64_t vector_bytes() { return 16 << static_cast<int>(best_isa()); }
-const void* vector_function(UnaryFn fn, DType dtype) { return kernels()[fn][dtype].vector_function; }
-const void* vector_function(BinaryFn fn, DType dtype) { return kernels()[fn][dtype].vector_function; }
-const void* vector_sine_and_cosine(DType dtype) { return kernels().sine_and_cosine[dtype].vector_function; }
+ElementKernels& element_kernels() { return kernels(); }
 
 Tensor kernel(const Unary& op, const Tensor& x) {
   const Dense& operand = dense(x);

@@ -134,15 +134,21 @@ struct Walk {
     const std::int64_t* const position = index + at[2];
     const std::int64_t last = last_position;
     const std::int64_t stride = position_stride;
-    const auto entry_of = [&](std::int64_t i) {
-      return entry + (i * steps[1] + std::clamp<std::int64_t>(position[i * steps[2]], 0, last) * stride);
+    // With a branch, and not a conditional move, the address of a store is known sooner.
+    const auto clamped = [&](std::int64_t i) {
+      const std::int64_t to = position[i * steps[2]];
+      if (__builtin_expect_with_probability(static_cast<std::uint64_t>(to) <= static_cast<std::uint64_t>(last), 1, 1))
+        return to;
+      return to < 0 ? 0 : last;
     };
+    const auto entry_of = [&](std::int64_t i) { return entry + (i * steps[1] + clamped(i) * stride); };
     std::int64_t i = 0;
     if (steps[1] == 0 && stride == 1 && last <= std::min(2 * count, cached_elements)) {
-      // Most of this line of the table will be read, and it arrives far sooner in order than at random.
-      for (std::int64_t k = 0; k < last; k += 64 / sizeof(T)) __builtin_prefetch(entry + k);
-      for (; i < count; ++i)
-        visit(item + i * steps[0], entry + std::clamp<std::int64_t>(position[i * steps[2]], 0, last), width);
+      // Most of a line of the table is read, and the next line arrives far sooner in order than it would at random.
+      for (; i < count; ++i) {
+        __builtin_prefetch(entry + last + i);
+        visit(item + i * steps[0], entry + clamped(i), width);
+      }
     } else if (steps[1] == 0 && last * std::abs(stride) > cached_elements) {
       for (; i + prefetch_distance < count; ++i) {
         const T* const ahead = entry_of(i + prefetch_distance);

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "src/core/fail.hpp"
+#include "src/cpu/elementwise.hpp"
 
 namespace lamina::detail::host {
 namespace {
@@ -31,6 +32,15 @@ Isa widest_allowed() {
 }
 
 }  // namespace
+
+bool has_fused_multiply_add() {
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  return __builtin_cpu_supports("fma");
+#else
+  return true;
+#endif
+}
 
 Isa best_isa() {
   static const Isa isa = std::min(widest_supported(), widest_allowed());

@@ -23,18 +23,21 @@ void scan(const Lines& lines, bool reverse, std::int64_t cost, const T* in, T* o
   const std::int64_t start_at = (reverse ? length - 1 : 0) * inner;
   const std::int64_t first_link = reverse ? 0 : inner;
 
-  if (inner == 1) {  // A lone state stays in a register.
-    return parallel_for(lines.outer, length * cost, [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t i = first; i < last; ++i) {
-        std::int64_t at = i * length + start_at;
-        State state = start(in[at]);
-        out[at] = in[at];
-        for (std::int64_t done = 1; done < length; ++done) {
-          at += step;
-          state = next(state, in[at], at - i - first_link);
-          out[at] = static_cast<T>(state);
-        }
+  if (inner == 1) {
+    // Each step waits for the last, so a few lines go side by side, with their states in registers.
+    const auto scan_lines = [&]<std::size_t... k>(std::int64_t i, std::index_sequence<k...>) {
+      const auto line = [&](std::int64_t offset) { return offset * length; };
+      std::int64_t at = line(i) + start_at;
+      std::array<State, sizeof...(k)> states{start(out[at + line(k)] = in[at + line(k)])...};
+      for (std::int64_t done = 1; done < length; ++done) {
+        at += step;
+        ((states[k] = next(states[k], in[at + line(k)], at + line(k) - i - std::int64_t{k} - first_link)), ...);
+        ((out[at + line(k)] = static_cast<T>(states[k])), ...);
       }
+    };
+    return parallel_for(lines.outer, length * cost, [&](std::int64_t first, std::int64_t last) {
+      for (; first + 4 <= last; first += 4) scan_lines(first, std::make_index_sequence<4>());
+      for (; first < last; ++first) scan_lines(first, std::make_index_sequence<1>());
     });
   }
   lines.for_each_bundle(cost, [&](std::int64_t i, std::int64_t j, std::int64_t width) {

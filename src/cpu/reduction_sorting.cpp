@@ -103,11 +103,25 @@ class Ranking {
   Ranking(std::int64_t first, std::int64_t last, std::int64_t* out, std::int64_t stride)
       : first_(first), last_(last), out_(out), stride_(stride) {}
 
-  // The items are in order of position. `spare` has room for as many.
-  void sort(std::span<Item> items, Item* spare) const {
-    if (last_ * 64 > std::ssize(items)) return sort_from(0, items, spare);
-    std::partial_sort(items.begin(), items.begin() + last_, items.end());
-    for (std::int64_t rank = 0; rank < last_; ++rank) place(rank, items[rank]);
+  // key_at gives the key at each position. `items` and `spare` have room for them all.
+  template <std::invocable<std::int64_t> Keys>
+  void sort(const Keys& key_at, std::span<Item> items, Item* spare) const {
+    const bool needs_few = last_ * 64 <= std::ssize(items);
+    const std::span kept = needs_few ? items.first(last_) : items;
+    for (std::int64_t k = 0; k < std::ssize(kept); ++k) kept[k] = {key_at(k), k};
+    if (!needs_few) return sort_from(0, items, spare);
+
+    // The best so far are a heap, and few later items get past the worst of them.
+    std::ranges::make_heap(kept);
+    for (std::int64_t k = last_; k < std::ssize(items); ++k) {
+      const std::uint64_t key = key_at(k);
+      if (key >= kept.front().key) continue;
+      std::ranges::pop_heap(kept);
+      kept.back() = {key, k};
+      std::ranges::push_heap(kept);
+    }
+    std::ranges::sort_heap(kept);
+    for (std::int64_t rank = 0; rank < last_; ++rank) place(rank, kept[rank]);
   }
 
  private:
@@ -209,12 +223,14 @@ Tensor kernel(const ArgSort& op, const Tensor& x) {
     for (std::int64_t line = first; line < last; ++line) {
       const std::int64_t i = line / lines.inner;
       const std::int64_t j = line % lines.inner;
+      std::int64_t* positions = dense(out).elements<std::int64_t>() + i * op.count * lines.inner + j;
       with_element_type(x.dtype(), [&]<class T>() {
         const T* values = dense(in).elements<T>() + i * lines.length * lines.inner + j;
-        for (std::int64_t k = 0; k < std::ssize(items); ++k) items[k] = {sort_key(values[k * lines.inner]) ^ flip, k};
+        const auto key_at = [values, flip, inner = lines.inner](std::int64_t k) {
+          return sort_key(values[k * inner]) ^ flip;
+        };
+        Ranking(op.first, op.first + op.count, positions, lines.inner).sort(key_at, items, items.data() + items.size());
       });
-      std::int64_t* positions = dense(out).elements<std::int64_t>() + i * op.count * lines.inner + j;
-      Ranking(op.first, op.first + op.count, positions, lines.inner).sort(items, items.data() + items.size());
     }
   });
   return out;

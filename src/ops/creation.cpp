@@ -194,8 +194,11 @@ Tensor linspace(double start, double end, std::int64_t steps, DType dtype, Devic
   // Each half counts from its own end, so both ends are exact.
   const auto last = static_cast<double>(steps - 1);
   const double step = (end / 2 - start / 2) / last * 2;
-  const Tensor i = convert(iota({steps}, 0, device), float64);
-  return convert(where(i < last / 2, start + i * step, end - (last - i) * step), dtype);
+  const Tensor points = Dense::empty({steps}, float64);
+  auto* const point = dense(points).elements<double>();
+  for (std::int64_t i = 0; i < steps / 2; ++i) point[i] = start + static_cast<double>(i) * step;
+  for (std::int64_t i = steps / 2; i < steps; ++i) point[i] = end - (last - static_cast<double>(i)) * step;
+  return move_to(convert(points, dtype), device);
 }
 
 }  // namespace lamina

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "lamina/ops/elementwise.hpp"
+#include "src/ops/blocks.hpp"
 #include "src/ops/elementwise.hpp"
 
 namespace lamina {
@@ -140,22 +141,26 @@ Tensor fmod(const Operand& input, const Operand& other) {
 
 Tensor remainder(const Operand& input, const Operand& other) {
   const OpScope op("remainder", input, other);
-  const auto [a, b] = division_operands(op, input, other);
-  const Tensor rest = binary(BinaryFn::Fmod, a, b);
-  return where(was_rounded_up(rest, b), rest + b, rest);
+  const auto [dividend, divisor] = division_operands(op, input, other);
+  const auto formula = [](const Tensor& a, const Tensor& b) {
+    const Tensor rest = binary(BinaryFn::Fmod, a, b);
+    return where(was_rounded_up(rest, b), rest + b, rest);
+  };
+  return in_blocks(formula, dividend, divisor);
 }
 
 Tensor floor_divide(const Operand& input, const Operand& other) {
   const OpScope op("floor_divide", input, other);
   const auto [dividend, divisor] = division_operands(op, input, other);
-  const Tensor a = stop_gradient(dividend);
-  const Tensor b = stop_gradient(divisor);
-  const Tensor rest = binary(BinaryFn::Fmod, a, b);
-  const Tensor excess = convert(was_rounded_up(rest, b), a.dtype());
-  if (!is_floating(a.dtype())) return binary(BinaryFn::Div, a, b) - excess;
-  // floor(a / b) would be wrong where the division rounds up to a whole number.
-  const Tensor quotient = a / b;
-  return where(b == 0, quotient, copysign(round((a - rest) / b) - excess, quotient));
+  const auto formula = [](const Tensor& a, const Tensor& b) {
+    const Tensor rest = binary(BinaryFn::Fmod, a, b);
+    const Tensor excess = convert(was_rounded_up(rest, b), a.dtype());
+    if (!is_floating(a.dtype())) return binary(BinaryFn::Div, a, b) - excess;
+    // floor(a / b) would be wrong where the division rounds up to a whole number.
+    const Tensor quotient = a / b;
+    return where(b == 0, quotient, copysign(round((a - rest) / b) - excess, quotient));
+  };
+  return in_blocks(formula, stop_gradient(dividend), stop_gradient(divisor));
 }
 
 Tensor pow(const Operand& input, const Operand& exponent) {

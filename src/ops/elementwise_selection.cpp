@@ -1,6 +1,7 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
+#include "src/ops/blocks.hpp"
 #include "src/ops/elementwise.hpp"
 
 namespace lamina {
@@ -19,26 +20,29 @@ Tensor clamp(const Tensor& input, const std::optional<Operand>& min, const std::
   const OpScope op("clamp", input, min, max);
   if (!min && !max) fail<ValueError>("at least one of min and max must be given");
   const TensorType type = common_type(op, {input, min.value_or(input), max.value_or(input)});
-  Tensor clamped = conform(input, type);
-  if (min) clamped = binary(BinaryFn::AtLeast, clamped, *Conformed(*min, type));
-  if (max) clamped = binary(BinaryFn::AtMost, clamped, *Conformed(*max, type));
-  if (!min || !max ||
-      (!min->is_tensor() && !max->is_tensor() && min->scalar().to_double() != max->scalar().to_double()))
-    return clamped;
-  // Between equal bounds the input cannot move the result.
-  const Conformed upper(*max, type);
-  return bind(Select{}, (clamped == *upper) & (*Conformed(*min, type) == *upper), *upper, clamped);
+  const Tensor x = conform(input, type);
+  if (!max) return binary(BinaryFn::AtLeast, x, *Conformed(*min, type));
+  if (!min) return binary(BinaryFn::AtMost, x, *Conformed(*max, type));
+  const bool are_apart =
+      !min->is_tensor() && !max->is_tensor() && min->scalar().to_double() != max->scalar().to_double();
+  const auto formula = [&](const Tensor& value, const Tensor& lower, const Tensor& upper) {
+    const Tensor clamped = binary(BinaryFn::AtMost, binary(BinaryFn::AtLeast, value, lower), upper);
+    // Between equal bounds the input cannot move the result.
+    return are_apart ? clamped : bind(Select{}, (clamped == upper) & (lower == upper), upper, clamped);
+  };
+  const Conformed lower(*min, type);
+  return in_blocks(formula, x, *lower, *Conformed(*max, type));
 }
 
 Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
   const OpScope op("lerp", input, end, weight);
   const TensorType type = floating_type(common_type(op, {input, end, weight}));
-  const Conformed a(input, type);
-  const Conformed b(end, type);
-  const Conformed w(weight, type);
   // Stepping from the nearer end makes weights 0 and 1 exact.
-  const Tensor is_near_start = *w < 0.5;
-  return where(is_near_start, *a, *b) + (*w - convert(!is_near_start, type.dtype)) * (*b - *a);
+  const auto formula = [&](const Tensor& a, const Tensor& b, const Tensor& w) {
+    const Tensor is_near_start = w < 0.5;
+    return where(is_near_start, a, b) + (w - convert(!is_near_start, type.dtype)) * (b - a);
+  };
+  return in_blocks(formula, *Conformed(input, type), *Conformed(end, type), *Conformed(weight, type));
 }
 
 Tensor isclose(const Tensor& input, const Tensor& other, double rtol, double atol, bool equal_nan) {

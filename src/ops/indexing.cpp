@@ -3,6 +3,7 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/cpu/indexing_range.hpp"
+#include "src/ops/blocks.hpp"
 #include "src/ops/indexing.hpp"
 #include "src/ops/reduction.hpp"
 
@@ -36,8 +37,12 @@ Tensor write_at(const Gather& place, const Tensor& table, const Tensor& index, c
   if (writes == 1) return bind(Scatter{none, axis, batch_rank}, table, index, updates);
 
   const Tensor targets = reshape_to(index, joined(batch, Shape{writes}));
-  const Tensor numbers = iota(targets.shape(), batch_rank, table.device());
   const Tensor candidates = reshape_to(updates, replaced(table.shape(), axis, writes));
+  // The CPU's kernel writes in order, but nothing else does.
+  if (runs_eagerly_on_cpu(Inputs::of(table, targets, candidates)))
+    return bind(Scatter{none, axis, batch_rank}, table, targets, candidates);
+
+  const Tensor numbers = iota(targets.shape(), batch_rank, table.device());
   const Axes shared = joined(axis_range(batch_rank, axis), axis_range(axis + 1, table.ndim()));
   if (touches_few(place, table.shape(), index.shape()) && writes <= table.numel() / index.numel()) {
     // Compare the writes in pairs, clear their elements, and add the last write to each. Adding to -0 changes no bit.

@@ -2,6 +2,8 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/indexing.hpp"
 #include "lamina/ops/reduction.hpp"
+#include "src/cpu/composites.hpp"
+#include "src/ops/blocks.hpp"
 #include "src/ops/indexing.hpp"
 
 namespace lamina {
@@ -17,6 +19,7 @@ Tensor true_positions(const Tensor& mask, std::int64_t count) {
 }
 
 Tensor all_true_positions(const Tensor& mask, std::string_view way_out) {
+  if (runs_eagerly_on_cpu(Inputs::of(mask))) return host::true_positions(mask);
   const Tensor count = sum(mask);
   return true_positions(
       mask,

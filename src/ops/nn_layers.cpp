@@ -3,6 +3,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/nn.hpp"
 #include "lamina/ops/products.hpp"
+#include "src/ops/blocks.hpp"
 #include "src/ops/reduction.hpp"
 #include "src/ops/validation.hpp"
 
@@ -45,11 +46,15 @@ Tensor layer_norm(const Tensor& input, const Shape& normalized_shape, const std:
   require_affine("bias", bias, input, normalized_shape);
 
   const Axes axes = axis_range(first, input.ndim());
-  const Tensor centred = minus_mean(input, axes);
-  // The result does not depend on the unit, which keeps the squares in range.
-  const Tensor unit = maximum(reduce(Combiner::Norm, as_constant(centred), axes), std::sqrt(std::abs(eps)));
-  const Tensor scaled = centred / unreduce(unit, input.shape(), axes);
-  Tensor out = scaled * unreduce(rsqrt(mean_over(square(scaled), axes) + eps / unit / unit), input.shape(), axes);
+  const auto normalised = [&](const Tensor& x) {
+    const Tensor centred = minus_mean(x, axes);
+    // The result does not depend on the unit, which keeps the squares in range.
+    const Tensor unit = maximum(reduce(Combiner::Norm, as_constant(centred), axes), std::sqrt(std::abs(eps)));
+    const Tensor scale = 1 / maximum(unit, 4 / traits_of(x.dtype()).max);
+    const Tensor scaled = centred * unreduce(scale, x.shape(), axes);
+    return scaled * unreduce(rsqrt(mean_over(square(scaled), axes) + eps * scale * scale), x.shape(), axes);
+  };
+  Tensor out = in_blocks_along(axes, normalised, input);
   if (weight) out = out * *weight;
   return bias ? out + *bias : out;
 }

@@ -2,6 +2,8 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/linalg.hpp"
+#include "src/cpu/composites.hpp"
+#include "src/ops/blocks.hpp"
 #include "src/ops/products_contraction.hpp"
 #include "src/ops/validation.hpp"
 
@@ -136,6 +138,9 @@ Tensor linalg::cross(const Tensor& input, const Tensor& other, Dim dim) {
     fail<ShapeError>("dim {} must have size 3, got shapes {} and {}", dim, input.shape(), other.shape());
   common_shape(input.shape(), other.shape());
   require_factors(input, other);
+  if (axis == input.ndim() - 1 && type_of(input) == type_of(other) && is_floating(input.dtype()) &&
+      runs_eagerly_on_cpu(Inputs::of(input, other)))
+    return host::cross_products(input, other);
 
   TensorList a;
   TensorList b;

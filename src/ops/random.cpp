@@ -4,6 +4,7 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
+#include "src/ops/blocks.hpp"
 #include "src/ops/elementwise.hpp"
 
 namespace lamina::random {
@@ -107,7 +108,8 @@ Tensor uniform(const Tensor& key, const Shape& shape, DType dtype) {
   op.limit_rank(rank_of(shape));
   require_key(key);
   require_floating_dtype(dtype);
-  return fraction(random_bits(key, Stream::Uniform, shape), dtype);
+  require_valid_shape(shape);
+  return of_positions(shape, key, [&](const Tensor& at) { return fraction(encrypt(key, Stream::Uniform, at), dtype); });
 }
 
 // Box and Muller: sqrt(-2 log u) cos(2 pi v).
@@ -116,10 +118,13 @@ Tensor normal(const Tensor& key, const Shape& shape, DType dtype) {
   op.limit_rank(rank_of(shape));
   require_key(key);
   require_floating_dtype(dtype);
-  // u is in (0, 1], and is rounded from 63 bits so that even float32 has tails out to 9 deviations.
-  const Tensor u = convert(shifted_right(random_bits(key, Stream::Radius, shape), 1) | 1, dtype) * 0x1p-63;
-  const Tensor angle = convert(random_bits(key, Stream::Angle, shape), dtype) * (std::numbers::pi * 0x1p-63);
-  return sqrt(-2 * log(u)) * cos(angle);
+  require_valid_shape(shape);
+  return of_positions(shape, key, [&](const Tensor& at) {
+    // u is in (0, 1], and is rounded from 63 bits so that even float32 has tails out to 9 deviations.
+    const Tensor u = convert(shifted_right(encrypt(key, Stream::Radius, at), 1) | 1, dtype) * 0x1p-63;
+    const Tensor angle = convert(encrypt(key, Stream::Angle, at), dtype) * (std::numbers::pi * 0x1p-63);
+    return sqrt(-2 * log(u)) * cos(angle);
+  });
 }
 
 // low + floor(r (high - low)), where the fraction r is long enough that no value is favoured by over 1 part in 2^32.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "lamina/ops/elementwise.hpp"
+#include "src/ops/blocks.hpp"
 #include "src/ops/reduction.hpp"
 #include "src/ops/validation.hpp"
 
@@ -99,38 +100,46 @@ Tensor amin(const Tensor& input, const Dims& dim, bool keepdim) {
 
 Tensor logsumexp(const Tensor& input, const Dims& dim, bool keepdim) {
   const OpScope op("logsumexp", input);
-  return reduce_dims(Combiner::LogSumExp, convert(input, floating_dtype(input.dtype())), dim, keepdim);
+  const auto formula = [&](const Tensor& x) { return reduce_dims(Combiner::LogSumExp, x, dim, keepdim); };
+  return in_blocks_along(reduced_axes(dim, input.ndim()), formula, convert(input, floating_dtype(input.dtype())));
 }
 
 Tensor var(const Tensor& input, const Dims& dim, double correction, bool keepdim) {
   const OpScope op("var", input);
   require_floating("input", input);
   const Axes axes = reduced_axes(dim, input.ndim());
-  return sum(square(deviations(input, axes)), dim, keepdim) / degrees_of_freedom(input.shape(), axes, correction);
+  const auto squares = [&](const Tensor& x) { return sum(square(deviations(x, axes)), dim, keepdim); };
+  return in_blocks_along(axes, squares, input) / degrees_of_freedom(input.shape(), axes, correction);
 }
 
 Tensor stddev(const Tensor& input, const Dims& dim, double correction, bool keepdim) {
   const OpScope op("stddev", input);
   require_floating("input", input);
   const Axes axes = reduced_axes(dim, input.ndim());
-  return reduce_dims(Combiner::Norm, deviations(input, axes), dim, keepdim) /
-         std::sqrt(degrees_of_freedom(input.shape(), axes, correction));
+  const auto length = [&](const Tensor& x) { return reduce_dims(Combiner::Norm, deviations(x, axes), dim, keepdim); };
+  return in_blocks_along(axes, length, input) / std::sqrt(degrees_of_freedom(input.shape(), axes, correction));
 }
 
 Tensor softmax(const Tensor& input, Dim dim) {
   const OpScope op("softmax", input);
   require_floating("input", input);
   const Axes axes = reduced_axes(dim, input.ndim());
-  const Tensor terms = exp(minus_peak(input, axes));
-  return terms / unreduce(reduce(Combiner::Sum, terms, axes), input.shape(), axes);
+  const auto formula = [&](const Tensor& x) {
+    const Tensor terms = exp(minus_peak(x, axes));
+    return terms * unreduce(1 / reduce(Combiner::Sum, terms, axes), x.shape(), axes);
+  };
+  return in_blocks_along(axes, formula, input);
 }
 
 Tensor log_softmax(const Tensor& input, Dim dim) {
   const OpScope op("log_softmax", input);
   require_floating("input", input);
   const Axes axes = reduced_axes(dim, input.ndim());
-  const Tensor shifted = minus_peak(input, axes);
-  return shifted - unreduce(log(reduce(Combiner::Sum, exp(shifted), axes)), input.shape(), axes);
+  const auto formula = [&](const Tensor& x) {
+    const Tensor shifted = minus_peak(x, axes);
+    return shifted - unreduce(log(reduce(Combiner::Sum, exp(shifted), axes)), x.shape(), axes);
+  };
+  return in_blocks_along(axes, formula, input);
 }
 
 }  // namespace lamina

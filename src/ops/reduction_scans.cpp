@@ -1,5 +1,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
+#include "src/cpu/composites.hpp"
+#include "src/ops/blocks.hpp"
 #include "src/ops/reduction.hpp"
 #include "src/ops/validation.hpp"
 
@@ -43,6 +45,10 @@ ValuesAndIndices cummax(const Tensor& input, Dim dim) {
   const OpScope op("cummax", input);
   const Cumulative scan{Combiner::Max, checked_axis(dim, input.ndim()), false};
   if (input.ndim() == 0) return {input, filled(with_dtype(type_of(input), int64), 0)};
+  if (scan.axis == input.ndim() - 1 && runs_eagerly_on_cpu(Inputs::of(input))) {
+    const auto [values, indices] = host::running_peaks(input);
+    return {values, indices};
+  }
   const Tensor peaks = bind(scan, input);
   return {peaks, peak_positions(scan, input, peaks)};
 }

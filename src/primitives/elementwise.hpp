@@ -46,6 +46,7 @@ struct Unary {
 
 // Who put the brackets around an Add or a Sub. The compiler keeps the user's, also where a tangent mirrors them. It may
 // drop the others, of a rule's or an op's formula, inside any sum but the user's own. The strictest come first.
+// A Div that is a Formula may become a product with a reciprocal.
 enum class Brackets : std::uint8_t { User, UserInTangent, Formula, MatrixProduct };
 
 struct Binary {

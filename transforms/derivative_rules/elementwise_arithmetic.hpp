@@ -6,7 +6,7 @@
 namespace lamina::detail::elementwise {
 
 inline Tensor times(const Tensor& a, const Tensor& b) { return binary(BinaryFn::Mul, a, b); }
-inline Tensor over(const Tensor& a, const Tensor& b) { return binary(BinaryFn::Div, a, b); }
+inline Tensor over(const Tensor& a, const Tensor& b) { return bind(Binary{BinaryFn::Div, Brackets::Formula}, a, b); }
 inline Tensor twice(const Tensor& x) { return binary(BinaryFn::Add, x, x); }
 inline Tensor negated(const Tensor& x) { return unary(UnaryFn::Neg, x); }
 

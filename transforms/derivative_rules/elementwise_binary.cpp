@@ -1,3 +1,4 @@
+#include "src/dispatch/lazy_constants.hpp"
 #include "src/dispatch/trace_context.hpp"
 #include "transforms/derivative_rules/elementwise_arithmetic.hpp"
 #include "transforms/derivative_rules/rules.hpp"
@@ -100,8 +101,9 @@ Tangent binary_tangent(const Binary& op, const Tensor& a, const Tensor& b, const
 // In a recording, a product with a constant 0 is 0 whatever the other factor, and so is its tangent. A select says so
 // to reverse mode, where the product itself may be of two constants and leave no trace.
 void absorb_constant_zeros(Tangent& product, const Dual& constant, const Dual& other) {
-  if (constant.tangent || !is_concrete(constant.primal) || !is_recorded(other.primal)) return;
-  const Tensor is_nonzero = convert(constant.primal, boolean);
+  if (constant.tangent || !(is_concrete(constant.primal) || is_lazy(constant.primal)) || !is_recorded(other.primal))
+    return;
+  const Tensor is_nonzero = constant.primal != 0;
   if (!is_known_true(is_nonzero)) product = zero_outside(is_nonzero, *product);
 }
 

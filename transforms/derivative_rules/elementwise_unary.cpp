@@ -10,6 +10,12 @@ using namespace elementwise;
 
 constexpr double two_over_root_pi = 2 * std::numbers::inv_sqrtpi;
 
+// P(x) + x p(x). Past 64 the density is 0, which must not meet infinity.
+Tensor gelu_slope(const Tensor& x) {
+  const Tensor z = x * (-std::numbers::sqrt2 / 2);
+  return 0.5 * erfc(z) - std::numbers::inv_sqrtpi * clamp(z, -64, 64) * unary(UnaryFn::Gaussian, z);
+}
+
 Tangent unary_tangent(UnaryFn fn, const Tensor& x, const Tensor& y, const Tensor& dx) {
   using enum UnaryFn;
   switch (fn) {

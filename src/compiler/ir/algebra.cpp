@@ -192,7 +192,7 @@ std::optional<Id> Builder::simplify(BinaryFn fn, Id a, Id b, Brackets brackets) 
         return multiply(a, constant_like(1 / known(b)->to_double(), b));
       // A sign moves outwards, where a sum absorbs it.
       if (is_floating(dtype(a)) && (minus_a || minus_b) && flow.items[a].axes == flow.items[b].axes)
-        return unary(UnaryFn::Neg, minus_a ? binary(fn, *minus_a, b) : binary(fn, a, *minus_b));
+        return unary(UnaryFn::Neg, minus_a ? binary(fn, *minus_a, b, brackets) : binary(fn, a, *minus_b, brackets));
       break;
     case And:
     case Or:
@@ -225,6 +225,7 @@ std::optional<Id> Builder::expand(BinaryFn fn, Id a, Id b) {
   };
   if (fn == AtLeast || fn == AtMost) return binary(fn == AtLeast ? Max : Min, a, b);
   if (fn == Gate) return select(compare(Comparison::Le, a, number(0)), number(0), b);
+  if (fn == LeakyRelu) return multiply(a, select(less(number(0), a), number(1), b));
   if (fn == XLogY) return multiply(a, unary(UnaryFn::Log, b));
   if (is_floating(type)) return none;
   if (type == boolean && (fn == Add || fn == Max)) return either(a, b);

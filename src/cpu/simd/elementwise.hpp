@@ -38,7 +38,8 @@ class ElementKernels {
   [[gnu::always_inline]] KernelsByDType& convert_to(DType dtype) { return convert_[static_cast<std::size_t>(dtype)]; }
 
   KernelsByDType select, fma;
-  KernelsByDType sine_and_cosine;  // Just a vector function.
+  // Just a vector function. It returns the sine of its first argument, and stores the cosine where its second points.
+  KernelsByDType sine_and_cosine;
 
  private:
   KernelsByDType unary_[unary_fn_count];

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "src/compiler/c/special_functions.h"
 #include "src/core/dtypes.hpp"
 #include "src/cpu/elementwise_formulas.hpp"
 #include "src/cpu/simd/elementwise.hpp"
@@ -94,7 +95,37 @@ template <FloatVector V>
 V fmod(V a, V b) {
   const Bits<V> is_beyond = ~((abs(a) < abs(b) * per_type<V>(0x1p50, 0x1p21)) & (abs(b) > per_type<V>(1e-280, 1e-25)) &
                               (abs(b) < per_type<V>(1e280, 1e25)));
+#if defined(__FMA__) || defined(__aarch64__)
+  // The quotient may be rounded up to one too many. Either way the remainder is exact.
+  const V rest = fused_multiply_add(-floor(abs(a) / abs(b)), abs(b), abs(a));
+  return with_fallback<::fmod>(copysign(rest < 0 ? rest + abs(b) : rest, a), is_beyond, a, b);
+#else
   return with_fallback<::fmod>(sleef::fmod(a, b), is_beyond, a, b);
+#endif
+}
+
+// Orders 1 to 3 at a positive x, as lm_polygamma_magnitude has them, but with a fixed number of terms before the tail.
+Doubles polygamma(Doubles n, Doubles x) {
+  const Bits<Doubles> is_within = (n >= 1) & (n <= 3) & (x > 1e-50) & (x < 1e50);
+  if (!any_lane(is_within)) return recompute_lanes<formula::Polygamma>(x, ~is_within, n, x);
+  const auto power = [&](Doubles r) { return r * r * (n >= 2 ? r : 1) * (n >= 3 ? r : 1); };  // r^(n + 1)
+  constexpr int terms = 14;
+  const Doubles at = x + terms;
+  const Doubles inverse = 1 / at;
+  Doubles tail = at * (n >= 2 ? (n >= 3 ? broadcast<Doubles>(1.0 / 3) : 0.5) : 1) + 0.5;  // NOLINT(*-nested-*)
+  Doubles factor = (n + 1) / 2 * inverse;
+#pragma GCC unroll 10
+  for (int j = 1; j <= 10; ++j) {
+    tail += lm_bernoulli[j - 1] * factor;
+    factor *= (n + 2 * j) * (n + (2 * j + 1)) * (inverse * inverse * (1.0 / ((2 * j + 1) * (2 * j + 2))));
+  }
+  Doubles sum = power(inverse) * tail;
+  for (int k = terms - 2; k >= 0; k -= 2) {  // Two terms share a division.
+    const Doubles shared = 1 / ((x + k) * (x + (k + 1)));
+    sum = sum + power((x + k) * shared) + power((x + (k + 1)) * shared);
+  }
+  return with_fallback<formula::Polygamma>(sum * (n == 2 ? -n : n) * (n == 3 ? broadcast<Doubles>(2) : 1), ~is_within,
+                                           n, x);
 }
 
 // SLEEF's overflows slightly too soon. A square is exactly the product, which is what the compiler makes of it.
@@ -172,6 +203,7 @@ void add_unary(ElementKernels& kernels) {
   set<V>(kernels[Sigmoid], 4, [](V x) { return sigmoid(x); });
   set<V>(kernels[Erf], 6, [](V x) { return erf(x); });
   set<V>(kernels[Erfc], 6, [](V x) { return erfc(x); });
+  set<V>(kernels[Gelu], 6, [](V x) { return x / 2 * erfc(x * (-std::numbers::sqrt2_v<Lane<V>> / 2)); });
   set<V>(kernels[Lgamma], 64, [](V x) { return sleef::lgamma(x); });
   set<V>(kernels[SechSquared], 4, [](V x) { return sech_squared(x); });
   set<V>(kernels[Gaussian], 2, [](V x) { return exp(-x * x); });
@@ -183,12 +215,14 @@ void add_binary(ElementKernels& kernels) {
   set<V>(kernels[Max], 1, [](V a, V b) { return max(a, b); });
   set<V>(kernels[Min], 1, [](V a, V b) { return min(a, b); });
   set<V>(kernels[CopySign], 1, [](V a, V b) { return copysign(a, b); });
+  set<V>(kernels[LeakyRelu], 1, [](V a, V b) { return a > 0 ? a : a * b; });
   set<V>(kernels[Fmod], 16, [](V a, V b) { return fmod(a, b); });
   set<V>(kernels[Pow], 16, [](V a, V b) { return pow(a, b); });
   set<V>(kernels[Atan2], 16, [](V a, V b) { return sleef::atan2(a, b); });
   set<V>(kernels[Hypot], 4, [](V a, V b) { return hypot(a, b); });
   set<V>(kernels[LogAddExp], 8, [](V a, V b) { return logaddexp(a, b); });
   set<V>(kernels[XLogY], 3, [](V a, V b) { return a * log(b); });
+  if constexpr (std::is_same_v<V, Doubles>) set<V>(kernels[Polygamma], 16, [](V n, V x) { return polygamma(n, x); });
   set<V>(kernels[SincDerivative], 16, [](V order, V x) { return sinc_of_order(order, x); });
 }
 
