@@ -7,6 +7,7 @@
 #include "src/core/fail.hpp"
 #include "src/core/memory.hpp"
 #include "src/graph/loops.hpp"
+#include "transforms/control/record_body.hpp"
 #include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
@@ -24,7 +25,7 @@ bool is_on_a_tape() {
 // Eager code may do what no recording can, such as read a value into C++. Then there is no closure.
 std::optional<Closure> try_record(const char* transform, const TensorList& arguments, ListFunctionRef f) {
   try {
-    Closure closure = record(transform, types_of(arguments), f);
+    Closure closure = record_body(transform, types_of(arguments), f);
     if (closure.dependencies.on_rule_error || closure.graph->effects.calls_user) return none;
     return closure;
   } catch (const Error&) {
@@ -62,8 +63,8 @@ class ChunkRunner {
     for (const Tensor& rows : mapped_rows(0, chunks * count))
       sequences.push_back(reshape_to(rows, joined(Shape{chunks, count}, erased(rows.shape(), 0))));
     const auto step = [&](const TensorList& x) { return results_of({0, count, {}, x[0]}, part_of(x, 1)); };
-    const Closure body = record(transform_, step_types({{}, sequences, {}}),
-                                [&](const TensorList& x) { return with_checkpoint(x, step); });
+    const Closure body = record_body(transform_, step_types({{}, sequences, {}}),
+                                     [&](const TensorList& x) { return with_checkpoint(x, step); });
     sequences[0] = iota({chunks}, 0, device) * count;  // Only now that the shapes of the results have been checked.
     TensorList results =
         bind_all(Scan{body.graph, chunks, 0, sequences.size(), false}, chain(sequences, body.captures));
@@ -111,7 +112,7 @@ class ChunkRunner {
   TensorList with_checkpoint(const TensorList& arguments, ListFunctionRef f) {
     std::optional<Closure> closure;
     if (tracing.capturing_layer != nullptr) {
-      if (ask_pending_derivatives() > 0) closure = record(transform_, types_of(arguments), f);
+      if (ask_pending_derivatives() > 0) closure = record_body(transform_, types_of(arguments), f);
     } else if (recomputes_eagerly_) {
       closure = try_record(transform_, arguments, f);
       recomputes_eagerly_ = closure && is_worth_recomputing(*closure->graph);

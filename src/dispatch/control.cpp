@@ -116,7 +116,7 @@ std::int64_t read_steps(const Tensor& count) {
 }
 
 TensorList run_sweeps(const Sweeps& op, const TensorList& inputs,
-                      FunctionRef<TensorList(std::size_t sweep, TensorList)> body) {
+                      FunctionRef<TensorList(std::size_t sweep, TensorList&&)> body) {
   LoopOperands<TensorList> operands = grouped(op, inputs);
   const std::int64_t steps = read_steps(inputs[0]);
   std::vector<TensorList> saved(steps, operands.sequences);

@@ -13,7 +13,7 @@ LAMINA_CONTROL_PRIMITIVES(LAMINA_DECLARE)
 std::int64_t read_steps(const Tensor& count);
 // `body` runs one step of a sweep.
 TensorList run_sweeps(const Sweeps& op, const TensorList& inputs,
-                      FunctionRef<TensorList(std::size_t sweep, TensorList)> body);
+                      FunctionRef<TensorList(std::size_t sweep, TensorList&&)> body);
 
 TensorList zero_tensors(const TypeList& types);
 

@@ -102,7 +102,8 @@ class LazyConstantLayer final : public Layer {
     for (const Tensor& input : inputs) operands.push_back(is_worth_fusing(input) ? input : computed(input));
     const TensorType type = result_types(primitive, types_of(operands))[0];
     const Tensor result = LazyConstant::make(type, primitive, operands);
-    if (is_large(type, checked_numel(type.shape)) && LazyConstant::of(result)->ops <= max_lazy_ops &&
+    const TensorType& sized = is_one_of<Compare>(primitive) ? type_of(operands[0]) : type;
+    if (is_large(sized, checked_numel(type.shape)) && LazyConstant::of(result)->ops <= max_lazy_ops &&
         terms_in_each_sum(primitive, operands[0].shape()) <= max_lazy_terms)
       return {result};
     note_fused_use(operands);

@@ -25,9 +25,7 @@ bool fuses_lazy_constants(const Primitive& primitive);
 bool needs_values(const Primitive& primitive, const Inputs& inputs);
 
 // The value of a lazy constant. Any other tensor is itself.
-inline const Tensor& computed(const Tensor& tensor) {
-  return is_lazy(tensor) ? *as_tracer(tensor)->readable() : tensor;
-}
+inline Tensor computed(const Tensor& tensor) { return is_lazy(tensor) ? *as_tracer(tensor)->readable() : tensor; }
 
 // The variables of a graph that stand for tensors, which must outlive it.
 using KnownVariables = std::unordered_map<const TensorImpl*, Var>;

@@ -20,13 +20,6 @@ struct GraphTracer final : TracerOf<GraphTracer> {
   Var var;
 };
 
-TensorList drop_unused_captures(Graph& graph, const TensorList& captures) {
-  const std::size_t arguments = graph.inputs.size() - captures.size();
-  const Flags used = part_of(used_inputs(graph), arguments);
-  graph.inputs = flagged(graph.inputs, chain(Flags(arguments, true), used));
-  return flagged(captures, used);
-}
-
 class BodyRecorder final : public Recorder {
  public:
   explicit BodyRecorder(const char* transform)
@@ -56,6 +49,13 @@ class BodyRecorder final : public Recorder {
 };
 
 }  // namespace
+
+TensorList drop_unused_captures(Graph& graph, const TensorList& captures) {
+  const std::size_t arguments = graph.inputs.size() - captures.size();
+  const Flags used = part_of(used_inputs(graph), arguments);
+  graph.inputs = flagged(graph.inputs, chain(Flags(arguments, true), used));
+  return flagged(captures, used);
+}
 
 Recorder::Recorder(const char* transform, RecordingKind kind)
     : Layer(transform), kind_(kind), graph_(std::make_shared<Graph>()) {

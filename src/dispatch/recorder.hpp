@@ -43,4 +43,7 @@ class Recorder : public Layer {
 // derivatives, the graph is right up to that order.
 Closure record(const char* transform, const TypeList& arguments, ListFunctionRef f);
 
+// Removes those of the graph's last inputs, which are the captures, that it does not read. Returns the others.
+TensorList drop_unused_captures(Graph& graph, const TensorList& captures);
+
 }  // namespace lamina::detail

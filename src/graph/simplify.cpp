@@ -5,6 +5,7 @@
 #include <range/v3/view/enumerate.hpp>
 
 #include "src/core/dtypes.hpp"
+#include "src/graph/chosen_writes.hpp"
 #include "src/graph/forwarding.hpp"
 #include "src/graph/identity.hpp"
 #include "src/graph/updates.hpp"
@@ -137,6 +138,7 @@ class Merger {
 
 Graph simplify(const Graph& graph) {
   Graph merged = Merger(graph).run();
+  while (const std::optional<Graph> chosen = with_writes_chosen(merged)) merged = Merger(*chosen).run();
   hoist_above_updates(merged);
   return with_outputs(merged, merged.outputs);
 }

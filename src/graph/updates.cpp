@@ -1,5 +1,6 @@
 #include "src/graph/updates.hpp"
 
+#include <map>
 #include <range/v3/view/zip.hpp>
 #include <ranges>
 
@@ -7,14 +8,6 @@
 
 namespace lamina::detail {
 namespace {
-
-// Null for an input or a constant.
-const Node* producer_of(const Graph& graph, Var var) {
-  const auto next = std::ranges::upper_bound(graph.nodes, var, {}, &Node::first_output);
-  if (next == graph.nodes.begin()) return nullptr;
-  const Node& node = *std::prev(next);
-  return var < node.first_output + node.output_count ? &node : nullptr;
-}
 
 // The writes that lead from an input to a variable, from the last.
 struct UpdateChain {
@@ -43,6 +36,13 @@ std::optional<UpdateChain> updates_before(const Graph& graph, Var var) {
 }
 
 }  // namespace
+
+const Node* producer_of(const Graph& graph, Var var) {
+  const auto next = std::ranges::upper_bound(graph.nodes, var, {}, &Node::first_output);
+  if (next == graph.nodes.begin()) return nullptr;
+  const Node& node = *std::prev(next);
+  return var < node.first_output + node.output_count ? &node : nullptr;
+}
 
 Var before_reshapes(const Graph& graph, Var var) {
   const Node* node = nullptr;
@@ -88,7 +88,7 @@ void hoist_above_updates(Graph& graph) {
   if (count_set(is_write) == 0) return;
 
   std::vector<std::size_t> ready(graph.variables.size());
-  std::vector<std::pair<std::size_t, Node>> staged;
+  std::multimap<std::size_t, Node> staged;
   std::size_t latest = 0;
   std::size_t after_effects = 0;
   for (Node& node : graph.nodes) {
@@ -101,9 +101,8 @@ void hoist_above_updates(Graph& graph) {
     const std::size_t done = writes ? stage + 1 : stage;
     std::fill_n(ready.begin() + node.first_output, node.output_count, done);
     if (has_effect) after_effects = done;
-    staged.emplace_back(stage, std::move(node));
+    staged.emplace(stage, std::move(node));
   }
-  std::ranges::stable_sort(staged, {}, &std::pair<std::size_t, Node>::first);
   for (auto&& [node, entry] : ranges::views::zip(graph.nodes, staged)) node = std::move(entry.second);
 }
 

@@ -8,6 +8,9 @@
 // Tables of which a graph reads or writes only a few elements, and which are therefore best updated in place.
 namespace lamina::detail {
 
+// Null for an input or a constant. The variables must be numbered in the order of the nodes.
+const Node* producer_of(const Graph& graph, Var var);
+
 // The variable that this one is a reshape of, or else itself.
 Var before_reshapes(const Graph& graph, Var var);
 

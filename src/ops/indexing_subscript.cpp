@@ -1,4 +1,5 @@
 // x[...] and x(...), and writing through the same indices.
+#include <ranges>
 #include <span>
 
 #include "lamina/ops/elementwise.hpp"
@@ -22,6 +23,7 @@ struct Term {
   std::int64_t rank;
 
   bool is_mask() const { return index.dtype() == boolean; }
+  bool is_point() const { return index.ndim() == 0 && !is_mask(); }
 };
 
 // Indices act in two steps. Integers, slices and new axes give a view, and then tensors pick from the view.
@@ -99,24 +101,65 @@ Subscript parse(const Tensor& input, std::span<const Index> indices) {
   return parsed;
 }
 
-// In x(i, 0), for an i that is yet to be computed, the integer counts as a tensor too. The two then reach just one part
-// of a large x, and neither a write nor a derivative goes through the rest of the column.
-Subscript parse_with_points(const Tensor& input, std::span<const Index> indices) {
-  Subscript parsed = parse(input, indices);
-  const auto is_point = [](const Term& term) { return term.index.ndim() == 0 && !term.is_mask(); };
-  const auto is_computed = [](const Term& term) { return is_concrete(term.index); };
-  if (std::ranges::all_of(parsed.terms, is_computed) || !std::ranges::all_of(parsed.terms, is_point) ||
-      parsed.terms.size() == indices.size() || input.numel() <= max_small_table)
-    return parsed;
-  std::vector<Index> points;
-  for (const Index& index : indices) {
-    const Kind kind = entry_of(index).kind;
-    if (kind != Kind::Position && kind != Kind::Indices) return parsed;
-    if (kind == Kind::Indices) points.push_back(index);
-    else points.emplace_back(filled({{}, int64, input.device()}, parsed.region[points.size()].start));
+// In x(i, 0) or x(i, slice(0, 3)), for an i that is yet to be computed, the view is far larger than what is picked.
+// Positions in x itself spare a write or a derivative the rest of it.
+class FewPlaces {
+ public:
+  static std::optional<FewPlaces> of(const Tensor& input, const Subscript& subscript) {
+    const auto& terms = subscript.terms;
+    const auto is_computed = [](const Term& term) { return is_concrete(term.index); };
+    if (input.numel() <= max_small_table || std::ranges::all_of(terms, is_computed) ||
+        !std::ranges::all_of(terms, &Term::is_point))
+      return none;
+    const FewPlaces places(input, subscript);
+    const bool is_plain =
+        std::ranges::all_of(axis_range(0, input.ndim()), [&](auto axis) { return places.is_whole(axis); }) &&
+        terms.back().input_axis - terms[0].input_axis + 1 == std::ssize(terms);
+    if (is_plain || numel_of(places.shape) == 0 || 4 * numel_of(places.shape) > input.numel()) return none;
+    return places;
   }
-  return parse(input, points);
-}
+
+  // With the axes that the indices narrow as one.
+  Tensor table() const { return merge_axes(input_, 0, narrowed_ - 1); }
+
+  // No two are the same. It checks the indices.
+  Tensor positions() const {
+    Tensor fixed = filled({{}, int64, input_.device()}, 0);
+    Tensor computed;
+    const Term* term = subscript_.terms.begin();
+    for (std::int64_t axis = 0; axis < narrowed_; ++axis) {
+      const std::int64_t stride = numel_of(sublist(input_.shape(), axis + 1, narrowed_));
+      const Span& span = subscript_.region[axis];
+      if (term != subscript_.terms.end() && term->input_axis == axis) {
+        const Tensor along = checked_indices(term++->index, axis, span.size, Negative::CountsFromEnd) * stride;
+        computed = computed.defined() ? computed + along : along;
+      } else {
+        if (span.size > 1)
+          fixed = insert_axis(fixed, fixed.ndim()) + iota({span.size}, 0, input_.device()) * (span.step * stride);
+        fixed = fixed + span.start * stride;
+      }
+    }
+    return computed + fixed;
+  }
+
+  Shape shape;  // Of what is picked.
+
+ private:
+  FewPlaces(const Tensor& input, const Subscript& subscript)
+      : shape(subscript.view), input_(input), subscript_(subscript), narrowed_(input.ndim()) {
+    for (const Term& term : std::views::reverse(subscript.terms)) shape = erased(shape, term.view_axis);
+    while (narrowed_ - 1 > subscript.terms.back().input_axis && is_whole(narrowed_ - 1)) --narrowed_;
+  }
+
+  bool is_whole(std::int64_t axis) const {
+    const Span& span = subscript_.region[axis];
+    return span.size == input_.shape()[axis] && span.step == 1 && !span.drops_axis;
+  }
+
+  Tensor input_;
+  Subscript subscript_;
+  std::int64_t narrowed_;
+};
 
 Tensor view_of(const Tensor& input, const Subscript& subscript) {
   return reshape_to(slice_region(input, subscript.region), subscript.view);
@@ -132,13 +175,15 @@ class Table {
 
     // The result of adjacent tensors takes their place, and that of separated ones goes first. A 0-d integer tensor
     // acts as an integer does, so it has no say.
+    const auto kept_before = [&](const Term& term) {
+      return std::ranges::lower_bound(kept, term.view_axis) - kept.begin();
+    };
     std::optional<std::int64_t> place;
     for (const Term& term : subscript.terms) {
-      if (term.index.ndim() == 0 && !term.is_mask()) continue;
-      const std::int64_t kept_before = std::ranges::lower_bound(kept, term.view_axis) - kept.begin();
-      place = place.value_or(kept_before) == kept_before ? kept_before : 0;
+      if (term.is_point()) continue;
+      place = place.value_or(kept_before(term)) == kept_before(term) ? kept_before(term) : 0;
     }
-    before_ = picked(view_, sublist(kept, 0, place.value_or(0)));
+    before_ = picked(view_, sublist(kept, 0, place.value_or(kept_before(subscript.terms[0]))));
     after_ = picked(view_, sublist(kept, axis()));
     order_ = joined(sublist(kept, 0, axis()), indexed, sublist(kept, axis()));
     size_ = numel_of(picked(view_, indexed));
@@ -205,8 +250,10 @@ Tensor table_positions(const Subscript& subscript, const Picks& picks) {
 
 Tensor read_indexed(const Tensor& input, std::span<const Index> indices) {
   const OpScope op("index", input);
-  const Subscript subscript = parse_with_points(input, indices);
+  const Subscript subscript = parse(input, indices);
   op.limit_rank(subscript.result_rank());
+  if (const std::optional<FewPlaces> few = FewPlaces::of(input, subscript))
+    return reshape_to(bind(Gather{0, 0}, few->table(), few->positions()), few->shape);
   Tensor view = view_of(input, subscript);
   if (subscript.terms.empty()) return view;
   const Table table(subscript);
@@ -267,10 +314,19 @@ Tensor index(const Tensor& input, const std::vector<Index>& indices) { return re
 
 Tensor index_put(const Tensor& input, const std::vector<Index>& indices, const Operand& values, bool accumulate) {
   const OpScope op("index_put", input, values);
-  const Subscript subscript = parse_with_points(input, indices);
+  const Subscript subscript = parse(input, indices);
   const bool is_fill = !values.is_tensor() || values.tensor().ndim() == 0;
   if (!is_fill) require_same_dtype("input", input, "values", values.tensor());
   const Tensor source = is_fill ? conform(values, with_shape(type_of(input), {})) : values.tensor();
+  if (const std::optional<FewPlaces> few = FewPlaces::of(input, subscript)) {
+    const Tensor fitted = fit_values(source, few->shape);
+    const Tensor table = few->table();
+    const Tensor positions = few->positions();
+    const Tensor updates = reshape_to(fitted, joined(positions.shape(), sublist(table.shape(), 1)));
+    return reshape_to(
+        accumulate ? add_at({0, 0}, table, positions, updates) : bind(Scatter{none, 0, 0}, table, positions, updates),
+        input.shape());
+  }
   const Tensor written = write_view(view_of(input, subscript), subscript, source, accumulate);
   return write_region(input, subscript.region, reshape_to(written, region_shape(subscript.region)));
 }

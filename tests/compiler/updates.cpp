@@ -27,6 +27,11 @@ const std::map<std::string, UnaryFunction> table_loops{
      }},
     {"reads of an invariant",
      [](const Tensor& x) { return swept(x[0], x.size(0), [&](auto& c, auto& i) { return sin(c) * x[i] + x[1]; }); }},
+    {"fixed slices of an invariant",
+     [](const Tensor& x) {
+       const auto reads = checkpoint([&](const Tensor& c) { return sin(c) * sum(reshape(x, {-1, 4})[1]); });
+       return swept(x[0], x.size(0), [&](auto& c, auto&) { return reads(c) + sum(x[slice(0, 3)]); });
+     }},
     {"a carry that never changes",
      [](const Tensor& x) {
        const auto step = [](const std::vector<Tensor>& c, const Tensor& i) {
@@ -50,6 +55,12 @@ const std::map<std::string, UnaryFunction> table_loops{
          return cond(y[i] * y[i - 1] > 0, [&] { return index_put(y, {i}, -y[i] * x[i - 2]); }, [&] { return y; });
        });
      }},
+    {"a choice between tables",
+     [](const Tensor& x) {
+       return swept(x, x.size(0), [&](auto& y, auto& i) {
+         return where(y[i] > y[i - 1], index_put(y, {i}, sin(y[i - 1])), index_put(y, {i - 2}, x[i] * y[i], true));
+       });
+     }},
     {"a histogram",
      [](const Tensor& x) {
        return swept(zeros_like(x), x.size(0),
@@ -66,6 +77,22 @@ const std::map<std::string, UnaryFunction> table_loops{
      [](const Tensor& x) {
        const Tensor rows = unsqueeze(x, 1) * tensor({1.0, 2, 3});
        return swept(rows, x.size(0), [](auto& y, auto& i) { return index_put(y, {i}, flip(sin(y[i - 1]), 0) + y[i]); });
+     }},
+    {"columns and parts of rows",
+     [](const Tensor& x) {
+       const auto by_column = [](auto& y, auto& i) { return index_put(y, {slice(), i}, sin(y(slice(), i - 1))); };
+       const auto by_part = [](auto& y, auto& i) {
+         return index_put(y, {i, slice(1, none, 2)}, cos(y(i - 1, slice(0, 2))));
+       };
+       const Tensor columns = swept(unsqueeze(tensor({1.0, 2, 3, 4, 5}), 1) * x, x.size(0), by_column);
+       return swept(transpose(columns, 0, 1), x.size(0), by_part);
+     }},
+    {"writes at fixed positions",
+     [](const Tensor& x) {
+       return swept(x, x.size(0), [](auto& y, auto& i) {
+         const Tensor ends = index_put(index_put(y, {0}, sin(y[i])), {slice(-2, none)}, 0.5);
+         return index_put(index_put(ends, {i}, y[0] + y[i - 1]), {1}, y[1] * y[i]);
+       });
      }},
     {"nested loops over a matrix",
      [](const Tensor& x) {
@@ -183,6 +210,28 @@ TEST_CASE("updates in place compose with the other transforms") {
   CHECK(growth_of(slope) < 11);
   const UnaryFunction& sweep = table_loops.at("a Monte Carlo sweep");
   CHECK(near(jit(jacrev(sweep))(x), jacfwd(sweep)(x)));
+}
+
+TEST_CASE("examples that write under their own conditions do not go through their tables") {
+  const UnaryFunction& sweep = table_loops.at("a Monte Carlo sweep");
+  const UnaryFunction until = [](const Tensor& y) {
+    const auto goes_on = [&](const std::vector<Tensor>& c) { return c[1] < y.size(0) - (y[1] > 0) * 3; };
+    const auto step = [](const std::vector<Tensor>& c) {
+      return std::vector{index_put(c[0], {c[1]}, cos(c[0][c[1] - 1])), c[1] + 1};
+    };
+    return while_loop(goes_on, step, std::vector{y, tensor(1)}, {.max_steps = y.size(0)})[0];
+  };
+  const auto on_pair = [](const UnaryFunction& f) -> UnaryFunction {
+    return [f](const Tensor& y) { return vmap(f)(stack({y, 0.5 - y})); };
+  };
+  const Tensor x = wavy(20);
+  for (const UnaryFunction& f : {sweep, until, UnaryFunction(grad(sum_of_sines(sweep)))}) {
+    CHECK(near(jit(on_pair(f))(x), stack({f(x), f(0.5 - x)})));
+    CHECK(growth_of(on_pair(f)) < 11);
+  }
+  const UnaryFunction total = sum_of_sines(on_pair(sweep));
+  CHECK(near(jit(grad(total))(x), grad(sum_of_sines(sweep))(x) - grad(sum_of_sines(sweep))(0.5 - x)));
+  CHECK(growth_of(grad(total)) < 11);
 }
 
 TEST_CASE("a table's old values stay readable after it is updated") {

@@ -172,3 +172,25 @@ TEST_CASE("repeated reads add up in every derivative") {
   CHECK(derivative_is(f, x, tensor({20.0, 5.0, 7.0})));
   CHECK(second_derivative_is(f, x, tensor({{10.0, 0.0, 4.0}, {0.0, 0.0, 1.0}, {4.0, 1.0, 0.0}})));
 }
+
+TEST_CASE("a batched position beside slices and integers picks what a plain one does") {
+  using Indices = std::function<std::vector<lm::Index>(const Tensor&)>;
+  const std::vector<Indices> forms{
+      [](const Tensor& i) -> std::vector<lm::Index> { return {i, lm::slice(1, 4, 2)}; },
+      [](const Tensor& i) -> std::vector<lm::Index> { return {lm::slice(2, 4), lm::none, i, -1}; },
+      [](const Tensor& i) -> std::vector<lm::Index> { return {i, lm::slice(), i - 1}; },
+      [](const Tensor& i) -> std::vector<lm::Index> { return {lm::ellipsis, i}; },
+      [](const Tensor& i) -> std::vector<lm::Index> { return {1, lm::slice(3, 4), i, lm::none}; }};
+  const Tensor x = reshape(lm::arange(120.0), {6, 5, 4});
+  const Tensor places = tensor({0, 3, -2});
+  for (const Indices& form : forms) {
+    const auto f = [&](const Tensor& i) {
+      const Tensor picked = lm::index(x, form(i));
+      return std::vector{picked, lm::index_put(x, form(i), -picked), lm::index_put(x, form(i), 0.5, true)};
+    };
+    const std::vector<Tensor> got = lm::vmap(f)(places);
+    for (std::int64_t k = 0; k < places.numel(); ++k)
+      for (std::size_t result = 0; result < got.size(); ++result) CHECK(equal(got[result][k], f(places[k])[result]));
+    CHECK_THROWS_AS(lm::vmap(f)(places + 6), lm::IndexError);
+  }
+}

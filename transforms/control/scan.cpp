@@ -7,6 +7,7 @@
 #include "src/ops/validation.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
+#include "transforms/control/record_body.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -72,7 +73,7 @@ TensorList bind_scan(TwoListFunctionRef body, const TensorList& init, const Tens
                      bool reverse) {
   const std::size_t counters = sequences.empty() ? 1 : 0;
   const TensorList carries = chain(TensorList(counters, step_number(reverse ? length - 1 : 0, init)), init);
-  const Closure closure = record("scan", step_types({carries, sequences, {}}), [&](const TensorList& x) {
+  const Closure closure = record_body("scan", step_types({carries, sequences, {}}), [&](const TensorList& x) {
     if (counters == 0) return checked_step(body, part_of(x, 0, init.size()), part_of(x, init.size()));
     return chain(TensorList{x[0] + (reverse ? -1 : 1)}, checked_step(body, part_of(x, 1), {x[0]}));
   });

@@ -4,6 +4,7 @@
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
 #include "transforms/control/conditions.hpp"
+#include "transforms/control/record_body.hpp"
 #include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
@@ -86,7 +87,7 @@ TensorList flat_while_loop(FunctionRef<Tensor(const TensorList&)> test, ListFunc
     if (steps_left) --*steps_left;
   }
   if (!is_plain()) {
-    const Closure closure = record(while_loop_name, types_of(state), step);
+    const Closure closure = record_body(while_loop_name, types_of(state), step);
     state = bind_forwarding(While{closure.graph, steps_left}, chain(state, closure.captures));
   }
   if (options.max_steps)
