@@ -313,3 +313,24 @@ TEST_CASE("checkpoint computes again, but repeats no external call") {
   CHECK(count(lm::checkpoint(checked), "exp(") == 2);
   CHECK(count(lm::checkpoint(checked), "check{") == 1);
 }
+
+TEST_CASE("the gradient of deeply nested conds grows with their number") {
+  const auto nested = [](int depth) {
+    std::function<Tensor(const Tensor&)> f = [](const Tensor& x) { return sum(x); };
+    for (int i = 0; i < depth; ++i)
+      f = [f](const Tensor& x) {
+        return lm::cond(x[0] < 1, [&] { return f(1.2 * sin(x)); }, [&] { return sum(x * x); });
+      };
+    return f;
+  };
+  const Tensor starts = tensor({{0.1, 0.5}, {1e-3, 2.0}, {3.0, 1.0}});
+  const auto slopes = lm::grad(nested(20));
+  const auto compiled = lm::jit(slopes);
+  for (const Tensor& x : unbind(starts)) CHECK(near(compiled(x), slopes(x), 1e-12, 0));
+  CHECK(near(lm::vmap(lm::hessian(nested(10)))(starts)[0], lm::hessian(nested(10))(starts[0]), 1e-12, 0));
+  CHECK(near(lm::jit(lm::hessian(nested(10)))(starts[0]), lm::hessian(nested(10))(starts[0]), 1e-12, 0));
+  const auto variables = [&](int depth) {
+    return std::ranges::count(lm::graph_of(lm::grad(nested(depth)), starts[0]).text(), '%');
+  };
+  CHECK(variables(64) < 6 * variables(16));
+}

@@ -4,6 +4,7 @@
 #include "transforms/arguments.hpp"
 #include "transforms/control/call.hpp"
 #include "transforms/control/masked_body.hpp"
+#include "transforms/control/record_body.hpp"
 #include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
@@ -136,7 +137,7 @@ TensorList flat_checkpoint(ListFunctionRef f, const TensorList& arguments) {
   const ErrorContext context("checkpoint");
   const auto call = [&](const TensorList& x) { return call_user("checkpoint", f, x); };
   if (ask_pending_derivatives() == 0) return call(arguments);
-  const Closure closure = record("checkpoint", types_of(arguments), call);
+  const Closure closure = record_body("checkpoint", types_of(arguments), call);
   return bind_all(ClosedCall{closure.graph}, chain(arguments, closure.captures));
 }
 

@@ -4,8 +4,10 @@
 #include "src/graph/text.hpp"
 #include "src/graph/updates.hpp"
 #include "transforms/arguments.hpp"
+#include "transforms/control/branch_residuals.hpp"
 #include "transforms/control/conditions.hpp"
 #include "transforms/control/masked_body.hpp"
+#include "transforms/control/record_body.hpp"
 #include "transforms/tangent_recorder.hpp"
 #include "transforms/vmap.hpp"
 
@@ -26,36 +28,6 @@ auto derive_branches(const Cond& op, const Derive& derive) {
 
 TensorList after(const Tensor& predicate, const TensorList& operands) { return chain(TensorList{predicate}, operands); }
 
-// A residual that is one of the known operands is taken from there. Passed through the cond, a shared one would come
-// out batched.
-class BranchResiduals {
- public:
-  explicit BranchResiduals(const Split& split) {
-    const Graph& known = *split.graph;
-    for (const Var var : part_of(known.outputs, split.known_outputs())) {
-      const Var* input = std::ranges::find(known.inputs, var);
-      is_computed_.push_back(input == known.inputs.end());
-      if (is_computed_.back()) computed_types_.push_back(known.type(var));
-      else operands_.push_back(input - known.inputs.begin());
-    }
-  }
-
-  std::size_t computed_count() const { return computed_types_.size(); }
-  TensorList computed(const TensorList& residuals) const { return flagged(residuals, is_computed_); }
-  TensorList placeholders() const {
-    return list_of<TensorList>(computed_types_, [](const TensorType& type) { return filled(type, 0); });
-  }
-  TensorList all(const TensorList& computed_ones, const TensorList& known_operands) const {
-    const auto forwarded = list_of<TensorList>(operands_, [&](std::int64_t i) { return known_operands[i]; });
-    return interleave(is_computed_, computed_ones, forwarded);
-  }
-
- private:
-  Flags is_computed_;
-  TypeList computed_types_;
-  IntList operands_;
-};
-
 }  // namespace
 
 TensorList flat_cond(const Tensor& predicate, FunctionRef<TensorList(bool)> branch) {
@@ -66,8 +38,8 @@ TensorList flat_cond(const Tensor& predicate, FunctionRef<TensorList(bool)> bran
   };
   if (const Tensor* value = try_read(condition)) return call(value->item<bool>());
 
-  Closure if_true = record("cond", {}, [&](const TensorList&) { return call(true); });
-  Closure if_false = record("cond", {}, [&](const TensorList&) { return call(false); });
+  Closure if_true = record_body("cond", {}, [&](const TensorList&) { return call(true); });
+  Closure if_false = record_body("cond", {}, [&](const TensorList&) { return call(false); });
   const TypeList true_types = output_types(*if_true.graph);
   const TypeList false_types = output_types(*if_false.graph);
   for (const auto& [i, one] : ranges::views::enumerate(true_types))
@@ -123,27 +95,32 @@ TensorList split_rule(const Cond& op, TangentRecorder& recorder, const Inputs& i
   const TensorList tangents = flagged(operands, linear);
   const auto splits = derive_branches(
       op, [&](const Graph& branch, const Flags& forced) { return split_graph(branch, linear, forced); });
+  const std::size_t kept = splits.first.known_outputs();
+  // A linear cond only takes its residuals apart, which is best left inside.
+  const auto computes = [](const Primitive& primitive) { return !is_one_of<Reshape, SliceAxis>(primitive); };
+  if (kept == 0 && !any_primitive(*splits.first.graph, computes) && !any_primitive(*splits.second.graph, computes))
+    return recorder.append(op, inputs);
   const BranchResiduals of_true(splits.first);
   const BranchResiduals of_false(splits.second);
-  const std::size_t kept = splits.first.known_outputs();
 
   const auto known_branch = [&](bool which) {
     return make_graph(types_of(known), [&](const TensorList& x) {
       const TensorList results = run(*(which ? splits.first : splits.second).graph, x);
       const TensorList residuals = part_of(results, kept);
-      return chain(part_of(results, 0, kept), which ? of_true.computed(residuals) : of_true.placeholders(),
-                   which ? of_false.placeholders() : of_false.computed(residuals));
+      return chain(part_of(results, 0, kept), which ? of_true.results(residuals) : of_true.placeholders(),
+                   which ? of_false.placeholders() : of_false.results(residuals));
     });
   };
   const TensorList results = bind_all(Cond{known_branch(true), known_branch(false)}, after(inputs[0], known));
-  const TensorList for_true = of_true.all(part_of(results, kept), known);
-  const TensorList for_false = of_false.all(part_of(results, kept + of_true.computed_count()), known);
+  const TensorList for_true = of_true.operands(part_of(results, kept), known);
+  const TensorList for_false = of_false.operands(part_of(results, kept + of_true.result_count()), known);
 
   const TensorList linear_operands = chain(tangents, for_true, for_false);
   const auto linear_branch = [&](bool which) {
     return make_graph(types_of(linear_operands), [&](const TensorList& x) {
       const auto [own, if_true, if_false] = parts_of(x, tangents.size(), for_true.size());
-      return which ? run(*splits.first.linear, chain(own, if_true)) : run(*splits.second.linear, chain(own, if_false));
+      return which ? run(*splits.first.linear, chain(own, of_true.residuals(if_true)))
+                   : run(*splits.second.linear, chain(own, of_false.residuals(if_false)));
     });
   };
   const TensorList linear_results =
