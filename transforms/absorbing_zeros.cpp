@@ -13,7 +13,7 @@ namespace {
 // Copies a graph, with a select after each product that has constant zeros.
 class ZeroAbsorber {
  public:
-  explicit ZeroAbsorber(const Graph& source) : graph_(source), facts_(source.variables.size()) {
+  explicit ZeroAbsorber(const Graph& source) : source_(source), graph_(source), facts_(source.variables.size()) {
     graph_.nodes.clear();
     for (const auto& [var, variable] : ranges::views::enumerate(source.variables))
       facts_[var] = {static_cast<Var>(var), variable.constant.defined() ? &variable.constant : nullptr};
@@ -28,6 +28,7 @@ class ZeroAbsorber {
   struct Facts {
     Var value = 0;
     const Tensor* constant = nullptr;  // The one whose elements it holds, until that has been searched for zeros.
+    bool is_lazy = false;              // It is computed from constants alone, so it may have zeros anywhere.
     std::optional<Var> mask{};         // False at its constant zeros.
     bool is_product = false;
     Var unselected = 0;  // Of a product with a mask: its value where that is true.
@@ -40,7 +41,7 @@ class ZeroAbsorber {
 
   std::optional<Var> mask_of(Facts& factor) {
     if (const Tensor* constant = std::exchange(factor.constant, nullptr);
-        constant != nullptr && !is_known_true(convert(*constant, boolean)))
+        (factor.is_lazy && !factor.mask) || (constant != nullptr && !is_known_true(convert(*constant, boolean))))
       factor.mask = add(Compare{Comparison::Ne}, {factor.value, zeros_like(factor.value)});
     return factor.mask;
   }
@@ -66,14 +67,19 @@ class ZeroAbsorber {
   void copy(const Node& node) {
     Node::Operands operands;
     for (const Var input : node.inputs) operands.push_back(facts_[input].value);
-    const std::optional<Var> mask = absorb(node, operands);
+    const auto is_fixed = [&](Var var) { return facts_[var].is_lazy || source_.variables[var].constant.defined(); };
+    const bool is_lazy =
+        signature_of(node.primitive).effect == Effect::None && std::ranges::all_of(node.inputs, is_fixed);
+    const std::optional<Var> mask = is_lazy ? none : absorb(node, operands);
     const auto of_body = [](const Graph& body) { return with_absorbing_zeros(body); };
     const Var first = add(map_graphs(node.primitive, of_body), operands);
     for (Var i = 0; i < node.output_count; ++i) facts_[node.first_output + i].value = first + i;
 
-    if (mask) {
+    if (is_lazy) {
+      for (Var i = 0; i < node.output_count; ++i) facts_[node.first_output + i].is_lazy = true;
+    } else if (mask) {
       const Var selected = add(Select{SelectRole::UniformMask}, {*mask, first, zeros_like(first)});
-      facts_[node.first_output] = {selected, nullptr, mask, true, first};
+      facts_[node.first_output] = {selected, nullptr, false, mask, true, first};
     } else if (signature_of(node.primitive).linearity == Linearity::Copy) {
       Facts& moved = facts_[node.first_output] = facts_[node.inputs[0]];
       moved.value = moved.unselected = first;
@@ -83,6 +89,7 @@ class ZeroAbsorber {
     }
   }
 
+  const Graph& source_;
   Graph graph_;
   std::vector<Facts> facts_;
 };
