@@ -2,6 +2,7 @@
 
 #include "src/compiler/ir/instrumentation.hpp"
 #include "src/compiler/lowering/lower.hpp"
+#include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"
 #include "src/core/traps.hpp"
 #include "src/graph/gathers.hpp"
@@ -11,11 +12,8 @@ namespace lamina::detail::compiler {
 namespace {
 
 // The compile budget, in scalar instructions: about a second of LLVM's time, and a few more for each op.
-constexpr double fixed_budget = 30e3;
+constexpr double fixed_budget = 20e3;
 constexpr double budget_per_op = 8;
-// In a loop an instruction is printed on vectors, and again for the remainder. An access may take one for each lane.
-constexpr double looped_weight = 1.5;
-constexpr double looped_access_weight = 6;
 // Loops make slower code, so they must save this much of the time to compile.
 constexpr double min_saving = 1.0 / 3;
 // A body that is near the budget runs no faster than a much shorter one, so a retry aims well below it.
@@ -24,10 +22,7 @@ constexpr int max_retries = 2;
 
 double compile_cost(const Flow& flow) {
   double cost = 0;
-  for (const Item& item : flow.items) {
-    const double weight_in_loop = item.instruction.has_address() ? looped_access_weight : looped_weight;
-    cost += item.axes.empty() ? 1 : weight_in_loop;
-  }
+  for (const Item& item : flow.items) cost += compile_cost_of(item.instruction, !item.axes.empty());
   return cost;
 }
 
@@ -61,6 +56,7 @@ Program compile_graph(const Graph& recorded, const Target& target) {
   const Graph& graph = narrowed ? *narrowed : recorded;
 
   Flow flow = lower_within_budget(graph, target, checked);
+  flow = checked("share_reciprocals", share_reciprocals(std::move(flow)));
   flow = checked("contract_multiply_adds", contract_multiply_adds(std::move(flow)));
   flow = checked("promote_carries", promote_carries(std::move(flow), target));
 
@@ -73,7 +69,8 @@ Program compile_graph(const Graph& recorded, const Target& target) {
   schedule = checked("initialise_buffers", initialise_buffers(std::move(schedule), target));
   schedule = checked("skip_constant_zeros", skip_constant_zeros(std::move(schedule), target));
 
-  return checked("plan_memory", plan_memory(std::move(schedule)));
+  Program program = checked("plan_memory", plan_memory(std::move(schedule)));
+  return checked("choose_interpreted", choose_interpreted(std::move(program), target));
 }
 
 }  // namespace lamina::detail::compiler

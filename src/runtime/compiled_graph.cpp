@@ -4,6 +4,7 @@
 
 #include "src/runtime/gpu_program.hpp"
 #include "src/runtime/native_program.hpp"
+#include "src/runtime/passed_results.hpp"
 #include "src/runtime/sweep_blocks.hpp"
 
 namespace lamina::detail {
@@ -32,12 +33,16 @@ bool has_compiler(std::optional<Device> device) {
 
 std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Purpose purpose) {
   const std::optional<Device> device = device_of(*graph);
-  const auto compile = [](GraphPtr body) { return std::make_shared<const CompiledGraph>(std::move(body)); };
+  const auto compile = [](const GraphPtr& body) { return std::make_shared<const CompiledGraph>(body); };
   if (purpose == Executable::Purpose::Buffers) graph = with_planned_sweeps(graph);
   if (!has_compiler(device)) return std::make_unique<const Executable>(std::move(graph));
-  graph = with_growing_sweeps(graph, compile);
-  if (device == cpu) return std::make_unique<const NativeProgram>(std::move(graph), purpose);
-  return std::make_unique<const GpuProgram>(std::move(graph), *device);
+  const auto compile_whole = [&](const GraphPtr& whole) -> std::unique_ptr<const Executable> {
+    GraphPtr in_blocks = with_growing_sweeps(whole, compile);
+    if (device == cpu) return std::make_unique<const NativeProgram>(std::move(in_blocks), purpose);
+    return std::make_unique<const GpuProgram>(std::move(in_blocks), *device);
+  };
+  return purpose == Executable::Purpose::Tensors ? compile_computed_results(graph, compile_whole)
+                                                 : compile_whole(graph);
 }
 
 ScopedValue<FusedRun> allow_lazy_constants() {

@@ -23,16 +23,23 @@ namespace {
 using namespace compiler;
 using Clock = std::chrono::steady_clock;
 
-Target host_target(Executable::Purpose purpose) {
+// About a second of LLVM's time. A Kernel is made ahead of its runs, and may take longer.
+constexpr double jit_budget = 25e3, kernel_budget = 16 * jit_budget;
+
+Target host_target(Executable::Purpose purpose, std::optional<double> compile_budget = none) {
+  const bool is_kernel = purpose == Executable::Purpose::Buffers;
   return {.vector_bytes = host::vector_bytes(),
           .has_library = true,
-          .outputs_are_aligned = purpose != Executable::Purpose::Buffers,
-          .caches = host_caches()};
+          .outputs_are_aligned = !is_kernel,
+          .caches = host_caches(),
+          .compile_budget = compile_budget.value_or(is_kernel ? kernel_budget : jit_budget)};
 }
 
 const void* vector_function(const Instruction& instruction) {
-  return instruction.opcode == Opcode::Unary ? host::vector_function(UnaryFn{instruction.function}, instruction.dtype)
-                                             : host::vector_function(BinaryFn{instruction.function}, instruction.dtype);
+  host::ElementKernels& all = host::element_kernels();
+  host::KernelsByDType& kernels =
+      instruction.opcode == Opcode::Unary ? all[UnaryFn{instruction.function}] : all[BinaryFn{instruction.function}];
+  return kernels[instruction.dtype].vector_function;
 }
 
 bool has_parallel_tiles(const Block& block) {
@@ -192,9 +199,9 @@ struct NativeProgram::Run : Frame {
   std::exception_ptr error;
 };
 
-NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose)
+NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose, std::optional<double> compile_budget)
     : Executable(std::move(its_graph)),
-      program_(compile_graph(graph(), host_target(purpose))),
+      program_(compile_graph(graph(), host_target(purpose, compile_budget))),
       is_parallel_(has_parallel_tiles(program_.steps)) {
   const Target target = host_target(purpose);
   std::size_t scratch_bytes = 0;
@@ -208,7 +215,8 @@ NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose)
       .vector_registers = target.vector_registers,
       .ranks = ranks_,
       .vector_function = vector_function,
-      .vector_sine_and_cosine = host::vector_sine_and_cosine,
+      .vector_sine_and_cosine =
+          [](DType dtype) { return host::element_kernels().sine_and_cosine[dtype].vector_function; },
       .plan_product =
           [&](const Product& product, const Tiles* tiles) {
             scratch_bytes = std::max(scratch_bytes, products_.emplace_back(program_, product, tiles).scratch_bytes());
@@ -216,6 +224,20 @@ NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose)
           },
       .multiply = [](const void* plan,
                      auto... arguments) { static_cast<const NativeProduct*>(plan)->run(arguments...); },
+      .plan_interpreted =
+          [&](std::span<const Step> steps, const Tiles* tiles, const Axes& bound) {
+            std::vector<InterpretedNest>& nests = interpreted_.emplace_back();
+            for (const Step& step : steps) {
+              nests.emplace_back(program_, ranks_, std::get<Nest>(step.what), tiles, bound);
+              scratch_bytes = std::max(scratch_bytes, nests.back().scratch_bytes());
+            }
+            return &nests;
+          },
+      .interpret =
+          [](const void* plan, Frame* frame, auto... arguments) {
+            for (const InterpretedNest& nest : *static_cast<const std::vector<InterpretedNest>*>(plan))
+              nest.run(*frame, arguments...);
+          },
       .call = Run::call,
       .run_tiles = Run::run_tiles,
       .after_step = purpose == Purpose::Profile ? Run::after_step : nullptr};

@@ -7,14 +7,17 @@
 #include "src/compiler/llvm/machine_code.hpp"
 #include "src/cpu/products_convolution.hpp"
 #include "src/runtime/executable.hpp"
+#include "src/runtime/interpreter.hpp"
 #include "src/runtime/native_product.hpp"
 
 namespace lamina::detail {
 
-// A graph's machine code, and what that code calls: the matrix kernel, the eager kernels and the threads.
+// A graph's machine code, and what that code calls: the matrix kernel, the eager kernels, the interpreter and the
+// threads.
 class NativeProgram final : public Executable {
  public:
-  NativeProgram(GraphPtr its_graph, Purpose purpose);
+  // The budget is a Target's. Without one, the purpose decides.
+  NativeProgram(GraphPtr its_graph, Purpose purpose, std::optional<double> compile_budget = none);
 
   TensorList operator()(const Inputs& inputs) const override;
   bool is_native() const override { return true; }
@@ -33,6 +36,7 @@ class NativeProgram final : public Executable {
   compiler::CheckRanks ranks_{program_};
   bool is_parallel_;
   std::deque<NativeProduct> products_;
+  std::deque<std::vector<InterpretedNest>> interpreted_;
   std::unordered_map<const compiler::Call*, host::BlockedConvolution> convolutions_;
   std::size_t worker_bytes_ = 0;  // A WorkerFailure, the program's local memory, and the kernels' scratch memory.
   compiler::MachineCode code_;

@@ -2,6 +2,7 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "src/compiler/passes/costs.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
 #include "src/core/rounding.hpp"
@@ -19,7 +20,7 @@ namespace lamina::detail {
 namespace {
 
 // A block should hide the cost of a call, and yet take little time over the steps that pad it.
-constexpr double block_bytes = 1 << 17, max_block_steps = 256;
+constexpr double block_bytes = 1 << 18, block_work = 1 << 20, max_block_steps = 256;
 
 GraphPtr record_step(const TypeList& inputs, ListFunctionRef f) { return record("while_loop", inputs, f).graph; }
 
@@ -69,11 +70,49 @@ Sweeps in_blocks(const Sweeps& op, std::int64_t steps) {
   return blocked;
 }
 
+Flags tables_of(const Sweeps& op) {
+  Flags is_table(op.bodies[0]->outputs.size());
+  for (std::size_t carry = 0; carry < op.carries; ++carry) is_table[carry] = updated_operand(op, carry).has_value();
+  return is_table;
+}
+
+// Without a branch, the steps of a block keep their carries in registers.
+Idling idling_of(const Sweeps& op) {
+  const auto is_plain = [](const GraphPtr& body) { return body->depth == 0 && !body->effects.needs_masking; };
+  return std::ranges::all_of(op.bodies, is_plain) && count_set(tables_of(op)) == 0 ? Idling::Discard : Idling::Skip;
+}
+
+double cost_per_element(const Graph& body, const Node& node) {
+  using namespace compiler;
+  const TensorType& first = body.type(node.inputs[0]);
+  if (const auto* op = std::get_if<Unary>(&node.primitive))
+    return cost_of({Opcode::Unary, first.dtype, code_of(op->fn)});
+  if (const auto* op = std::get_if<Binary>(&node.primitive))
+    return cost_of({Opcode::Binary, first.dtype, code_of(op->fn)});
+  return is_one_of<MatMul>(node.primitive) ? 1 + product_cost * static_cast<double>(first.shape.back()) : 1;
+}
+
+// Of the longest step, in the units of cost_of. A few elements take as long as a vector.
+double work_of_step(const Sweeps& op) {
+  double most = 0;
+  for (const GraphPtr& body : op.bodies) {
+    double work = 0;
+    for (const Node& node : body->nodes) {
+      std::int64_t elements = 8;
+      for (const Var var : chain(node.results(), Vars(node.inputs.begin(), node.inputs.end())))
+        elements = std::max(elements, numel_of(body->type(var).shape));
+      work += static_cast<double>(elements) * cost_per_element(*body, node);
+    }
+    most = std::max(most, work);
+  }
+  return most;
+}
+
 // Runs sweeps on their carries and invariants, with compiled code for a block of steps, and gives the carries.
 class CompiledSweeps {
  public:
   CompiledSweeps(const Sweeps& op, std::int64_t block_steps, CompileBody compile)
-      : op_(block_steps == 1 ? op : in_blocks(padded(op), block_steps)), block_steps_(block_steps) {
+      : op_(block_steps == 1 ? op : in_blocks(padded(op, idling_of(op)), block_steps)), block_steps_(block_steps) {
     for (const GraphPtr& body : op_.bodies) code_.push_back(compile(work_.emplace_back(*body, op_.carries).graph));
   }
 
@@ -99,10 +138,10 @@ class CompiledSweeps {
 // A call copies the tables that its steps update in place, so those steps should add up to as much.
 std::int64_t steps_per_block(const Sweeps& op) {
   const TypeList types = result_type(op, {});
-  Flags is_table(types.size());
-  for (std::size_t carry = 0; carry < op.carries; ++carry) is_table[carry] = updated_operand(op, carry).has_value();
+  const Flags is_table = tables_of(op);
   const double step_bytes = bytes_of(flagged(types, is_table, false));
-  const double to_hide_call = std::min(block_bytes / step_bytes, max_block_steps);
+  double to_hide_call = std::min(block_bytes / step_bytes, max_block_steps);
+  if (idling_of(op) == Idling::Discard) to_hide_call = std::min(to_hide_call, block_work / work_of_step(op));
   return static_cast<std::int64_t>(std::max({1.0, to_hide_call, bytes_of(flagged(types, is_table)) / step_bytes}));
 }
 
@@ -154,7 +193,7 @@ Flags changed_by(const Graph& body) {
   return changed;
 }
 
-Sweeps padded(const Sweeps& op) {
+Sweeps padded(const Sweeps& op, Idling idling) {
   const TypeList types = op.bodies[0]->types(op.bodies[0]->inputs);
   Sweeps longer{{}, 2 + op.carries, op.max_steps};
   for (std::size_t sweep = 0; sweep < op.bodies.size(); ++sweep) {
@@ -169,7 +208,14 @@ Sweeps padded(const Sweeps& op) {
       const TensorList x = part_of(all, 2);
       const Tensor next = bind(Binary{BinaryFn::Add}, position, count_like(position, runs_backwards(sweep) ? -1 : 1));
       const Tensor is_taken = bind(Compare{Comparison::Lt}, runs_backwards(sweep) ? next : position, x[0]);
-      const TensorList written = bind_all(Cond{work.graph, idle}, chain(TensorList{is_taken}, flagged(x, work.reads)));
+      const TensorList read = flagged(x, work.reads);
+      TensorList written = idling == Idling::Skip ? bind_all(Cond{work.graph, idle}, chain(TensorList{is_taken}, read))
+                                                  : run(*work.graph, read);
+      for (std::size_t i = 0, k = 0; idling == Idling::Discard && i < op.carries; ++i) {
+        if (!work.writes[i]) continue;
+        Tensor& carry = written[k++];
+        carry = bind(Select{}, bind(Broadcast{carry.shape()}, is_taken), carry, x[i]);
+      }
       return chain(TensorList{all[0], next}, work.merged(x, written));
     }));
   }

@@ -11,8 +11,11 @@ double bytes_of(const TypeList& types);
 // For each result of a body of Sweeps, whether it is other than its input.
 Flags changed_by(const Graph& body);
 
-// The same sweeps with two more first carries: any greater number of steps, and 0. The extra steps do nothing.
-Sweeps padded(const Sweeps& op);
+// What a step that only pads does: nothing, and its rows are zeros; or its work, and its rows mean nothing.
+enum class Idling : std::uint8_t { Skip, Discard };
+
+// The same sweeps with two more first carries: any greater number of steps, and 0. The extra steps change no carry.
+Sweeps padded(const Sweeps& op, Idling idling = Idling::Skip);
 
 // The sweeps as one block of max_steps steps. Without that bound it is a TransformError.
 GraphPtr as_one_block(const Sweeps& op);
@@ -22,7 +25,7 @@ GraphPtr with_planned_sweeps(const GraphPtr& graph);
 
 // The graph with each Sweeps as a call into the library, which allocates a block at a time and runs compiled code on
 // it.
-using CompileBody = FunctionRef<std::shared_ptr<const Runner>(GraphPtr)>;
+using CompileBody = FunctionRef<std::shared_ptr<const Runner>(const GraphPtr&)>;
 GraphPtr with_growing_sweeps(const GraphPtr& graph, CompileBody compile);
 
 }  // namespace lamina::detail

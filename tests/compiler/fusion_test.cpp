@@ -175,3 +175,60 @@ TEST_CASE("a long scalar program is cut into pieces that give the same result") 
   };
   if (const auto plan = checked_plan(f, noise({8}) / 4)) CHECK(occurrences(*plan, "scalars") > 1);
 }
+
+TEST_CASE("what is over the compile budget is interpreted, with the same results and errors") {
+  const auto f = lm::vmap([](const Tensor& x) {
+    std::vector<Tensor> values = lm::unbind(x);
+    for (std::size_t i = 0; i < 6000; ++i) values.push_back(lm::abs(values[i + 7]) * values[i / 2] - 0.25);
+    lm::check(x[0] + lm::abs(values.back()) < 10, "too large");
+    return values.back();
+  });
+  const auto fast = lm::jit(f);
+  const Tensor x = lm::tanh(noise({70, 8})) / 2;
+  CHECK(near(fast(x), f(x), 1e-12, 1e-12));
+  CHECK_THROWS_AS(fast(lm::index_put(x, {66, 0}, 1e3)), lm::ValueError);
+}
+
+TEST_CASE("cumulative ops run inside the tiles of their neighbours") {
+  const auto dim = GENERATE(0, 1);
+  const auto f = [&](const Tensor& z) {
+    return lm::mean(lm::exp(lm::cumsum(z / 9, dim)) * lm::cumprod(1 + z / 99, dim));
+  };
+  if (const auto plan = checked_plan(lm::value_and_grad(f), noise({300, 100}))) CHECK(occurrences(*plan, "call") == 0);
+}
+
+TEST_CASE("the gradient of a minimum is shared among ties, wherever they are") {
+  const auto features = GENERATE(2, 20);
+  const auto cost = [](const Tensor& both) {
+    const Tensor centres = both[lm::slice(0, 20)];
+    return lm::sum(
+        lm::sqrt(1 + lm::amin(lm::sum(lm::square(lm::unsqueeze(both[lm::slice(20, lm::none)], 1) - centres), 2), 1)));
+  };
+  const Tensor apart = noise({3020, features});
+  const Tensor one_tie = lm::index_put(lm::index_put(lm::index_put(apart, {3}, 50), {7}, 52), {2500}, 51);
+  const auto slopes = lm::jit(lm::grad(cost));
+  for (const Tensor& x : {apart, one_tie, lm::round(apart)}) CHECK(near(slopes(x), lm::grad(cost)(x), 1e-10, 1e-10));
+}
+
+TEST_CASE("a shared reciprocal does not overflow where the quotients are in range") {
+  const auto f = [](const Tensor& x) { return 1e-300 * x[lm::slice(1, lm::none)] / x[0]; };
+  const auto along = [&](const Tensor& x) { return lm::jvp(f, x, lm::tensor({0.0, 1, 2, 3, 4})).second; };
+  const Tensor slopes = lm::jit(along)(lm::tensor({1e-310, 0.0, 0.0, 0.0, 0.0}));
+  CHECK(near(slopes, lm::tensor({1e10, 2e10, 3e10, 4e10}), 1e-12, 0));
+}
+
+TEST_CASE("a large result that is only a view of an argument is not copied") {
+  const Tensor x = noise({100, 100});
+  const auto f = [](const Tensor& a) { return std::vector{a, lm::sin(a), lm::transpose(a, 0, 1), lm::sin(a)}; };
+  const std::vector<Tensor> got = lm::jit(f)(x);
+  for (std::size_t i = 0; i < got.size(); ++i) CHECK(equal(got[i], f(x)[i]));
+  CHECK(got[0].data<double>() == x.data<double>());
+}
+
+TEST_CASE("a product with a constant zero is 0 even if the constant is too large to store") {
+  const Tensor points = lm::arange(2100.0);
+  const auto f = [&](const Tensor& x) {
+    return lm::sum(lm::square(lm::unsqueeze(points, 1) - points) * (1 / lm::square(lm::unsqueeze(x, 1) - x)));
+  };
+  CHECK(near(lm::jit(f)(points), lm::tensor(2100.0 * 2099), 1e-12, 0));
+}

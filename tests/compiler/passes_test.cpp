@@ -312,6 +312,41 @@ TEST_CASE("skip_constant_zeros leaves out the products of a vector whose constan
   CHECK(how_many(schedule, UnaryFn::Sin) == 1);
 }
 
+TEST_CASE("skip_constant_zeros finds how far a loop may skip over a basis") {
+  const auto energy = [](const Tensor& x) { return sum(1 / (1 + square(unsqueeze(x, 1) - x))); };
+  CHECK(mentions(listing(compile_graph(*recorded(hessian(energy), {150}), avx2)), "skipping zeros"));
+}
+
+TEST_CASE("the dense part of the gradient of a minimum waits for a tie") {
+  const Tensor points = linspace(0, 1, 500);
+  const auto cost = [&](const Tensor& centres) { return sum(amin(square(unsqueeze(points, 1) - centres), 1)); };
+  CHECK(mentions(listing(compile_graph(*recorded(grad(cost), {40}), avx2)), "if any"));
+}
+
+TEST_CASE("share_reciprocals leaves one division for the derivatives, and the user's own") {
+  const auto divisions = [](const UnaryFunction& f) {
+    return how_many(verified(share_reciprocals(live_flow(f, {1000, 3}))), BinaryFn::Div);
+  };
+  const auto potential = [](const Tensor& x) { return 1 / sqrt(sum(x * x)); };
+  CHECK(divisions(vmap(jacfwd(hessian(potential)))) <= 3);
+  CHECK(divisions(vmap([](const Tensor& x) { return x / sum(x); })) == 3);
+}
+
+TEST_CASE("choose_interpreted spends the budget on the nests that run most") {
+  const auto f = [](const Tensor& x) { return sin(x) * cos(x(0, 0)); };
+  const auto interpreted = [&](double budget) {
+    Target target = avx2;
+    target.compile_budget = budget;
+    Program program = compile_graph(*recorded(f, {20, 20}), target);
+    std::vector<bool> flags;
+    for_each_nest(program.steps, [&](const Nest& nest, const Tiles*) { flags.push_back(nest.is_interpreted); });
+    return flags;
+  };
+  CHECK(interpreted(1000) == std::vector{false, false});
+  CHECK(interpreted(55) == std::vector{true, false});
+  CHECK(interpreted(0) == std::vector{true, true});
+}
+
 TEST_CASE("plan_memory reuses the memory of a buffer that is dead") {
   const Program program = verified(plan_memory(lay_out_buffers(chain_of_copies(10, 20, 3))));
   CHECK(program.buffers[1].start != program.buffers[2].start);

@@ -31,7 +31,7 @@ class KernelWriter {
   }
 
   void use_axis(Axis axis) {
-    if (!contains(nest_.loops, axis) && !(nest_.inner && nest_.inner->step == axis)) bound_ = united(bound_, {axis});
+    if (!contains(nest_.loops, axis) && (!nest_.inner || nest_.inner->step != axis)) bound_ = united(bound_, {axis});
   }
 
   // A nest reads nothing that it writes, so with a pointer for each, all can be restricted.

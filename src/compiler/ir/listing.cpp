@@ -59,11 +59,14 @@ class Lister {
   }
 
   std::string operator()(const Nest& nest) {
-    if (nest.loops.empty()) return "scalars";
+    const std::string how = (nest.guard != no_id ? text(", if any %{}", nest.guard) : "") +
+                            (nest.skips.empty() ? "" : ", skipping zeros") +
+                            (nest.is_interpreted ? ", interpreted" : "");
+    if (nest.loops.empty()) return "scalars" + how;
     const auto loop = [&](Axis each) {
       return axis(each) + (each == nest.lanes ? text(" ({} lanes)", nest.width) : "");
     };
-    return "for " + comma_separated(nest.loops, loop) + (nest.streams ? ", streaming" : "");
+    return "for " + comma_separated(nest.loops, loop) + (nest.streams ? ", streaming" : "") + how;
   }
   std::string operator()(const Product& product) {
     return text("{} {}= matrix product of {} and {}", element(product.c), product.accumulates ? "add" : "",

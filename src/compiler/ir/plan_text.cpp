@@ -42,6 +42,7 @@ class PlanWriter {
       if (axis == nest.lanes) line += text(" ({} lanes)", nest.width);
     }
     if (nest.inner) line += nest.inner->condition != no_id ? ", while" : text(", {} steps", extent(nest.inner->step));
+    if (nest.is_interpreted) line += ", interpreted";
     std::map<std::string_view, int> counts;
     for (const Instruction& instruction : nest.code) ++counts[name_of(instruction)];
     counts.erase("");

@@ -82,8 +82,8 @@ struct Location {
 };
 
 // Arithmetic means what it does in the primitives, but some cases never occur. There is no Sign, Square, Gaussian,
-// OneMinusSquare, Displacement, AtLeast, AtMost, Gate, XLogY, Threefry or integer Pow. Bools meet only Not, And, Or,
-// Xor, Eq and Ne. An integer divisor is neither 0 nor -1, and a ShiftRight is by less than the width.
+// OneMinusSquare, Displacement, AtLeast, AtMost, Gate, LeakyRelu, XLogY, Threefry or integer Pow. Bools meet only Not,
+// And, Or, Xor, Eq and Ne. An integer divisor is neither 0 nor -1, and a ShiftRight is by less than the width.
 enum class Opcode : std::uint8_t {
   Constant,     // The payload has its bits, from the lowest.
   Position,     // The int64 value of the axis in the payload.
@@ -145,6 +145,13 @@ struct InnerLoop {
   std::size_t guarding_checks = 0;  // See Loop.
 };
 
+// For how many trips of a nest's innermost loop, from this one on, some sparse constants are all 0, as a Jacobian's
+// basis mostly is. Where all are, the nest only adds zeros.
+struct SkipTable {
+  std::size_t slot;  // An int32 constant.
+  Affine offset;     // The lanes count in vectors here.
+};
+
 // Runs `code` at each position of the loops, in any order: it reads nothing that it writes. An operand is the position
 // of an earlier instruction.
 struct Nest {
@@ -155,16 +162,23 @@ struct Nest {
   // The Accumulate instructions that start from their identity instead of what is in memory. Each has all the loops
   // that its address does not depend on inside all the others.
   std::vector<Id> overwriting{};
-  // Loads of sparse constants, such as a Jacobian's basis. Where they are all 0, the nest only adds zeros.
-  std::vector<Id> seeds{};
+  // One for each set of axes that its sparse constants have. The innermost loop may skip the least of their entries.
+  std::vector<SkipTable> skips{};
   // For some Accumulate instructions, where Kahan's summation keeps what their additions to memory have rounded off.
   std::map<Id, Address> compensations{};
   bool streams = false;              // Its aligned stores to outputs are non-temporal: they bypass the cache.
   std::optional<InnerLoop> inner{};  // A nest that has one has no Accumulate.
+  Id guard = no_id;  // A load of a bool. Unless that is true somewhere in the loops, the nest only adds zeros.
+  bool is_interpreted = false;  // It gets no machine code; see runtime/interpreter.hpp.
 
   bool repeats(Id id) const { return inner && id >= inner->first && id < inner->last; }
   bool overwrites(Id id) const { return std::ranges::find(overwriting, id) != overwriting.end(); }
 };
+
+// The interpreter takes this many positions of one loop at a time.
+inline constexpr std::int64_t interpreted_lanes = 64;
+inline constexpr std::size_t max_interpreted_loops = 8;
+inline Axis interpreted_lane_axis(const Nest& nest) { return nest.lanes.value_or(nest.loops.back()); }
 
 // c = a b, or c += a b, by the library's kernel. The axes that c lacks are summed over.
 struct Product {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 #include "lamina/tensor.hpp"
@@ -27,6 +28,8 @@ struct Target {
   Tensor (*download)(const Tensor&) = nullptr;
   Caches caches{};
   std::int64_t vector_registers = 16;  // That the passes count on. AVX-512 has 32, and the others are slack for LLVM.
+  // How much code may go to LLVM, in the units of compile_cost_of. The rest is interpreted.
+  double compile_budget = INFINITY;
 
   bool is_gpu() const { return download != nullptr; }
 };

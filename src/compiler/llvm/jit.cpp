@@ -121,7 +121,8 @@ void set_attributes(LLVMModuleRef module, const Runtime& runtime) {
 std::size_t count_instructions(const Block& block) {
   std::size_t count = block.size();
   for (const Step& step : block) {
-    if (const auto* nest = std::get_if<Nest>(&step.what)) count += nest->code.size();
+    if (const auto* nest = std::get_if<Nest>(&step.what); nest != nullptr && !nest->is_interpreted)
+      count += nest->code.size();
     for (const Block* inner : blocks_of(step)) count += count_instructions(*inner);
   }
   return count;

@@ -155,19 +155,6 @@ Values LaneMemory::load(Id position, const Dynamic& dynamic) {
   return vectors;
 }
 
-bool LaneMemory::fits_word(Id position) const {
-  return varies(position) && is_adjacent(position) && stride(position) > 0 &&
-         nest_.code[position].operands[0] == no_id &&
-         width_ * size_of(nest_.code[position].dtype) <= sizeof(std::uint64_t);
-}
-
-Value LaneMemory::load_word(Id position) {
-  Type word = LLVMIntTypeInContext(e_.context, 8 * width_ * size_of(nest_.code[position].dtype));
-  Value bits = LLVMBuildLoad2(e_.builder, word, pointer(position, {}, 0), "");
-  LLVMSetAlignment(bits, 1);
-  return bits;
-}
-
 // The first lane's address must be aligned to the vectors.
 bool LaneMemory::can_bypass_cache(Id position) const {
   const Location& location = locations_[position];

@@ -25,9 +25,6 @@ class LaneMemory {
   Values load(Id position, const Dynamic& dynamic);
   void store(Id position, const Dynamic& dynamic, Values values);
   void combine_into(Id position, const Dynamic& dynamic, Value value, bool overwrites);
-  // The bits of all the lanes of a load as one integer, if they are adjacent and few enough.
-  bool fits_word(Id position) const;
-  Value load_word(Id position);
 
   // Those made so far. The ones made inside a loop must be forgotten after it.
   Pointers pointers;

@@ -45,6 +45,10 @@ struct Runtime {
   // Gives the `plan` for multiply, whose a, b and c are at the start of the product's axes, or of the tile.
   std::function<const void*(const Product&, const Tiles*)> plan_product;
   void (*multiply)(const void* plan, const void* a, const void* b, void* c, std::int64_t tile_size, std::byte* local);
+  // Gives the `plan` for interpret, which runs these neighbouring nests. Its other arguments are a StepsFunction's.
+  std::function<const void*(std::span<const Step>, const Tiles*, const Axes& bound)> plan_interpreted;
+  void (*interpret)(const void* plan, Frame* frame, std::byte* local, const std::int64_t* bound, std::int64_t first,
+                    std::int64_t last);
   std::int32_t (*call)(Frame* frame, const Call* call);
   void (*run_tiles)(Frame* frame, const Tiles* tiles, StepsFunction work, StepsFunction finish,
                     const std::int64_t* bound);

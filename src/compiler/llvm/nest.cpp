@@ -3,6 +3,7 @@
 #include "src/compiler/ir/summation.hpp"
 #include "src/compiler/llvm/lanes.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -51,25 +52,45 @@ class NestPrinter {
 
   void emit(std::size_t level) {
     if (level == nest_.loops.size() && nest_.inner) emit_inner_loop(*nest_.inner);
-    else if (level < nest_.loops.size() || nest_.seeds.empty()) emit_instructions(level);
-    else e_.when(any_seed(), [&] { emit_instructions(level); });
+    else emit_instructions(level);
   }
 
  private:
-  Value any_seed() {
-    const DType dtype = nest_.code[nest_.seeds[0]].dtype;
-    if (std::ranges::all_of(nest_.seeds, [&](Id seed) { return memory_.fits_word(seed); })) {
-      Value any = memory_.load_word(nest_.seeds[0]);
-      for (const Id seed : std::span(nest_.seeds).subspan(1))
-        any = LLVMBuildOr(e_.builder, memory_.load_word(seed), any, "");
-      return LLVMBuildIsNotNull(e_.builder, any, "");
+  // How many trips of the innermost loop to skip, from the present one on.
+  Value idle_trips() {
+    const ScopedValue in_vectors(e_.positions, e_.positions);
+    if (nest_.lanes) {
+      Value& lanes = e_.positions.at(*nest_.lanes);
+      lanes = LLVMBuildUDiv(e_.builder, lanes, e_.integer(nest_.width), "");
     }
-    Type bits = LLVMIntTypeInContext(e_.context, 8 * size_of(dtype));
-    Value any = LLVMConstNull(width_ > 1 ? LLVMVectorType(bits, width_) : bits);
-    for (const Id seed : nest_.seeds)
-      any = LLVMBuildOr(e_.builder, LLVMBuildZExtOrBitCast(e_.builder, vector(seed), LLVMTypeOf(any), ""), any, "");
-    if (width_ > 1) any = e_.intrinsic("llvm.vector.reduce.or", {LLVMTypeOf(any)}, {any});
-    return LLVMBuildIsNotNull(e_.builder, any, "");
+    Value least = nullptr;
+    for (const auto& [slot, offset] : nest_.skips) {
+      Value entry = e_.load(e_.address_of({Storage::Constant, slot, int32, offset, {}}), int32);
+      least = least == nullptr ? entry : e_.binary(BinaryFn::Min, int32, least, entry);
+    }
+    return LLVMBuildZExt(e_.builder, least, e_.type(int64), "");
+  }
+
+  void loop(std::size_t level, Value first, Value last, std::int64_t step, FunctionRef<void(Value)> body) {
+    if (nest_.skips.empty() || level + 1 < nest_.loops.size()) return e_.loop(first, last, step, body);
+    LLVMBasicBlockRef after = e_.new_block();
+    Value next = e_.variable(e_.type(int64));
+    e_.store(next, int64, first);
+    e_.loop(e_.integer(0), e_.integer(INT64_MAX), 1, [&](Value) {
+      const auto before_end = [&](Value position) {
+        e_.leave_unless(LLVMBuildICmp(e_.builder, LLVMIntSLT, position, last, ""), after);
+        return position;
+      };
+      const auto advanced = [&](Value position, Value trips) {
+        return LLVMBuildAdd(e_.builder, position, LLVMBuildMul(e_.builder, trips, e_.integer(step), ""), "");
+      };
+      Value position = e_.positions[nest_.loops[level]] = before_end(e_.load(next, int64));
+      position = before_end(advanced(position, idle_trips()));
+      body(position);
+      e_.store(next, int64, advanced(position, e_.integer(1)));
+    });
+    LLVMBuildBr(e_.builder, after);
+    LLVMPositionBuilderAtEnd(e_.builder, after);
   }
 
   void emit_instructions(std::size_t level) {
@@ -180,7 +201,7 @@ class NestPrinter {
     const Axes inner = sublist(nest_.loops, static_cast<std::int64_t>(level) + 1);
     const std::int64_t part = trips_per_block(trips, trip_count(inner, e_.program, nest_, tile_.tiles));
     const bool is_remainder = nest_.loops[level] == nest_.lanes && width_ != nest_.width;
-    if (sums.empty() || part == trips || is_remainder) return e_.loop(first, last, step, body);
+    if (sums.empty() || part == trips || is_remainder) return loop(level, first, last, step, body);
 
     e_.loop(first, last, part * step, [&](Value start) {
       Values before;
@@ -379,9 +400,7 @@ class NestPrinter {
   Values sums_;  // Variables.
 };
 
-}  // namespace
-
-void emit_nest(Emitter& emitter, const Nest& nest, const TileRange& tile) {
+void emit_unguarded(Emitter& emitter, const Nest& nest, const TileRange& tile) {
   if (!nest.lanes) return NestPrinter(emitter, nest, tile, 1, nullptr, nullptr).emit(0);
   const std::int64_t extent = emitter.program.extents[*nest.lanes];
   const std::int64_t remainder = overlaps(emitter.program, nest, tile) ? 0 : extent % nest.width;
@@ -397,6 +416,36 @@ void emit_nest(Emitter& emitter, const Nest& nest, const TileRange& tile) {
   if (remainder > 0 && is_tiled) emitter.when(LLVMBuildICmp(emitter.builder, LLVMIntSLT, middle, last, ""), emit_rest);
   else if (remainder > 0) emit_rest();
   if (nest.streams) LLVMBuildFence(emitter.builder, LLVMAtomicOrderingSequentiallyConsistent, 0, "");
+}
+
+// Jumps to `found` at the first position of these loops where the guard is true.
+void search_guard(Emitter& emitter, const Location& guard, const Axes& loops, const TileRange& tile,
+                  LLVMBasicBlockRef found) {
+  if (loops.empty())
+    return emitter.leave_unless(LLVMBuildNot(emitter.builder, emitter.load(emitter.address_of(guard), boolean), ""),
+                                found);
+  const bool is_tiled = tile.tiles != nullptr && tile.tiles->axis == loops[0];
+  emitter.loop(is_tiled ? tile.first : emitter.integer(0),
+               is_tiled ? tile.last : emitter.integer(emitter.program.extents[loops[0]]), 1, [&](Value position) {
+                 emitter.positions[loops[0]] = position;
+                 search_guard(emitter, guard, sublist(loops, 1), tile, found);
+               });
+  emitter.positions.erase(loops[0]);
+}
+
+}  // namespace
+
+void emit_nest(Emitter& emitter, const Nest& nest, const TileRange& tile) {
+  if (nest.guard == no_id) return emit_unguarded(emitter, nest, tile);
+  LLVMBasicBlockRef found = emitter.new_block();
+  LLVMBasicBlockRef after = emitter.new_block();
+  const Location guard = emitter.program.locate(nest.code[nest.guard]);
+  search_guard(emitter, guard, common(nest.loops, guard.offset.axes()), tile, found);
+  LLVMBuildBr(emitter.builder, after);
+  LLVMPositionBuilderAtEnd(emitter.builder, found);
+  emit_unguarded(emitter, nest, tile);
+  LLVMBuildBr(emitter.builder, after);
+  LLVMPositionBuilderAtEnd(emitter.builder, after);
 }
 
 }  // namespace lamina::detail::compiler

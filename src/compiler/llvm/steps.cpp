@@ -11,9 +11,15 @@ constexpr std::size_t overhead_size = 16;
 
 using Steps = std::span<const Step>;
 
+bool is_interpreted(const Step& step) {
+  const auto* nest = std::get_if<Nest>(&step.what);
+  return nest != nullptr && nest->is_interpreted;
+}
+
 std::size_t size_of(Steps steps) {
   std::size_t size = 0;
   for (const Step& step : steps) {
+    if (is_interpreted(step)) continue;
     const auto* nest = std::get_if<Nest>(&step.what);
     size += nest != nullptr ? nest->code.size() + overhead_size * nest->loops.size() : overhead_size;
     for (const Block* inner : blocks_of(step)) size += size_of(*inner);
@@ -27,9 +33,16 @@ class StepPrinter {
 
   void emit(Steps steps) {
     if (steps.size() == 1 || size_of(steps) <= max_function_size) {
-      for (const Step& step : steps) {
-        std::visit(*this, step.what);
-        if (e_.runtime.after_step != nullptr) call(e_.runtime.after_step, nullptr, {e_.frame(), e_.pointer(&step)});
+      for (std::size_t count = 0; !steps.empty(); steps = steps.subspan(count)) {
+        const bool is_timed = e_.runtime.after_step != nullptr;
+        count = 1;
+        if (is_interpreted(steps[0])) {
+          if (!is_timed) count = std::ranges::find_if_not(steps, is_interpreted) - steps.begin();
+          interpret(steps.first(count));
+        } else {
+          std::visit(*this, steps[0].what);
+        }
+        if (is_timed) call(e_.runtime.after_step, nullptr, {e_.frame(), e_.pointer(steps.data())});
       }
       return;
     }
@@ -40,10 +53,7 @@ class StepPrinter {
         if (size > max_function_size) break;
       }
       Value part = outline([&](StepPrinter& inner) { inner.emit(steps.first(count)); });
-      const bool is_tiled = tile_.tiles != nullptr;
-      stop_if(e_.call(part, e_.type(int32),
-                      {e_.frame(), e_.local(), bound_positions(), is_tiled ? tile_.first : e_.integer(0),
-                       is_tiled ? tile_.last : e_.integer(0)}));
+      stop_if(e_.call(part, e_.type(int32), arguments_of_steps()));
       steps = steps.subspan(count);
     }
   }
@@ -102,6 +112,20 @@ class StepPrinter {
   template <class Function>
   Value call(Function* function, Type result, Values arguments) {
     return e_.call(e_.pointer(reinterpret_cast<const void*>(function)), result, std::move(arguments));
+  }
+
+  Values arguments_of_steps() {
+    const bool is_tiled = tile_.tiles != nullptr;
+    return {e_.frame(), e_.local(), bound_positions(), is_tiled ? tile_.first : e_.integer(0),
+            is_tiled ? tile_.last : e_.integer(0)};
+  }
+
+  void interpret(Steps nests) {
+    Axes bound;
+    for (const auto& [axis, position] : e_.positions) bound.push_back(axis);
+    Values arguments = arguments_of_steps();
+    arguments.insert(arguments.begin(), e_.pointer(e_.runtime.plan_interpreted(nests, tile_.tiles, bound)));
+    call(e_.runtime.interpret, nullptr, std::move(arguments));
   }
 
   void stop_if(Value code) {

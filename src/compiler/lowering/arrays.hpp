@@ -54,6 +54,7 @@ class Arrays {
 
   // The number of an address with no dynamic terms at which the item lies.
   Id address_holding(Id item) { return static_cast<Id>(b_[substituter_.in_memory(item)].instruction.payload); }
+  Id substitute(Id item, const Substitution& substitution) { return substituter_.substitute(item, substitution); }
   Id stored_copy(Id item) { return substituter_.stored_copy(item); }
   // Where the array lies in row-major order, if it does.
   std::optional<Address> row_major_address(const Array& array) const;

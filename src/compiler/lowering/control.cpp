@@ -18,8 +18,6 @@ std::int64_t elements_in(const Graph& graph) {
   return count;
 }
 
-Position next_parity(const Loop& loop) { return {Affine{1}.add(Affine::of(loop.parity), -1)}; }
-
 }  // namespace
 
 Id Lowering::add_scope(bool is_branch) {
@@ -138,10 +136,10 @@ ArrayList Lowering::lower(const Scan& op, const Operation& at) {
     for (std::size_t i = 0; i < op.carries + op.sequences; ++i)
       if (!tables.has(i))
         operands[i] =
-            i < op.carries ? row(before[i], {Affine::of(loop.parity)}, form_of(i)) : row(operands[i], step, form_of(i));
+            i < op.carries ? row(before[i], present_half(loop), form_of(i)) : row(operands[i], step, form_of(i));
     const ArrayList values = run(graph, at.body_forms(), operands);
     for (std::size_t i = 0; i < op.carries; ++i)
-      if (!tables.has(i)) arrays.copy(values[i], form_of(i), after[i], {next_parity(loop)});
+      if (!tables.has(i)) arrays.copy(values[i], form_of(i), after[i], {next_half(loop)});
     for (std::size_t i = op.carries; i < values.size(); ++i)
       arrays.copy(values[i], part_of(at.form(i), 1), stacked[i - op.carries], {step});
     tables.leave(values);
@@ -162,17 +160,17 @@ ArrayList Lowering::lower(const While& op, const Operation& at) {
   const auto [before, after] = start_carries(at, tables, graph, count);
   const Id body = add_scope(false);
   Loop loop = new_loop(op.max_steps.value_or(INT64_MAX), body);
-  loop.condition = arrays.locate(before[0], {{Affine::of(loop.parity)}}).address;
+  loop.condition = arrays.locate(before[0], {present_half(loop)}).address;
   loop.final_parity = {flow.add_buffer({int64, {}}, {.scope = b.scope})};
   const auto form_of = [&](std::size_t input) -> const Form& { return at.body_forms().variables[graph.inputs[input]]; };
   {
     const ScopedValue<Id> inside(b.scope, body);
     ArrayList operands = tables.enter(tables.operands());
     for (std::size_t i = 0; i < count; ++i)
-      if (!tables.has(i)) operands[i] = row(before[i], {Affine::of(loop.parity)}, form_of(i));
+      if (!tables.has(i)) operands[i] = row(before[i], present_half(loop), form_of(i));
     const ArrayList values = run(graph, at.body_forms(), operands);
     for (std::size_t i = 0; i < count; ++i)
-      if (!tables.has(i)) arrays.copy(values[i], form_of(i), after[i], {next_parity(loop)});
+      if (!tables.has(i)) arrays.copy(values[i], form_of(i), after[i], {next_half(loop)});
     tables.leave(values);
   }
   loop.guarding_checks = flow.checks.size();

@@ -62,6 +62,10 @@ class Lowering {
   using ScanStep = FunctionRef<Id(Id, const Positions&, const Positions&)>;
   ArrayList prefix_scan(const Operation& at, std::int64_t dim, bool reverse, DType state, ScanStep next);
 
+  // winners.cpp
+  std::optional<Id> sum_over_winners(Id term, const Axes& summed);
+  Id at_winner(Id item, Axis line, Id winner, int depth);
+
   // indexing.cpp
   Id clamped(Id index, std::int64_t size);
   Id element_at(const Array& table, Positions positions, std::int64_t dim, Id index);
@@ -77,6 +81,10 @@ class Lowering {
   ArrayList branch(const Operation& at);
   Id add_scope(bool is_branch);
   Loop new_loop(std::int64_t steps, Id body);
+  // The first dim of a carry, which each step reads one half of, and writes the other.
+  Factors halves_for(const Loop& loop) { return {{2, flow.add_axis(2, flow.axis_facts[loop.parity].log_stride)}}; }
+  static Position present_half(const Loop& loop) { return {Affine::of(loop.parity)}; }
+  static Position next_half(const Loop& loop) { return {Affine{1}.add(Affine::of(loop.parity), -1)}; }
   Id finish(Compound compound, const Effects& effects);
   // Before the first step, both names of each carry, which has the parity as its first dim. A table has none.
   std::pair<ArrayList, ArrayList> start_carries(const Operation& at, const UpdatedTables& tables, const Graph& body,
@@ -95,6 +103,7 @@ class Lowering {
 
   std::map<Id, EffectOrder> effect_orders_;
   std::map<std::vector<std::int64_t>, Id> accumulated_;
+  std::map<std::tuple<Id, Id, Id>, Id> at_winners_;                 // By item, winner and scope.
   std::map<std::tuple<Array, Id, bool, bool>, ArrayList> spectra_;  // By operand, scope and the flags of `spectrum`.
 };
 

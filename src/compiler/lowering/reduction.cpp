@@ -8,8 +8,8 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// From this many elements on, the library's scans are quicker than a loop through memory.
-constexpr std::int64_t min_library_scan = 16384;
+// From this length on, a running logaddexp would round more than the library does.
+constexpr std::int64_t min_library_log_sum = 1024;
 // Up to this length a rank sort, which compares every pair but needs no branch, beats a call.
 constexpr std::int64_t max_counted_sort = 16;
 // Its code is copied for each unrolled line only while all the copies together compare at most this many pairs.
@@ -39,6 +39,8 @@ Id Lowering::accumulate(BinaryFn fn, Id term, const Axes& axes, Summed how) {
   if (fn == BinaryFn::Add && instruction.is(BinaryFn::Mul))
     if (const std::optional<Id> product = special_product(instruction.operands[0], instruction.operands[1], axes, how))
       return accumulated_[key] = *product;
+  if (fn == BinaryFn::Add && is_floating(instruction.dtype))
+    if (const std::optional<Id> sum = sum_over_winners(term, axes)) return accumulated_[key] = *sum;
 
   const Axes kept = without(b[term].axes, axes);
   const BufferFacts facts{.scope = home, .initial = identity_bits(fn, instruction.dtype)};
@@ -149,30 +151,38 @@ ArrayList Lowering::prefix_scan(const Operation& at, std::int64_t dim, bool reve
       return b.convert(line[(positions[dim].affine.constant - first.affine.constant) * direction], at.dtype());
     })};
   }
-  if (target.is_gpu() || (target.has_library && numel_of(shape_of(form)) >= min_library_scan)) return call(at);
+  if (target.is_gpu()) return call(at);
 
-  const Array before = arrays.allocate(spliced(form, dim, dim + 1, {arrays.collapsed(form[dim])}), state, b.scope);
-  const Array after = arrays.alias(before);
-  for_each_fibre(
-      others, [&](const Positions& outer) { arrays.write(before, at_step(outer, {}), start(outer), axes_of(others)); });
+  // The state is a carry like any other, so the loop can go inside a nest.
+  const Array results =
+      arrays.allocate(spliced(form, dim, dim + 1, {arrays.collapsed(form[dim])}), at.dtype(), b.scope);
   const Id body = add_scope(false);
   const Loop loop = new_loop(length - 1, body);
+  const Array before = arrays.allocate(spliced(others, 0, 0, {halves_for(loop)}), state, b.scope);
+  const Array after = arrays.alias(before);
+  const auto in_half = [](const Position& half, const Positions& outer) { return spliced(outer, 0, 0, {half}); };
+  for_each_fibre(others, [&](const Positions& outer) {
+    arrays.write(before, in_half(fixed(0), outer), start(outer), axes_of(others));
+    arrays.write(results, at_step(outer, {}), arrays.read(at.inputs.back(), at_step(outer, {})), axes_of(others));
+  });
   {
     const ScopedValue<Id> inside(b.scope, body);
     for_each_fibre(others, [&](const Positions& outer) {
-      const Positions from = at_step(outer, Affine::of(loop.step));
       const Positions to = at_step(outer, Affine::of(loop.step).add({1}));
-      arrays.write(after, to, next(arrays.read(before, from), from, to), axes_of(others));
+      const Id previous = arrays.read(before, in_half(present_half(loop), outer));
+      const Id value = next(previous, at_step(outer, Affine::of(loop.step)), to);
+      arrays.write(after, in_half(next_half(loop), outer), value, axes_of(others));
+      arrays.write(results, to, b.convert(value, at.dtype()), axes_of(others));
     });
   }
   finish({.step = {loop}, .scopes = {body}}, {});
-  if (state == at.dtype()) return {after};
-  return {generate(form, at.dtype(),
-                   [&](const Positions& here) { return b.convert(arrays.read(after, here), at.dtype()); })};
+  return {results};
 }
 
 // As in the eager kernels, floats that are rounded at each step run in float64.
 ArrayList Lowering::lower(const Cumulative& op, const Operation& at) {
+  if (op.combiner == Combiner::LogSumExp && target.has_library && at.input_shape(0)[op.axis] >= min_library_log_sum)
+    return call(at);
   const bool rounds = is_floating(at.dtype()) && op.combiner != Combiner::Max && op.combiner != Combiner::Min;
   const DType state = rounds ? float64 : at.dtype();
   return prefix_scan(at, op.axis, op.reverse, state, [&](Id previous, const Positions&, const Positions& here) {

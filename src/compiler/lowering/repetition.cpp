@@ -21,18 +21,18 @@ void Lowering::repeat_until(Id is_done, std::vector<Id*> state, FunctionRef<Id()
 
   const Id body = add_scope(false);
   Loop loop = new_loop(INT64_MAX, body);
-  const Axis halves = flow.add_axis(2, flow.axis_facts[loop.parity].log_stride);
+  const Factors halves = halves_for(loop);
   const auto in_half = [&](Position half) { return spliced(here, 0, 0, {std::move(half)}); };
-  const Position present{Affine::of(loop.parity)};
-  const Position next{Affine{1}.add(present.affine, -1)};
+  const Position present = present_half(loop);
+  const Position next = next_half(loop);
 
-  const Array goes_on = arrays.allocate({{{2, halves}}}, boolean, b.scope);
+  const Array goes_on = arrays.allocate({halves}, boolean, b.scope);
   arrays.write(goes_on, {fixed(0)}, b.constant(true, boolean), {});
   const Array goes_on_next = arrays.alias(goes_on);
   ArrayList after;
   std::vector<Id> before;
   for (Id* item : state) {
-    const Array carry = arrays.allocate(spliced(form, 0, 0, {{{2, halves}}}), b.dtype(*item), b.scope);
+    const Array carry = arrays.allocate(spliced(form, 0, 0, {halves}), b.dtype(*item), b.scope);
     arrays.write(carry, in_half(fixed(0)), *item, axes);
     after.push_back(arrays.alias(carry));
     *item = before.emplace_back(arrays.read(carry, in_half(present)));

@@ -1,10 +1,13 @@
 // Masks and sparse constants are mostly zeros. Along a looped axis they cannot fold away, but much of the work on them
 // can go. No result depends on this pass, since the graph selects wherever a zero must absorb a NaN.
 #include <bitset>
+#include <map>
 
+#include "src/compiler/ir/elements.hpp"
 #include "src/compiler/passes/passes.hpp"
-#include "src/core/dense.hpp"
-#include "src/core/dtypes.hpp"
+#include "src/core/bits.hpp"
+#include "src/core/lists.hpp"
+#include "src/core/rounding.hpp"
 
 namespace lamina::detail::compiler {
 namespace {
@@ -12,6 +15,7 @@ namespace {
 // The test must seldom pass, and cost much less than what it skips.
 constexpr double max_pass_rate = 0.3;
 constexpr std::size_t min_instructions_per_seed = 4;
+constexpr std::int64_t min_positions_per_guard = 16;
 // Separate code for each vector of lanes must be few copies, and run clearly fewer instructions.
 constexpr std::int64_t max_specialised_vectors = 4;
 constexpr double max_specialised_share = 0.9;
@@ -172,7 +176,7 @@ class Specialiser {
   std::vector<Id> positions_;
 };
 
-// Nest::seeds: none unless testing them would skip most of the nest's work.
+// Loads of sparse constants at whose zeros the nest only adds zeros, if that would skip most of its work.
 std::vector<Id> sparse_seeds(const Nest& nest, const Schedule& schedule, DType dtype) {
   const auto only_adds = [](const Instruction& instruction) { return instruction.opcode != Opcode::Store; };
   if (nest.loops.empty() || !std::ranges::all_of(nest.code, only_adds)) return {};
@@ -188,7 +192,7 @@ std::vector<Id> sparse_seeds(const Nest& nest, const Schedule& schedule, DType d
   for (const Instruction& instruction : nest.code) {
     zeros.push_back(zero_of(instruction, zeros));
     if (instruction.has_effect() && zeros.back() == Zero::No) return {};
-    if (instruction.opcode != Opcode::Load || instruction.dtype != dtype) continue;
+    if (instruction.opcode != Opcode::Load || instruction.dtype != dtype || instruction.operands[0] != no_id) continue;
     const Location location = schedule.locate(instruction);
     if (location.storage != Storage::Constant) continue;
     const double rate = static_cast<double>(nest.width) * density_of(schedule.constants[location.slot]);
@@ -198,6 +202,65 @@ std::vector<Id> sparse_seeds(const Nest& nest, const Schedule& schedule, DType d
     zeros.back() = Zero::Exact;
   }
   return nest.code.size() >= min_instructions_per_seed * (seeds.size() + 1) ? seeds : std::vector<Id>{};
+}
+
+// Nest::guard: a computed mask that is much quicker to go through than the nest.
+Id find_guard(const Nest& nest, const Schedule& schedule) {
+  const auto is_store = [](const Instruction& instruction) { return instruction.opcode == Opcode::Store; };
+  if (!nest.overwriting.empty() || std::ranges::any_of(nest.code, is_store)) return no_id;
+  for (Id guard = 0; guard < nest.code.size(); ++guard) {
+    const Instruction& load = nest.code[guard];
+    if (load.opcode != Opcode::Load || load.dtype != boolean || load.operands[0] != no_id ||
+        schedule.locate(load).storage == Storage::Constant ||
+        schedule.size_of(without(nest.loops, schedule.address_of(load).axes())) < min_positions_per_guard)
+      continue;
+    std::vector<Zero> zeros;
+    const auto adds_nothing = [&](const Instruction& instruction) {
+      zeros.push_back(zeros.size() == guard ? Zero::Exact : zero_of(instruction, zeros));
+      return !instruction.has_effect() || zeros.back() != Zero::No;
+    };
+    if (std::ranges::all_of(nest.code, adds_nothing)) return guard;
+  }
+  return no_id;
+}
+
+// For seeds that have these axes. A line of the table runs along the innermost loop.
+SkipTable skip_table(const Nest& nest, Schedule& schedule, Axes axes, const std::vector<Id>& seeds) {
+  const bool has_line = contains(axes, nest.loops.back());
+  if (has_line) axes = joined(without(axes, {nest.loops.back()}), Axes{nest.loops.back()});
+  const auto step = [&](Axis axis) { return axis == nest.lanes ? nest.width : 1; };
+  Shape shape;
+  Shape trips;
+  for (const Axis axis : axes) trips.push_back(ceil_div(shape.emplace_back(schedule.extent(axis)), step(axis)));
+  const Strides strides = row_major_strides(trips);
+  constexpr std::int32_t never = INT32_MAX;
+  const Tensor table = Dense::empty(trips, int32);
+  const std::span entries(dense(table).elements<std::int32_t>(), static_cast<std::size_t>(table.numel()));
+  std::ranges::fill(entries, never);
+
+  for (const Id seed : seeds) {
+    const Location location = schedule.locate(nest.code[seed]);
+    const auto factors = list_of<Strides>(axes, [&](Axis axis) { return location.offset.factor_of(axis); });
+    const Tensor view = Dense::view(schedule.constants[location.slot], shape, factors, location.offset.constant);
+    std::int64_t position = 0;
+    all_elements(dense(view), [&](const std::byte* element) {
+      if (bits_at(element, location.dtype) != 0) {
+        std::int64_t entry = 0;
+        for (std::int64_t dim = rank_of(shape), rest = position; dim-- > 0; rest /= shape[dim])
+          entry += rest % shape[dim] / step(axes[dim]) * strides[dim];
+        entries[entry] = 0;
+      }
+      ++position;
+      return true;
+    });
+  }
+  for (std::int64_t i = std::ssize(entries) - 1; has_line && i-- > 0;)
+    if (entries[i] != 0 && (i + 1) % trips.back() != 0 && entries[i + 1] != never) entries[i] = entries[i + 1] + 1;
+
+  SkipTable skips{schedule.constants.size(), {}};
+  schedule.constants.push_back(table);
+  for (std::size_t dim = 0; dim < axes.size(); ++dim) skips.offset.add(Affine::of(axes[dim]), strides[dim]);
+  return skips;
 }
 
 // A nest of one short loop as a nest for each vector of its lanes, less the products with constants that are 0 there.
@@ -237,8 +300,14 @@ void specialise_nests(Block& block, Schedule& schedule, std::int64_t vector_byte
 
 Schedule skip_constant_zeros(Schedule schedule, const Target& target) {
   for_each_nest(schedule.steps, [&](Nest& nest, const Tiles*) {
-    for (const DTypeTraits& row : dtype_table)  // The narrowest are the quickest to test.
-      if (nest.seeds.empty() && !is_integer(row.dtype)) nest.seeds = sparse_seeds(nest, schedule, row.dtype);
+    if (target.vector_bytes == 0) return;
+    nest.guard = find_guard(nest, schedule);
+    std::map<std::vector<Axis>, std::vector<Id>> by_axes;
+    for (const DTypeTraits& row : dtype_table)
+      if (by_axes.empty() && !is_integer(row.dtype))
+        for (const Id seed : sparse_seeds(nest, schedule, row.dtype))
+          by_axes[schedule.locate(nest.code[seed]).offset.axes()].push_back(seed);
+    for (const auto& [axes, seeds] : by_axes) nest.skips.push_back(skip_table(nest, schedule, Axes(axes), seeds));
   });
   specialise_nests(schedule.steps, schedule, target.vector_bytes);
   return schedule;

@@ -26,6 +26,13 @@ inline double cost_of(const Instruction& instruction) {
   return instruction.is(BinaryFn::Div) || instruction.is(UnaryFn::Sqrt) ? division_cost : 1;
 }
 
+// LLVM's time, where that for a scalar instruction is 1. A scalar select may become a branch. In a loop an instruction
+// is printed on vectors, and again for the remainder. An access may take one for each lane.
+inline double compile_cost_of(const Instruction& instruction, bool is_looped) {
+  if (!is_looped) return instruction.opcode == Opcode::Select ? 3 : 1;
+  return instruction.has_address() ? 6 : 1.5;
+}
+
 // A guess, for a loop that ends on a condition.
 inline constexpr std::int64_t assumed_steps = 16;
 

@@ -12,9 +12,10 @@ namespace {
 // Less work than this stays in cache, and is not worth a thread.
 constexpr double min_tiled_work = 30000;
 
-// More scalars than this go in short pieces, which compile faster. What passes between them would have been spilled.
-constexpr std::size_t max_uncut_scalars = 2 * max_group_items;
-constexpr std::size_t max_scalar_piece_items = 400;
+// More items than this with one set of axes go in short pieces, which compile faster. What passes between them would
+// have been spilled.
+constexpr std::size_t max_uncut_items = 2 * max_group_items;
+constexpr std::size_t max_scalar_piece_items = 400, max_looped_piece_items = 800;
 
 // Loop fission. Out-of-order execution cannot overlap the trips of a longer body than this, and would wait out each
 // maths function in it, so such calls get short loops of their own.
@@ -49,7 +50,8 @@ class ListScheduler {
         may_tile_(!target.is_gpu()),
         scores_(tiling_scores(flow, dependences, scope)) {
     for (const Id id : dependences.members[scope]) ++sizes_[flow.items[id].axes];
-    if (cuts_scalars()) ranks_ = depth_first_ranks(flow, dependences.members[scope]);
+    if (std::ranges::any_of(sizes_, [](const auto& each) { return each.second > max_uncut_items; }))
+      ranks_ = depth_first_ranks(flow, dependences.members[scope]);
     for (const Id id : dependences.members[scope])
       if (dependences.predecessors[id] == 0) make_ready(id);
   }
@@ -100,7 +102,7 @@ class ListScheduler {
   using RankedItem = std::pair<Id, Id>;
   using Ready = std::map<ReadyKey, std::priority_queue<RankedItem, std::vector<RankedItem>, std::greater<>>>;
 
-  bool cuts_scalars() { return sizes_[{}] > max_uncut_scalars; }
+  bool is_cut(const Axes& axes) { return sizes_[axes] > max_uncut_items; }
 
   void make_ready(Id id) {
     const Item& item = flow_.items[id];
@@ -109,7 +111,7 @@ class ListScheduler {
       if (const double score = scores_.at(axis); may_tile_ && score > std::max(key.score, min_tiled_work))
         key.score = score, key.best_axis = axis;
     key.is_call = key.best_axis && is_library_function(item.instruction) && sizes_[item.axes] >= min_fissioned_items;
-    ready_[key].emplace(item.axes.empty() && ranks_.contains(id) ? ranks_[id] : id, id);
+    ready_[key].emplace(ranks_.contains(id) && is_cut(item.axes) ? ranks_[id] : id, id);
   }
   void release(Id id) {
     if (--dependences_.predecessors[id] == 0) make_ready(id);
@@ -120,7 +122,8 @@ class ListScheduler {
     group.holds_calls = key->first.is_call;
     if (tiled_) group.tile_loop = tile_loops_, group.tiled = *tiled_;
     auto& queue = key->second;
-    if (key->first.axes.empty() && cuts_scalars()) group.max_items = max_scalar_piece_items;
+    if (is_cut(key->first.axes))
+      group.max_items = key->first.axes.empty() ? max_scalar_piece_items : max_looped_piece_items;
     while (!queue.empty() && group.items.size() < (key->first.is_nest ? group.max_items : 1)) {
       const Id id = group.items.emplace_back(queue.top().second);
       queue.pop();
@@ -155,7 +158,7 @@ class ListScheduler {
   std::unordered_map<Axis, double> scores_;
   std::unordered_map<Id, std::size_t> writes_done_;
   std::map<std::vector<Axis>, std::size_t> sizes_;  // How many items have each set of axes.
-  std::unordered_map<Id, Id> ranks_;                // Of scalars that are cut up. Other items go in their own order.
+  std::unordered_map<Id, Id> ranks_;                // Items that are not cut up go in their own order.
   Ready ready_;
   std::optional<Axis> tiled_;
   Id tile_loops_ = 0;

@@ -50,6 +50,8 @@ class LoopChooser {
       if (is_floating(instruction.dtype) || !has_floats) widest = std::max(widest, size_of(instruction.dtype));
       locations_.push_back(instruction.has_address() ? schedule.locate(instruction) : Location{});
     }
+    // Mostly 32-bit work, as in drawing random numbers, fills its vectors, and the rest takes two of them.
+    if (2 * std::ranges::count(nest.code, int32, &Instruction::dtype) > std::ssize(nest.code)) widest = size_of(int32);
     native_ = target.vector_bytes / static_cast<std::int64_t>(widest);
   }
 
@@ -139,14 +141,14 @@ class LoopChooser {
   }
 
   // The critical path of a step over its whole cost.
-  std::int64_t vectors_for_inner_loop() const {
+  std::int64_t vectors_for_inner_loop(Axis lanes) const {
     std::vector<double> paths(nest_.code.size());
     double total = 1;
     for (Id i = nest_.inner->first; i < nest_.inner->last; ++i) {
       for (const Id operand : nest_.code[i].operands)
         if (operand != no_id) paths[i] = std::max(paths[i], paths[operand]);
       paths[i] += cost_of(nest_.code[i]);
-      total += cost_of(nest_.code[i]);
+      total += nest_.code[i].has_address() ? access_cost(i, none, lanes) : cost_of(nest_.code[i]);
     }
     const double wanted = std::min(latency_per_cost * std::ranges::max(paths) / total,
                                    max_interleaved_in_steps / static_cast<double>(nest_.code.size()));
@@ -166,7 +168,7 @@ class LoopChooser {
              vectors * instructions <= max_interleaved_instructions &&
              vectors * sums * registers_per_sum <= target_.vector_registers;
     };
-    if (nest_.inner) width = std::min(native_ * vectors_for_inner_loop(), max_width);
+    if (nest_.inner) width = std::min(native_ * vectors_for_inner_loop(axis), max_width);
     else
       while (fits(2 * width / native_)) width *= 2;
     if (is_tiled(axis)) return std::min(width, tiles_->grain);

@@ -10,6 +10,9 @@ namespace lamina::detail::compiler {
 // Drops the items that no output or effect needs. The passes after it take every item to be live.
 Flow eliminate_dead_code(Flow flow);
 
+// Strength reduction: the quotients by one number in a derivative become products with its reciprocal.
+Flow share_reciprocals(Flow flow);
+
 // Floating-point contraction: products and sums become multiply-adds, where that is safe.
 Flow contract_multiply_adds(Flow flow);
 
@@ -42,5 +45,8 @@ Schedule skip_constant_zeros(Schedule schedule, const Target& target);
 
 // Places the buffers in the workspace, where those with disjoint live ranges share memory.
 Program plan_memory(Schedule schedule);
+
+// Leaves the nests that are over the compile budget to the interpreter.
+Program choose_interpreted(Program program, const Target& target);
 
 }  // namespace lamina::detail::compiler

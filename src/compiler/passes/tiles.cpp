@@ -32,6 +32,8 @@ constexpr double min_parallel_work = 150e3;
 constexpr double merging_cost = 64;  // For each element of the sums that the threads must then combine.
 // If more of the work than this streams along other axes, the tiled one should not be the lanes.
 constexpr double max_streamed_share = 1.0 / 16;
+// Beside this much work, in the units of cost_of, it does not matter how an element is reached.
+constexpr double work_per_negligible_access = 128;
 // The terms of a product that repay going through one element of an operand that all tiles share, and packing it too.
 constexpr double terms_per_read = 32;
 constexpr double terms_per_packing = 256;
@@ -167,7 +169,7 @@ class TileSizer {
         if (std::ranges::any_of(nest->loops, is_closer)) streamed += size_of(nest->loops);
       });
     }
-    return streamed > all * max_streamed_share;
+    return streamed > all * max_streamed_share && streamed * work_per_negligible_access > work();
   }
 
   // Each tile goes through the operand of a product that all tiles share, and packs it if it is large.
