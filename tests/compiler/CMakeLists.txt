@@ -18,3 +18,8 @@ lamina_configure_test(lamina-random-programs JOINED)
 target_link_libraries(lamina-random-programs PRIVATE lamina_test_compiler lamina_test_programs fmt::fmt)
 add_test(NAME compiler-random-programs COMMAND lamina-random-programs --count 400)
 add_test(NAME compiler-random-programs-in-c COMMAND lamina-random-programs --seed 1000 --count 60 --export-c)
+
+# A benchmark, which is here because it draws the same programs.
+add_executable(lamina-sweep random/sweep.cpp)
+lamina_configure_test(lamina-sweep)
+target_link_libraries(lamina-sweep PRIVATE lamina_test_programs fmt::fmt)

@@ -16,6 +16,8 @@
 #include "src/dispatch/recorder.hpp"
 #include "src/graph/text.hpp"
 #include "src/runtime/compiled_graph.hpp"
+#include "src/runtime/native_program.hpp"
+#include "src/runtime/sweep_blocks.hpp"
 #include "tests/compiler/c_module.hpp"
 #include "tests/compiler/guarded_memory.hpp"
 #include "tests/compiler/random/generator.hpp"
@@ -38,6 +40,7 @@ struct Options {
 struct Case {
   GraphPtr graph;
   Tensors inputs;
+  std::optional<double> compile_budget{};
 };
 
 std::size_t instructions_in(const compiler::Block& block) {
@@ -73,9 +76,14 @@ Case draw_case(std::uint64_t seed, bool is_exportable) {
   }
 }
 
+std::unique_ptr<const Executable> executable_for(const Case& program, Executable::Purpose purpose) {
+  if (!program.compile_budget || !has_compiler(cpu)) return make_executable(program.graph, purpose);
+  return std::make_unique<NativeProgram>(with_planned_sweeps(program.graph), purpose, program.compile_budget);
+}
+
 // As jit runs it.
 Outcome run_on_tensors(const Case& program, bool shows) {
-  const auto executable = make_executable(program.graph, Executable::Purpose::Tensors);
+  const auto executable = executable_for(program, Executable::Purpose::Tensors);
   if (shows) std::cout << executable->report(nullptr) << std::flush;
   try {
     const TensorList values = (*executable)(program.inputs);
@@ -87,7 +95,7 @@ Outcome run_on_tensors(const Case& program, bool shows) {
 
 // As a Kernel runs it. The second run starts from what the first left in the workspace.
 Outcome run_on_buffers(const Case& program, bool shows) {
-  const auto executable = make_executable(program.graph, Executable::Purpose::Buffers);
+  const auto executable = executable_for(program, Executable::Purpose::Buffers);
   if (shows) std::cout << executable->report(nullptr) << std::flush;
   const int workers = executable->is_parallel() ? num_threads() : 1;
   const std::size_t work_bytes = (executable->workspace_bytes(workers) + 63) / 64 * 64;
@@ -121,6 +129,7 @@ Comparison test(std::uint64_t seed, const Options& options) {
   try {
     set_num_threads(1);
     program = draw_case(seed, options.exports_c);
+    if (seed % 5 == 0) program.compile_budget = seed % 15 == 0 ? 100 : 0;  // So that the interpreter runs.
     if (options.shows) std::cout << to_text(*program.graph) << std::flush;
     set_num_threads(1 + static_cast<int>(seed % 3));
     Outcome outcome;

@@ -110,7 +110,16 @@ class Disturbance {
     for (Tensor& x : finite)
       if (is_floating(x.dtype())) x = where(isfinite(x), x, 0);
     const Tensor y = bind_all(primitive, operands)[0];
-    return {where(isnan(y), bind_all(primitive, finite)[0], y)};
+    Tensor is_dropped = isnan(y);
+    if (is_one_of<Convolution>(primitive)) {  // Only where no term has a wild factor and another that is not 0.
+      const auto count = [&](const Tensor& left, const Tensor& right) {
+        return bind_all(primitive, TensorList{left.to(int32), right.to(int32)})[0];
+      };
+      const Tensor& a = operands[0];
+      const Tensor& b = operands[1];
+      is_dropped = is_dropped & (count(!isfinite(a), b != 0) + count(a != 0, !isfinite(b)) == 0);
+    }
+    return {where(is_dropped, bind_all(primitive, finite)[0], y)};
   }
 
   mutable std::int64_t seed_;
