@@ -1,4 +1,4 @@
-// Prints the name and the median seconds of one op from each family. compare_ops.py times the same cases in PyTorch.
+// Prints the name and the median seconds of ops from every family. compare_ops.py times the same cases in PyTorch.
 // A case such as "svd 200 100 float64" is a factorisation, which compare_factorisations.py times in JAX.
 
 #include <cstdlib>
@@ -16,7 +16,7 @@ namespace {
 namespace lm = lamina;
 using lm::Tensor;
 
-constexpr double seconds_per_case = 0.25;
+constexpr double seconds_per_case = 0.15;
 
 class Generator {
  public:
@@ -48,40 +48,113 @@ std::function<Tensor()> factorisation(const std::string& name) {
   throw std::invalid_argument("there is no factorisation called " + op);
 }
 
-void run(const std::vector<std::string>& wanted) {
-  const auto time = [&](const std::string& name, const std::function<Tensor()>& op) {
-    if (!wanted.empty() && std::ranges::find(wanted, name) == wanted.end()) return;
-    std::cout << name << ' ' << bench::median_seconds(seconds_per_case, [&] { op().contiguous(); }) << '\n';
-  };
+using Timer = std::function<void(const std::string& name, const std::function<Tensor()>& op)>;
 
-  for (const std::string& name : wanted)
-    if (const auto call = factorisation(name)) time(name, call);
-
+// Most cases are on these matrices of 1000 x 1000.
+struct Operands {
   Generator draw;
-  const Tensor x = draw.normal({1000, 1000});
-  const Tensor row = draw.normal({1000});
-  const Tensor index = draw.indices(1000, {1000, 1000});
-  time("tanh", [&] { return tanh(x); });
-  time("broadcast_add", [&] { return x + row; });
-  time("sum_inner", [&] { return sum(x, 1); });
-  time("sum_outer", [&] { return sum(x, 0); });
-  time("gather", [&] { return gather(x, 1, index); });
-  time("scatter_add", [&] { return scatter_add(x, 1, index, x); });
-  time("sort", [&] { return sort(x, 1).values; });
+  Tensor x = draw.normal({1000, 1000});
+  Tensor y = draw.normal({1000, 1000});
+  Tensor positive = abs(x) + 0.5;
+  Tensor mask = y > 0;
+  Tensor row = draw.normal({1000});
+  Tensor index = draw.indices(1000, {1000, 1000});
+  Tensor row_index = draw.indices(1000, {1000});
+};
 
+void time_elementwise(const Timer& time, const Operands& in) {
+  time("tanh", [&] { return tanh(in.x); });
+  time("exp", [&] { return exp(in.x); });
+  time("log", [&] { return log(in.positive); });
+  time("sin", [&] { return sin(in.x); });
+  time("pow", [&] { return pow(in.positive, in.y); });
+  time("polygamma", [&] { return polygamma(1, in.positive); });
+  time("remainder", [&] { return remainder(in.x, in.positive); });
+  time("broadcast_add", [&] { return in.x + in.row; });
+  time("where", [&] { return where(in.mask, in.x, in.y); });
+  time("clamp", [&] { return clamp(in.x, -1, 1); });
+}
+
+void time_reductions(const Timer& time, const Operands& in) {
+  time("sum_inner", [&] { return sum(in.x, 1); });
+  time("sum_outer", [&] { return sum(in.x, 0); });
+  time("argmax", [&] { return argmax(in.x, 1); });
+  time("var", [&] { return var(in.x, 1); });
+  time("logsumexp", [&] { return logsumexp(in.x, 1); });
+  time("softmax", [&] { return softmax(in.x, 1); });
+  time("cumsum", [&] { return cumsum(in.x, 1); });
+  time("cummax", [&] { return cummax(in.x, 1).indices; });
+  time("sort", [&] { return sort(in.x, 1).values; });
+  time("topk", [&] { return topk(in.x, 10).values; });
+}
+
+void time_movement(const Timer& time, const Operands& in) {
+  time("transpose", [&] { return transpose(in.x, 0, 1); });
+  time("cat", [&] { return lm::cat({in.x, in.y}, 1); });
+  time("roll", [&] { return roll(in.x, 3, 1); });
+  time("tril", [&] { return tril(in.x); });
+  time("index_select", [&] { return index_select(in.x, 0, in.row_index); });
+  time("gather", [&] { return gather(in.x, 1, in.index); });
+  time("scatter", [&] { return scatter(in.x, 1, in.index, in.y); });
+  time("scatter_add", [&] { return scatter_add(in.x, 1, in.index, in.y); });
+  time("masked_select", [&] { return masked_select(in.x, in.mask); });
+}
+
+void time_creation(const Timer& time) {
+  const Tensor key = lm::random::key(0);
+  time("linspace", [] { return lm::linspace(0, 1, 1'000'000); });
+  time("uniform", [&] { return lm::random::uniform(key, {1000, 1000}); });
+  time("normal", [&] { return lm::random::normal(key, {1000, 1000}); });
+}
+
+void time_algebra(const Timer& time) {
+  Generator draw;
   for (const int n : {3, 6}) {
     const Tensor a = draw.normal({10000, n, n}) + n * lm::eye(n);
     const Tensor b = draw.normal({10000, n});
     time("solve_" + std::to_string(n), [&] { return lm::linalg::solve(a, b); });
   }
+  const Tensor small = draw.normal({10000, 3, 3});
+  time("svd_3", [&] { return lm::linalg::svd(small).S; });
+  time("matmul_3", [&] { return matmul(small, small); });
+  const Tensor u = draw.normal({300'000, 3});
+  const Tensor v = draw.normal({300'000, 3});
+  time("cross", [&] { return lm::linalg::cross(u, v); });
   const Tensor square = draw.normal({512, 512});
   const Tensor definite = matmul(square, transpose(square, 0, 1)) + 512 * lm::eye(512);
   time("cholesky", [&] { return lm::linalg::cholesky(definite); });
   time("matmul", [&] { return matmul(square, definite); });
+}
 
+void time_networks(const Timer& time, const Operands& in) {
+  time("gelu", [&] { return lm::nn::gelu(in.x); });
+  time("leaky_relu", [&] { return lm::nn::leaky_relu(in.x); });
+  time("layer_norm", [&] { return lm::nn::layer_norm(in.x, {1000}); });
+  time("cross_entropy", [&] { return lm::nn::cross_entropy(in.x, in.row_index); });
+  Generator draw;
   const Tensor images = draw.normal({16, 32, 32, 32}, lm::float32);
   const Tensor filters = draw.normal({64, 32, 3, 3}, lm::float32);
+  const Tensor own_filters = draw.normal({32, 1, 3, 3}, lm::float32);
   time("conv2d", [&] { return lm::nn::conv2d(images, filters, lm::none, 1, 1); });
+  time("conv2d_depthwise", [&] { return lm::nn::conv2d(images, own_filters, lm::none, 1, 1, 1, 32); });
+  time("max_pool2d", [&] { return lm::nn::max_pool2d(images, 2); });
+}
+
+void run(const std::vector<std::string>& wanted) {
+  const Timer time = [&](const std::string& name, const std::function<Tensor()>& op) {
+    if (!wanted.empty() && std::ranges::find(wanted, name) == wanted.end()) return;
+    std::cout << name << ' ' << bench::median_seconds(seconds_per_case, [&] { op().contiguous(); }) << '\n';
+  };
+  for (const std::string& name : wanted)
+    if (const auto call = factorisation(name)) time(name, call);
+
+  const Operands operands;
+  time_elementwise(time, operands);
+  time_reductions(time, operands);
+  time_movement(time, operands);
+  time_creation(time);
+  time_algebra(time);
+  time_networks(time, operands);
 }
 
 }  // namespace

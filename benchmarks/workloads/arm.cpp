@@ -55,7 +55,7 @@ Tensors jacobian(const Tensor& q, const Tensor& qd, const Tensor& qdd, const Ten
     const Tensors halves = chunk(state, 2);
     return torques(arm, halves[0], halves[1], qdd);
   };
-  return {lm::jacfwd(of_state)(lm::cat({q, qd}))};
+  return {lm::jacrev(of_state)(lm::cat({q, qd}))};
 }
 
 }  // namespace
