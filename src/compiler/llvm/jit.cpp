@@ -113,6 +113,8 @@ void set_attributes(LLVMModuleRef module, const Runtime& runtime) {
     LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", bits.c_str());
     LLVMAddTargetDependentFunctionAttr(function, "min-legal-vector-width", bits.c_str());
     LLVMAddTargetDependentFunctionAttr(function, "tune-cpu", "generic");
+    // Without a frame pointer LLVM cannot align the stack for its spills, and each vector may straddle two cache lines.
+    LLVMAddTargetDependentFunctionAttr(function, "frame-pointer", "all");
     const unsigned kind = LLVMGetEnumAttributeKindForName(no_unwinding.data(), no_unwinding.size());
     LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, LLVMCreateEnumAttribute(context, kind, 0));
   }

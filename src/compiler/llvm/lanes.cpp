@@ -13,7 +13,8 @@ namespace {
 
 // Shuffles are cheap only within 128 bits, which is also the least that a non-temporal vector store takes.
 constexpr std::int64_t segment_bytes = 16;
-constexpr std::int64_t output_alignment = 64;  // See Target::outputs_are_aligned.
+constexpr std::int64_t masked_vector_bytes = 64;  // AVX-512 has mask registers.
+constexpr std::int64_t output_alignment = 64;     // See Target::outputs_are_aligned.
 
 }  // namespace
 
@@ -127,7 +128,8 @@ void LaneMemory::transpose(Values& vectors) const {
 Values LaneMemory::load(Id position, const Dynamic& dynamic) {
   const DType dtype = nest_.code[position].dtype;
   if (!varies(position)) return {e_.load(pointer(position, dynamic, 0), dtype)};
-  if (dtype == boolean && e_.program.extents[*nest_.lanes] == width_) {  // A known mask is a blend's immediate.
+  // A known mask is a blend's immediate. In a mask register it needs no blend at all.
+  if (dtype == boolean && e_.program.extents[*nest_.lanes] == width_ && e_.runtime.vector_bytes < masked_vector_bytes) {
     Values flags;
     for (const std::uint64_t bits :
          constant_lanes(e_.program, e_.program.constants, nest_.code[position], *nest_.lanes))
