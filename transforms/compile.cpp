@@ -8,11 +8,13 @@
 #include "src/compiler/c/function.hpp"
 #include "src/compiler/compile.hpp"
 #include "src/core/dense.hpp"
+#include "src/graph/hoisting.hpp"
 #include "src/runtime/kernel/compiled.hpp"
 #include "src/runtime/sweep_blocks.hpp"
 #include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
+#include "transforms/control/wavefronts.hpp"
 
 namespace lamina {
 namespace detail {
@@ -81,7 +83,7 @@ std::int64_t tile_for(const Demand& demand) {
 
 Kernel flat_compile(ListFunctionRef f, const TensorList& examples) {
   const ErrorContext context("compile");
-  const GraphPtr graph = record_closed("compile", f, examples);
+  const GraphPtr graph = with_wavefronts(record_closed("compile", f, examples));
   return Factory::make<Kernel>(
       std::make_shared<const CompiledKernel>(graph, buffer_types(*graph, graph->inputs, Flags(graph->inputs.size())),
                                              buffer_types(*graph, graph->outputs, Flags(graph->outputs.size()))));
@@ -96,11 +98,23 @@ Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const
   // The user's functions see each example once, in order, and on the caller's thread.
   const std::int64_t tile = graph->effects.calls_user ? 1 : tile_for(demand);
 
+  // Shared work that is slight beside a tile's stays in the tile, where it fuses and its zeros fold.
+  constexpr double max_repeated_share = 1.0 / 16;
+  const Hoisted hoisted = hoist_shared(*graph, is_batched);
+  Flags is_shared = is_batched;
+  is_shared.flip();
+  const bool hoists = !graph->effects.calls_user && !hoisted.once->outputs.empty() &&
+                      demand_of(*with_planned_sweeps(hoisted.once), is_shared).work >
+                          max_repeated_share * demand.work * static_cast<double>(tile);
+  const GraphPtr each = hoists ? hoisted.each : graph;
+  const Flags varies = chain(Flags(each->inputs.size() - is_batched.size()), is_batched);
+
   // A tile of one is laid out as the example is, and takes only the branches that the example takes.
   const Flags all_outputs(graph->outputs.size(), true);
-  auto kernel = std::make_shared<CompiledKernel>(
-      tile == 1 ? graph : batch_graph(*graph, tile, is_batched, all_outputs).graph,
-      buffer_types(*graph, graph->inputs, is_batched), buffer_types(*graph, graph->outputs, all_outputs));
+  auto kernel = std::make_shared<CompiledKernel>(tile == 1 ? each : batch_graph(*each, tile, varies, all_outputs).graph,
+                                                 buffer_types(*graph, graph->inputs, is_batched),
+                                                 buffer_types(*graph, graph->outputs, all_outputs));
+  if (hoists) kernel->prologue = make_executable(hoisted.once, Executable::Purpose::Buffers);
   kernel->is_batched = true;
   kernel->tile = tile;
   constexpr double work_for_threads = 1 << 18;
@@ -120,7 +134,7 @@ CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList
 
 Profile flat_profile(ListFunctionRef f, const TensorList& arguments) {
   const ErrorContext context("profile");
-  const GraphPtr graph = record_closed("profile", f, arguments);
+  const GraphPtr graph = with_wavefronts(record_closed("profile", f, arguments));
   const auto values = list_of<TensorList>(arguments, computed);
   if (!std::ranges::all_of(values, is_concrete))
     fail<TransformError>("the arguments must be concrete tensors; profile the transformed function instead");

@@ -463,3 +463,26 @@ TEST_CASE("a plan and a profile name what is called") {
       [&] { lm::vmap([&](const Tensor& x) { return lm::profile(f, x), x; })(lm::zeros({2, 3, 3})); },
       "profile: the arguments must be concrete"));
 }
+
+TEST_CASE("a batched kernel does its shared work once, and keeps the order of its checks") {
+  const auto f = [](const Tensor& a, const Tensor& x) {
+    const Tensor root = lm::linalg::cholesky(a);
+    lm::check(x[0] < 5, "too far");
+    lm::check(a(0, 0) < 9, "too stiff");
+    return std::pair{matmul(root, x), sum(root)};
+  };
+  const Tensor a = 2 * lm::eye(100) + 0.01;
+  const Tensor x = lm::random::uniform(lm::random::key(1), {700, 100});
+  const lm::Kernel kernel = lm::compile_batched(f, lm::shared(a), x[0]);
+  const std::string plan = kernel.plan();
+  CHECK(plan.rfind("cholesky") < plan.find("for each tile"));
+  for (const Tensor& matrix : {a, 2 * a}) {
+    const auto [moved, sums] = lm::vmap(f, {.in_dims = {lm::none, 0}})(matrix, x);
+    CHECK(near(kernel(matrix, x)[0], moved));
+    CHECK(near(kernel(matrix, x)[1], sums));
+  }
+  CHECK(throws<lm::LinalgError>([&] { kernel(-a, x + 5); }, "cholesky"));
+  CHECK(throws<lm::ValueError>([&] { kernel(5 * a, x + 5); }, "too far"));
+  CHECK(throws<lm::ValueError>([&] { kernel(5 * a, x); }, "too stiff"));
+  CHECK(kernel(-a, lm::zeros({0, 100}))[0].shape() == lm::Shape{0, 100});
+}

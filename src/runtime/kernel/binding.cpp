@@ -22,6 +22,26 @@ std::vector<BoundBuffer> unbound(const std::vector<BufferType>& types, const cha
   return buffers;
 }
 
+// It refers to the buffer, whose tensor, if it has one, is concrete or a lazy constant.
+[[gnu::always_inline]] inline BufferView view_of(const RawBuffer& buffer) {
+  if (buffer.tensor != nullptr) {
+    const Dense& x = dense(is_concrete(*buffer.tensor) ? *buffer.tensor : *as_tracer(*buffer.tensor)->readable());
+    return {x.data,
+            x.numel,
+            x.type.dtype,
+            x.is_row_major,
+            {x.type.shape.data(), x.type.shape.size()},
+            {x.strides.data(), x.strides.size()}};
+  }
+  // Only the view of an output is written to, and that was made from writable memory.
+  auto* const data = static_cast<std::byte*>(const_cast<void*>(buffer.data));
+  if (!buffer.is_matrix) return {data, buffer.size, buffer.dtype};
+  const auto [rows, columns] = buffer.shape;
+  const bool is_row_major =
+      buffer.size == 0 || ((rows == 1 || buffer.strides[0] == columns) && (columns == 1 || buffer.strides[1] == 1));
+  return {data, buffer.size, buffer.dtype, is_row_major, buffer.shape, buffer.strides};
+}
+
 // Whether the rows of a matrix of the right size stand for the leading dims of [examples, shape...], and its columns
 // for the rest. Only what has one dim longer than 1 may be a row or a column, so that a layout is never guessed.
 bool matrix_fits(std::int64_t rows, std::int64_t columns, std::int64_t examples, const Shape& shape) {
@@ -62,7 +82,7 @@ bool Binding::bind(std::span<const InputBuffer> given_inputs, std::span<const Ou
   return check_overlaps(on_error);
 }
 
-bool Binding::bind_one(BoundBuffer& buffer, const RawBuffer& raw, OnError on_error) {
+[[gnu::always_inline]] inline bool Binding::bind_one(BoundBuffer& buffer, const RawBuffer& raw, OnError on_error) {
   const auto& [type, role, position, numel, view, is_staged] = buffer;
   if (raw.tensor != nullptr && !raw.tensor->defined())
     return refuse<ValueError>(on_error, "input {} is an undefined tensor", position);

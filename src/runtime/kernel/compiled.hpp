@@ -16,6 +16,9 @@ struct CompiledKernel {
         outputs(std::move(its_outputs)) {}
 
   std::unique_ptr<const Executable> executable;  // For one tile.
+  // What is the same for all tiles, or null. It takes the same inputs, and the tile takes its outputs in front of
+  // those.
+  std::unique_ptr<const Executable> prologue;
   std::vector<BufferType> inputs, outputs;
   bool is_batched = false;
   std::int64_t tile = 1;

@@ -38,7 +38,8 @@ bool Kernel::is_native() const { return compiled_->executable->is_native(); }
 
 std::string Kernel::plan() const {
   const std::string steps = compiled_->executable->report(nullptr);
-  return compiled_->is_batched ? text("for each tile of {} examples:\n{}", compiled_->tile, steps) : steps;
+  const std::string once = compiled_->prologue ? "once:\n" + compiled_->prologue->report(nullptr) : "";
+  return compiled_->is_batched ? text("{}for each tile of {} examples:\n{}", once, compiled_->tile, steps) : steps;
 }
 
 Workspace Kernel::workspace(const WorkspaceOptions& options) const {

@@ -21,10 +21,17 @@ KernelMemory::KernelMemory(std::shared_ptr<const CompiledKernel> kernel, int thr
     : kernel_(std::move(kernel)), threads_(threads), binding_(*kernel_) {
   const Executable& executable = *kernel_->executable;
   const int workers = kernel_->parallel_from == INT64_MAX ? 1 : threads;
-  if (workers == 1 && !executable.is_parallel()) threads_ = 1;
+  const Executable* prologue = kernel_->prologue.get();
+  if (workers == 1 && !executable.is_parallel() && (prologue == nullptr || !prologue->is_parallel())) threads_ = 1;
 
-  // Each worker has its list of arrays, its staging and its scratch. The first also runs single tiles on all threads.
-  const std::size_t list_bytes = whole_cache_lines((binding_.inputs.size() + binding_.outputs.size()) * sizeof(void*));
+  // The prologue's outputs come first. Then each worker has its list of arrays, its staging and its scratch. The first
+  // also runs the prologue and single tiles on all threads.
+  std::vector<std::size_t> hoisted_at{0};
+  for (const TensorType& type : prologue != nullptr ? output_types(prologue->graph()) : TypeList())
+    hoisted_at.push_back(hoisted_at.back() + whole_cache_lines(numel_of(type.shape) * size_of(type.dtype)));
+  hoisted_ = hoisted_at.size() - 1;
+  const std::size_t arrays = hoisted_ + binding_.inputs.size() + binding_.outputs.size();
+  const std::size_t list_bytes = whole_cache_lines(arrays * sizeof(void*));
   std::size_t staging_bytes = 0;
   for (const auto* buffers : {&binding_.inputs, &binding_.outputs}) {
     for (const BoundBuffer& buffer : *buffers) {
@@ -33,14 +40,20 @@ KernelMemory::KernelMemory(std::shared_ptr<const CompiledKernel> kernel, int thr
     }
   }
   const auto bytes_of = [&](int worker) {
-    return list_bytes + staging_bytes + whole_cache_lines(executable.workspace_bytes(worker == 0 ? threads_ : 1));
+    std::size_t scratch_bytes = executable.workspace_bytes(worker == 0 ? threads_ : 1);
+    if (worker == 0 && prologue != nullptr)
+      scratch_bytes = std::max(scratch_bytes, prologue->workspace_bytes(threads_));
+    return list_bytes + staging_bytes + whole_cache_lines(scratch_bytes);
   };
-  bytes_ = std::max<std::size_t>(64, bytes_of(0) + (workers - 1) * bytes_of(1));
+  bytes_ = std::max<std::size_t>(64, hoisted_at.back() + bytes_of(0) + (workers - 1) * bytes_of(1));
   workers_.reserve(workers);
   memory_ = static_cast<std::byte*>(allocate_buffer(bytes_));
-  std::byte* next = memory_;
-  for (int worker = 0; worker < workers; next += bytes_of(worker++))
-    workers_.push_back({reinterpret_cast<void**>(next), next + list_bytes, next + list_bytes + staging_bytes});
+  std::byte* next = memory_ + hoisted_at.back();
+  for (int worker = 0; worker < workers; next += bytes_of(worker++)) {
+    void** list = reinterpret_cast<void**>(next);
+    for (std::size_t k = 0; k < arrays; ++k) list[k] = k < hoisted_ ? memory_ + hoisted_at[k] : nullptr;
+    workers_.push_back({list + hoisted_, next + list_bytes, next + list_bytes + staging_bytes});
+  }
 }
 
 KernelMemory::~KernelMemory() { free_buffer(memory_, bytes_); }
@@ -63,6 +76,10 @@ bool KernelMemory::run_batch(OnError on_error) {
   }
 
   const std::int64_t tiles = kernel_->is_batched ? (binding_.examples + kernel_->tile - 1) / kernel_->tile : 1;
+  if (const Worker& first = workers_[0];
+      kernel_->prologue && tiles > 0 &&
+      !kernel_->prologue->run(first.arrays, first.arrays - hoisted_, first.scratch, threads_, on_error))
+    return false;
   if (threads_ == 1 || tiles < kernel_->parallel_from) return run_tiles(workers_[0], 0, tiles, threads_, on_error);
   // All the threads or none: OpenMP allocates when the size of its team changes.
   host::parallel_for(threads_, host::parallel_threshold, [&](std::int64_t first, std::int64_t last) {
@@ -126,7 +143,7 @@ bool KernelMemory::run_tile(const Worker& worker, std::int64_t first, std::int64
   for (const BoundBuffer& output : binding_.outputs) place(output, binding_.inputs.size() + output.position);
 
   void* const* const outputs = worker.arrays + binding_.inputs.size();
-  if (!kernel_->executable->run(worker.arrays, outputs, worker.scratch, threads, on_error)) return false;
+  if (!kernel_->executable->run(worker.arrays - hoisted_, outputs, worker.scratch, threads, on_error)) return false;
   for (const BoundBuffer& output : binding_.outputs)
     if (is_staged(output))
       write_elements(output.view, first * output.numel, count * output.numel,

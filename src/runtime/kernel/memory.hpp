@@ -28,7 +28,7 @@ class KernelMemory {
  private:
   // What one thread needs to run tiles.
   struct Worker {
-    void** arrays;  // The inputs and then the outputs, as the code is to see them.
+    void** arrays;  // The inputs and then the outputs, as the code is to see them. The prologue's outputs come before.
     std::byte* staging;
     std::byte* scratch;
     bool has_failed = false;
@@ -45,6 +45,7 @@ class KernelMemory {
   int threads_;
   Binding binding_;
   std::vector<std::size_t> staged_at_;  // For each input and output, where in a worker's staging its tile goes.
+  std::size_t hoisted_ = 0;             // How many outputs the prologue has.
   std::vector<Worker> workers_;
   std::size_t bytes_ = 0;
   std::byte* memory_ = nullptr;

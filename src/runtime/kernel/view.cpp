@@ -5,10 +5,8 @@
 #include <cstring>
 #include <numeric>
 
-#include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
-#include "src/dispatch/lazy_constants.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -97,25 +95,6 @@ struct Lattice {
 };
 
 }  // namespace
-
-BufferView view_of(const RawBuffer& buffer) {
-  if (buffer.tensor != nullptr) {
-    const Dense& x = dense(computed(*buffer.tensor));
-    return {x.data,
-            x.numel,
-            x.type.dtype,
-            x.is_row_major,
-            {x.type.shape.data(), x.type.shape.size()},
-            {x.strides.data(), x.strides.size()}};
-  }
-  // Only the view of an output is written to, and that was made from writable memory.
-  auto* const data = static_cast<std::byte*>(const_cast<void*>(buffer.data));
-  if (!buffer.is_matrix) return {data, buffer.size, buffer.dtype};
-  const auto [rows, columns] = buffer.shape;
-  const bool is_row_major =
-      buffer.size == 0 || ((rows == 1 || buffer.strides[0] == columns) && (columns == 1 || buffer.strides[1] == 1));
-  return {data, buffer.size, buffer.dtype, is_row_major, buffer.shape, buffer.strides};
-}
 
 void read_elements(const BufferView& view, std::int64_t first, std::int64_t count, std::byte* destination) {
   for_each_place(view, first, count, destination,

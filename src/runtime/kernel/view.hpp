@@ -18,9 +18,6 @@ struct BufferView {
   std::span<const std::int64_t> shape{}, strides{};  // Empty for a plain range.
 };
 
-// It refers to the buffer, whose tensor, if it has one, is concrete.
-BufferView view_of(const RawBuffer& buffer);
-
 // These copy `count` elements, starting at number `first` of the view in row-major order.
 void read_elements(const BufferView& view, std::int64_t first, std::int64_t count, std::byte* destination);
 void write_elements(const BufferView& view, std::int64_t first, std::int64_t count, const std::byte* source);
