@@ -15,6 +15,7 @@
 #include "src/graph/simplify.hpp"
 #include "src/graph/updates.hpp"
 #include "src/primitives/user_functions.hpp"
+#include "src/runtime/parallel_steps.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -163,12 +164,13 @@ bool has_sweeps(const Graph& graph) {
   return any_primitive(graph, [](const Primitive& primitive) { return std::holds_alternative<Sweeps>(primitive); });
 }
 
-GraphPtr with_sweeps_replaced(const Graph& graph, FunctionRef<GraphPtr(const Sweeps&)> equivalent) {
+// `equivalent` gives what stands for a node, or null. It must not leave Sweeps as they are.
+GraphPtr with_sweeps_replaced(const Graph& graph, FunctionRef<GraphPtr(const Graph&, const Node&)> equivalent) {
   const Unwatched own_tensors;
   const auto replace = [&](const Graph& body) { return with_sweeps_replaced(body, equivalent); };
   Graph copy = graph;
   for (Node& node : copy.nodes) {
-    if (const auto* op = std::get_if<Sweeps>(&node.primitive)) node.primitive = ClosedCall{equivalent(*op)};
+    if (GraphPtr other = equivalent(graph, node)) node.primitive = ClosedCall{std::move(other)};
     const std::vector<const Graph*> bodies = bodies_of(node.primitive);
     if (std::ranges::none_of(bodies, [](const Graph* body) { return has_sweeps(*body); })) continue;
     // No rule will be asked for now, so any call is just its body.
@@ -241,12 +243,21 @@ GraphPtr as_one_block(const Sweeps& op) {
 
 GraphPtr with_planned_sweeps(const GraphPtr& graph) {
   if (!has_sweeps(*graph)) return graph;
-  return with_sweeps_replaced(*graph, [](const Sweeps& op) { return as_one_block(op); });
+  return with_sweeps_replaced(*graph, [](const Graph&, const Node& node) {
+    const auto* op = std::get_if<Sweeps>(&node.primitive);
+    return op != nullptr ? as_one_block(*op) : nullptr;
+  });
 }
 
 GraphPtr with_growing_sweeps(const GraphPtr& graph, CompileBody compile) {
   if (!has_sweeps(*graph)) return graph;
-  return with_sweeps_replaced(*graph, [&](const Sweeps& op) { return as_growing_blocks(op, compile); });
+  return with_sweeps_replaced(*graph, [&](const Graph& around, const Node& node) -> GraphPtr {
+    if (const auto* op = std::get_if<Sweeps>(&node.primitive)) return as_growing_blocks(*op, compile);
+    // Each step calls the library anyway, so one more call costs it little.
+    const auto* scan = std::get_if<Scan>(&node.primitive);
+    if (scan == nullptr || !has_sweeps(*scan->body) || !has_small_independent_steps(*scan)) return nullptr;
+    return as_parallel_steps(*scan, around.types(chain(Vars(), node.inputs)), compile(scan->body));
+  });
 }
 
 }  // namespace lamina::detail

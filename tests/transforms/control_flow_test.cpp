@@ -334,3 +334,22 @@ TEST_CASE("the gradient of deeply nested conds grows with their number") {
   };
   CHECK(variables(64) < 6 * variables(16));
 }
+
+TEST_CASE("chunks of loop gradients run on threads, with the results and the error of running in order") {
+  const auto settled = [](const Tensor& x) {
+    lm::check(x < 2, "too large");
+    lm::check(x > 0, "too small");
+    return lm::while_loop([](const Tensor& y) { return y < 3; }, [&](const Tensor& y) { return y + x * exp(-y / 9); },
+                          x);
+  };
+  const auto slopes = lm::jit(lm::vmap(lm::grad(settled), {.chunk_size = 4}));
+  const Tensor x = lm::linspace(0.1, 1.9, 43);
+  const int threads = lm::num_threads();
+  lm::set_num_threads(3);
+  CHECK(near(slopes(x), lm::vmap(lm::grad(settled))(x)));
+  const Tensor spoilt = lm::index_put(lm::index_put(x, {17}, -1), {30}, 5);
+  CHECK(throws<lm::ValueError>([&] { slopes(spoilt); }, "too small"));
+  CHECK(message_of<lm::ValueError>([&] { slopes(spoilt); }) ==
+        message_of<lm::ValueError>([&] { lm::vmap(lm::grad(settled), {.chunk_size = 4})(spoilt); }));
+  lm::set_num_threads(threads);
+}
