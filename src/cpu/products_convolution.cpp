@@ -8,6 +8,7 @@
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/rounding.hpp"
+#include "src/cpu/elementwise.hpp"
 #include "src/cpu/parallel.hpp"
 #include "src/cpu/shape.hpp"
 
@@ -23,6 +24,10 @@ constexpr std::int64_t unpacked_row_bytes = 512 - patch_slack_bytes;
 constexpr std::int64_t summed_block_bytes = 96 << 10;
 // The product's tiles have about this many rows.
 constexpr std::int64_t taps_per_task = 6;
+// Copying a patch takes about as long as multiplying it by this many kernels.
+constexpr double kernels_per_copy = 16;
+// Loads that are not aligned slow each term by this share.
+constexpr double misalignment_share = 0.25;
 
 // The size of the fewest equal parts, in whole units, that are at most about `limit`.
 std::int64_t even_part(std::int64_t size, std::int64_t limit, std::int64_t unit) {
@@ -52,10 +57,17 @@ BlockedConvolution::BlockedConvolution(const Convolution& op, const TensorType& 
   const std::int64_t slack = patch_slack_bytes / bytes;
   const std::int64_t images = shapes_.images[0];
   block_taps_ = even_part(taps, std::min(taps_per_kernel * kernels[1], gemm_block_depth_bytes / bytes), 1);
+  // Without a copy, each row of pixels ends in a vector that is partly idle.
+  const auto width = static_cast<double>(shapes_.outputs[4]);
+  const double idle_share = static_cast<double>(round_up(shapes_.outputs[4], vector_bytes() / bytes)) / width - 1;
+  is_direct_ = op.result == ConvolutionPart::Outputs && move_.multiply_in_place != nullptr && strides_[6] == 1 &&
+               taps <= gemm_block_depth_bytes / bytes &&
+               static_cast<double>(kernels[1]) * (idle_share + misalignment_share) <= kernels_per_copy;
+  if (is_direct_) block_taps_ = taps;
   const std::int64_t columns =
       std::max((sums_pixels ? summed_block_bytes : shallow_block_bytes) / block_taps_, unpacked_row_bytes) / bytes;
   block_pixels_ = even_part(pixels_, columns, slack);
-  block_images_ = std::clamp<std::int64_t>(columns / pixels_, 1, images);
+  block_images_ = is_direct_ ? 1 : std::clamp<std::int64_t>(columns / pixels_, 1, images);
   pitch_ = round_up(block_images_ * block_pixels_, slack) + slack;
 
   // A task takes some taps of the kernels, or some images with one channel or one block of the output pixels.
@@ -90,7 +102,7 @@ void BlockedConvolution::multiply_block(const Block& block, const Arrays& arrays
   const std::int64_t batch = block.images.size();
   const PatchBlock patches{.offsets = offsets_.data() + block.taps.first,
                            .taps = taps,
-                           .pitch = pitch_,
+                           .pitch = is_direct_ ? pixels_ : pitch_,
                            .first_pixel = block.pixels.first,
                            .pixels = pixels,
                            .images = batch,
@@ -98,7 +110,8 @@ void BlockedConvolution::multiply_block(const Block& block, const Arrays& arrays
                            .image_step = strides_[0],
                            .row_step = strides_[5],
                            .column_step = strides_[6],
-                           .kernel_width = shapes_.kernels[4]};
+                           .kernel_reach = (shapes_.kernels[4] - 1) * strides_[4] + 1};
+  if (is_direct_) return move_.multiply_in_place(patches, images, kernels, count, outputs);
   const MatrixStrides of_patches{pitch_, 1, pixels};
   const MatrixStrides of_outputs{pixels_, 1, output_step};
   std::byte* sums = scratch + patch_bytes_;
@@ -122,7 +135,7 @@ void BlockedConvolution::multiply_blocks(const Block& all, const Arrays& arrays,
       visit(Interval{first, std::min(first + size, whole.last)});
   };
   for_each_piece(all.images, block_images_, [&](Interval images) {
-    for_each_piece(all.pixels, block_pixels_, [&](Interval pixels) {
+    for_each_piece(all.pixels, is_direct_ ? pixels_ : block_pixels_, [&](Interval pixels) {
       for_each_piece(all.taps, block_taps_,
                      [&](Interval taps) { multiply_block({all.group, images, taps, pixels}, arrays, scratch); });
     });

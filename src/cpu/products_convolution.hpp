@@ -48,6 +48,7 @@ class BlockedConvolution {
   DType dtype_;
   GemmFunction multiply_;
   PatchFunctions move_;
+  bool is_direct_ = false;  // The patches are not copied.
   ConvolutionShapes shapes_;
   Strides strides_;                    // Of the patches.
   std::vector<std::int64_t> offsets_;  // Of each tap of a group.

@@ -68,6 +68,8 @@ TEST_CASE("conv2d and its gradients match the definition") {
                                  Convolution{{1, 2, 2, 75}, {2, 2, 1, 35}, {1, 3}, {0, 1}, {1, 2}, 1},
                                  Convolution{{1, 1, 1, 900}, {1, 1, 1, 70}, {1, 1}, {0, 0}, {1, 1}, 1},
                                  Convolution{{3, 18, 21, 29}, {4, 9, 3, 3}, {1, 1}, {1, 0}, {1, 1}, 2},
+                                 Convolution{{2, 2, 7, 40}, {13, 2, 2, 5}, {2, 1}, {0, 3}, {1, 5}, 1},
+                                 Convolution{{1, 3, 9, 11}, {12, 3, 4, 3}, {1, 1}, {0, 0}, {1, 2}, 1},
                                  Convolution{{70, 3, 4, 5}, {9, 3, 2, 2}, {1, 1}, {0, 0}, {1, 1}, 1});
   const lm::DType dtype = c.input[0] % 2 == 0 ? lm::float32 : lm::float64;
   const auto fast = [&](const Tensor& x, const Tensor& w) {

@@ -18,12 +18,16 @@ struct PatchBlock {
   std::int64_t taps, pitch;  // The rows of the matrix, and the elements from one to the next.
   std::int64_t first_pixel, pixels, images;
   std::int64_t width, image_step, row_step, column_step;
-  std::int64_t kernel_width;  // So many taps in a row reach nearly the same elements.
+  std::int64_t kernel_reach;  // The taps in one row of a kernel span so many elements.
 };
 
 struct PatchFunctions {
   void (*copy_from_images)(const PatchBlock& block, const void* images, void* matrix);
   void (*add_to_images)(const PatchBlock& block, const void* matrix, void* images);
+  // Direct convolution: the product of [count, taps] kernels with the patches, which it reads where they lie. The block
+  // has one image, adjacent columns and the pitch of the outputs. Null for integers.
+  void (*multiply_in_place)(const PatchBlock& block, const void* image, const void* kernels, std::int64_t count,
+                            void* outputs) = nullptr;
 };
 
 // For any dtype but bool.
