@@ -1,5 +1,6 @@
 #include "src/cpu/composites.hpp"
 
+#include <atomic>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -66,6 +67,21 @@ Tensor cross_products(const Tensor& u, const Tensor& v) {
     });
   });
   return result;
+}
+
+Tensor normalised_rows(Normalisation normalisation, const Tensor& x, std::int64_t length, double eps) {
+  const RowLoop loop = for_best_isa([&]<Isa isa>() { return row_loop_for<isa>(normalisation, x.dtype()); });
+  const Tensor stored = row_major(x);
+  const Tensor result = Dense::empty(type_of(x));
+  const std::int64_t bytes = length * element_bytes(x.dtype());
+  std::atomic<bool> is_safe = true;
+  parallel_for(x.numel() / length, length, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t row = first; row < last; ++row)
+      if (!loop(dense(stored).elements<std::byte>() + row * bytes, dense(result).elements<std::byte>() + row * bytes,
+                length, eps))
+        is_safe = false;
+  });
+  return is_safe ? result : Tensor();
 }
 
 }  // namespace lamina::detail::host

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "src/cpu/composites.hpp"
 #include "src/cpu/elementwise_strided.hpp"
 #include "src/cpu/parallel.hpp"
 
@@ -74,6 +75,10 @@ Tensor kernel(const Select& /*op*/, const Tensor& condition, const Tensor& if_tr
 
 Tensor kernel(const Fma& /*op*/, const Tensor& a, const Tensor& b, const Tensor& c) {
   return map(kernels().fma[a.dtype()], a.dtype(), dense(a), dense(b), dense(c));
+}
+
+Tensor clamped(const Tensor& x, const Tensor& lower, const Tensor& upper) {
+  return map(kernels().clamp[x.dtype()], x.dtype(), dense(x), dense(lower), dense(upper));
 }
 
 Tensor kernel(const StopGradient& /*op*/, const Tensor& x) { return x; }

@@ -4,6 +4,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/core/rounding.hpp"
 #include "src/cpu/repeats.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/cpu/strided_loop.hpp"
@@ -255,7 +256,23 @@ Tensor kernel(const Gather& op, const Tensor& operand, const Tensor& index) {
 }
 
 Tensor kernel(const Scatter& op, const Tensor& operand, const Tensor& index, const Tensor& updates) {
-  return scattered(op, operand, index, updates, false);
+  constexpr std::int64_t slab_elements = 4096;
+  const std::int64_t rows = operand.shape()[0];
+  if (op.batch_rank == 0 || operand.numel() < parallel_threshold || operand.numel() / rows > slab_elements ||
+      !dense(operand).is_row_major)
+    return scattered(op, operand, index, updates, false);
+
+  // Each slab takes its updates while its copy is still in cache.
+  Tensor result = Dense::empty(type_of(operand));
+  const std::int64_t slab = slab_elements / (operand.numel() / rows);
+  parallel_for(ceil_div(rows, slab), slab_elements, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t row = first * slab; row < last * slab; row += slab) {
+      const SliceAxis part{0, {.start = row, .size = std::min(slab, rows - row)}};
+      copy_into(kernel(part, result), kernel(part, operand));
+      scattered(op, kernel(part, result), kernel(part, index), kernel(part, updates), true);
+    }
+  });
+  return result;
 }
 
 bool try_scatter_in_place(const Scatter& op, const Tensor& table, const Tensor& index, const Tensor& updates) {

@@ -5,6 +5,7 @@
 #include "src/core/dtypes.hpp"
 #include "src/core/lists.hpp"
 #include "src/core/rounding.hpp"
+#include "src/cpu/composites.hpp"
 #include "src/cpu/parallel.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/dispatch/trace_context.hpp"
@@ -14,6 +15,8 @@ namespace {
 
 // Enough to hide the cost of an op, while a few intermediates stay in the first two levels of cache.
 constexpr std::int64_t block_elements = 4096;
+// Two vectors of any dtype.
+constexpr std::int64_t min_row_elements = 32;
 
 // The positions of the free axes, as runs along one of them.
 class Blocks {
@@ -69,6 +72,16 @@ Tensor run_in_blocks(std::int64_t free_rank, const Inputs& operands, BlockFuncti
   const Blocks blocks(operands[0].shape(), free_rank);
   return blocks.assemble(
       [&](std::int64_t block) { return f(each([&](const Tensor& x) { return blocks.part(x, block); })); });
+}
+
+Tensor normalise(host::Normalisation normalisation, const Axes& axes, FunctionRef<Tensor(const Tensor&)> f,
+                 const Tensor& x, double eps) {
+  const std::int64_t length = numel_of(picked(x.shape(), axes));
+  if (x.numel() >= min_blocked_elements && length >= min_row_elements && length <= block_elements &&
+      axes[0] + std::ssize(axes) == x.ndim() && runs_eagerly_on_cpu(Inputs::of(x))) {
+    if (Tensor rows = host::normalised_rows(normalisation, x, length, eps); rows.defined()) return rows;
+  }
+  return in_blocks_along(axes, f, x);
 }
 
 Tensor of_positions(const Shape& shape, const Tensor& source, FunctionRef<Tensor(const Tensor&)> f) {

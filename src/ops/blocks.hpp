@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lamina/detail/function_ref.hpp"
+#include "src/cpu/simd/reduction_rows.hpp"
 #include "src/ops/building_blocks.hpp"
 
 // Cache blocking for an op that is several primitives. On large tensors each would go through memory, so eagerly on the
@@ -44,6 +45,10 @@ template <std::invocable<const Tensor&> F>
 Tensor in_blocks_along(const Axes& axes, const F& f, const Tensor& x) {
   return in_blocks(axes.empty() ? 0 : axes[0], f, x);
 }
+
+// The same for an f that is this normalisation, which has a kernel for rows that stay in cache.
+Tensor normalise(host::Normalisation normalisation, const Axes& axes, FunctionRef<Tensor(const Tensor&)> f,
+                 const Tensor& x, double eps = 0);
 
 // An elementwise f of the row-major positions of a shape, which it gets as one axis. All else that f reads is `source`.
 Tensor of_positions(const Shape& shape, const Tensor& source, FunctionRef<Tensor(const Tensor& positions)> f);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "lamina/ops/elementwise.hpp"
+#include "src/cpu/parallel.hpp"
 #include "src/ops/identity.hpp"
 #include "src/ops/validation.hpp"
 
@@ -196,8 +197,10 @@ Tensor linspace(double start, double end, std::int64_t steps, DType dtype, Devic
   const double step = (end / 2 - start / 2) / last * 2;
   const Tensor points = Dense::empty({steps}, float64);
   auto* const point = dense(points).elements<double>();
-  for (std::int64_t i = 0; i < steps / 2; ++i) point[i] = start + static_cast<double>(i) * step;
-  for (std::int64_t i = steps / 2; i < steps; ++i) point[i] = end - (last - static_cast<double>(i)) * step;
+  host::parallel_for(steps, 1, [=](std::int64_t i, std::int64_t stop) {
+    for (; i < std::min(stop, steps / 2); ++i) point[i] = start + static_cast<double>(i) * step;
+    for (; i < stop; ++i) point[i] = end - (last - static_cast<double>(i)) * step;
+  });
   return move_to(convert(points, dtype), device);
 }
 

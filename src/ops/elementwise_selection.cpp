@@ -1,6 +1,7 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
+#include "src/cpu/composites.hpp"
 #include "src/ops/blocks.hpp"
 #include "src/ops/elementwise.hpp"
 
@@ -25,13 +26,16 @@ Tensor clamp(const Tensor& input, const std::optional<Operand>& min, const std::
   if (!min) return binary(BinaryFn::AtMost, x, *Conformed(*max, type));
   const bool are_apart =
       !min->is_tensor() && !max->is_tensor() && min->scalar().to_double() != max->scalar().to_double();
-  const auto formula = [&](const Tensor& value, const Tensor& lower, const Tensor& upper) {
-    const Tensor clamped = binary(BinaryFn::AtMost, binary(BinaryFn::AtLeast, value, lower), upper);
+  const auto formula = [&](const Tensor& value, const Tensor& low, const Tensor& high) {
+    const Tensor clamped = binary(BinaryFn::AtMost, binary(BinaryFn::AtLeast, value, low), high);
     // Between equal bounds the input cannot move the result.
-    return are_apart ? clamped : bind(Select{}, (clamped == upper) & (lower == upper), upper, clamped);
+    return are_apart ? clamped : bind(Select{}, (clamped == high) & (low == high), high, clamped);
   };
   const Conformed lower(*min, type);
-  return in_blocks(formula, x, *lower, *Conformed(*max, type));
+  const Conformed upper(*max, type);
+  if (are_apart && is_floating(type.dtype) && runs_eagerly_on_cpu(Inputs::of(x)))
+    return host::clamped(x, *lower, *upper);
+  return in_blocks(formula, x, *lower, *upper);
 }
 
 Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {

@@ -54,7 +54,7 @@ Tensor layer_norm(const Tensor& input, const Shape& normalized_shape, const std:
     const Tensor scaled = centred * unreduce(scale, x.shape(), axes);
     return scaled * unreduce(rsqrt(mean_over(square(scaled), axes) + eps * scale * scale), x.shape(), axes);
   };
-  Tensor out = in_blocks_along(axes, normalised, input);
+  Tensor out = normalise(host::Normalisation::Standardise, axes, normalised, input, eps);
   if (weight) out = out * *weight;
   return bias ? out + *bias : out;
 }

@@ -128,7 +128,7 @@ Tensor softmax(const Tensor& input, Dim dim) {
     const Tensor terms = exp(minus_peak(x, axes));
     return terms * unreduce(1 / reduce(Combiner::Sum, terms, axes), x.shape(), axes);
   };
-  return in_blocks_along(axes, formula, input);
+  return normalise(host::Normalisation::Softmax, axes, formula, input);
 }
 
 Tensor log_softmax(const Tensor& input, Dim dim) {
@@ -139,7 +139,7 @@ Tensor log_softmax(const Tensor& input, Dim dim) {
     const Tensor shifted = minus_peak(x, axes);
     return shifted - unreduce(log(reduce(Combiner::Sum, exp(shifted), axes)), x.shape(), axes);
   };
-  return in_blocks_along(axes, formula, input);
+  return normalise(host::Normalisation::LogSoftmax, axes, formula, input);
 }
 
 }  // namespace lamina

@@ -13,6 +13,7 @@ Tensor by_primitives(const Function& f, const Tensor& x) { return lm::vmap(f)(un
 
 const std::map<std::string, Function> composites{
     {"clamp", [](const Tensor& x) { return clamp(x, x[0] - 1, 0.5); }},
+    {"clamp by numbers", [](const Tensor& x) { return clamp(x, -1, 0.5) + clamp(x, 2, 1); }},
     {"lerp", [](const Tensor& x) { return lerp(x, x[0], 0.7); }},
     {"remainder", [](const Tensor& x) { return remainder(100 * x, x[1] + 0.1); }},
     {"floor_divide", [](const Tensor& x) { return floor_divide(100 * x, 0.3); }},
@@ -24,13 +25,14 @@ const std::map<std::string, Function> composites{
     {"cummax", [](const Tensor& x) { return cummax(x, -1).values; }},
     {"its indices", [](const Tensor& x) { return cummax(x, -1).indices; }},
     {"cross", [](const Tensor& x) { return lm::linalg::cross(narrow(x, -1, 0, 3), flip(narrow(x, -1, 0, 3), 0)); }},
+    {"scatter_add", [](const Tensor& x) { return scatter_add(x, -1, (x > 0).to(lm::int64), x); }},
     {"scatter", [](const Tensor& x) { return scatter(x, -1, (x > 0).to(lm::int64), x); }},
 };
 
 }  // namespace
 
 TEST_CASE("an op on a large tensor gives what its primitives do") {
-  const lm::Shape shape = GENERATE(lm::Shape{7, 3301, 3}, lm::Shape{3, 5, 4999});
+  const lm::Shape shape = GENERATE(lm::Shape{7, 3301, 3}, lm::Shape{3, 5, 4999}, lm::Shape{3, 401, 61});
   const Tensor plain = round(4 * lm::random::normal(lm::random::key(1), shape)) / 4;
   const Tensor x = lm::index_put(lm::index_put(plain, {2, 1, 1}, not_a_number), {2, 2, 0}, -inf);
   const int threads = lm::num_threads();
@@ -40,6 +42,19 @@ TEST_CASE("an op on a large tensor gives what its primitives do") {
     CHECK(near(f(x), by_primitives(f, x), 1e-13, 1e-13));
   }
   lm::set_num_threads(threads);
+}
+
+TEST_CASE("long batches of rows are normalised at any scale") {
+  const auto [dtype, scale, tolerance] = GENERATE(table<lm::DType, double, double>({{lm::float64, 30, 1e-12},
+                                                                                    {lm::float64, 1e200, 1e-12},
+                                                                                    {lm::float64, 1e-200, 1e-12},
+                                                                                    {lm::float32, 3, 1e-5},
+                                                                                    {lm::float32, 1e25, 1e-5}}));
+  const Tensor x = scale * lm::random::normal(lm::random::key(3), {601, 3, 37}, dtype);
+  const std::vector<Function> normalisations{
+      [](const Tensor& y) { return nn::layer_norm(y, {3, 37}, lm::none, lm::none, 0); },
+      [](const Tensor& y) { return softmax(y, -1); }, [](const Tensor& y) { return log_softmax(y, -1); }};
+  for (const Function& f : normalisations) CHECK(near(f(x), by_primitives(f, x), tolerance, tolerance));
 }
 
 TEST_CASE("a key gives the same numbers in blocks") {

@@ -37,7 +37,7 @@ class ElementKernels {
   [[gnu::always_inline]] KernelsByDType& operator[](Comparison fn) { return compare_[static_cast<std::size_t>(fn)]; }
   [[gnu::always_inline]] KernelsByDType& convert_to(DType dtype) { return convert_[static_cast<std::size_t>(dtype)]; }
 
-  KernelsByDType select, fma;
+  KernelsByDType select, fma, clamp;
   // Just a vector function. It returns the sine of its first argument, and stores the cosine where its second points.
   KernelsByDType sine_and_cosine;
 

@@ -235,6 +235,8 @@ void add_formulas(ElementKernels& kernels) {
 #include "lamina/detail/binary_functions.def"
   using Fused = decltype([](V a, V b, V c) { return fused_multiply_add(a, b, c); });
   kernels.fma[dtype_of<Lane<V>>].loop = vector_loop<V, Fused>;
+  using Clamp = decltype([](V x, V lower, V upper) { return min(max(x, lower), upper); });
+  kernels.clamp[dtype_of<Lane<V>>].loop = vector_loop<V, Clamp>;
 }
 
 }  // namespace
