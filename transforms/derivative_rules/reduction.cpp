@@ -52,10 +52,15 @@ Tensor shifted_exp(const Tensor& x, const Tensor& shift) { return exp(where(x ==
 // A divisor for a sum of shifted_exp. It is 0 only if every element is -inf, and then every weight is to be 0.
 Tensor as_divisor(const Tensor& total) { return total + (total == 0); }
 
-// Normalising, where exp(x - y) alone would do in exact arithmetic, undoes the rounding of a large y.
-Tensor softmax_weights(const Tensor& x, const Tensor& y, const Axes& axes) {
-  const Tensor terms = shifted_exp(x, unreduce(shift_for(y), x.shape(), axes));
-  return terms / unreduce(as_divisor(reduce(Combiner::Sum, terms, axes)), x.shape(), axes);
+// The value and the softmax weights share their exponentials. At an infinite peak those are constants, and the value
+// takes its own derivatives from the peak.
+Dual logsumexp_dual(const Dual& x, const Axes& axes) {
+  const Tensor peak = reduce(Combiner::Max, x.primal, axes);
+  const Tensor terms = shifted_exp(x.primal, unreduce(shift_for(peak), x.primal.shape(), axes));
+  const Tensor total = as_divisor(reduce(Combiner::Sum, terms, axes));
+  const Tensor weights = terms / unreduce(total, x.primal.shape(), axes);
+  return {log(total) + where(peak == infinity, peak, as_constant(peak)),
+          reduce(Combiner::Sum, weights * *x.tangent, axes)};
 }
 
 // The mean of the tangents of the winners. The others are branches not selected.
@@ -79,17 +84,16 @@ Tensor cumulative_logsumexp_tangent(const Cumulative& op, const Dual& x) {
 }  // namespace
 
 Dual jvp_rule(const Reduce& op, const Dual& x) {
+  if (op.combiner == Combiner::LogSumExp) return logsumexp_dual(x, op.axes);
   const Tensor y = bind(op, x.primal);
   const auto weighted = [&](const Tensor& weights) { return reduce(Combiner::Sum, weights * *x.tangent, op.axes); };
   switch (op.combiner) {
     case Combiner::Sum: return {y, bind(op, *x.tangent)};
     case Combiner::Prod: return {y, weighted(product_of_others(x.primal, op.axes))};
-    case Combiner::LogSumExp: return {y, weighted(softmax_weights(x.primal, y, op.axes))};
     // Dividing by infinity at the origin makes every order of derivative 0 there.
     case Combiner::Norm:
       return {y, weighted(x.primal / unreduce(where(y == 0, infinity, y), x.primal.shape(), op.axes))};
-    case Combiner::Max:
-    case Combiner::Min: break;
+    default: break;
   }
   return {y, extreme_tangent(x, y, op.axes)};
 }
