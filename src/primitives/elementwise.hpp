@@ -54,8 +54,10 @@ struct Binary {
   Brackets brackets = Brackets::User;
 };
 
+// One that is a Formula tests a tolerance, which the last bit of an operand cannot upset.
 struct Compare {
   Comparison fn;
+  Brackets brackets = Brackets::User;
 };
 
 // The two masks write out structural zeros, with 0 as if_false. Its sign means nothing, so the compiler may drop it

@@ -31,6 +31,7 @@ Target host_target(Executable::Purpose purpose, std::optional<double> compile_bu
   return {.vector_bytes = host::vector_bytes(),
           .has_library = true,
           .outputs_are_aligned = !is_kernel,
+          .may_allocate = !is_kernel,
           .caches = host_caches(),
           .compile_budget = compile_budget.value_or(is_kernel ? kernel_budget : jit_budget)};
 }

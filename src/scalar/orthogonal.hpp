@@ -188,7 +188,8 @@ void choose_signs(bool is_symmetric, S* values, const M& u, const M& v, const T&
   const auto points_backwards = [](const M& x, int64_t j) {
     const S zero = constant_like(0, x(0, j));
     S product = zero;
-    for (int64_t i = 0; i < x.rows; ++i) product = product + x(i, j) / constant_like(static_cast<double>(i) + pi, zero);
+    for (int64_t i = 0; i < x.rows; ++i)
+      product = product + x(i, j) * constant_like(1 / (static_cast<double>(i) + pi), zero);
     return product < zero;
   };
   const auto negate_if = [](auto flips, const M& x, int64_t j) {

@@ -93,6 +93,10 @@ Tensor derivative_at(ElementwiseFunction f, const Tensor& x, int order) {
   return slope([&](const Tensor& t) { return derivative_at(f, t, order - 1); }, x);
 }
 
+Tensor is_within(const Tensor& size, const Tensor& bound) {
+  return bind(Compare{Comparison::Le, Brackets::Formula}, size, bound);
+}
+
 // The differences of one order, with a bound on their rounding errors.
 struct Differences {
   Tensor values, noise;
@@ -131,11 +135,12 @@ Differences next_order(ElementwiseFunction f, const Tensor& nodes, const Differe
        epsilon * size * reduce(Combiner::Max, abs(corners), {last})) /
       abs(divisor);
   // A function such as exp(x) - 1 rounds like a number near 1, however small it is.
-  Tensor hidden_noise = where(size == 0, 0, epsilon * (1 + size));
+  Tensor hidden_noise = where(is_within(size, filled_like(size, 0)), 0, epsilon * (1 + size));
   for (int i = 0; i < k; ++i) hidden_noise = hidden_noise / abs(divisor);
 
-  const Tensor has_converged = error <= maximum(noise, 64 * epsilon * size);
-  const Tensor agrees = abs(as_constant(integral) - as_constant(quotient)) <= error + 8 * (noise + hidden_noise);
+  const Tensor has_converged = is_within(error, maximum(noise, 64 * epsilon * size));
+  const Tensor agrees =
+      is_within(abs(as_constant(integral) - as_constant(quotient)), error + 8 * (noise + hidden_noise));
   const Tensor takes_integral = (gap == 0) | (has_converged & agrees);
   return {where(takes_integral, integral, quotient), where(takes_integral, 4 * epsilon * size, noise)};
 }

@@ -327,6 +327,7 @@ class FormChooser {
 
 ChosenForms choose_forms(const Graph& graph, double share) {
   ChosenForms chosen;
+  chosen.spares_code = share < 1;
   const DimLinks dims(graph, chosen.forms);
   FormChooser(dims, chosen).choose(share);
   return chosen;

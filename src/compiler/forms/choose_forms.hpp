@@ -11,6 +11,7 @@ struct ChosenForms {
   // Of each axis that they name; see AxisFacts.
   std::vector<std::int64_t> extents;
   std::vector<double> log_strides;
+  bool spares_code = false;  // They were chosen with a share below 1.
 };
 
 // Chooses forms that agree across ops, so that these can share loops. Any choice gives the same results. With a

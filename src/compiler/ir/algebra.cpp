@@ -249,7 +249,7 @@ Id Builder::binary(BinaryFn fn, Id a, Id b, Brackets brackets) {
   return compute(Opcode::Binary, dtype(a), code_of(fn), {a, b, no_id, no_id}, brackets);
 }
 
-Id Builder::compare(Comparison fn, Id a, Id b) {
+Id Builder::compare(Comparison fn, Id a, Id b, Brackets brackets) {
   if (known(a) && known(b)) {
     const auto holds = [&]<class T>() { return evaluate(fn, scalar_as<T>(*known(a)), scalar_as<T>(*known(b))); };
     return constant(with_element_type(dtype(a), holds), boolean);
@@ -257,7 +257,7 @@ Id Builder::compare(Comparison fn, Id a, Id b) {
   if (a == b && !is_floating(dtype(a))) return constant(evaluate(fn, 0, 0), boolean);
   if (dtype(a) == boolean && fn == Comparison::Lt) return both(unary(UnaryFn::Not, a), b);
   if (dtype(a) == boolean && fn == Comparison::Le) return either(unary(UnaryFn::Not, a), b);
-  return compute(Opcode::Compare, boolean, code_of(fn), {a, b, no_id, no_id});
+  return compute(Opcode::Compare, boolean, code_of(fn), {a, b, no_id, no_id}, brackets);
 }
 
 Id Builder::select(Id condition, Id if_true, Id if_false) {

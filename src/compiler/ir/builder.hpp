@@ -36,7 +36,7 @@ class Builder {
 
   Id unary(UnaryFn fn, Id x);
   Id binary(BinaryFn fn, Id a, Id b, Brackets brackets = Brackets::User);
-  Id compare(Comparison fn, Id a, Id b);
+  Id compare(Comparison fn, Id a, Id b, Brackets brackets = Brackets::User);
   Id select(Id condition, Id if_true, Id if_false);
   Id fma(Id a, Id b, Id c);
   Id convert(Id x, DType type);

@@ -24,6 +24,7 @@ struct Target {
   // form.
   bool has_library = false;
   bool outputs_are_aligned = false;  // To 64 bytes.
+  bool may_allocate = false;         // As a Call does.
   // For a GPU, where each nest is a launch and there are no tiles: what copies a constant to the CPU.
   Tensor (*download)(const Tensor&) = nullptr;
   Caches caches{};

@@ -26,7 +26,7 @@ ArrayList Lowering::lower(const Binary& op, const Operation& at) {
 }
 
 ArrayList Lowering::lower(const Compare& op, const Operation& at) {
-  return map(at, [&](const Id* x) { return b.compare(op.fn, x[0], x[1]); });
+  return map(at, [&](const Id* x) { return b.compare(op.fn, x[0], x[1], op.brackets); });
 }
 
 ArrayList Lowering::lower(const Select& op, const Operation& at) {

@@ -13,6 +13,8 @@ namespace {
 
 // Straight-line code grows with the cube of the size, and past this takes too long to compile.
 constexpr std::int64_t max_unrolled_size = 16;
+// Past this, one matrix at a time is hardly quicker than a call.
+constexpr std::int64_t max_lone_size = 8;
 // Likewise for the multiplications in each of the exponential's eight products of jets. This covers a matrix of 6 by 6,
 // the first derivative of 4 by 4, and the second of 3 by 3.
 constexpr std::int64_t max_jet_multiplications = 243;
@@ -78,6 +80,13 @@ ArrayList for_each_example(Lowering& lowering, const Operation& at, const Form& 
 
 // The dims before the matrices of the first input, as the first result has them.
 Form batch_form(const Operation& at) { return part_of(at.form(), 0, at.input_shape(0).size() - 2); }
+
+// For the elimination that has these matrices as an operand.
+bool is_better_called(const Lowering& lowering, const Operation& at, std::size_t input) {
+  const Shape& shape = at.input_shape(input);
+  return lowering.prefers_calls && rows_of(shape) > max_lone_size &&
+         axes_of(part_of(at.form(), 0, shape.size() - 2)).empty();
+}
 
 // The same with nothing unrolled, for code that is too long to have a copy for each example.
 Form looped_batch_form(Lowering& lowering, const Operation& at) {
@@ -159,7 +168,7 @@ ArrayList for_each_column(Lowering& lowering, const Operation& at,
 }  // namespace
 
 ArrayList Lowering::lower(const Cholesky&, const Operation& at) {
-  if (!is_small(at.input_shape(0))) return call(at);
+  if (!is_small(at.input_shape(0)) || is_better_called(*this, at, 0)) return call(at);
   return for_each_example(*this, at, batch_form(at), [&](const Example& example) {
     SymbolMatrix a = example.matrix(at.inputs[0]);
     SymbolMatrix l = a;
@@ -169,7 +178,7 @@ ArrayList Lowering::lower(const Cholesky&, const Operation& at) {
 }
 
 ArrayList Lowering::lower(const Lu& op, const Operation& at) {
-  if (op.complete_pivoting || !is_small(at.input_shape(0))) return call(at);
+  if (op.complete_pivoting || !is_small(at.input_shape(0)) || is_better_called(*this, at, 0)) return call(at);
   return for_each_example(*this, at, batch_form(at), [&](const Example& example) {
     SymbolMatrix lu = example.matrix(at.inputs[0]);
     Symbols pivots(std::min(lu.rows, lu.columns));
@@ -179,21 +188,21 @@ ArrayList Lowering::lower(const Lu& op, const Operation& at) {
 }
 
 ArrayList Lowering::lower(const SwapRows& op, const Operation& at) {
-  if (rows_of(at.input_shape(1)) > max_unrolled_size) return call(at);
+  if (rows_of(at.input_shape(1)) > max_unrolled_size || is_better_called(*this, at, 1)) return call(at);
   return for_each_column(*this, at, [&](const Example& example, const SymbolView& x) {
     scalar::apply_pivots(example.vector(at.inputs[0]).view(), x, op.undo, false);
   });
 }
 
 ArrayList Lowering::lower(const TriangularSolve& op, const Operation& at) {
-  if (rows_of(at.input_shape(1)) > max_unrolled_size) return call(at);
+  if (rows_of(at.input_shape(1)) > max_unrolled_size || is_better_called(*this, at, 1)) return call(at);
   return for_each_column(*this, at, [&](const Example& example, const SymbolView& x) {
     scalar::solve_triangular(example.matrix(at.inputs[0]).view(), op.upper, op.unit_diagonal, x, solve_lower);
   });
 }
 
 ArrayList Lowering::lower(const Solve& op, const Operation& at) {
-  if (rows_of(at.input_shape(1)) > max_unrolled_size) return call(at);
+  if (rows_of(at.input_shape(1)) > max_unrolled_size || is_better_called(*this, at, 1)) return call(at);
   return for_each_column(*this, at, [&](const Example& example, const SymbolView& x) {
     SymbolMatrix lu = example.matrix(at.inputs[1]);
     scalar::solve_factored(lu.view(), example.vector(at.inputs[2]).view(), op.transposed, x, solve_lower);

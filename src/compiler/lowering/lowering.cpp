@@ -101,7 +101,7 @@ Flow lower(const Graph& graph, const ChosenForms& chosen, const Target& target) 
   Flow flow;
   for (const auto [extent, log_stride] : ranges::views::zip(chosen.extents, chosen.log_strides))
     flow.add_axis(extent, log_stride);
-  Lowering(flow, target).program(graph, chosen.forms);
+  Lowering(flow, target, chosen.spares_code).program(graph, chosen.forms);
   return flow;
 }
 

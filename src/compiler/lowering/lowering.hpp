@@ -25,7 +25,8 @@ struct Operation {
 
 class Lowering {
  public:
-  Lowering(Flow& its_flow, const Target& its_target) : flow(its_flow), target(its_target) {}
+  Lowering(Flow& its_flow, const Target& its_target, bool spares_code)
+      : flow(its_flow), target(its_target), prefers_calls(spares_code && target.may_allocate) {}
 
   // Reads the graph's inputs from, and writes its outputs to, the caller's arrays.
   void program(const Graph& graph, const Forms& forms);
@@ -36,6 +37,7 @@ class Lowering {
 
   Flow& flow;
   const Target& target;
+  bool prefers_calls;  // To long scalar code.
   Builder b{flow};
   Arrays arrays{b};
   Versions versions{b, arrays};

@@ -11,7 +11,8 @@
 namespace lamina::detail::compiler {
 namespace {
 
-constexpr double scaling_cost = 4;  // See Reciprocal.
+constexpr double scaling_cost = 4;          // See Reciprocal.
+constexpr double scalar_division_cost = 4;  // The divider is narrower than a vector.
 
 // 1 / d overflows for a subnormal d. Unless that is ruled out, x / d is x (1 / (d s)) s, with s = 2^64 for such a d.
 struct Reciprocal {
@@ -53,10 +54,11 @@ class ReciprocalSharer {
 
   bool pays(Id divisor, const std::vector<Id>& quotients) const {
     const auto size = [&](Id id) { return static_cast<double>(flow_.size_of(flow_.items[id].axes)); };
+    const auto cost = [&](Id id) { return flow_.items[id].axes.empty() ? scalar_division_cost : division_cost; };
     const bool scales = !is_never_subnormal(divisor);
     double saved = 0;
-    for (const Id id : quotients) saved += size(id) * (division_cost - (scales ? 2 : 1));
-    return saved > size(divisor) * (division_cost + (scales ? scaling_cost : 0));
+    for (const Id id : quotients) saved += size(id) * (cost(id) - (scales ? 2 : 1));
+    return saved > size(divisor) * (cost(divisor) + (scales ? scaling_cost : 0));
   }
 
   Id add_before(Id place, Item item) {

@@ -5,13 +5,16 @@
 namespace lamina::detail::compiler {
 namespace {
 
-bool is_smooth_in(const Instruction& instruction, std::size_t operand) {
+bool is_smooth_in(const Item& item, std::size_t operand) {
   using enum BinaryFn;
+  const Instruction& instruction = item.instruction;
   const BinaryFn fn{instruction.function};
   switch (instruction.opcode) {
     case Opcode::Unary: return facts_of(UnaryFn{instruction.function}).lipschitz;
     case Opcode::Binary:
-    case Opcode::Accumulate: return fn == Add || fn == Sub || fn == Mul || (fn == Div && operand == 0);
+    case Opcode::Accumulate:
+      return fn == Add || fn == Sub || fn == Mul || fn == Max || fn == Min || (fn == Div && operand == 0);
+    case Opcode::Compare: return item.brackets == Brackets::Formula;
     case Opcode::Convert: return is_floating(instruction.dtype);
     case Opcode::Store:
     case Opcode::Select: return true;
@@ -28,7 +31,8 @@ std::vector<bool> find_sensitive_items(const Flow& flow) {
     if (item.compound != no_id && std::holds_alternative<Call>(flow.compounds[item.compound].step.what))
       sensitive.push_back(id);
     for (std::size_t k = 0; k < item.instruction.operands.size(); ++k)
-      if (const Id operand = item.instruction.operands[k]; operand != no_id && !is_smooth_in(item.instruction, k))
+      if (const Id operand = item.instruction.operands[k];
+          operand != no_id && is_floating(flow.items[operand].instruction.dtype) && !is_smooth_in(item, k))
         sensitive.push_back(operand);
   }
   return backward_slice(flow, std::move(sensitive), {});
