@@ -57,6 +57,8 @@ class BackwardPass {
 
  private:
   struct State {
+    State() {}  // NOLINT(modernize-use-equals-default): value-initialisation would first clear all of it.
+
     const Tensor* known = nullptr;
     CotangentSum sum;
   };

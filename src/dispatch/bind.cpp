@@ -77,7 +77,18 @@ TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inp
   return bind_all(primitive, list_of<TensorList>(constants, computed));
 }
 
+template <PrimitiveStruct P, std::same_as<Tensor>... Tensors>
+[[gnu::always_inline]] inline Tensor bind_elementwise(P op, const Tensors&... inputs) {
+  const auto is_plain = [](const TensorImpl& x) { return !x.is_tracer && x.type.device.kind == Device::Kind::Cpu; };
+  if (tracing.capturing_layer == nullptr && (is_plain(TensorAccess::impl(inputs)) && ...))
+    return host::kernel(op, inputs...);
+  return bind_list(op, Inputs::of(inputs...));
+}
+
 }  // namespace
+
+Tensor bind(Unary op, const Tensor& x) { return bind_elementwise(op, x); }
+Tensor bind(Binary op, const Tensor& a, const Tensor& b) { return bind_elementwise(op, a, b); }
 
 TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
   Layer* layer = nullptr;

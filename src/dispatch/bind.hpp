@@ -29,6 +29,10 @@ Tensor bind(P primitive, const Tensors&... inputs) {
   return bind_list(std::move(primitive), Inputs::of(inputs...));
 }
 
+// Most of a small eager op's time would go to dispatch, so these two have a shorter way to their CPU kernels.
+Tensor bind(Unary op, const Tensor& x);
+Tensor bind(Binary op, const Tensor& a, const Tensor& b);
+
 // bind_all as a step of an Executor.
 inline constexpr auto bind_step = [](const Primitive& primitive, const Inputs& inputs) {
   return bind_all(primitive, inputs);
