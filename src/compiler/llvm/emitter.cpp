@@ -151,7 +151,8 @@ Value Emitter::from_lanes(const Values& lanes) const {
 Value Emitter::shuffle(Value a, Value b, std::int64_t width, FunctionRef<std::int64_t(std::int64_t)> source) const {
   if (width == 1) return source(0) < width_of(a) ? lane(a, source(0)) : lane(b, source(0) - width_of(a));
   Values mask;
-  for (std::int64_t i = 0; i < width; ++i) mask.push_back(constant(source(i), int32));
+  for (std::int64_t i = 0; i < width; ++i)
+    mask.push_back(source(i) == any_lane ? LLVMGetPoison(type(int32)) : constant(source(i), int32));
   return LLVMBuildShuffleVector(builder, a, b, LLVMConstVector(mask.data(), mask.size()), "");
 }
 

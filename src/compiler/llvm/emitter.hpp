@@ -55,6 +55,7 @@ class Emitter {
   Value lane(Value vector, std::int64_t position) const;
   Value from_lanes(const Values& lanes) const;
   // Lane i of the result is lane `source(i)` of a followed by b.
+  static constexpr std::int64_t any_lane = -1;
   Value shuffle(Value a, Value b, std::int64_t width, FunctionRef<std::int64_t(std::int64_t)> source) const;
   // The vectors, which have one width and are a power of two in number, end to end.
   Value joined(Values vectors) const;

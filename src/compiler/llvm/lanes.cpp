@@ -188,14 +188,28 @@ void LaneMemory::store_whole_records(Id position, const Values& fields) {
     transposed.insert(transposed.end(), block.begin(), block.end());
   }
   for (std::int64_t start = 0; start < count * width_; start += width_) {
-    Values pieces;
-    for (std::int64_t element = start; element < start + width_; element += piece) {
-      const std::int64_t lane = element / count;
-      Value source = transposed[element % count + lane % piece];
-      pieces.push_back(e_.shuffle(source, source, piece, [&](std::int64_t i) { return lane / piece * piece + i; }));
+    const auto lane_of = [&](std::int64_t i) { return (start + i) / count; };
+    const auto source_of = [&](std::int64_t i) {
+      return transposed[(start + i) % count / piece * piece + lane_of(i) % piece];
+    };
+    // Pairs of pieces move to their places in a whole vector, and those vectors are blended.
+    Values parts;
+    for (std::int64_t first = 0; first < width_; first += 2 * piece) {
+      parts.push_back(
+          e_.shuffle(source_of(first), source_of(std::min(first + piece, width_ - 1)), width_, [&](std::int64_t i) {
+            if (i < first || i >= first + 2 * piece) return Emitter::any_lane;
+            return (i - first) / piece * width_ + lane_of(i) / piece * piece + i % piece;
+          }));
+    }
+    for (std::int64_t span = 2 * piece; parts.size() > 1; span *= 2, parts.resize(parts.size() / 2)) {
+      for (std::int64_t k = 0; k < std::ssize(parts); k += 2) {
+        parts[k / 2] = e_.shuffle(parts[k], parts[k + 1], width_, [&](std::int64_t i) {
+          return i / span / 2 == k / 2 ? i / span % 2 * width_ + i : Emitter::any_lane;
+        });
+      }
     }
     Value place = e_.advanced(pointer(position, {}, 0), dtype, e_.integer(start));
-    bypass_cache(e_.store(place, dtype, piece == 1 ? e_.from_lanes(pieces) : e_.joined(pieces)));
+    bypass_cache(e_.store(place, dtype, parts[0]));
   }
 }
 
