@@ -67,7 +67,8 @@ struct SavingStep {
   Graph finish;   // It takes what was saved, the known inputs that are not lost, and the cotangents.
 };
 
-// It saves the lost inputs, and computes its residuals again, unless the residuals take little more room.
+// It saves the lost inputs, and computes its residuals again, unless the residuals take little more room. A
+// comparison takes a byte, and spares what only it needs, such as a solver's estimate of its error.
 SavingStep saving_step(const Graph& step, const Flags& is_lost) {
   const auto [known, cotangents] = parts_of(step.inputs, is_lost.size());
   // Each variable is of the latest stage among its operands.
@@ -97,7 +98,13 @@ SavingStep saving_step(const Graph& step, const Flags& is_lost) {
   if (const Vars inputs = flagged(known, both(is_lost, part_of(used_inputs(step), 0, known.size())));
       bytes_of(step.types(saved)) > 2 * bytes_of(step.types(inputs))) {
     saved = inputs;
-    parts.finish.nodes = step.nodes;
+    parts.finish.nodes.clear();
+    double room = bytes_of(step.types(inputs)) / 4;
+    for (const Node& node : step.nodes) {
+      const bool is_test = is_one_of<Compare>(node.primitive) && stages[node.first_output] == Stage::Lost;
+      if (is_test && (room -= bytes_of(step.types(node.results()))) >= 0) saved.push_back(node.first_output);
+      else parts.finish.nodes.push_back(node);
+    }
   }
   parts.save.inputs = known;
   parts.finish.inputs = chain(saved, flagged(known, is_lost, false), cotangents);
