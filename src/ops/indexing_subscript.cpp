@@ -111,7 +111,7 @@ class FewPlaces {
     if (input.numel() <= max_small_table || std::ranges::all_of(terms, is_computed) ||
         !std::ranges::all_of(terms, &Term::is_point))
       return none;
-    const FewPlaces places(input, subscript);
+    FewPlaces places(input, subscript);
     const bool is_plain =
         std::ranges::all_of(axis_range(0, input.ndim()), [&](auto axis) { return places.is_whole(axis); }) &&
         terms.back().input_axis - terms[0].input_axis + 1 == std::ssize(terms);

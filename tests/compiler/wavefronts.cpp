@@ -59,7 +59,7 @@ TEST_CASE("a table that is filled from its neighbours runs as a wavefront, and s
 TEST_CASE("a wavefront keeps the order of reads and writes at any offsets, in either direction") {
   const Tensor x = ripples({15, 44});
   std::size_t skewed = 0;
-  for (unsigned seed = 1; seed <= 12; ++seed) {
+  for (std::uint64_t seed = 1; seed <= 12; ++seed) {
     INFO(seed);
     std::minstd_rand draw(7919 * seed);
     std::array<int, 8> by{};

@@ -102,7 +102,8 @@ SavingStep saving_step(const Graph& step, const Flags& is_lost) {
     double room = bytes_of(step.types(inputs)) / 4;
     for (const Node& node : step.nodes) {
       const bool is_test = is_one_of<Compare>(node.primitive) && stages[node.first_output] == Stage::Lost;
-      if (is_test && (room -= bytes_of(step.types(node.results()))) >= 0) saved.push_back(node.first_output);
+      if (is_test) room -= bytes_of(step.types(node.results()));
+      if (is_test && room >= 0) saved.push_back(node.first_output);
       else parts.finish.nodes.push_back(node);
     }
   }

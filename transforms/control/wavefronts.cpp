@@ -88,10 +88,10 @@ class Wavefront {
   bool find_tables() {
     for (const auto& [operand, result] : ranges::views::zip(table_operands_, table_results_)) {
       const std::size_t carry = position_in(row_.inputs, before_reshapes(row_, operand));
-      if (carry >= outer_.carries || before_reshapes(row_, row_.outputs[carry]) != result) return false;
-      is_table_[table_carries_.emplace_back(carry)] = true;
+      if (carry < outer_.carries && before_reshapes(row_, row_.outputs[carry]) == result)
+        is_table_[table_carries_.emplace_back(carry)] = true;
     }
-    return true;
+    return table_carries_.size() == table_operands_.size();
   }
 
   // What one row has held is now held for all. That must be no larger than a table, or held anyway.
@@ -130,8 +130,8 @@ class Wavefront {
     const auto operands = chain(own.carries, own.sequences, add_inputs(results_, true), own.invariants);
     const Scan scan = with_operands(outer_, kept, std::make_shared<const Graph>(std::move(rest)));
     const auto [after, before] = parts_of(all.add_node(scan, operands).results(), outputs.size());
-    const RowWork work{std::make_shared<const Graph>(with_outputs(all, before)),
-                       std::make_shared<const Graph>(with_outputs(all, after))};
+    RowWork work{std::make_shared<const Graph>(with_outputs(all, before)),
+                 std::make_shared<const Graph>(with_outputs(all, after))};
     if (count_set(used_inputs(*work.before), all.inputs.size() - results_.size(), all.inputs.size()) > 0) return none;
     return work;
   }

@@ -74,7 +74,7 @@ void add_shifted(const T* from, int64_t pitch, const int64_t* offsets, int64_t t
       const auto skipped = static_cast<int>(-at_most(first, 0));
       const auto left = static_cast<int>(at_most(length - first, lanes<T>));
       const Vector<T> terms = load(from + tap * pitch + first);
-      sum += (lane >= skipped) & (lane < left) ? terms : 0;
+      sum += ((lane >= skipped) & (lane < left)) ? terms : 0;
     }
     const int64_t count = at_most(reach - j, lanes<T>);
     store_first(to + j, load_first(to + j, count) + sum, count);
@@ -151,7 +151,7 @@ void multiply_in_place(const PatchBlock& its_block, const void* image, const voi
       for (int64_t j = 0; j < length; j += lanes<T>) add({place + j, column + j, at_most(length - j, lanes<T>)});
     });
   }
-  while (waiting > 0) add({0, 0, 0});
+  for (int missing = (run_count - waiting) % run_count; missing > 0; --missing) add({0, 0, 0});
   if constexpr (sizeof...(fewer) > 0)
     multiply_in_place<T, fewer...>(block, image, weights + taken * block.taps, count - taken,
                                    sums + taken * block.pitch);
