@@ -5,7 +5,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
 endif()
 # The same checks as calls, which take a fifth less time to compile.
 if(PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  add_compile_options(-fsanitize-address-outline-instrumentation)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fsanitize-address-outline-instrumentation>)
 endif()
 
 # Turns on the warnings that all of lamina's own code is held to. In another project, whose warnings lamina inherits
