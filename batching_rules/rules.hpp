@@ -32,4 +32,7 @@ BatchedList apply_batch_rule(const P& op, std::int64_t size, const BatchedList& 
   else return as_list<BatchedList>(spread_operands<P>(rule, operands));
 }
 
+// For padded sweeps, less their first two operands and results. All the examples take as many steps as the longest.
+BatchedList ragged_batch_rule(const Sweeps& example, std::int64_t size, const BatchedList& operands);
+
 }  // namespace lamina::detail

@@ -14,6 +14,7 @@
 #include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
+#include "transforms/control/sorted_sweeps.hpp"
 #include "transforms/control/wavefronts.hpp"
 
 namespace lamina {
@@ -134,7 +135,7 @@ CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList
 
 Profile flat_profile(ListFunctionRef f, const TensorList& arguments) {
   const ErrorContext context("profile");
-  const GraphPtr graph = with_wavefronts(record_closed("profile", f, arguments));
+  const GraphPtr graph = with_sorted_sweeps(with_wavefronts(record_closed("profile", f, arguments)));
   const auto values = list_of<TensorList>(arguments, computed);
   if (!std::ranges::all_of(values, is_concrete))
     fail<TransformError>("the arguments must be concrete tensors; profile the transformed function instead");

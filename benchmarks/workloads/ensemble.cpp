@@ -36,9 +36,7 @@ Tensors misfit_and_gradient(const Tensor& ps, const Tensor& starts, const Tensor
                                        [&](const Solver& s) { return attempt(s, p, end, tolerance); }, start);
     return sum(square(last.y - target));
   };
-  // A chunk stops with its slowest solve, and what it saves stays in cache.
-  const auto chunk_size = ps.device() == lm::cpu ? std::optional<std::int64_t>(32) : lm::none;
-  const auto [values, slopes] = lm::vmap(lm::value_and_grad(misfit), {.chunk_size = chunk_size})(ps, starts, targets);
+  const auto [values, slopes] = lm::vmap(lm::value_and_grad(misfit))(ps, starts, targets);
   return {sum(values), slopes};
 }
 

@@ -115,27 +115,31 @@ std::int64_t read_steps(const Tensor& count) {
   return std::max<std::int64_t>(*dense(transfer(count, cpu)).elements<std::int64_t>(), 0);
 }
 
-TensorList run_sweeps(const Sweeps& op, const TensorList& inputs,
-                      FunctionRef<TensorList(std::size_t sweep, TensorList&&)> body) {
-  LoopOperands<TensorList> operands = grouped(op, inputs);
-  const std::int64_t steps = read_steps(inputs[0]);
-  std::vector<TensorList> saved(steps, operands.sequences);
+TensorList run_sweeps(const Sweeps& op, TensorList operands,
+                      FunctionRef<void(std::size_t sweep, TensorList& operands)> advance) {
+  const std::int64_t steps = read_steps(operands[0]);
+  const TensorList zero_rows = part_of(operands, op.carries, carries_of(op));
+  std::vector<Tensor> saved(steps * zero_rows.size());
   for (std::size_t sweep = 0; sweep < op.bodies.size(); ++sweep) {
     for (std::int64_t taken = 0; taken < steps; ++taken) {
-      TensorList& own = saved[runs_backwards(sweep) ? steps - 1 - taken : taken];
-      auto [carries, next] =
-          parts_of(body(sweep, chain(std::move(operands.carries), own, operands.invariants)), op.carries);
-      operands.carries = std::move(carries);
-      own = sweep + 1 < op.bodies.size() ? std::move(next) : TensorList();
+      Tensor* own = saved.data() + (runs_backwards(sweep) ? steps - 1 - taken : taken) * zero_rows.size();
+      if (sweep == 0) std::ranges::copy(zero_rows, operands.data() + op.carries);
+      else std::move(own, own + zero_rows.size(), operands.data() + op.carries);
+      advance(sweep, operands);
+      if (sweep + 1 < op.bodies.size()) std::move(operands.data() + op.carries, operands.data() + carries_of(op), own);
     }
   }
-  return chain(operands.carries, operands.sequences);
+  operands.resize(op.carries);
+  return operands;
 }
 
 TensorList run_control(const Sweeps& op, const Inputs& inputs, Executor::Step step) {
   const auto bodies = list_of<std::vector<Executor>>(op.bodies, [](const GraphPtr& body) { return Executor(*body); });
-  return run_sweeps(op, copies_of(inputs),
-                    [&](std::size_t sweep, TensorList x) { return run_body(bodies[sweep], std::move(x), step); });
+  const LoopOperands<TensorList> start = grouped(op, copies_of(inputs));
+  const auto advance = [&](std::size_t sweep, TensorList& operands) {
+    operands = chain(run_body(bodies[sweep], std::move(operands), step), start.invariants);
+  };
+  return chain(run_sweeps(op, start.all(), advance), start.sequences);
 }
 
 TensorList run_control(const ClosedCall& op, const Inputs& inputs, Executor::Step step) {

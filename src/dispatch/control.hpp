@@ -11,9 +11,9 @@ LAMINA_CONTROL_PRIMITIVES(LAMINA_DECLARE)
 
 // The number of steps of Sweeps, from its first operand.
 std::int64_t read_steps(const Tensor& count);
-// `body` runs one step of a sweep.
-TensorList run_sweeps(const Sweeps& op, const TensorList& inputs,
-                      FunctionRef<TensorList(std::size_t sweep, TensorList&&)> body);
+// Gives the carries. `advance` runs one step of a sweep, and leaves its results in the place of their operands.
+TensorList run_sweeps(const Sweeps& op, TensorList operands,
+                      FunctionRef<void(std::size_t sweep, TensorList& operands)> advance);
 
 TensorList zero_tensors(const TypeList& types);
 

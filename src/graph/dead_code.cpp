@@ -41,13 +41,14 @@ Narrowed narrowed(const Scan& op, const Flags& results) {
 
 Narrowed narrowed(const Sweeps& op, const Flags& results) {
   Flags used = either(Flags(op.bodies[0]->inputs.size()), results);
-  used[0] = true;
+  std::fill_n(used.begin(), op.is_ragged() ? Sweeps::example_steps + 1 : 1, true);
   std::vector<Graph> bodies;
-  for (const GraphPtr& body : op.bodies)
+  for (const GraphPtr& body : chain(op.bodies, op.example_bodies))
     used = either(used, used_inputs(bodies.emplace_back(with_flagged_outputs(*body, results))));
   if (const Flags more = part_of(used, 0, results.size()); more != results) return narrowed(op, more);
   Sweeps part{{}, count_set(used, 0, op.carries), op.max_steps};
-  for (Graph& body : bodies) part.bodies.push_back(with_flagged_inputs(std::move(body), used));
+  for (auto&& [i, body] : ranges::views::enumerate(bodies))
+    (i < op.bodies.size() ? part.bodies : part.example_bodies).push_back(with_flagged_inputs(std::move(body), used));
   return {std::move(part), used, results};
 }
 

@@ -15,7 +15,7 @@ using GraphPtr = std::shared_ptr<const Graph>;
 // Why a primitive holds a graph. Its for_each_graph calls visit(pointer, role) on each, null or not.
 enum class GraphRole : std::uint8_t {
   Body,         // Running the primitive may run it, on the last operands.
-  Counterpart,  // It is a body of the primitive's transpose or inverse, and is transformed along with the bodies.
+  Counterpart,  // It is a body of the primitive's transpose, inverse or unbatched form, and is transformed with it.
   Rule,         // Only a derivative runs it, so its effects are not the primitive's.
 };
 
@@ -56,8 +56,14 @@ struct Sweeps {
   std::vector<GraphPtr> bodies;
   std::size_t carries;
   std::optional<std::int64_t> max_steps;
+  // Only for a batch whose examples take different numbers of steps: what the bodies are for one example. The second
+  // carry is then the position, and the third has each example's number, past which a step leaves that example alone.
+  std::vector<GraphPtr> example_bodies{};
+  static constexpr std::size_t example_steps = 2;
+  bool is_ragged() const { return !example_bodies.empty(); }
   static void for_each_graph(auto& op, const auto& visit) {
     for (auto& body : op.bodies) visit(body, GraphRole::Body);
+    for (auto& body : op.example_bodies) visit(body, GraphRole::Counterpart);
   }
 };
 

@@ -1,5 +1,6 @@
 #include "src/runtime/parallel_steps.hpp"
 
+#include <atomic>
 #include <exception>
 #include <mutex>
 #include <range/v3/view/zip.hpp>
@@ -35,10 +36,13 @@ TensorList run_steps_in_parallel(const Scan& op, const Runner& body, const Tenso
   std::mutex mutex;
   std::int64_t failed_step = op.length;
   std::exception_ptr error;
-  host::parallel_for(op.length - 1, host::parallel_threshold, [&](std::int64_t step, std::int64_t last) {
+  std::atomic<std::int64_t> next = 1;  // Steps may differ in length, so each thread takes one at a time.
+  host::parallel_for(op.length - 1, host::parallel_threshold, [&](std::int64_t, std::int64_t) {
+    std::int64_t step = next++;
     try {
-      while (++step <= last) run_step(step);
+      for (; step < op.length; step = next++) run_step(step);
     } catch (...) {
+      next = op.length;
       const std::scoped_lock lock(mutex);
       if (step < failed_step) failed_step = step, error = std::current_exception();
     }

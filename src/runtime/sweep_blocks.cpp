@@ -71,6 +71,33 @@ Sweeps in_blocks(const Sweeps& op, std::int64_t steps) {
   return blocked;
 }
 
+// The same ragged sweeps, but a row with a few elements for each example has the examples last, where they are lanes.
+Sweeps with_lanes_last(const Sweeps& op) {
+  TypeList types = op.bodies[0]->types(op.bodies[0]->inputs);
+  Flags is_turned(carries_of(op));
+  for (std::size_t row = op.carries; row < is_turned.size(); ++row) {
+    const Shape& own = op.example_bodies[0]->type(op.example_bodies[0]->inputs[row]).shape;
+    is_turned[row] = types[row].shape.size() > own.size() && numel_of(own) > 1 && numel_of(own) <= max_small_table;
+    if (is_turned[row]) types[row].shape = joined(own, Shape{types[row].shape[0]});
+  }
+  const auto turned = [](const Tensor& x, std::int64_t first) {
+    return bind(Permute{joined(axis_range(first, x.ndim()), axis_range(0, first))}, x);
+  };
+  Sweeps other{{}, op.carries, op.max_steps};
+  for (const GraphPtr& body : op.bodies) {
+    other.bodies.push_back(record_step(types, [&](const TensorList& x) {
+      TensorList inputs = x;
+      for (auto&& [input, turns] : ranges::views::zip(inputs, is_turned))
+        if (turns) input = turned(input, input.ndim() - 1);
+      TensorList results = run(*body, inputs);
+      for (std::size_t row = op.carries; row < results.size(); ++row)
+        if (is_turned[row]) results[row] = body->outputs[row] == body->inputs[row] ? x[row] : turned(results[row], 1);
+      return results;
+    }));
+  }
+  return other;
+}
+
 Flags tables_of(const Sweeps& op) {
   Flags is_table(op.bodies[0]->outputs.size());
   for (std::size_t carry = 0; carry < op.carries; ++carry) is_table[carry] = updated_operand(op, carry).has_value();
@@ -112,26 +139,39 @@ double work_of_step(const Sweeps& op) {
 // Runs sweeps on their carries and invariants, with compiled code for a block of steps, and gives the carries.
 class CompiledSweeps {
  public:
-  CompiledSweeps(const Sweeps& op, std::int64_t block_steps, CompileBody compile)
-      : op_(block_steps == 1 ? op : in_blocks(padded(op, idling_of(op)), block_steps)), block_steps_(block_steps) {
+  CompiledSweeps(const Sweeps& op, std::int64_t block_steps, CompileBody compile) : op_(op), block_steps_(block_steps) {
+    if (block_steps > 1) {
+      const Idling idling = idling_of(op);
+      is_padded_here_ = !op.is_ragged() || idling == Idling::Skip;
+      op_ = in_blocks(is_padded_here_ ? padded(op, idling) : with_lanes_last(op), block_steps);
+    }
+    rows_ = zero_tensors(part_of(result_type(op_, {}), op_.carries));
     for (const GraphPtr& body : op_.bodies) code_.push_back(compile(work_.emplace_back(*body, op_.carries).graph));
   }
 
   TensorList operator()(const TensorList& operands) const {
-    TensorList counts;
-    if (block_steps_ > 1)
-      counts = {count_like(operands[0], ceil_div(read_steps(operands[0]), block_steps_)), count_like(operands[0], 0)};
-    const auto [carries, invariants] = parts_of(chain(counts, operands), op_.carries);
-    const TensorList rows = zero_tensors(part_of(result_type(op_, {}), op_.carries));
-    const auto body = [&](std::size_t sweep, const TensorList& x) {
-      return work_[sweep].merged(x, (*code_[sweep])(flagged(x, work_[sweep].reads)));
+    const Tensor& steps = operands[0];
+    TensorList counts{count_like(steps, ceil_div(read_steps(steps), block_steps_))};
+    if (is_padded_here_) counts.append(TensorList{count_like(steps, 0), steps});
+    const auto [carries, invariants] = parts_of(chain(counts, part_of(operands, 1)), op_.carries);
+    const auto advance = [&](std::size_t sweep, TensorList& x) {
+      Inputs read;
+      for (const auto& [operand, is_read] : ranges::views::zip(x, work_[sweep].reads))
+        if (is_read) read.push_back(operand);
+      TensorList written = (*code_[sweep])(read);
+      Tensor* next = written.data();
+      for (auto&& [operand, is_written] : ranges::views::zip(x, work_[sweep].writes))
+        if (is_written) operand = std::move(*next++);
     };
-    return part_of(run_sweeps(op_, chain(carries, rows, invariants), body), counts.size(), op_.carries);
+    return chain(TensorList{steps},
+                 part_of(run_sweeps(op_, chain(carries, rows_, invariants), advance), counts.size()));
   }
 
  private:
   Sweeps op_;
   std::int64_t block_steps_;
+  bool is_padded_here_ = false;  // A ragged batch already ignores the steps that fill its last block.
+  TensorList rows_;
   std::vector<SweepWork> work_;
   std::vector<std::shared_ptr<const Runner>> code_;
 };

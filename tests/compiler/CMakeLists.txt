@@ -6,7 +6,7 @@ target_compile_definitions(lamina_test_compiler PRIVATE LAMINA_C_COMPILER="${LAM
 target_link_libraries(lamina_test_compiler PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(test-compiler-export_c PRIVATE lamina_test_compiler)
 
-target_sources(test-compiler-passes PRIVATE updates.cpp verifiers.cpp wavefronts.cpp)
+target_sources(test-compiler-passes PRIVATE sorted_sweeps.cpp updates.cpp verifiers.cpp wavefronts.cpp)
 lamina_join_sources(test-compiler-passes)
 
 add_library(lamina_test_programs STATIC random/generator.cpp random/ops.cpp random/transforms.cpp)

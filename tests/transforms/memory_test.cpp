@@ -49,6 +49,19 @@ TEST_CASE("the gradient of a while_loop saves the steps that it takes, and no ta
   CHECK(bench::peak_growth([&] { run(200); }, [&] { run(4000); }) < 20);  // A table for each step is 128 MB.
 }
 
+TEST_CASE("one slow example does not make a batch of loop gradients save its steps for all") {
+  const auto run = [](double most_steps) {
+    const auto f = [](const Tensor& x) {
+      return lm::while_loop([](const Tensor& y) { return y > 0; }, [](const Tensor& y) { return y - 1 + sin(y) / 9; },
+                            x);
+    };
+    const Tensor x = where(lm::arange(8000) == 77, most_steps, lm::full({8000}, 0.5));
+    lm::check(lm::jit(lm::vmap(lm::grad(f)))(x) > 0, "the gradient is wrong");
+  };
+  if (!lm::compile([](const Tensor& x) { return x; }, lm::zeros({2})).is_native()) return;
+  CHECK(bench::peak_growth([&] { run(20); }, [&] { run(2000); }) < 20);  // It would be 128 MB.
+}
+
 TEST_CASE("a recorded program frees its intermediates as it goes") {
   const auto run = [](std::int64_t size) {
     // Sorting is not fused with anything, so each of the 50 results is stored.

@@ -9,6 +9,7 @@
 #include "src/graph/dataflow.hpp"
 #include "src/graph/simplify.hpp"
 #include "src/runtime/compiled_graph.hpp"
+#include "transforms/control/sorted_sweeps.hpp"
 #include "transforms/control/wavefronts.hpp"
 #include "transforms/provenance/roots.hpp"
 
@@ -55,7 +56,8 @@ GraphPtr expose_roots(const Graph& body) {
 }
 
 ClosedCall compiled_call(const GraphPtr& body) {
-  return {body, std::make_shared<const CompiledGraph>(with_wavefronts(body)), std::make_shared<DerivedCalls>()};
+  return {body, std::make_shared<const CompiledGraph>(with_sorted_sweeps(with_wavefronts(body))),
+          std::make_shared<DerivedCalls>()};
 }
 
 DerivedCalls::AnyOutcome DerivedCalls::find_or_make(const Derivation& key, FunctionRef<AnyOutcome()> make) {

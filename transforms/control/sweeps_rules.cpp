@@ -1,4 +1,5 @@
-// The rules of Sweeps. Each gives Sweeps again, so a while_loop has derivatives of every order in both modes.
+// The rules of Sweeps. Each gives Sweeps again, so a while_loop has derivatives of every order in both
+// modes.
 #include "src/dispatch/control.hpp"
 #include "src/graph/loops.hpp"
 #include "src/graph/simplify.hpp"
@@ -122,6 +123,14 @@ std::vector<SavingStep> saving_steps(const Sweeps& known, const std::vector<Grap
   return steps;
 }
 
+// It flags the operands that come to have examples.
+Sweeps batched_sweeps(const Sweeps& op, std::int64_t size, Flags& batched) {
+  const auto derive = [&](const Graph& body, const Flags& flags, const Flags& forced) {
+    return batch_graph(body, size, flags, forced);
+  };
+  return {graphs_of(settle_sweeps(op.bodies, batched, derive)), op.carries, op.max_steps};
+}
+
 }  // namespace
 
 Duals jvp_rule(const Sweeps& op, const Duals& operands) {
@@ -131,20 +140,20 @@ Duals jvp_rule(const Sweeps& op, const Duals& operands) {
   return as_duals(bind_all(both, with_tangents(operands, perturbed)), bodies[0].outputs);
 }
 
-// All the examples take as many steps as the longest.
+BatchedList ragged_batch_rule(const Sweeps& example, std::int64_t size, const BatchedList& operands) {
+  const Tensor most = reduce(Combiner::Max, operands[0].value, {0});
+  const BatchedList all = chain(BatchedList{{most}, {filled_like(most, 0)}}, operands);
+  Flags batched = batched_flags(all);
+  Sweeps ragged = batched_sweeps(example, size, batched);
+  ragged.example_bodies = example.bodies;
+  return part_of(as_batched(bind_all(ragged, with_examples_first(all, size, batched)), batched), Sweeps::example_steps);
+}
+
 BatchedList batch_rule(const Sweeps& op, std::int64_t size, const BatchedList& operands) {
-  if (operands[0].axis) {
-    const Tensor most = reduce(Combiner::Max, operands[0].value, {0});
-    const BatchedList counts{{most}, {filled_like(most, 0)}};
-    return part_of(batch_rule(padded(op), size, chain(counts, operands)), counts.size());
-  }
+  if (operands[0].axis) return ragged_batch_rule(padded(op), size, operands);
   Flags batched = batched_flags(operands);
-  const auto bodies =
-      settle_sweeps(op.bodies, batched, [&](const Graph& body, const Flags& flags, const Flags& forced) {
-        return batch_graph(body, size, flags, forced);
-      });
-  const Sweeps all{graphs_of(bodies), op.carries, op.max_steps};
-  return as_batched(bind_all(all, with_examples_first(operands, size, batched)), bodies[0].outputs);
+  const Sweeps all = batched_sweeps(op, size, batched);
+  return as_batched(bind_all(all, with_examples_first(operands, size, batched)), batched);
 }
 
 // No residual can leave the primitive, so the linear part is all of it again.
