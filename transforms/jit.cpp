@@ -13,7 +13,6 @@
 #include "src/dispatch/recorder.hpp"
 #include "src/graph/text.hpp"
 #include "src/runtime/compiled_graph.hpp"
-#include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/call.hpp"
 #include "transforms/jit_captures.hpp"
@@ -67,7 +66,6 @@ Closure record_call(Entry& entry, const JitCall& call, const std::vector<Variabl
   };
   const auto lazily = allow_lazy_constants();
   Closure closure = entry.captures.record(entry.types, trace, to_hide);
-  closure.graph = with_absorbing_zeros(*closure.graph);
   entry.errors_thrown = closure.dependencies.on_rule_error ? std::optional(rule_errors_thrown.load()) : none;
   return closure;
 }

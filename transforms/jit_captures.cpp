@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <range/v3/view/zip.hpp>
 
+#include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
 
 namespace lamina::detail {
@@ -30,6 +31,8 @@ Closure Captures::record(const TypeList& arguments, ListFunctionRef f, const std
     inner_recordings_ = watch.owners();
     return results;
   });
+  // This replaces the bodies of loops and branches, whose constants a rule may have read.
+  closure.graph = with_absorbing_zeros(*closure.graph);
   // What has ended by now was the function's own.
   std::erase_if(fixed_, [](const Reading& reading) { return reading.variable->has_ended(); });
   std::ranges::copy_if(fixed_, std::back_inserter(assignable_), &Reading::is_current);

@@ -180,10 +180,8 @@ class CompiledSweeps {
 std::int64_t steps_per_block(const Sweeps& op) {
   const TypeList types = result_type(op, {});
   const Flags is_table = tables_of(op);
-  const double step_bytes = bytes_of(flagged(types, is_table, false));
-  double to_hide_call = std::min(block_bytes / step_bytes, max_block_steps);
-  if (idling_of(op) == Idling::Discard) to_hide_call = std::min(to_hide_call, block_work / work_of_step(op));
-  return static_cast<std::int64_t>(std::max({1.0, to_hide_call, bytes_of(flagged(types, is_table)) / step_bytes}));
+  const double to_hide_copy = bytes_of(flagged(types, is_table)) / bytes_of(flagged(types, is_table, false));
+  return static_cast<std::int64_t>(std::max({1.0, std::min(steps_to_hide_call(op), max_block_steps), to_hide_copy}));
 }
 
 GraphPtr as_growing_blocks(const Sweeps& op, CompileBody compile) {
@@ -227,6 +225,11 @@ double bytes_of(const TypeList& types) {
   for (const TensorType& type : types)
     bytes += static_cast<double>(numel_of(type.shape)) * static_cast<double>(size_of(type.dtype));
   return bytes;
+}
+
+double steps_to_hide_call(const Sweeps& op) {
+  const double by_bytes = block_bytes / bytes_of(flagged(result_type(op, {}), tables_of(op), false));
+  return idling_of(op) == Idling::Discard ? std::min(by_bytes, block_work / work_of_step(op)) : by_bytes;
 }
 
 Flags changed_by(const Graph& body) {

@@ -8,6 +8,9 @@ namespace lamina::detail {
 
 double bytes_of(const TypeList& types);
 
+// How many steps are worth one call of compiled code. It may be a fraction.
+double steps_to_hide_call(const Sweeps& op);
+
 // For each result of a body of Sweeps, whether it is other than its input.
 Flags changed_by(const Graph& body);
 

@@ -10,6 +10,7 @@
 #include "src/graph/simplify.hpp"
 #include "src/ops/building_blocks.hpp"
 #include "src/runtime/compiled_graph.hpp"
+#include "src/runtime/sweep_blocks.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -17,6 +18,8 @@ namespace {
 // A chunk has enough vectors to hide the latency of a step, and what it saves still stays in cache. With only a few
 // chunks, the first would be most of the work.
 constexpr std::int64_t min_sorted_chunk = 64, min_sorted_chunks = 4;
+// A chunk pays for a whole number of blocks of steps, and for its gathers about as much again as for one.
+constexpr double max_chunk_block_steps = 32, min_blocks_to_sort = 4;
 
 double elements_in(const std::vector<GraphPtr>& graphs) {
   double elements = 0;
@@ -29,14 +32,18 @@ double elements_in(const std::vector<GraphPtr>& graphs) {
   return elements;
 }
 
-// Each chunk repeats the work that the examples share, so it must have as much of its own.
-std::optional<std::int64_t> sorted_chunk_size(const Sweeps& op, std::int64_t size) {
-  if (size < min_sorted_chunks * min_sorted_chunk) return none;
+// Each chunk repeats the work that the examples share, so it must have as much of its own. Light steps need a larger
+// chunk too, since the block that hides a call for one example, `example_block`, is divided among its examples.
+std::optional<std::int64_t> sorted_chunk_size(const Sweeps& op, std::int64_t size, double example_block) {
   const double of_one = elements_in(op.example_bodies);
   const double own = (elements_in(op.bodies) - of_one) / static_cast<double>(size - 1);
-  for (std::int64_t chunk = min_sorted_chunk; min_sorted_chunks * chunk <= size; chunk *= 2)
-    if (static_cast<double>(chunk) * own >= of_one - own) return chunk;
-  return none;
+  std::optional<std::int64_t> chosen;
+  for (std::int64_t chunk = min_sorted_chunk; min_sorted_chunks * chunk <= size; chunk *= 2) {
+    const auto examples = static_cast<double>(chunk);
+    if (examples * own >= of_one - own) chosen = chunk;
+    if (chosen && example_block <= examples * max_chunk_block_steps) break;
+  }
+  return chosen;
 }
 
 // The results without examples are as they came in, but for the position, which nothing reads.
@@ -75,13 +82,24 @@ bool is_ragged_sweeps(const Primitive& primitive) {
   return op != nullptr && op->is_ragged();
 }
 
-// A check would name an example by its place in a chunk.
-std::optional<Graph> sorted_sweeps(const Sweeps& op) {
+// The branch that is not taken is never compiled. A check would name an example by its place in a chunk.
+std::optional<Graph> sorted_if_long(const Sweeps& op) {
   const TypeList types = op.bodies[0]->types(op.bodies[0]->inputs);
-  if (effects_of(op).any() || device_of(*op.bodies[0]) != cpu) return none;
-  const std::optional<std::int64_t> chunk = sorted_chunk_size(op, types[Sweeps::example_steps].shape[0]);
+  const std::int64_t size = types[Sweeps::example_steps].shape[0];
+  if (size < min_sorted_chunks * min_sorted_chunk || effects_of(op).any() || device_of(*op.bodies[0]) != cpu)
+    return none;
+  const double example_block = steps_to_hide_call(op) * static_cast<double>(size);
+  const std::optional<std::int64_t> chunk = sorted_chunk_size(op, size, example_block);
   if (!chunk) return none;
-  return *record("while_loop", types, [&](const TensorList& x) { return run_sorted(op, *chunk, x); }).graph;
+
+  const auto recorded = [&](ListFunctionRef f) { return record("while_loop", types, f).graph; };
+  const Cond choice{recorded([&](const TensorList& x) { return run_sorted(op, *chunk, x); }),
+                    recorded([&](const TensorList& x) { return bind_all(op, x); })};
+  const auto few = static_cast<std::int64_t>(min_blocks_to_sort * example_block) / *chunk;
+  return *recorded([&](const TensorList& x) {
+    const Tensor is_long = bind(Compare{Comparison::Lt}, filled_like(x[0], few), x[0]);
+    return bind_all(choice, chain(TensorList{is_long}, x));
+  });
 }
 
 }  // namespace
@@ -91,7 +109,7 @@ GraphPtr with_sorted_sweeps(const GraphPtr& graph) {
   const Unwatched own_tensors;
   const auto of_body = [](const Graph& body) { return with_sorted_sweeps(std::make_shared<const Graph>(body)); };
   const Graph sorted = with_nodes_expanded(*graph, [&](Node& node) -> std::optional<Graph> {
-    if (is_ragged_sweeps(node.primitive)) return sorted_sweeps(std::get<Sweeps>(node.primitive));
+    if (is_ragged_sweeps(node.primitive)) return sorted_if_long(std::get<Sweeps>(node.primitive));
     if (is_one_of<Cond, Scan, While, ClosedCall>(node.primitive)) node.primitive = map_graphs(node.primitive, of_body);
     return none;
   });
