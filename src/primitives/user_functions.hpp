@@ -23,6 +23,7 @@ struct CustomFunction {
 struct ExternalFunction {
   ListFunction call;
   TypeList results;
+  bool may_keep_arguments = true;  // The library's own do not, and so can borrow compiled code's memory.
 };
 
 }  // namespace lamina::detail

@@ -16,6 +16,7 @@
 #include "src/cpu/shape.hpp"
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/primitives/user_functions.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -152,11 +153,12 @@ struct NativeProgram::Run : Frame {
     }
     try {
       const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
+      const auto* external = std::get_if<External>(&step->primitive);
       TensorList operands;
       for (const auto [address, type] : ranges::views::zip(step->operands, step->operand_types)) {
         const Tensor operand = run.tensor_at(address, type);
-        // The user's function may keep what it is given.
-        operands.push_back(std::holds_alternative<External>(step->primitive) ? host::row_major_copy(operand) : operand);
+        operands.push_back(external != nullptr && external->function->may_keep_arguments ? host::row_major_copy(operand)
+                                                                                         : operand);
       }
       const TensorList results = bind_all(step->primitive, operands);
       for (const auto [address, result] : ranges::views::zip(step->results, results))

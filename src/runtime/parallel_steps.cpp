@@ -65,7 +65,7 @@ bool has_small_independent_steps(const Scan& op) {
 
 GraphPtr as_parallel_steps(const Scan& op, const TypeList& operands, std::shared_ptr<const Runner> body) {
   const auto steps = [op, body = std::move(body)](const TensorList& x) { return run_steps_in_parallel(op, *body, x); };
-  const External call{std::make_shared<const ExternalFunction>(ExternalFunction{steps, result_type(op, {})})};
+  const External call{std::make_shared<const ExternalFunction>(ExternalFunction{steps, result_type(op, {}), false})};
   const auto calling = [&](const TensorList& x) {
     return bind_all(call, chain(TensorList{Dense::splat({}, boolean, true)}, x));
   };

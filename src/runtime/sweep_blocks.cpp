@@ -190,7 +190,7 @@ GraphPtr as_growing_blocks(const Sweeps& op, CompileBody compile) {
 
   // As an external function, it is not called after a failed check, which may leave the number of steps unwritten.
   const External call{std::make_shared<const ExternalFunction>(
-      ExternalFunction{CompiledSweeps(op, steps, compile), part_of(result_type(op, {}), 0, op.carries)})};
+      ExternalFunction{CompiledSweeps(op, steps, compile), part_of(result_type(op, {}), 0, op.carries), false})};
   return record_step(op.bodies[0]->types(op.bodies[0]->inputs), [&](const TensorList& x) {
     const auto [carries, rows, invariants] = grouped(op, x);
     const Tensor active = Dense::splat({}, boolean, true, x[0].device());

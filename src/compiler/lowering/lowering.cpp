@@ -1,10 +1,41 @@
 #include "src/compiler/lowering/lowering.hpp"
 
+#include <map>
 #include <range/v3/view/zip.hpp>
 
 #include "src/core/fail.hpp"
 
 namespace lamina::detail::compiler {
+namespace {
+
+// Fibres that interleave more finely are quicker to store apart, and to transpose afterwards.
+constexpr std::int64_t min_output_row = 16;
+
+// The strides that would make the address's offset grow as `flat` does.
+std::optional<Strides> strides_for(const Address& address, const Affine& flat) {
+  if (std::ranges::any_of(address.index, &Affine::is_constant)) return none;
+  return list_of<Strides>(
+      address.index, [&](const Affine& index) { return flat.factor_of(index.terms[0].axis) / index.terms[0].factor; });
+}
+
+// The strides must be those of some order of the dims, or elements would overlap.
+bool is_dense(const Flow& flow, const Buffer& buffer, const Strides& strides) {
+  Axes order = axis_range(0, rank_of(strides));
+  std::ranges::sort(order, {}, [&](std::int64_t dim) { return strides[dim]; });
+  std::int64_t expected = 1;
+  return std::ranges::all_of(order, [&](std::int64_t dim) {
+    return strides[dim] == std::exchange(expected, expected * flow.extent(buffer.axes[dim]));
+  });
+}
+
+// An accumulator is left out, since a compensated sum has a twin with the same strides.
+bool has_whole_rows(const Flow& flow, const Address& address, const Strides& strides) {
+  const Axes& axes = flow.buffers[address.buffer].axes;
+  return !flow.buffer_facts[address.buffer].initial && !axes.empty() && address == address_at(address.buffer, axes) &&
+         strides.back() == 1 && flow.extent(axes.back()) >= min_output_row;
+}
+
+}  // namespace
 
 ArrayList Lowering::run(const Graph& graph, const Forms& forms, const ArrayList& inputs) {
   ArrayList values(graph.variables.size());
@@ -47,34 +78,28 @@ void Lowering::program(const Graph& graph, const Forms& forms) {
   }
 }
 
-// If the array is just the whole of a buffer, that buffer can be the output.
+// If each fibre is just the whole of a buffer, those buffers can be the output.
 bool Lowering::move_to_output(const Array& array, std::size_t slot) {
-  if (array->fibres.size() != 1) return false;
-  const Item& load = b[array->fibres[0]];
-  if (load.instruction.opcode != Opcode::Load || !load.is_leaf()) return false;
-  const Address& address = flow.address_of(load.instruction);
-  Buffer& buffer = flow.buffers[address.buffer];
-  if (buffer.storage != Storage::Shared || buffer.allocation != address.buffer ||
-      flow.size_of(buffer.axes) != numel_of(shape_of(array->form)))
-    return false;
-
-  Affine flat;
-  for_each_fibre(array->form, [&](const Positions& positions) { flat = row_major_index(array->form, positions); });
-  Strides strides;
-  Affine offset;
-  for (const Affine& index : address.index) {
-    if (index.is_constant()) return false;
-    strides.push_back(flat.factor_of(index.terms[0].axis) / index.terms[0].factor);
-    offset.add(index, strides.back());
-  }
-  // The strides must be those of some order of the dims, or elements would overlap.
-  Axes order = axis_range(0, rank_of(strides));
-  std::ranges::sort(order, {}, [&](std::int64_t dim) { return strides[dim]; });
-  std::int64_t expected = 1;
-  for (const std::int64_t dim : order)
-    if (strides[dim] != std::exchange(expected, expected * flow.extent(buffer.axes[dim]))) return false;
-  if (offset != flat) return false;
-  buffer = {buffer.dtype, buffer.axes, Storage::Output, slot, {}, strides, buffer.allocation};
+  const auto fibres = std::ssize(array->fibres);
+  std::map<Id, Buffer> parts;
+  auto fibre = array->fibres.begin();
+  for_each_fibre(array->form, [&](const Positions& positions) {
+    const Item& load = b[*fibre++];
+    if (load.instruction.opcode != Opcode::Load || !load.is_leaf()) return;
+    const Address& address = flow.address_of(load.instruction);
+    const Buffer& buffer = flow.buffers[address.buffer];
+    if (buffer.storage != Storage::Shared || buffer.allocation != address.buffer ||
+        flow.size_of(buffer.axes) * fibres != numel_of(shape_of(array->form)))
+      return;
+    Affine start = row_major_index(array->form, positions);
+    const std::optional<Strides> strides = strides_for(address, start);
+    if (!strides || !(fibres == 1 ? is_dense(flow, buffer, *strides) : has_whole_rows(flow, address, *strides))) return;
+    for (const auto& [index, stride] : ranges::views::zip(address.index, *strides)) start.add(index, -stride);
+    if (start.is_constant() && (fibres > 1 || start.constant == 0))
+      parts[address.buffer] = {buffer.dtype, buffer.axes, Storage::Output, slot, start, *strides, buffer.allocation};
+  });
+  if (fibres == 0 || std::ssize(parts) != fibres) return false;
+  for (const auto& [id, part] : parts) flow.buffers[id] = part;
   return true;
 }
 
