@@ -82,6 +82,16 @@ TEST_CASE("lower makes views without memory") {
   CHECK(flow.buffers.size() == 2);
 }
 
+TEST_CASE("lower stacks a loop's long rows in the output itself") {
+  const UnaryFunction f = [](const Tensor& x) {
+    const auto step = [](const Tensor& y, const Tensor&) { return std::pair{sin(y), stack({y, y * y})}; };
+    return scan(step, x, 30).second;
+  };
+  CHECK(std::ranges::count(live_flow(f, {40}).buffers, Storage::Output, &Buffer::storage) == 2);
+  const Tensor x = linspace(0, 1, 40);
+  CHECK(near(jit(f)(x), f(x)));
+}
+
 TEST_CASE("lower merges equal instructions that are different nodes") {
   const Flow flow = lowered([](const Tensor& x) { return sin(x[0]) + sin(x)[0]; }, {3});
   CHECK(how_many(flow, UnaryFn::Sin) == 3);
