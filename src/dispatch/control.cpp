@@ -122,11 +122,13 @@ TensorList run_sweeps(const Sweeps& op, TensorList operands,
   std::vector<Tensor> saved(steps * zero_rows.size());
   for (std::size_t sweep = 0; sweep < op.bodies.size(); ++sweep) {
     for (std::int64_t taken = 0; taken < steps; ++taken) {
-      Tensor* own = saved.data() + (runs_backwards(sweep) ? steps - 1 - taken : taken) * zero_rows.size();
+      const std::int64_t step = runs_backwards(sweep) ? steps - 1 - taken : taken;
+      const auto own = std::span(saved).subspan(step * zero_rows.size(), zero_rows.size());
       if (sweep == 0) std::ranges::copy(zero_rows, operands.data() + op.carries);
-      else std::move(own, own + zero_rows.size(), operands.data() + op.carries);
+      else std::ranges::move(own, operands.data() + op.carries);
       advance(sweep, operands);
-      if (sweep + 1 < op.bodies.size()) std::move(operands.data() + op.carries, operands.data() + carries_of(op), own);
+      if (sweep + 1 < op.bodies.size())
+        std::ranges::move(std::span(operands).subspan(op.carries, own.size()), own.begin());
     }
   }
   operands.resize(op.carries);

@@ -50,7 +50,8 @@ std::optional<std::int64_t> sorted_chunk_size(const Sweeps& op, std::int64_t siz
 TensorList run_sorted(const Sweeps& op, std::int64_t chunk, const TensorList& operands) {
   constexpr Gather rows{0, 0};
   const Tensor& steps = operands[Sweeps::example_steps];
-  const std::int64_t size = steps.size(0), chunks = ceil_div(size, chunk);
+  const std::int64_t size = steps.size(0);
+  const std::int64_t chunks = ceil_div(size, chunk);
   Flags batched;
   for (const auto& [operand, input] : ranges::views::zip(operands, op.example_bodies[0]->inputs))
     batched.push_back(operand.ndim() > std::ssize(op.example_bodies[0]->type(input).shape));
