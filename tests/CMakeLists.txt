@@ -88,8 +88,8 @@ set_property(TEST compiler-allocation limits-memory transforms-memory APPEND PRO
 set_property(TEST limits-depth APPEND PROPERTY LABELS unsanitized)
 
 # These start threads, or give kernels enough work to.
-set(threaded_tests threads-sharing compiler-fusion compiler-kernel core-tensor cpu-elementwise cpu-layout cpu-reduction
-                   ops-indexing ops-linalg_orthogonal ops-linalg_systems ops-products sparse-derivatives
+set(threaded_tests threads-sharing compiler-fusion compiler-kernel compiler-passes core-tensor cpu-elementwise cpu-layout
+                   cpu-reduction ops-indexing ops-linalg_orthogonal ops-linalg_systems ops-products sparse-derivatives
                    limits-exceptions transforms-derivatives transforms-jit)
 if(Ceres_FOUND)
   list(APPEND threaded_tests interop-ceres)

@@ -1,5 +1,6 @@
 // Looks for cliffs in random programs: a long compile, jit slower than the ops one by one, or time or memory that
 // outgrows the work. Program i of a run has the seed FIRST + i.
+#include <fmt/format.h>
 #include <malloc.h>
 
 #include <algorithm>
