@@ -110,16 +110,21 @@ class Disturbance {
     for (Tensor& x : finite)
       if (is_floating(x.dtype())) x = where(isfinite(x), x, 0);
     const Tensor y = bind_all(primitive, operands)[0];
-    Tensor is_dropped = isnan(y);
-    if (is_one_of<Convolution>(primitive)) {  // Only where no term has a wild factor and another that is not 0.
-      const auto count = [&](const Tensor& left, const Tensor& right) {
-        return bind_all(primitive, TensorList{left.to(int32), right.to(int32)})[0];
-      };
-      const Tensor& a = operands[0];
-      const Tensor& b = operands[1];
-      is_dropped = is_dropped & (count(!isfinite(a), b != 0) + count(a != 0, !isfinite(b)) == 0);
-    }
-    return {where(is_dropped, bind_all(primitive, finite)[0], y)};
+    const Tensor of_finite = bind_all(primitive, finite)[0];
+    if (!is_one_of<Convolution>(primitive)) return {where(isnan(y), of_finite, y)};
+
+    // The terms with a wild factor and another that is not 0 make an infinity if all are that same one.
+    const Tensor& a = operands[0];
+    const Tensor& b = operands[1];
+    const auto over_wild_terms = [&](const Tensor& left, const Tensor& right) {
+      return bind_all(primitive, TensorList{left * !isfinite(a), right})[0] +
+             bind_all(primitive, TensorList{left, right * !isfinite(b)})[0];
+    };
+    const auto sign_of = [](const Tensor& x) { return (x > 0).to(int32) - (x < 0).to(int32); };
+    const Tensor count = over_wild_terms((a != 0).to(int32), (b != 0).to(int32));
+    const Tensor signs = over_wild_terms(sign_of(a), sign_of(b));
+    const Tensor infinite = signs.to(y.dtype()) * std::numeric_limits<double>::infinity();
+    return {where(isnan(y) & (abs(signs) == count), where(count == 0, of_finite, infinite), y)};
   }
 
   mutable std::int64_t seed_;
