@@ -95,6 +95,7 @@ TEST_CASE("filled tensors and sequences") {
   CHECK(throws<lm::ShapeError>([] { lm::ones({1LL << 40, 1LL << 40}); }, "too large"));
   CHECK(throws<lm::ShapeError>([&] { lm::ones({two.size() - 3}); }, "too large"));
   CHECK(throws<lm::ValueError>([] { lm::arange(0, 1, 0); }, "arange: "));
+  // NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): it is meant to be no dtype.
   CHECK(throws<lm::DTypeError>([] { lm::zeros({2}, lm::DType{77}); }, "zeros: dtype 77 is not supported"));
 }
 
