@@ -50,6 +50,7 @@ constexpr std::array entries{
     Entry{"sparse", sparse, Mode::Eager},  // It compiles itself.
     Entry{"eager", eager, Mode::Eager},
     Entry{"eager_jacobian", eager_jacobian, Mode::Eager},
+    Entry{"tape", tape, Mode::Eager},
 };
 
 struct Options {

@@ -57,5 +57,6 @@ Workload ensemble(const Folder& folder);
 Workload sparse(const Folder& folder);
 Workload eager(const Folder& folder);
 Workload eager_jacobian(const Folder& folder);
+Workload tape(const Folder& folder);
 
 }  // namespace bench

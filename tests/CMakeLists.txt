@@ -32,7 +32,11 @@ lamina_configure_test(lamina_test_main OWN_HEADERS)
 file(GLOB test_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS */*_test.cpp)
 find_package(Ceres 2.1 QUIET)
 if(NOT Ceres_FOUND)
-  list(REMOVE_ITEM test_sources interop/ceres_test.cpp)
+  list(REMOVE_ITEM test_sources interop/ceres_test.cpp interop/jets_test.cpp)
+endif()
+find_path(LAMINA_ROBOTICS pinocchio/fwd.hpp DOC "An include folder with Pinocchio 3, Boost, Sophus and manif")
+if(NOT EXISTS ${LAMINA_ROBOTICS}/sophus OR NOT EXISTS ${LAMINA_ROBOTICS}/manif)
+  list(REMOVE_ITEM test_sources interop/pinocchio_test.cpp interop/lie_groups_test.cpp)
 endif()
 # Under the sanitizers these take too long for CI.
 set(long_when_sanitized laws-ops limits-size sparse-derivatives sparse-ops sparse-programs transforms-control_laws
@@ -49,7 +53,17 @@ foreach(source IN LISTS test_sources)
     add_dependencies(lamina_unit_tests test-${name})
   endif()
 endforeach()
+if(TARGET test-interop-pinocchio)
+  foreach(target test-interop-pinocchio test-interop-lie_groups)
+    target_include_directories(${target} SYSTEM PRIVATE ${LAMINA_ROBOTICS})
+  endforeach()
+  # Its joints are a Boost variant of more types than that takes by default, of which the test has a few.
+  target_compile_definitions(test-interop-pinocchio PRIVATE BOOST_MPL_LIMIT_LIST_SIZE=30 BOOST_MPL_LIMIT_VECTOR_SIZE=30
+                                                            BOOST_VARIANT_USE_RELAXED_GET_BY_DEFAULT)
+  set_target_properties(test-interop-pinocchio PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+endif()
 if(Ceres_FOUND)
+  target_include_directories(test-interop-jets SYSTEM PRIVATE $<TARGET_PROPERTY:Ceres::ceres,INTERFACE_INCLUDE_DIRECTORIES>)
   target_link_libraries(test-interop-ceres PRIVATE Ceres::ceres)
   set_target_properties(test-interop-ceres PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)  # glog's CHECK must come first.
 endif()
@@ -90,7 +104,7 @@ set_property(TEST limits-depth APPEND PROPERTY LABELS unsanitized)
 # These start threads, or give kernels enough work to.
 set(threaded_tests threads-sharing compiler-fusion compiler-kernel compiler-passes core-tensor cpu-elementwise cpu-layout
                    cpu-reduction ops-indexing ops-linalg_orthogonal ops-linalg_systems ops-products sparse-derivatives
-                   limits-exceptions transforms-derivatives transforms-jit)
+                   limits-exceptions transforms-derivatives transforms-jit transforms-tape)
 if(Ceres_FOUND)
   list(APPEND threaded_tests interop-ceres)
 endif()

@@ -21,8 +21,10 @@ namespace lamina {
 namespace detail {
 namespace {
 
-GraphPtr record_closed(const char* transform, ListFunctionRef f, const TensorList& examples) {
+GraphPtr record_closed(const char* transform, ListFunctionRef f, const TensorList& examples,
+                       std::size_t inlined_instructions = inlined_for_kernel) {
   require_usable(transform, examples);
+  const ScopedValue inlining(tracing.inlined_instructions, inlined_instructions);
   const auto lazily = allow_lazy_constants();
   const Closure closure =
       record(transform, types_of(examples), [&](const TensorList& x) { return call_user(transform, f, x); });
@@ -127,15 +129,15 @@ Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const
 CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList& examples) {
   const ErrorContext context("export_c");
   compiler::c::require_function_name(name);
-  const GraphPtr graph = with_planned_sweeps(record_closed("export_c", f, examples));
+  const GraphPtr graph = with_planned_sweeps(record_closed("export_c", f, examples, SIZE_MAX));
   const compiler::Program program = compiler::compile_graph(*graph, compiler::Target{});
-  const compiler::c::Function function{name, graph->types(graph->inputs), graph->types(graph->outputs), program};
+  const compiler::c::Function function{name, input_types(*graph), output_types(*graph), program};
   return {compiler::c::print_header(function), compiler::c::print_source(function)};
 }
 
 Profile flat_profile(ListFunctionRef f, const TensorList& arguments) {
   const ErrorContext context("profile");
-  const GraphPtr graph = with_sorted_sweeps(with_wavefronts(record_closed("profile", f, arguments)));
+  const GraphPtr graph = with_sorted_sweeps(with_wavefronts(record_closed("profile", f, arguments, inlined_for_jit)));
   const auto values = list_of<TensorList>(arguments, computed);
   if (!std::ranges::all_of(values, is_concrete))
     fail<TransformError>("the arguments must be concrete tensors; profile the transformed function instead");

@@ -153,7 +153,10 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
   require_usable("jit", leaves);
   const ErrorContext context("jit");
   auto [entry, serves, is_wasted] = cache.find(call, leaves);
-  if (!serves) {
+  // A kernel or exported C takes more of a tape as primitives, in a recording that is for it alone.
+  const bool inlines_more = tracing.inlined_instructions > inlined_for_jit;
+  const bool holds_tape = serves && inlines_more && any_primitive(entry->body(), &is_one_of<TapeValue, TapeSlope>);
+  if (!serves || holds_tape) {
     gpu::raise_own_failure();  // Or it would spoil the constants of the recording for good.
     const auto made = std::make_shared<Entry>();
     made->signature = call.signature;
@@ -161,7 +164,7 @@ JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& le
     made->arguments = call.keep_arguments();
     const Closure closure = record_hiding_changes(*made, call, entry.get());
     // A captured tracer dies with its transform, so such a recording serves one call.
-    if (!closure.captures.empty()) {
+    if (!closure.captures.empty() || holds_tape || (inlines_more && count_nodes(*closure.graph) > inlined_for_jit)) {
       ++cache.compilations;
       made->captures.pass_on(made);
       return {made->result, run(*closure.graph, chain(leaves, made->captures.hidden_values(), closure.captures))};

@@ -7,16 +7,6 @@
 #include "transforms/arguments.hpp"
 
 namespace lamina::detail {
-namespace {
-
-// A Bool keeps half of its value beside its tensor, where no argument could carry it.
-bool can_hide(const WatchedVariable& variable) {
-  if (variable.impl == nullptr) return false;
-  const TensorType& type = variable.impl->type;
-  return type.dtype != boolean || !type.shape.empty();
-}
-
-}  // namespace
 
 Closure Captures::record(const TypeList& arguments, ListFunctionRef f, const std::vector<VariablePtr>& to_hide) {
   *this = {};
@@ -59,7 +49,7 @@ std::vector<VariablePtr> Captures::worth_hiding() const {
   std::vector<VariablePtr> variables = hidden_;
   for (const Reading& reading : assignable_)
     if (!reading.is_current()) variables.push_back(reading.variable);
-  std::erase_if(variables, [](const VariablePtr& variable) { return !can_hide(*variable); });
+  std::erase_if(variables, [](const VariablePtr& variable) { return variable->impl == nullptr; });
   return variables;
 }
 

@@ -26,7 +26,7 @@ bool LinearProgram::operator==(const LinearProgram& other) const {
 TensorList push_forward(const char* transform, const LinearMap& map, const TensorList& tangents) {
   const ErrorContext context(transform);
   const Graph& graph = *map.program.graph;
-  const TypeList types = graph.types(graph.inputs);
+  const TypeList types = input_types(graph);
   require_like(transform, "tangent", tangents, "primal", types);
   require_like(transform, "residual", map.residuals, "one that was saved", part_of(types, tangents.size()));
   return run_with_masks(transform, unmasked_seeds(tangents, map.residuals),
@@ -36,7 +36,7 @@ TensorList push_forward(const char* transform, const LinearMap& map, const Tenso
 TensorList pull_back(const char* transform, const LinearMap& map, const TensorList& cotangents) {
   const ErrorContext context(transform);
   const Graph& graph = *map.program.graph;
-  require_like(transform, "cotangent", cotangents, "result", graph.types(graph.outputs));
+  require_like(transform, "cotangent", cotangents, "result", output_types(graph));
   require_like(transform, "residual", map.residuals, "one that was saved",
                graph.types(part_of(graph.inputs, graph.inputs.size() - map.residuals.size())));
   return run_backward_dense(graph, map.residuals, unmasked_seeds(cotangents, map.residuals));

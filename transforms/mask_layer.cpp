@@ -121,6 +121,8 @@ class MaskRules {
   Masked operator()(const Solve& op) const { return mixed(op, 3, 1); }
   Masked operator()(const DiagonalSylvester& op) const { return mixed(op, 3, 2); }
 
+  Masked operator()(const TapeSlope& op) const { return masked_tape_slope(op, inputs_[0], inputs_[1], at(2)); }
+
   template <PrimitiveStruct P>
     requires(signature_v<P>.linearity == Linearity::Copy && signature_v<P>.arity == 1)
   Masked operator()(const P& op) const {

@@ -66,7 +66,7 @@ Tensors arm_jacobian(const Tensor& q, const Tensor& qd, const Tensor& qdd, const
     return lm::pack(torques<lm::Real>(links, lm::unpack<3>(gravity), x.head(q.numel()), x.tail(q.numel()),
                                       lm::unpack<Eigen::Dynamic>(qdd)));
   };
-  return {lm::jacfwd(of_state)(lm::cat({q, qd}))};
+  return {lm::jacrev(of_state)(lm::cat({q, qd}))};
 }
 
 // Unlike the tensor version, this has the usual branch for a small angle.

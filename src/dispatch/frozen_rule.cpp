@@ -67,7 +67,7 @@ FrozenCall freeze(const CustomFunction& function, const Inputs& operands, Record
 
   for (const Tensor& unused : part_of(all, rule.first_capture)) graph->add_input(type_of(unused));
   const auto run_value = [graph](const TensorList& inputs) { return run(*graph, inputs); };
-  const CustomFunction frozen{function.transform, run_value, rule, all.size() - rule.arguments, graph};
+  const CustomFunction frozen{function.transform, run_value, rule, all.size() - rule.arguments, graph, rule.graph};
   return {{std::make_shared<const CustomFunction>(frozen)}, all};
 }
 

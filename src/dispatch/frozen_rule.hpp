@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "lamina/detail/list_function.hpp"
+#include "src/core/inputs.hpp"
 #include "src/dispatch/closure.hpp"
 #include "src/primitives/user_functions.hpp"
 

@@ -2,9 +2,13 @@
 
 #include <atomic>
 
+#include "lamina/detail/tape_cursor.hpp"
 #include "src/core/fail.hpp"
 
 namespace lamina::detail {
+
+constinit thread_local TapeCursor tape_cursor;
+
 namespace {
 
 std::atomic<std::uint64_t> next_layer_id = 1;
@@ -25,7 +29,9 @@ const Tensor& look_through(const Tensor& tensor) {
 Layer::Layer(const char* transform)
     : id_(next_layer_id.fetch_add(1, std::memory_order_relaxed)),
       transform_(transform),
-      outer_(std::exchange(tracing.innermost_layer, this)) {}
+      outer_(std::exchange(tracing.innermost_layer, this)) {
+  put_tape_cursor_back();  // The layer may capture what is done with the Reals of that tape.
+}
 
 Layer::~Layer() { tracing.innermost_layer = outer_; }
 

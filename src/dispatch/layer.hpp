@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <new>
 #include <utility>
 
@@ -69,6 +70,13 @@ class Layer {
   virtual Tensor join_directions(const Tensor& mask) const { return mask; }
   // Whether the arguments that it gives the user's function have no single value, for C++ to branch on.
   virtual bool hides_values() const { return this == tracing.capturing_layer; }
+
+  // What transforms/scalar keeps for as long as the layer lasts.
+  class Scalars {
+   public:
+    virtual ~Scalars() = default;
+  };
+  std::unique_ptr<Scalars> scalars;
 
   std::uint64_t id() const { return id_; }
   const char* transform() const { return transform_; }

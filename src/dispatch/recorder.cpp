@@ -4,7 +4,6 @@
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
 #include "src/core/traps.hpp"
-#include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/repeats.hpp"
 #include "src/dispatch/seed.hpp"
 #include "src/dispatch/watch.hpp"
@@ -33,7 +32,8 @@ class BodyRecorder final : public Recorder {
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
     if (std::holds_alternative<Check>(primitive) && is_known_true(inputs[0])) return {};
-    if (std::optional<TensorList> results = process_frozen(primitive, inputs)) return *std::move(results);
+    if (const std::optional<FrozenCall> frozen = frozen_for(*this, primitive, inputs))
+      return append(frozen->call, frozen->operands);
     return append(primitive, inputs);
   }
 
@@ -92,13 +92,13 @@ TensorList Recorder::append(const Primitive& primitive, const Inputs& inputs) {
   return results;
 }
 
-std::optional<TensorList> Recorder::process_frozen(const Primitive& primitive, const Inputs& inputs) {
+std::optional<FrozenCall> frozen_for(const Layer& layer, const Primitive& primitive, const Inputs& inputs) {
   const auto* call = std::get_if<CustomCall>(&primitive);
   if (call == nullptr || call->function->recorded_value) return none;
-  const FrozenCall frozen = freeze(*call->function, inputs, record);
+  FrozenCall frozen = freeze(*call->function, inputs, record);
   for (const Tensor& operand : frozen.operands)
-    if (!owns(operand)) require_not_captured(operand);
-  return process(frozen.call, frozen.operands);
+    if (!layer.owns(operand)) layer.require_not_captured(operand);
+  return frozen;
 }
 
 std::optional<bool> Recorder::repeats(const Tensor& tensor, std::int64_t axis) const {

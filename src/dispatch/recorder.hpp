@@ -4,6 +4,7 @@
 
 #include "lamina/detail/list_function.hpp"
 #include "src/dispatch/closure.hpp"
+#include "src/dispatch/frozen_rule.hpp"
 #include "src/dispatch/lazy_constants.hpp"
 
 namespace lamina::detail {
@@ -24,8 +25,6 @@ class Recorder : public Layer {
   Recorder(const char* transform, RecordingKind kind);
   ~Recorder() = default;
 
-  // A custom function that is still a C++ closure is processed again as graphs. Any other primitive gives none.
-  std::optional<TensorList> process_frozen(const Primitive& primitive, const Inputs& inputs);
   Var variable_for(const Tensor& tensor);
   Tensor tracer_for(Var var) const;
 
@@ -42,6 +41,9 @@ class Recorder : public Layer {
 // the graph; what it does with concrete tensors alone happens at once, or lazily. If it asks for the number of pending
 // derivatives, the graph is right up to that order.
 Closure record(const char* transform, const TypeList& arguments, ListFunctionRef f);
+
+// What a layer records for a custom function that is still a C++ closure. Any other primitive gives none.
+std::optional<FrozenCall> frozen_for(const Layer& layer, const Primitive& primitive, const Inputs& inputs);
 
 // Removes those of the graph's last inputs, which are the captures, that it does not read. Returns the others.
 TensorList drop_unused_captures(Graph& graph, const TensorList& captures);

@@ -18,6 +18,12 @@ struct Dependencies {
   bool on_rule_error = false;  // It holds what a custom rule threw in place of the rule.
 };
 
+// A recording takes so many of a tape's instructions as primitives, for the compiler. LLVM takes about a second over
+// their derivative.
+inline constexpr std::size_t inlined_for_jit = 12'000;
+// A kernel is worth a longer wait, and has that much more of a compile budget.
+inline constexpr std::size_t inlined_for_kernel = 16 * inlined_for_jit;
+
 // The state of one thread's transforms. Whatever sets a field restores it when its scope ends.
 struct TraceContext {
   Layer* innermost_layer = nullptr;
@@ -31,6 +37,8 @@ struct TraceContext {
   FusedRun run_fused = nullptr;
   // How many more times what is being computed may yet be differentiated: one for each forward layer.
   int pending_derivatives = 0;
+  // The rest of a tape that is longer than this is recorded as a TapeValue.
+  std::size_t inlined_instructions = inlined_for_jit;
   // Of the innermost recording so far. When that ends, the one around it inherits them.
   Dependencies dependencies;
 };

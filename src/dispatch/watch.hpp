@@ -60,6 +60,9 @@ class Watch {
   std::vector<Reading> readings() const;
   std::vector<std::shared_ptr<const void>> owners() const { return owners_; }
 
+  // Whether what that layer makes ends with the recording.
+  bool surrounds(std::uint64_t layer_id) const { return layer_id >= layer_id_; }
+
   // These are for TensorHandle, and so cannot throw. `readings` reports a lack of memory instead.
   bool is_local(const void* address, const TensorImpl* impl) const noexcept;
   std::shared_ptr<WatchedVariable> new_variable() noexcept;

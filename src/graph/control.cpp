@@ -18,7 +18,7 @@ TypeList result_type(const Scan& op, const TypeList&) {
 }
 
 TypeList result_type(const LinearCall& op, const TypeList& operands) {
-  TypeList types = op.backward->types(op.backward->inputs);
+  TypeList types = input_types(*op.backward);
   const std::size_t known = operands.size() - op.backward->outputs.size();
   types.resize(types.size() - known);
   return types;

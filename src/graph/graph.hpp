@@ -68,6 +68,7 @@ struct Graph {
   const Node& add_node(const Primitive& primitive, Node::Operands operands);
 };
 
+inline TypeList input_types(const Graph& graph) { return graph.types(graph.inputs); }
 inline TypeList output_types(const Graph& graph) { return graph.types(graph.outputs); }
 
 // result_type, for a primitive that is known only at run time.

@@ -1,8 +1,11 @@
 #include "src/graph/identity.hpp"
 
+#include <cstring>
+
 #include "src/core/bits.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/primitives/user_functions.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -20,6 +23,12 @@ bool same(const T& a, const T& b) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const auto& x, const auto& y) { return same(x, y); });
   } else if constexpr (std::same_as<T, GraphPtr>) {
     return a == b || (a && b && same_graph(*a, *b));
+  } else if constexpr (std::same_as<T, std::shared_ptr<const CustomFunction>>) {
+    const auto is_all_recorded = [](const CustomFunction& f) {
+      return f.recorded_value && (f.recorded_rule || f.recorded_value->order == 0);
+    };
+    return a == b || (is_all_recorded(*a) && is_all_recorded(*b) && a->captures == b->captures &&
+                      same(a->recorded_value, b->recorded_value) && same(a->recorded_rule, b->recorded_rule));
   } else {
     return a == b;
   }
@@ -56,6 +65,12 @@ bool same_constant(const Tensor& a, const Tensor& b) {
                            : dense(a).data == dense(b).data && dense(a).strides == dense(b).strides;
 }
 
+bool same_elements(const Tensor& a, const Tensor& b) {
+  if (same_constant(a, b)) return true;
+  return type_of(a) == type_of(b) && a.device() == cpu && dense(a).is_row_major && dense(b).is_row_major &&
+         (a.numel() == 0 || std::memcmp(dense(a).data, dense(b).data, a.numel() * size_of(a.dtype())) == 0);
+}
+
 std::size_t hash_constant(const Tensor& constant) {
   std::size_t hash =
       dense(constant).is_splat ? splat_bits(constant) : reinterpret_cast<std::uintptr_t>(dense(constant).data);
@@ -75,7 +90,7 @@ std::optional<double> repeated_number(const Tensor& x) {
 bool same_graph(const Graph& a, const Graph& b) {
   const auto same_variable = [](const Variable& x, const Variable& y) {
     return x.type == y.type && x.constant.defined() == y.constant.defined() &&
-           (!x.constant.defined() || same_constant(x.constant, y.constant));
+           (!x.constant.defined() || same_elements(x.constant, y.constant));
   };
   const auto same_node = [](const Node& x, const Node& y) {
     return x.first_output == y.first_output && same(x.inputs, y.inputs) && same_primitive(x.primitive, y.primitive);

@@ -23,6 +23,8 @@ std::size_t hash_primitive(const Primitive& primitive);
 // The same memory, or the same bits repeated over the same shape.
 bool same_constant(const Tensor& a, const Tensor& b);
 std::size_t hash_constant(const Tensor& constant);
+// That, or the same bits in row-major memory of the CPU.
+bool same_elements(const Tensor& a, const Tensor& b);
 
 // The same tracer, or the same constant.
 bool same_tensor(const Tensor& a, const Tensor& b);

@@ -70,6 +70,7 @@ struct Description {
   void add(const std::vector<IntList>& lists) {
     for (const IntList& list : lists) add(list);
   }
+  void add(const TapePtr& tape) { parameters.push_back(text("{} instructions", instruction_count(*tape))); }
   void add(const GraphPtr&) {}
   void add(const std::vector<GraphPtr>&) {}
   void add(const std::shared_ptr<const CustomFunction>& function) { label = function->transform; }

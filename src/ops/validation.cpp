@@ -20,8 +20,8 @@ DType operand_dtype(const Operand& operand) {
 
 }  // namespace
 
-void OpScope::fail_mixed_devices(Device other) const {
-  fail<DeviceError>("the tensors must be on one device, got {} and {}; move one with to(device)", device_, other);
+void fail_mixed_devices(Device one, Device other) {
+  fail<DeviceError>("the tensors must be on one device, got {} and {}; move one with to(device)", one, other);
 }
 
 void require_device(Device device) {

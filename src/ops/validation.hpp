@@ -13,6 +13,8 @@
 
 namespace lamina::detail {
 
+[[noreturn]] void fail_mixed_devices(Device one, Device other);
+
 // The first line of every op: `const OpScope op("gather", input, index);`. Until it ends, errors carry this name,
 // unless an op further out has given its own. It checks that the tensors are usable and on one device.
 class OpScope {
@@ -26,7 +28,7 @@ class OpScope {
   void admit(const Tensor& tensor) {
     const TensorImpl& impl = TensorAccess::impl(tensor);
     if (const Tracer* tracer = as_tracer(impl)) layer_of(*tracer);
-    if (has_device_ && impl.type.device != device_) fail_mixed_devices(impl.type.device);
+    if (has_device_ && impl.type.device != device_) fail_mixed_devices(device_, impl.type.device);
     device_ = impl.type.device;
     has_device_ = true;
   }
@@ -51,8 +53,6 @@ class OpScope {
   Device device() const { return device_; }
 
  private:
-  [[noreturn]] void fail_mixed_devices(Device other) const;
-
   bool is_outermost_;
   ErrorContext context_;
   Device device_;

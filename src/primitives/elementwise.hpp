@@ -3,27 +3,11 @@
 #include <optional>
 #include <string>
 
+#include "lamina/detail/scalar_op.hpp"
 #include "src/primitives/signature.hpp"
 
 // All the operands of these primitives have one shape, and one dtype apart from a condition.
 namespace lamina::detail {
-
-// The rows of the tables take floats. Neg, Abs, Sign and Square also take integers, as do the binary rows from Add to
-// Gate. Integer arithmetic wraps; Div and Fmod truncate, and give 0 for a zero divisor. The bitwise functions take no
-// floats. ShiftRight brings in zeros, and Threefry maps an int64 key and counter to 64 random bits.
-// clang-format off
-enum class UnaryFn : std::uint8_t {
-#define LAMINA_UNARY(Fn, ...) Fn,
-#include "lamina/detail/unary_functions.def"
-  Not
-};
-enum class BinaryFn : std::uint8_t {
-#define LAMINA_BINARY(Fn, ...) Fn,
-#include "lamina/detail/binary_functions.def"
-  And, Or, Xor, ShiftRight, Threefry
-};
-// clang-format on
-enum class Comparison : std::uint8_t { Eq, Ne, Lt, Le };
 
 inline constexpr std::size_t unary_fn_count = static_cast<std::size_t>(UnaryFn::Not) + 1;
 inline constexpr std::size_t binary_fn_count = static_cast<std::size_t>(BinaryFn::Threefry) + 1;

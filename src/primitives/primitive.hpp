@@ -10,6 +10,7 @@
 #include "src/primitives/products.hpp"
 #include "src/primitives/reduction.hpp"
 #include "src/primitives/shape.hpp"
+#include "src/primitives/tape.hpp"
 
 namespace lamina::detail {
 
@@ -21,7 +22,8 @@ namespace lamina::detail {
   LAMINA_REDUCTION_PRIMITIVES(X)    \
   LAMINA_INDEXING_PRIMITIVES(X)     \
   LAMINA_PRODUCTS_PRIMITIVES(X)     \
-  LAMINA_LINALG_PRIMITIVES(X)
+  LAMINA_LINALG_PRIMITIVES(X)       \
+  LAMINA_TAPE_PRIMITIVES(X)
 #define LAMINA_PRIMITIVES(X) LAMINA_KERNEL_PRIMITIVES(X) LAMINA_CONTROL_PRIMITIVES(X)
 
 // A rule's last parameters and its result type, from its types for one tensor and for a list.

@@ -18,6 +18,7 @@ struct CustomFunction {
   ListFunction jvp;
   std::size_t captures = 0;  // This many last operands are what a recording captured, and must have no tangents.
   GraphPtr recorded_value{};
+  GraphPtr recorded_rule{};  // Null too if the recording needed no rule, or the rule threw.
 };
 
 struct ExternalFunction {

@@ -33,7 +33,7 @@ set(dependencies
     "ceres/:include/lamina/(detail/)?ceres|${users}"
     "Ip[A-Z]:include/lamina/(detail/)?ipopt|${users}")
 # Public headers that need a dependency, which the others therefore do not include.
-set(adapters "include/lamina/(detail/)?(eigen|ceres|ipopt)")
+set(adapters "include/lamina/(detail/)?(eigen|ceres|ipopt|manif|pinocchio|sophus)")
 
 # Sets <out>_folder and <out>_layer, which is -1 outside the library.
 function(locate path out)

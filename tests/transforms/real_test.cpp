@@ -6,18 +6,6 @@
 using lm::Bool;
 using lm::Real;
 
-namespace {
-
-// A function of one Real that may branch, as a function of a tensor.
-auto branching(const std::function<Real(Real)>& f, std::int64_t max_paths = 64) {
-  return std::function<Tensor(const Tensor&)>(
-      lm::branches([f](const Tensor& x) { return f(x).tensor(); }, {.max_paths = max_paths}));
-}
-
-Real root_or_double(const Real& x) { return x > 0 ? sqrt(x) : 2 * x; }
-
-}  // namespace
-
 TEST_CASE("the functions of Real are those of <cmath>, and none branches") {
   const auto all = []<class T>(const std::vector<T>& v) {
     using std::abs, std::min, std::max, std::clamp, std::hypot;
@@ -91,8 +79,6 @@ TEST_CASE("a constant takes the dtype of what it meets") {
   CHECK(equal(lm::pack({1, x, lm::where(x > 0, 3, 4)}), tensor({1.0F, 2.0F, 3.0F})));
   CHECK(equal(lm::pack({Real(tensor(3)) / 2, Real()}), tensor({1.5, 0.0})));
   CHECK(equal(lm::pack(Reals()), lm::zeros({0})));
-  const auto ramp = branching([](const Real& y) { return y < 0 ? 1 : y; });
-  CHECK(equal(lm::vmap(ramp)(tensor({-1.0F, 2.0F})), tensor({1.0F, 2.0F})));
 }
 
 TEST_CASE("Real reads and prints its value, and refuses a tensor of several") {
@@ -104,133 +90,40 @@ TEST_CASE("Real reads and prints its value, and refuses a tensor of several") {
   CHECK(throws<lm::ValueError>([] { return lm::unpack(Tensor()); }, "undefined"));
 }
 
-TEST_CASE("branches follows ifs, early returns and bounded loops") {
-  const auto code = []<class T>(const std::vector<T>& v) -> std::vector<T> {
-    T x = v[0];
-    if (x < 0 && v[1] < 0) return {x * v[1], 7};
-    for (int i = 0; i < 3 && x > 1; ++i) x = sqrt(x) - 0.25;
-    return {x, std::max(v[1], T(0)) > 0 ? log(v[1]) : v[1] * x};
+TEST_CASE("lookup reads a table of numbers or of Reals without a branch") {
+  const Doubles knots{0, 1, 4, 9};
+  const Function line = [&](const Tensor& t) {
+    const Real x = t;
+    const Real cell = clamp(floor(x), 0, 2);
+    const Real left = lm::lookup(knots, cell);
+    return (left + (x - cell) * (lm::lookup(knots, cell + 1) - left)).tensor();
   };
-  check_like_doubles(code, {{-1, -2}, {-1, 2}, {0.5, -3}, {1.2, 1}, {3, -1}, {900, 2}}, 64);
-}
+  CHECK(holds_everywhere(line, tensor(1.5), tensor(2.5)));
+  CHECK(holds_everywhere(line, tensor(2.25F), tensor(5.25F)));
+  CHECK(derivative_holds_everywhere(line, tensor(2.5), tensor(5.0)));
+  CHECK(equal(lm::jit(lm::vmap(lm::grad(line)))(tensor({-3.0, 1.0, 7.0})), tensor({1.0, 3.0, 5.0})));
+  // Two reads of one element are merged only if they are of one table.
+  const auto twice = [&](const Tensor& t) { return (lm::lookup(knots, t) * lm::lookup(Doubles(knots), t)).tensor(); };
+  const std::string text = lm::graph_of([&](const Tensor& t) { return twice(t + 1); }, tensor(1.0)).text();
+  CHECK(text.find("gather") == text.rfind("gather"));
 
-TEST_CASE("a path that is not taken adds no NaN") {
-  const auto f = branching(root_or_double);
-  const Tensor x = tensor({-1.0, 0.0, 4.0});
-  const auto total = [&](const Tensor& y) { return lm::sum(lm::vmap(f)(y)); };
-  CHECK(equal(lm::jit(lm::grad(total))(x), tensor({2.0, 2.0, 0.25})));
-  CHECK(equal(lm::grad(lm::jit(total))(x), tensor({2.0, 2.0, 0.25})));
-  const auto root_first = branching([](const Real& y) {
-    const Real root = sqrt(y);
-    return root > 1 ? root : y;
-  });
-  CHECK(equal(lm::vmap(lm::grad(root_first))(x), tensor({1.0, 1.0, 0.25})));
-}
-
-TEST_CASE("paths share their beginning, and a condition that is tested again does not fork again") {
-  const auto f = branching(
-      [](const Real& x) {
-        Real y = erf(x);
-        for (int i = 0; i < 20; ++i) y += exp(x) > 1 ? 1 : -1;
-        return 1 < exp(x) ? y : -y;
-      },
-      2);
-  CHECK(near(lm::vmap(f)(tensor({-1.0, 1.0})), tensor({20 + std::erf(1), 20 + std::erf(1)})));
-  const std::string text = lm::graph_of(f, tensor(1.0)).text();
-  CHECK(text.find("erf") == text.rfind("erf"));
-  CHECK(text.find("cond") != std::string::npos);
-}
-
-TEST_CASE("where all conditions have values, the function runs once") {
-  int runs = 0;
-  const auto halve = branching([&](Real x) {
-    ++runs;
-    while (x > 1) x /= 2;
-    return x;
-  });
-  CHECK(equal(lm::jacfwd(halve)(tensor(0x1p100)), tensor(0x1p-100)));
-  CHECK(runs == 1);
-  CHECK(throws<lm::TransformError>([&] { lm::jit(halve)(tensor(3.0)); }, "more than 64 paths"));
-  CHECK(runs == 2);
-}
-
-TEST_CASE("too many paths is an error that names lm::where") {
-  const Tensor x = tensor({0.5, 2.5});
-  const auto count_below = [](int n) {
-    return [n](const Real& y) {
-      int count = 0;
-      for (int i = 0; i < n; ++i) count += i < y ? 1 : 0;
-      return Real(count);
-    };
+  // The last element says which of the others to read. The root of one that is not read has no slope.
+  const Function picked = [](const Tensor& t) {
+    const Reals x = lm::unpack(t);
+    return lm::lookup(Reals{sqrt(x[0]), x[1] * x[1], 7}, x[2]).tensor();
   };
-  CHECK(equal(lm::vmap(branching(count_below(3), 8))(x), tensor({1.0, 3.0})));
-  CHECK(throws<lm::TransformError>([&] { lm::vmap(branching(count_below(3), 7))(x); },
-                                   "branches: there are more than 7"));
-  CHECK(throws<lm::TransformError>([&] { lm::vmap(branching(count_below(50)))(x); }, "lm::where"));
-  const auto stuck = [](Real y) {
-    while (y > 5) y = +y;
-    return y;
-  };
-  CHECK(throws<lm::TransformError>([&] { lm::vmap(branching(stuck))(x); }, "lm::while_loop"));
-  const auto steps_to_reach = [](const Real& y) {
-    int steps = 0;
-    while (steps < 600 && steps < y) ++steps;
-    return Real(steps);
-  };
-  CHECK(throws<lm::TransformError>([&] { lm::vmap(branching(steps_to_reach, 2000))(x); }, "forks more than 500 times"));
-  CHECK(throws<lm::ValueError>([&] { branching(stuck, 0)(x[0]); }, "max_paths must be at least 1"));
+  CHECK(derivative_holds_everywhere(picked, tensor({0.0, 3.0, 1.0}), tensor({0.0, 6.0, 0.0})));
+  CHECK(holds_everywhere(picked, tensor({0.0, 3.0, 2.0}), tensor(7.0)));
 }
 
-TEST_CASE("a check or an exception counts only on the path that is taken") {
-  const auto f = branching([](const Real& x) {
-    if (x < 0) throw std::domain_error("x is negative");
-    if (x < 10) return Real(tensor({5.0, 6.0})[x.tensor().to(lm::int64)]);
-    lm::check(x.tensor() > 20, "x is in the gap");
-    return x;
-  });
-  CHECK(equal(lm::vmap(f)(tensor({1.0, 30.0})), tensor({6.0, 30.0})));
-  CHECK(equal(lm::jit(lm::vmap(lm::grad(f)))(tensor({1.0, 30.0})), tensor({0.0, 1.0})));
-  CHECK(message_of<lm::ValueError>([&] { lm::jit(f)(tensor(-1.0)); }) == "x is negative");
-  CHECK(message_of<lm::ValueError>([&] { lm::vmap(f)(tensor({1.0, 15.0})); }) == "x is in the gap");
-  CHECK(message_of<lm::IndexError>([&] { lm::vmap(f)(tensor({30.0, 3.0})); }) ==
-        message_of<lm::IndexError>([&] { f(tensor(3.0)); }));
-  const auto always = branching([](const Real& x) -> Real { throw std::range_error(x > 0 ? "above" : "below"); });
-  CHECK(message_of<std::range_error>([&] { lm::jit(always)(tensor(1.0)); }) == "above");
-}
-
-TEST_CASE("branches nests with itself, derivatives, loops and custom rules") {
-  const Tensor x = tensor({-2.0, 4.0});
-  const auto plain = [](const Tensor& y) { return root_or_double(y).tensor(); };
-  CHECK(equal(lm::vmap(lm::branches(lm::grad(plain)))(x), tensor({2.0, 0.25})));
-
-  const auto inner = branching(root_or_double, 2);
-  const auto outer = branching([&](const Real& y) { return Real(inner(inner(y.tensor()))) > 0 ? y : -y; }, 2);
-  CHECK(equal(lm::jit(lm::vmap(outer))(x), tensor({2.0, 4.0})));
-
-  const auto step = [&](const Tensor& carry, const Tensor&) { return std::pair{inner(carry), lm::none}; };
-  const auto twice = [&](const Tensor& y) { return lm::scan(step, y, 2).first; };
-  CHECK(equal(lm::jit(lm::vmap(twice))(tensor({-2.0, 16.0})), tensor({-8.0, 2.0})));
-
-  const auto rule = [](const auto& primals, const auto& tangents) {
-    return std::pair{std::get<0>(primals), 5 * std::get<0>(tangents)};
-  };
-  const auto steep = lm::custom_jvp([](const Tensor& y) { return y; }, rule);
-  const auto custom = branching([&](const Real& y) { return root_or_double(steep(y.tensor())); }, 2);
-  CHECK(equal(lm::vmap(lm::grad(custom))(x), tensor({10.0, 1.25})));
-}
-
-TEST_CASE("a branch that cannot be followed says what to do") {
-  const Tensor x = tensor({-2.0, 4.0});
-  const auto plain = [](const Tensor& y) { return root_or_double(y).tensor(); };
-  CHECK(throws<lm::TransformError>([&] { lm::vmap(plain)(x); }, "batched by vmap; wrap the function"));
-  CHECK(throws<lm::TransformError>([&] { lm::jit(plain)(x[0]); }, "in lm::branches, or use lm::where"));
-  CHECK(throws<lm::TransformError>([&] { lm::jit(lm::branches(lm::vmap(plain)))(x); }, "batched by vmap"));
-
-  const auto shapes = [](const Tensor& y) { return Real(y) > 0 ? y : lm::stack({y, y}); };
-  CHECK(throws<lm::TransformError>([&] { lm::vmap(lm::branches(shapes))(x); }, "float64[] on one path and float64[2]"));
-  const auto flags = [](const Tensor& y) { return std::pair<Tensor, bool>(y, Real(y) > 0); };
-  CHECK(throws<lm::TransformError>([&] { lm::jit(lm::branches(flags))(x[0]); }, "return that value as a tensor"));
-  int runs = 0;
-  const auto impure = branching([&](const Real& y) { return runs++ == 0 && y > 0 ? y : -y; });
-  CHECK(throws<lm::TransformError>([&] { lm::vmap(impure)(x); }, "must be pure"));
+TEST_CASE("a position that is not in the table is the same error in every mode") {
+  const Function read = [](const Tensor& t) { return lm::lookup(Doubles{5, 6}, t).tensor(); };
+  const Function in_batch = [&](const Tensor& t) { return lm::vmap(read)(lm::stack({tensor(0.0), t})); };
+  for (const Function& f : {read, in_batch, Function(lm::jit(read)), Function(lm::grad(read))}) {
+    CHECK(throws<lm::IndexError>([&] { f(tensor(2.0)); }, "lookup: position 2 is out of range for size 2"));
+    CHECK(throws<lm::IndexError>([&] { f(tensor(-1.0)); }, "out of range"));
+    CHECK(throws<lm::IndexError>([&] { f(tensor(not_a_number)); }, "out of range"));
+    CHECK(throws<lm::ValueError>([&] { f(tensor(0.5)); }, "position 0.5 is not a whole number"));
+  }
+  CHECK(throws<lm::IndexError>([] { lm::lookup(Reals(), 0); }, "for size 0"));
 }

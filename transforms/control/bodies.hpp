@@ -10,8 +10,6 @@
 // Transforms of whole graphs, from which the rules of the control primitives are built.
 namespace lamina::detail {
 
-inline TypeList input_types(const Graph& graph) { return graph.types(graph.inputs); }
-
 // Records a function that captures no tracer.
 GraphPtr make_graph(const TypeList& inputs, ListFunctionRef f);
 

@@ -62,6 +62,7 @@ Masked masked_recurrence(const Recurrence& op, const Tensor& factors, const Mask
 Tensor joined_masks(const Primitive& join, std::span<const Masked> parts, std::int64_t count);
 // The matrix product `x known` or `known x`, which is masked by whole rows or columns.
 Masked masked_product(const Masked& x, const Tensor& known, bool x_is_left);
+Masked masked_tape_slope(const TapeSlope& op, const Tensor& x, const Tensor& live, const Masked& v);
 // Which elements of a convolution's result, of this shape, may have a term with a live element of one operand, which
 // has this mask. No mask if that is all of them.
 Tensor reached_by(const Convolution& op, std::size_t operand, const Tensor& mask, const Shape& other,

@@ -80,7 +80,7 @@ Tensor follow_product_and_sum(const ForwardLayer& layer, const Inputs& inputs) {
 bool leaves_spectral_part(const Graph& body, const Flags& perturbed) {
   const ScopedValue first_order(tracing.pending_derivatives, 0);
   bool leaves = false;
-  record("jvp", body.types(body.inputs), [&](TensorList arguments) {
+  record("jvp", input_types(body), [&](TensorList arguments) {
     const ProvenanceLayer layer("jvp", ForwardLayer::Over::Function);
     for (auto&& [x, has_tangent] : ranges::views::zip(arguments, perturbed))
       if (has_tangent) x = layer.wrap({x, x});

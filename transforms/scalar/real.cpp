@@ -3,163 +3,174 @@
 #include <algorithm>
 #include <ostream>
 
-#include "lamina/creation.hpp"
 #include "lamina/io.hpp"
 #include "lamina/ops/linalg.hpp"
-#include "lamina/ops/shape.hpp"
+#include "src/cpu/tape.hpp"
 #include "transforms/control/conditions.hpp"
-#include "transforms/scalar/branches.hpp"
+#include "transforms/scalar/path_recorder.hpp"
 
 namespace lamina {
 namespace detail {
+namespace {
 
-struct RealAccess {
-  static bool is_constant(const Real& x) { return !x.tensor_.defined(); }
-  static Operand operand(const Real& x) { return is_constant(x) ? Operand(x.constant_) : Operand(x.tensor_); }
+ScalarFields apply_promoted(ScalarOp op, ScalarValues operands) {
+  ScalarValue label = common_label(operands);
+  if (op.kind == ScalarOp::Kind::Select)
+    if (const ScalarValue of_sides = common_label(operands.subspan(1)); of_sides.dtype()) label = of_sides;
+  if (op.dtype != boolean) op.dtype = label.dtype_or_float64();
+  return ScalarAccess::fields_of(apply_op(op, operands, label));
+}
 
-  static Bool verdict(Tensor condition, DType compared) {
-    Bool result;
-    result.tensor_ = std::move(condition);
-    result.compared_ = compared;
-    return result;
+template <std::same_as<ScalarFields>... Fields>
+ScalarFields apply_to_fields(ScalarOp op, Fields... operands) {
+  if (tracing.capturing_layer != nullptr || !(operands.is_plain_constant() && ...))
+    return apply_promoted(op, std::array{ScalarAccess::read(operands)...});
+  const std::array<double, 3> x{operands.value...};
+  return {host::best_tape_kernels().apply(op, x.data()), (operands.place | ...)};
+}
+
+bool is_on_current_tape(ScalarFields x) { return tape_cursor.can_append(tape_cursor.position_of(x.place)); }
+
+// By squaring, for an exponent of at least 1.
+Real whole_power(const Real& x, int exponent) {
+  if (exponent == 1) return x;
+  return exponent % 2 == 0 ? whole_power(x * x, exponent / 2) : whole_power(x, exponent - 1) * x;
+}
+
+std::vector<ScalarValue> values_of(std::span<const Real> numbers) {
+  std::vector<ScalarValue> values;
+  values.reserve(numbers.size());
+  for (const Real& number : numbers) values.push_back(ScalarAccess::read(number));
+  return values;
+}
+
+}  // namespace
+
+ScalarFields apply_scalar(ScalarOp op, ScalarFields x) {
+  if (!op.is(UnaryFn::Neg) || !is_on_current_tape(x)) return apply_to_fields(op, x);
+  return {-x.value, tape_cursor.append(TapeInstruction::of(TapeOp::Neg, tape_cursor.position_of(x.place)))};
+}
+
+// Generic code makes a Real of each of its constants.
+ScalarFields apply_scalar(ScalarOp op, ScalarFields a, ScalarFields b) {
+  using enum BinaryFn;
+  if (b.is_plain_constant() && is_on_current_tape(a)) {
+    if (op.is(Add)) return arithmetic<Add>(ScalarHandle(a), b.value);
+    if (op.is(Sub)) return arithmetic<Sub>(ScalarHandle(a), b.value);
+    if (op.is(Mul)) return arithmetic<Mul>(ScalarHandle(a), b.value);
+    if (op.is(Div)) return arithmetic<Div>(ScalarHandle(a), b.value);
+  } else if (a.is_plain_constant() && is_on_current_tape(b)) {
+    if (op.is(Add)) return arithmetic<Add>(ScalarHandle(b), a.value);
+    if (op.is(Sub)) return arithmetic<Add>(ScalarHandle(apply_scalar(UnaryFn::Neg, b)), a.value);
+    if (op.is(Mul)) return arithmetic<Mul>(ScalarHandle(b), a.value);
   }
+  return apply_to_fields(op, a, b);
+}
 
-  static Real choose(const Bool& condition, const Real& if_true, const Real& if_false) {
-    const Real& first = condition.flag_ ? if_false : if_true;
-    const Real& second = condition.flag_ ? if_true : if_false;
-    if (!condition.tensor_.defined()) return second;
-    if (!is_constant(first) || !is_constant(second)) return where(condition.tensor_, operand(first), operand(second));
-    const Tensor typed = tensor(first.constant_, condition.compared_, condition.tensor_.device());
-    return where(condition.tensor_, typed, second.constant_);
-  }
-};
+ScalarFields apply_scalar(ScalarOp op, ScalarFields a, ScalarFields b, ScalarFields c) {
+  return apply_promoted(op, std::array{ScalarAccess::read(a), ScalarAccess::read(b), ScalarAccess::read(c)});
+}
 
-bool is_constant(const Real& x) { return RealAccess::is_constant(x); }
+bool is_constant(const Real& x) { return !ScalarAccess::read(x).dtype(); }
 
-bool is_constant(const Real& x, double value) { return is_constant(x) && static_cast<double>(x) == value; }
+bool is_constant(const Real& x, double value) { return is_constant(x) && ScalarAccess::operand(x).value == value; }
+
+bool is_known(const Bool& condition) { return !ScalarAccess::read(condition).is_variable; }
+
+bool is_under_transform() { return tracing.innermost_layer != nullptr; }
+
+Real without_slope(const Real& x) {
+  return ScalarAccess::real(apply_scalar(ScalarOp::Kind::StopGradient, ScalarAccess::operand(x)));
+}
 
 // The tangent of sqrt(z z) at z = 0 is 0 / 0.
 Real unknown_slope(const Real& cause) {
   if (is_constant(cause)) return 0;
-  const Real zero = cause - stop_gradient(cause.tensor());
+  const Real zero = cause - without_slope(cause);
   return sqrt(zero * zero);
 }
 
 Real euclidean_norm(std::span<const Real> numbers) {
   const Tensor norm = linalg::vector_norm(pack(numbers));
-  return std::ranges::all_of(numbers, RealAccess::is_constant) ? Real(norm.item<double>()) : Real(norm);
+  return common_label(values_of(numbers)).dtype() ? Real(norm) : Real(norm.item<double>());
 }
 
 }  // namespace detail
 
 using namespace detail;
 
-namespace {
+Bool::Bool(const Tensor& condition)
+    : handle_(ScalarAccess::fields_of(elements_of(checked_condition("Bool", "the condition", condition))[0])) {}
 
-void append_elements(const Tensor& input, std::vector<Real>& elements) {
-  if (input.ndim() == 0) elements.emplace_back(input);
-  else
-    for (std::int64_t i = 0; i < input.shape()[0]; ++i) append_elements(take_at(input, 0, i), elements);
-}
+Tensor Bool::tensor() const { return to_tensor(ScalarAccess::read(*this), boolean); }
 
-}  // namespace
-
-Bool::Bool(const Tensor& condition) : tensor_(checked_condition("Bool", "the condition", condition)) {}
-
-Tensor Bool::tensor() const {
-  if (!tensor_.defined()) return lamina::tensor(flag_);
-  return flag_ ? logical_not(tensor_) : tensor_;
-}
-
-Bool::operator bool() const { return tensor_.defined() ? decide_branch(tensor_) != flag_ : flag_; }
-
-Bool Bool::combine(Tensor (*op)(const Operand&, const Operand&), const Bool& a, const Bool& b) {
-  if (a.tensor_.defined() && b.tensor_.defined()) return RealAccess::verdict(op(a.tensor(), b.tensor()), a.compared_);
-  // With one side known, the result is a constant, the other side, or its opposite.
-  const Bool& known = a.tensor_.defined() ? b : a;
-  const Bool& other = a.tensor_.defined() ? a : b;
-  const bool if_true = op(known.tensor(), true).item<bool>();
-  if (if_true == op(known.tensor(), false).item<bool>()) return Bool(if_true);
-  return if_true ? other : !other;
-}
+bool Bool::decide_otherwise(ScalarFields condition) { return decide_branch(ScalarAccess::read(condition)); }
 
 Real where(const Bool& condition, const Real& if_true, const Real& if_false) {
-  return RealAccess::choose(condition, if_true, if_false);
+  return ScalarAccess::real(apply_scalar(ScalarOp::Kind::Select, ScalarAccess::operand(condition),
+                                         ScalarAccess::operand(if_true), ScalarAccess::operand(if_false)));
 }
 
-Real::Real(const Tensor& number) {
-  const OpScope op("Real", number);
-  if (number.numel() != 1)
-    fail<ShapeError>(
-        "needs one element, got shape {}; take the elements with lm::unpack, or compute with the Real's tensor()",
-        number.shape());
-  tensor_ = convert(reshape_to(number, {}), floating_dtype(number.dtype()));
+Real::Real(const Tensor& number)
+    : handle_([&] {
+        const OpScope op("Real", number);
+        if (number.numel() != 1)
+          fail<ShapeError>(
+              "needs one element, got shape {}; take the elements with lm::unpack, or compute with the Real's tensor()",
+              number.shape());
+        return ScalarAccess::fields_of(elements_of(convert(number, floating_dtype(number.dtype())))[0]);
+      }()) {}
+
+Tensor Real::tensor() const {
+  const ScalarValue x = ScalarAccess::read(*this);
+  return to_tensor(x, x.dtype_or_float64());
 }
 
-Tensor Real::tensor() const { return tensor_.defined() ? tensor_ : lamina::tensor(constant_); }
-
-double Real::read() const { return tensor_.defined() ? tensor_.item<double>() : constant_; }
-
-Real Real::apply(UnaryOp op, const Real& x) {
-  return x.tensor_.defined() ? Real(op(x.tensor_)) : Real(op(x.tensor()).item<double>());
+double Real::read() const {
+  const ScalarValue x = ScalarAccess::read(*this);
+  if (!x.is_variable) return x.value;
+  if (std::isnan(x.value)) return tensor().item<double>();
+  record_of(x);
+  return x.value;
 }
 
-Real Real::apply(BinaryOp op, const Real& a, const Real& b) {
-  if (!a.tensor_.defined() && !b.tensor_.defined()) return op(a.tensor(), b.constant_).item<double>();
-  return op(RealAccess::operand(a), RealAccess::operand(b));
-}
-
-Bool Real::test(UnaryOp op, const Real& x) {
-  return x.tensor_.defined() ? RealAccess::verdict(op(x.tensor_), x.tensor_.dtype())
-                             : Bool(op(x.tensor()).item<bool>());
-}
-
-Bool Real::test(BinaryOp op, const Real& a, const Real& b) {
-  if (!a.tensor_.defined() && !b.tensor_.defined()) return Bool(op(a.tensor(), b.constant_).item<bool>());
-  const Operand first = RealAccess::operand(a);
-  const Operand second = RealAccess::operand(b);
-  return RealAccess::verdict(op(first, second), promoted_dtype({first, second}));
-}
-
-Real Real::multiply_add(const Real& a, const Real& b, const Real& c) {
-  if (!a.tensor_.defined() && !b.tensor_.defined() && !c.tensor_.defined())
-    return std::fma(a.constant_, b.constant_, c.constant_);
-  const Operand x = RealAccess::operand(a);
-  const Operand y = RealAccess::operand(b);
-  const Operand z = RealAccess::operand(c);
-  const OpScope op("fma", x, y, z);
-  const TensorType type{{}, promoted_dtype({x, y, z}), op.device()};
-  return bind(Fma{}, conform(x, type), conform(y, type), conform(z, type));
+// The same shortcuts as those of the op.
+Real Real::power(const Real& exponent) const {
+  const double n = is_constant(exponent) ? exponent.handle_.value() : std::numeric_limits<double>::quiet_NaN();
+  if (n == 0) return where(isnan(*this), 1, 1);
+  if (n == std::trunc(n) && n >= -4 && n <= 8)
+    return whole_power(n < 0 ? 1 / *this : *this, static_cast<int>(std::abs(n)));
+  if (std::abs(n) != 0.5) return apply(BinaryFn::Pow, *this, exponent);
+  const Real root = sqrt(where(*this == -infinity, infinity, *this) + 0);
+  return n < 0 ? 1 / root : root;
 }
 
 Real Real::category() const {
-  const double least_normal = traits_of(tensor_.defined() ? tensor_.dtype() : float64).min;
+  const double least_normal = traits_of(ScalarAccess::read(*this).dtype_or_float64()).min;
   const Real of_finite = where(*this == 0, FP_ZERO, where(abs(*this) < least_normal, FP_SUBNORMAL, FP_NORMAL));
   return where(isfinite(*this), of_finite, where(isnan(*this), FP_NAN, FP_INFINITE));
 }
 
 std::ostream& Real::print(std::ostream& out) const {
-  if (tensor_.defined() && try_read(tensor_) == nullptr) return out << tensor_;
+  if (const Tensor number = std::isnan(handle_.value()) ? tensor() : Tensor();
+      number.defined() && try_read(number) == nullptr)
+    return out << number;
   return out << read();
 }
 
 Tensor pack(std::span<const Real> numbers) {
-  OpScope op("pack");
-  std::vector<Operand> operands;
-  for (const Real& number : numbers) op.admit(operands.emplace_back(RealAccess::operand(number)));
-  if (operands.empty()) return zeros({0});
-  const TensorType type{{}, promoted_dtype(operands), op.device()};
-  std::vector<Tensor> elements;
-  elements.reserve(operands.size());
-  for (const Operand& operand : operands) elements.push_back(conform(operand, type));
-  return stack(elements);
+  const OpScope op("pack");
+  const std::vector<ScalarValue> values = values_of(numbers);
+  const ScalarValue label = common_label(values);
+  return to_tensor(values, {{std::ssize(values)}, label.dtype_or_float64(), label.device()});
 }
 
 std::vector<Real> unpack(const Tensor& input) {
   const OpScope op("unpack", input);
   std::vector<Real> elements;
   elements.reserve(static_cast<std::size_t>(input.numel()));
-  if (input.numel() > 0) append_elements(input, elements);
+  for (const ScalarValue& x : elements_of(convert(input, floating_dtype(input.dtype()))))
+    elements.push_back(ScalarAccess::real(x));
   return elements;
 }
 

@@ -85,6 +85,7 @@ Jacobian record_jacobian(const char* transform, ListFunctionRef f, const TensorL
           "parameter",
           floating_dtypes(), x.dtype());
   const ScopedValue one_more(tracing.pending_derivatives, tracing.pending_derivatives + 1);
+  const ScopedValue inlining(tracing.inlined_instructions, inlined_for_kernel);
   const Closure closure = record(transform, types_of(examples), [&](const TensorList& arguments) {
     const Tensor y = move_to(flat_ravel(f(arguments)), cpu);
     return TensorList{is_floating(y.dtype()) ? y : convert(y, float64)};
@@ -182,7 +183,7 @@ Tensor SparseJacobian::values_at(const TensorList& leaves) const {
     fail<ValueError>("the arguments hold {} tensors, but those that it was made from held {}", leaves.size(),
                      graph.inputs.size());
   }
-  require_like(transform, "input", leaves, "one that it was made from", graph.types(graph.inputs));
+  require_like(transform, "input", leaves, "one that it was made from", input_types(graph));
   const bool is_recorded = tracing.capturing_layer != nullptr && graph.effects.any();
   if (is_recorded || !std::ranges::all_of(leaves, is_concrete)) return detail::run(graph, leaves)[0];
   return kernel()(std::vector<Tensor>(leaves.begin(), leaves.end()))[0];

@@ -12,7 +12,7 @@ class Jacobian {
 
   const char* transform() const { return transform_; }
   const Graph& function() const { return *function_; }
-  TypeList argument_types() const { return function_->types(function_->inputs); }
+  TypeList argument_types() const { return input_types(*function_); }
 
   // The pattern, and the modes that the function does not refuse.
   std::pair<Pattern, AllowedModes> find_pattern() const;

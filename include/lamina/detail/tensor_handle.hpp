@@ -8,7 +8,8 @@
 
 namespace lamina::detail {
 
-// Reading a handle whose word is below this goes out of line. It is 0, except while this thread records for jit.
+// Reading a handle whose word is below this goes out of line. It is 0, except while this thread records for jit, or
+// follows the copies of Reals for `branches`.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local std::intptr_t least_plain_word;
 
 // The counted reference in a Tensor. jit has to learn which variables a function reads, and when they change, so a

@@ -10,8 +10,11 @@
 namespace lamina {
 
 struct BranchOptions {
-  // More ways through the function than this is a TransformError.
-  std::int64_t max_paths = 64;
+  // More ways through the function than this is a TransformError. By default the limit is on the work of walking them.
+  std::optional<std::int64_t> max_paths{};
+  // The user's word that the branches affect each other only through Reals. Then there is no limit, and only a sample
+  // of the paths is checked.
+  bool independent = false;
 };
 
 namespace detail {
@@ -32,7 +35,7 @@ constexpr bool require_branches() {
 }  // namespace detail
 
 // f, but C++ may branch on a Bool in it even under vmap and jit. There f runs once for each way through its branches,
-// and cond merges the results. So f must be pure, and return the same structure and types on every path.
+// and the runs are merged where they rejoin. So f must be pure, and return the same structure and types on every path.
 template <class F = detail::UnaryFunction>
 auto branches(F f, const BranchOptions& options = {}) {
   return detail::transform_of<F>([f = detail::copyable(std::move(f)), options]<class... Args>(const Args&... args) {

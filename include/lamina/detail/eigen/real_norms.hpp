@@ -16,7 +16,7 @@ void stable_norm_impl_inner_step(const Vector& vector, Real& squares, Real& scal
   const std::vector<Real> elements = row_major_elements(vector);
   if (is_constant(scale, 0)) largest = 0;
   for (const Real& x : elements) largest = max(largest, abs(x));
-  if (!is_constant(largest)) largest = stop_gradient(largest.tensor());
+  largest = without_slope(largest);
   const Real previous = scale;
   scale = where((largest > 0) & isfinite(largest), largest, 1);
   if (!is_constant(squares, 0)) squares = squares / scale * previous / scale * previous;

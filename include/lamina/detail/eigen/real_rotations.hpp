@@ -1,41 +1,14 @@
 #pragma once
 
 #include <Eigen/Jacobi>
-#include <cstddef>
-#include <limits>
 #include <span>
-#include <vector>
 
 #include "lamina/detail/eigen/real_traits.hpp"
+#include "lamina/detail/real_factors.hpp"
 
 // Householder reflections and plane rotations, by formulas that stay smooth where there is nothing to eliminate. Where
 // the whole input is 0 none is smooth: the result is then the identity, with unknown slope.
 namespace lamina::detail::eigen {
-
-// I - tau v vᵀ, with v = (1, essential), takes a vector to (beta, 0, ...).
-struct Reflection {
-  std::vector<Real> essential;
-  Real tau, beta;
-};
-
-inline Reflection reflection_of(std::span<const Real> x) {
-  const Real& head = x.front();
-  Reflection reflection{std::vector<Real>(x.size() - 1), 0, head};
-  Real tail_squared = 0;
-  for (const Real& element : x.subspan(1)) tail_squared += element * element;
-  if (is_constant(tail_squared, 0)) return reflection;
-
-  const Real squared = head * head + tail_squared;
-  const Bool vanishes = squared <= std::numeric_limits<double>::min();
-  const Real kink = unknown_slope(squared);
-  const Real length = sqrt(squared);
-  const Real beta = where(head >= 0, -length, length);
-  const Real gap = head - beta;
-  for (std::size_t i = 1; i < x.size(); ++i) reflection.essential[i - 1] = where(vanishes, kink, x[i] / gap);
-  reflection.tau = where(vanishes, kink, -gap / beta);
-  reflection.beta = where(vanishes, head + kink, beta);
-  return reflection;
-}
 
 template <class Matrix>
 void reflect_columns(Matrix&& matrix, std::span<const Real> essential, const Real& tau) {

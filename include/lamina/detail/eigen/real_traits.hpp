@@ -12,7 +12,7 @@ namespace Eigen {
 
 template <>
 struct NumTraits<lamina::Real> : GenericNumTraits<lamina::Real> {
-  // Each operation is a call, so Eigen should neither unroll its loops nor compute anything twice.
+  // Each operation is recorded, so Eigen should neither unroll its loops nor compute anything twice.
   static constexpr int AddCost = 200;
   static constexpr int MulCost = 200;
 
