@@ -34,13 +34,14 @@ find_package(Ceres 2.1 QUIET)
 if(NOT Ceres_FOUND)
   list(REMOVE_ITEM test_sources interop/ceres_test.cpp interop/jets_test.cpp)
 endif()
-find_path(LAMINA_ROBOTICS pinocchio/fwd.hpp DOC "An include folder with Pinocchio 3, Boost, Sophus and manif")
+find_path(LAMINA_ROBOTICS pinocchio/fwd.hpp HINTS ENV LAMINA_ROBOTICS
+          DOC "An include folder with Pinocchio 3, Boost, Sophus and manif")
 if(NOT EXISTS ${LAMINA_ROBOTICS}/sophus OR NOT EXISTS ${LAMINA_ROBOTICS}/manif)
   list(REMOVE_ITEM test_sources interop/pinocchio_test.cpp interop/lie_groups_test.cpp)
 endif()
 # Under the sanitizers these take too long for CI.
-set(long_when_sanitized laws-ops limits-size sparse-derivatives sparse-ops sparse-programs transforms-control_laws
-                        transforms-scaling transforms-spectral)
+set(long_when_sanitized interop-lie_groups interop-pinocchio laws-ops limits-size sparse-derivatives sparse-ops
+                        sparse-programs transforms-control_laws transforms-scaling transforms-spectral)
 add_custom_target(lamina_unit_tests)
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "(.*)/(.*)_test.cpp" "\\1-\\2" name ${source})

@@ -232,3 +232,16 @@ TEST_CASE("a product with a constant zero is 0 even if the constant is too large
   };
   CHECK(near(lm::jit(f)(points), lm::tensor(2100.0 * 2099), 1e-12, 0));
 }
+
+TEST_CASE("a vector of lanes gives the same whether or not one of them takes a rare side") {
+  const auto f = [](const Tensor& x) {
+    const Tensor usual = lm::exp(lm::sin(x) * x + 1) / (lm::sum(x * x) + lm::cos(x));
+    return lm::where(x[0] < 0, x * x * 2 + 1, usual);
+  };
+  const auto slopes = lm::vmap(lm::jacfwd(f));
+  const Tensor plain = 1 + lm::abs(noise({256, 4}));
+  const Tensor mixed = lm::index_put(plain, {lm::tensor({3, 100, 255})}, -0.5);
+  const auto compiled = lm::jit(slopes);
+  for (const Tensor& x : {plain, mixed, -plain}) CHECK(near(compiled(x), slopes(x), 1e-12, 1e-14));
+  CHECK(equal(compiled(mixed)[2], compiled(plain)[2]));
+}

@@ -124,6 +124,10 @@ class Machine {
   std::array<bool, 2> flags_{};
 };
 
+Tensor points() {
+  return 1.5 * lm::sin(1 + lm::square(lm::reshape(lm::arange(48 * variables).to(lm::float64), {48, variables})));
+}
+
 // For each example and result: the value, and then the gradient.
 Tensor by_jets(const Block& program, const Tensor& examples) {
   Doubles numbers;
@@ -153,8 +157,7 @@ Function by_reals(const Block& program, const lm::BranchOptions& options, bool i
 TEST_CASE("random scalar programs agree with Jets") {
   const char* const chosen = std::getenv("LAMINA_PROGRAMS");
   const unsigned count = chosen != nullptr ? std::stoul(chosen) : 40;
-  const Tensor examples =
-      1.5 * lm::sin(1 + lm::square(lm::reshape(lm::arange(48 * variables).to(lm::float64), {48, variables})));
+  const Tensor examples = points();
   for (unsigned seed = 0; seed < count; ++seed) {
     INFO("seed " << seed);
     const bool has_state = seed % 2 == 0;
@@ -165,5 +168,12 @@ TEST_CASE("random scalar programs agree with Jets") {
     CHECK(near(lm::vmap(merged)(examples), want));
     if (seed % 7 == 0) CHECK(near(lm::jit(Function(lm::vmap(merged)))(examples), want));
     if (!has_state) CHECK(near(lm::vmap(by_reals(program, {.independent = true}, seed % 3 == 1))(examples), want));
+  }
+}
+
+TEST_CASE("a condition that only one side of a fork knows is probed both ways") {
+  for (const unsigned seed : {45, 2415, 3751, 13975}) {
+    const Block program = Generator(seed, false).block(10);
+    CHECK(near(lm::vmap(by_reals(program, {.independent = true}, false))(points()), by_jets(program, points())));
   }
 }

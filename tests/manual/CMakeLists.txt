@@ -32,7 +32,12 @@ function(lamina_add_pages name)
   set(pages_left ${pages_left} PARENT_SCOPE)
 endfunction()
 
-lamina_add_pages(interop docs/ceres.md docs/eigen.md docs/kernels.md docs/sparse.md)
+lamina_add_pages(interop docs/ceres.md docs/eigen.md docs/kernels.md docs/robotics.md docs/scalar-code.md docs/sparse.md)
+if(TARGET test-interop-lie_groups)
+  target_include_directories(manual-interop SYSTEM PRIVATE ${LAMINA_ROBOTICS})
+else()
+  target_compile_definitions(manual-interop PRIVATE WITHOUT_SOPHUS)
+endif()
 target_link_libraries(manual-interop PRIVATE $<TARGET_NAME_IF_EXISTS:Ceres::ceres>
                                              $<TARGET_NAME_IF_EXISTS:PkgConfig::ipopt>)
 target_compile_definitions(manual-interop PRIVATE $<$<NOT:$<TARGET_EXISTS:Ceres::ceres>>:WITHOUT_CERES>

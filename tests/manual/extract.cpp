@@ -50,6 +50,7 @@ std::string condition_of(const Block& block) {
   for (const Line& line : block.lines) {
     if (line.text == "#include <lamina/ceres.hpp>") return "!defined(WITHOUT_CERES)";
     if (line.text == "#include <lamina/ipopt.hpp>") return "!defined(WITHOUT_IPOPT)";
+    if (line.text == "#include <lamina/sophus.hpp>") return "!defined(WITHOUT_SOPHUS)";
   }
   return "1";
 }

@@ -45,20 +45,29 @@ Path beginning_of(const Path& path, Ref steps) {
 }
 
 // Whether the paths also stay together when they go on from the join in another way. It adds the objects that shows.
+// The one that leads takes its known conditions as they are. If the other knows them otherwise, that leads once too.
 bool holds_along(PathRecorder& recorder, const Path& a, const Path& b, Ref fork, Join& join, int probe) {
-  Path first = beginning_of(a, join.first);
-  recorder.run(first, [&](const Step& branch, Ref position) {
-    return branch.is_constant ? branch.value : probe > 0 && toss(probe, position);
-  });
-  Path second = beginning_of(b, join.second);
-  recorder.run(second, [&](const Step& branch, Ref position) {
-    const Ref there = position - join.second + join.first;
-    const bool is_there = there < first.steps.size() && first.steps[there].kind == StepKind::Branch;
-    return is_there ? first.steps[there].detail != 0 : first_side(branch, position);
-  });
-  const Join probed = common_ending(first.steps, second.steps, fork, join.first, join.second);
-  const auto agrees = [&](const auto& pair) { return join.objects.insert(pair).first->second == pair.second; };
-  return probed.first == join.first && probed.second == join.second && std::ranges::all_of(probed.objects, agrees);
+  bool know_the_same = true;
+  const auto holds_after = [&](bool first_leads) {
+    Path first = beginning_of(a, join.first);
+    Path second = beginning_of(b, join.second);
+    Path& leader = first_leads ? first : second;
+    const Ref shift = first_leads ? join.first - join.second : join.second - join.first;
+    recorder.run(leader, [&](const Step& branch, Ref position) {
+      return branch.is_constant ? branch.value : probe > 0 && toss(probe, position);
+    });
+    recorder.run(first_leads ? second : first, [&](const Step& branch, Ref position) {
+      if (position + shift >= leader.steps.size() || leader.steps[position + shift].kind != StepKind::Branch)
+        return first_side(branch, position);
+      const Step& there = leader.steps[position + shift];
+      know_the_same &= !there.is_constant || (branch.is_constant && branch.value == there.value);
+      return there.detail != 0;
+    });
+    const Join probed = common_ending(first.steps, second.steps, fork, join.first, join.second);
+    const auto agrees = [&](const auto& pair) { return join.objects.insert(pair).first->second == pair.second; };
+    return probed.first == join.first && probed.second == join.second && std::ranges::all_of(probed.objects, agrees);
+  };
+  return holds_after(true) && (know_the_same || holds_after(false));
 }
 
 }  // namespace

@@ -9,9 +9,6 @@
 namespace lamina::detail::compiler {
 namespace {
 
-// A mask is applied at each sum of a derivative, and those are seldom further apart.
-constexpr int max_unmasked_depth = 3;
-
 bool commutes(BinaryFn fn) {
   using enum BinaryFn;
   return fn == Add || fn == Mul || fn == And || fn == Or || fn == Xor;
@@ -165,8 +162,7 @@ std::optional<Id> Builder::add_under_mask(BinaryFn fn, Id a, Id masked, Brackets
   if (flow.items[mask.operands[1]].instruction.opcode != Opcode::Binary ||
       flow.items[mask.operands[1]].axes != flow.items[masked].axes)
     return none;
-  const Id live = where_live(mask.operands[0], a, 0);
-  const Id sum = compute(Opcode::Binary, dtype(a), code_of(fn), {live, mask.operands[1], no_id, no_id}, brackets);
+  const Id sum = compute(Opcode::Binary, dtype(a), code_of(fn), {a, mask.operands[1], no_id, no_id}, brackets);
   return select(mask.operands[0], sum, a);
 }
 
@@ -268,23 +264,6 @@ Id Builder::compare(Comparison fn, Id a, Id b, Brackets brackets) {
   return compute(Opcode::Compare, boolean, code_of(fn), {a, b, no_id, no_id}, brackets);
 }
 
-// x, for where the mask holds: without the selects by that mask in its last few operations.
-Id Builder::where_live(Id mask, Id x, int depth) {
-  using enum BinaryFn;
-  const Instruction instruction = flow.items[x].instruction;
-  const auto [a, b, c, d] = instruction.operands;
-  if (instruction.opcode == Opcode::Select && a == mask) return b;
-  if (depth == 0) return x;
-  if (instruction.is(UnaryFn::Neg)) {
-    const Id inner = where_live(mask, a, depth - 1);
-    return inner == a ? x : unary(UnaryFn::Neg, inner);
-  }
-  if (!instruction.is(Add) && !instruction.is(Sub) && !instruction.is(Mul) && !instruction.is(Div)) return x;
-  const Id first = where_live(mask, a, depth - 1);
-  const Id second = where_live(mask, b, depth - 1);
-  return first == a && second == b ? x : binary(BinaryFn{instruction.function}, first, second, flow.items[x].brackets);
-}
-
 Id Builder::select(Id condition, Id if_true, Id if_false) {
   if (known(condition)) return is_always(condition, 1) ? if_true : if_false;
   if (if_true == if_false) return if_true;
@@ -295,10 +274,11 @@ Id Builder::select(Id condition, Id if_true, Id if_false) {
     return either(both(condition, if_true), both(unary(UnaryFn::Not, condition), if_false));
   if (is_always(if_true, 0) && is_always(if_false, 0) && (is_structural_zero(if_true) || is_structural_zero(if_false)))
     return structural_zero(dtype(if_true));
-  if (flow.items[if_false].instruction.opcode == Opcode::Select &&
-      flow.items[if_false].instruction.operands[0] == condition)
-    return select(condition, if_true, flow.items[if_false].instruction.operands[2]);
-  if (masks) if_true = where_live(condition, if_true, max_unmasked_depth);
+  const auto chooses_alike = [&](Id id) {
+    return flow.items[id].instruction.opcode == Opcode::Select && flow.items[id].instruction.operands[0] == condition;
+  };
+  if (chooses_alike(if_false)) return select(condition, if_true, flow.items[if_false].instruction.operands[2]);
+  if (masks && chooses_alike(if_true)) return select(condition, flow.items[if_true].instruction.operands[1], if_false);
   if (masks && known(if_true))
     if (const std::optional<Id> table = masked_constant(condition, if_true)) return *table;
   return compute(Opcode::Select, dtype(if_true), code_of(masks ? SelectRole::Mask : SelectRole::Choice),

@@ -87,7 +87,6 @@ class Builder {
   std::optional<Id> expand(BinaryFn fn, Id a, Id b);
   bool is_mask(Id id) const;
   std::optional<Id> add_under_mask(BinaryFn fn, Id a, Id masked, Brackets brackets);
-  Id where_live(Id mask, Id x, int depth);
   std::optional<Id> masked_constant(Id mask, Id number);
   bool is_structural_zero(Id id) const;
   std::optional<Id> argument_of(UnaryFn fn, Id id) const;

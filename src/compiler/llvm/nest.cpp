@@ -2,6 +2,7 @@
 // is hoisted to the innermost loop that it depends on, and a sum is promoted to registers across the loops inside that.
 #include "src/compiler/ir/summation.hpp"
 #include "src/compiler/llvm/lanes.hpp"
+#include "src/compiler/llvm/usual_side.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 
@@ -51,8 +52,11 @@ class NestPrinter {
   }
 
   void emit(std::size_t level) {
-    if (level == nest_.loops.size() && nest_.inner) emit_inner_loop(*nest_.inner);
-    else emit_instructions(level);
+    if (level < nest_.loops.size()) return emit_outer_level(level);
+    if (nest_.inner) return emit_inner_loop(*nest_.inner);
+    const std::optional<UsualSide> usual = width_ > 1 && width_ == nest_.width ? usual_side_of(nest_.code) : none;
+    if (usual) emit_versions(*usual);
+    else emit_innermost(0, nest_.code.size());
   }
 
  private:
@@ -93,26 +97,41 @@ class NestPrinter {
     LLVMPositionBuilderAtEnd(e_.builder, after);
   }
 
-  void emit_instructions(std::size_t level) {
-    const bool is_innermost = level == nest_.loops.size();
+  void emit_innermost(Id first, std::size_t last) {
+    for (Id i = first; i < last; ++i) {
+      const Opcode opcode = nest_.code[i].opcode;
+      if (opcode == Opcode::Accumulate) accumulate(i);
+      else if (opcode == Opcode::Check) check(i);
+      else if (opcode == Opcode::Store) store(i);
+      else if (opcode != Opcode::Load && levels_[i] == nest_.loops.size()) value(i);
+    }
+  }
+
+  // Branch on superword condition: what follows it is printed for when all lanes take the usual side, and as it is.
+  void emit_versions(const UsualSide& usual) {
+    emit_innermost(0, usual.condition);
+    Value flags = value(usual.condition);
+    const auto emit_rest = [&](Value condition) {
+      const ScopedValue values(values_, values_);
+      const ScopedValue vectors(vectors_, vectors_);
+      const ScopedValue pointers(memory_.pointers, memory_.pointers);
+      values_[usual.condition] = condition;
+      vectors_[usual.condition] = nullptr;
+      emit_innermost(usual.condition + 1, nest_.code.size());
+    };
+    Value known = usual.value ? LLVMConstAllOnes(LLVMTypeOf(flags)) : LLVMConstNull(LLVMTypeOf(flags));
+    e_.when(
+        in_any_lane(LLVMBuildXor(e_.builder, flags, known, "")), [&] { emit_rest(flags); }, [&] { emit_rest(known); });
+  }
+
+  void emit_outer_level(std::size_t level) {
     std::vector<Id> sums;
     for (Id i = 0; i < nest_.code.size(); ++i) {
-      const Instruction& instruction = nest_.code[i];
-      if (instruction.opcode == Opcode::Accumulate) {
-        if (is_innermost) accumulate(i);
-        else if (levels_[i] == level) sums.push_back(i);
-      } else if (instruction.opcode == Opcode::Check) {
-        if (is_innermost) check(i);
-      } else if (levels_[i] != level) {
-        continue;
-      } else if (instruction.opcode == Opcode::Store) {
-        store(i);
-      } else if (instruction.opcode != Opcode::Load || (hoists_loads_ && !is_innermost)) {
-        is_innermost ? value(i) : vector(i);
-      }
+      const Opcode opcode = nest_.code[i].opcode;
+      if (levels_[i] != level || opcode == Opcode::Check) continue;
+      if (opcode == Opcode::Accumulate) sums.push_back(i);
+      else if (opcode != Opcode::Load || hoists_loads_) vector(i);
     }
-    if (is_innermost) return;
-
     for (const Id i : sums) {
       const Instruction& sum = nest_.code[i];
       dynamic_terms(i);
