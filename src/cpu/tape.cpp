@@ -48,7 +48,8 @@ double* structural_zeros(const TapeCode& tape, std::size_t lanes, Work& unkept) 
   // A load of an instruction would wait for each store of an adjoint at the same offset in its page.
   double* const zeros = work.with_room_for(count);
   const auto gap = reinterpret_cast<std::uintptr_t>(tape.instructions) - reinterpret_cast<std::uintptr_t>(zeros);
-  return zeros + (gap + page / 4) % page / sizeof(double);
+  const std::size_t skipped = (gap + page / 4) % page / sizeof(double);
+  return zeros + skipped;
 }
 
 // Points, each of which has the same number of consecutive rows, as the directions of a Jacobian have.

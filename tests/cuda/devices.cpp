@@ -7,6 +7,7 @@
 #include <future>
 #include <thread>
 
+#include "lamina/transforms/branches.hpp"
 #include "tests/compiler/failing_programs.hpp"
 #include "tests/cuda/on_gpu.hpp"
 
@@ -234,6 +235,17 @@ TEST_CASE("control flow, captured tensors and foreign code", "[devices]") {
   };
   check_eager(f, {noise({40})});
   check_fused(f, {noise({40})});
+}
+
+TEST_CASE("scalar code with branches keeps its tensors on the GPU", "[devices]") {
+  const auto loss = lm::branches([](const Tensor& x) {
+    lm::Real total = 0;
+    for (const lm::Real& r : lm::unpack(x)) total += r > 0 ? sqrt(r) : r * sin(r);
+    return total.tensor();
+  });
+  const Function f = [&](const Tensors& x) { return Tensors{lm::grad(loss)(x[0][0]), lm::vmap(lm::grad(loss))(x[0])}; };
+  check_eager(f, {noise({5, 2})});
+  check_fused(f, {noise({5, 2})});
 }
 
 TEST_CASE("threads share a compiled function", "[devices]") {

@@ -109,7 +109,7 @@ TEST_CASE("a permutation or a rank forks when it is asked for") {
         return joined<T>(ldlt.transpositionsP() * a * T(qr.rank()),
                          a * T(qr.isInvertible() && ldlt.info() == Eigen::Success));
       },
-      6 * 4 * 3);
+      72);
   const Matrix<lm::Real> singular{{1, 2}, {2, 4}};
   CHECK(near(lm::pack(singular * singular.fullPivLu().kernel()), lm::zeros({2, 1})));
   CHECK(singular.fullPivLu().image(singular).cols() == 1);

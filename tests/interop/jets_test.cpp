@@ -42,7 +42,8 @@ class Generator {
     for (; statements > 0; --statements) {
       Kind kind = below(3) == 0 ? Kind::Compute : static_cast<Kind>(below(static_cast<int>(last_kind_) + 1));
       const bool forks = (kind >= Kind::If && kind <= Kind::Return) || kind == Kind::Flag || kind == Kind::IfFlags;
-      if (forks && (forks_left_ -= repeats * (kind == Kind::IfBoth ? 2 : 1)) < 0) kind = Kind::Compute;
+      if (forks) forks_left_ -= repeats * (kind == Kind::IfBoth ? 2 : 1);
+      if (forks && forks_left_ < 0) kind = Kind::Compute;
       Statement next{kind, below(7), below(variables), below(variables), below(variables), 0.37 * below(5) - 0.61,
                      {},   {}};
       if (kind == Kind::If || kind == Kind::IfBoth || kind == Kind::IfFlags)

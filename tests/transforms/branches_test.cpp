@@ -206,7 +206,7 @@ TEST_CASE("paths rejoin, so the program grows with the branches and not with the
     return total * x[0];
   };
   const Code largest = [](const Reals& x) {
-    return sin(*std::ranges::max_element(x, [](auto a, auto b) -> bool { return a < b; }));
+    return sin(*std::ranges::max_element(x, [](const Real& a, const Real& b) -> bool { return a < b; }));
   };
   const Code checked = [](const Reals& x) {
     Real total = 0;
@@ -218,7 +218,7 @@ TEST_CASE("paths rejoin, so the program grows with the branches and not with the
     CHECK(program_size(plain(code), 10) < 3 * program_size(plain(code), 5));
   }
   CHECK(merges(plain(largest), 5));
-  CHECK(program_size(plain(sum_of_losses), 10) < 12 * 10);
+  CHECK(program_size(plain(sum_of_losses), 10) < 120);
 }
 
 TEST_CASE("C++ state that ties branches together never makes a merge wrong") {

@@ -207,6 +207,7 @@ TEST_CASE("each thread has its own tapes, and a Real that escapes is an error") 
   std::array<Tensor, 3> got;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(got.size());
     for (Tensor& result : got)
       threads.emplace_back([&] {
         for (int i = 0; i < 20; ++i) result = reverse(on_reals(20))(x);

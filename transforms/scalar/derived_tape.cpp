@@ -62,6 +62,7 @@ class SymbolsWithSmoothSquares : public Symbols {
  public:
   using Symbols::Symbols;
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): a sweep takes its algebra as a template argument.
   Value apply(ScalarOp op, Value a, Value b, Value c) {
     using enum BinaryFn;
     const Value y = Symbols::apply(op, a, b, c);

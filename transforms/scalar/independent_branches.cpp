@@ -109,8 +109,7 @@ class IndependentMerger {
     while (is_consistent_) {
       std::erase_if(waiting, [&](const State& state) { return state.position == path.steps.size(); });
       // The latest first, so that inner branches close before outer ones.
-      const auto next = std::min_element(waiting.rbegin(), waiting.rend(),
-                                         [](const State& a, const State& b) { return a.position < b.position; });
+      const auto next = std::ranges::min_element(waiting.rbegin(), waiting.rend(), {}, &State::position);
       if (next == waiting.rend() || next->position >= stop) return waiting;
       State state = std::move(*next);
       waiting.erase(std::prev(next.base()));

@@ -84,7 +84,7 @@ std::vector<ScalarValue> elements_of(const Tensor& tensor) {
   if (known != nullptr) {
     const Tensor values =
         known->dtype() == float64 ? transfer(*known, cpu) : host::kernel(Convert{float64}, transfer(*known, cpu));
-    for (const double* value = values.data<double>(); ScalarValue & x : elements) x.value = *value++;
+    for (const auto* value = values.data<double>(); ScalarValue & x : elements) x.value = *value++;
   }
   const bool is_variable = !is_concrete(tensor) && !is_lazy(tensor) && !elements.empty();
   std::uint64_t serial =

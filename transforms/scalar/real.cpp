@@ -8,6 +8,7 @@
 #include "src/cpu/tape.hpp"
 #include "transforms/control/conditions.hpp"
 #include "transforms/scalar/path_recorder.hpp"
+#include "transforms/scalar/tape_writer.hpp"
 
 namespace lamina {
 namespace detail {
@@ -47,8 +48,17 @@ std::vector<ScalarValue> values_of(std::span<const Real> numbers) {
 }  // namespace
 
 ScalarFields apply_scalar(ScalarOp op, ScalarFields x) {
-  if (!op.is(UnaryFn::Neg) || !is_on_current_tape(x)) return apply_to_fields(op, x);
-  return {-x.value, tape_cursor.append(TapeInstruction::of(TapeOp::Neg, tape_cursor.position_of(x.place)))};
+  if (op.kind != ScalarOp::Kind::Unary || op.result_dtype() != float64 || !is_on_current_tape(x))
+    return apply_to_fields(op, x);
+  const std::uint64_t position = tape_cursor.position_of(x.place);
+  if (op.is(UnaryFn::Neg)) return {-x.value, tape_cursor.append(TapeInstruction::of(TapeOp::Neg, position))};
+  const SlopeFormulas& formulas = slope_formulas();  // Its first call runs transforms, which put the cursor back.
+  if (!is_on_current_tape(x) || !tape_cursor.has_values) return apply_to_fields(op, x);
+  const host::TapeKernels& kernels = host::best_tape_kernels();
+  const std::array<double, 3> operands{x.value};
+  const double y = kernels.apply(op, operands.data());
+  const double slope = kernels.slope(formulas, op, 0, operands.data(), y);
+  return {y, tape_cursor.append(TapeInstruction::of(TapeOp::Apply1, position), apply_header(op, 0), slope)};
 }
 
 // Generic code makes a Real of each of its constants.

@@ -33,7 +33,7 @@ ScalarValue common_label(ScalarValues numbers) {
     if (x.dtype_code == 0) continue;
     if (label.dtype_code != 0 && x.device_code != label.device_code) fail_mixed_devices(label.device(), x.device());
     label.device_code = x.device_code;
-    if (x.dtype_code > label.dtype_code) label.dtype_code = x.dtype_code;
+    label.dtype_code = std::max<unsigned>(x.dtype_code, label.dtype_code);
   }
   return label;
 }

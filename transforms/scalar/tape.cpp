@@ -160,7 +160,7 @@ class LayerTape final : public ScalarRecord {
   static Tensor like(const Tensor& x, const TensorType& type) { return move_to(convert(x, type.dtype), type.device); }
   static Tensor as_point(const Tensor& tensor) { return convert(reshape_to(tensor, {tensor.numel()}), float64); }
 
-  Tensor bind_program(TapeProgram program, const TensorList& parts) {
+  Tensor bind_program(TapeProgram program, const TensorList& parts) const {
     const Tensor x = concat(parts, 0);
     if (const Tensor* point = has_values() ? try_read(x) : nullptr)
       program.point.assign(point->data<double>(), point->data<double>() + point->numel());

@@ -55,6 +55,7 @@ struct TapeCursor {
   }
   // For positions or-ed together. There is room for two numbers with each instruction.
   LAMINA_INLINE bool can_append(std::uint64_t positions) const {
+    // NOLINTNEXTLINE(readability-implicit-bool-conversion)
     return __builtin_expect(positions < TapeInstruction::max_count, 1) && __builtin_expect(next < end, 1);
   }
 

@@ -13,7 +13,7 @@ template <class T>
 concept OneOrMany = OneOf<T, double, Doubles>;
 
 template <OneOrMany T>
-constexpr std::int64_t lanes_of = sizeof(T) / sizeof(double);
+constexpr std::int64_t lanes_of = std::same_as<T, double> ? 1 : lanes<double>;
 
 template <OneOrMany T>
 auto is_structural(T x) {
