@@ -125,6 +125,25 @@ TEST_CASE("the square of a hypot is smooth at the origin on a tape too") {
   CHECK(derivative_holds_everywhere(f, lm::zeros({2}), 3.5 * lm::unsqueeze(lm::eye(2), 0), 2));
 }
 
+TEST_CASE("a norm of three is smooth but at the origin, where its square is, on tapes of any length") {
+  for (const int length : {0, 13'000}) {
+    const Function norm = at_end_of_long_tape([](const Reals& x) { return Reals{hypot(x[0], x[1], x[2])}; }, length);
+    const Function square =
+        at_end_of_long_tape([](const Reals& x) { return Reals{pow(hypot(x[0], x[1], x[2]), 2)}; }, length);
+    const Tensor twice = 2 * lm::unsqueeze(lm::eye(3), 0);
+    CHECK(derivative_holds_everywhere(square, lm::zeros({3}), twice, 2));
+    CHECK(derivative_holds_everywhere(lm::jit(square), lm::zeros({3}), twice, 2));
+    CHECK(derivative_holds_everywhere(square, tensor({1.0, -2.0, 0.0}), twice, 2));
+    CHECK(derivative_holds_everywhere(norm, lm::zeros({3}), lm::zeros({1, 3})));
+    for (const Tensor& axis : lm::unbind(lm::eye(3)))
+      CHECK(derivative_holds_everywhere(norm, 2 * axis, lm::unsqueeze(lm::diag(1 - axis) / 2, 0), 2));
+    for (const double scale : {1e-300, 1e300})
+      CHECK(near(lm::jit(norm)(scale * tensor({2.0, -3.0, 6.0})), tensor({7 * scale}), 1e-15, 0));
+    CHECK(equal(norm(tensor({1.0, -inf, 0.0})), tensor({inf})));
+    CHECK(lm::isnan(norm(tensor({1.0, not_a_number, 0.0}))).item<bool>());
+  }
+}
+
 TEST_CASE("Reals of outer layers enter an inner tape, and keep their own derivatives") {
   const Function f = [](const Tensor& t) {
     const Reals x = relax(lm::unpack(t), 1);

@@ -95,7 +95,7 @@ class SymbolsWithSmoothSquares : public Symbols {
     return found != multiples_.end() ? std::optional(found->second) : std::nullopt;
   }
   Value squares(const Multiple& x) {
-    return binary(BinaryFn::Add, binary(BinaryFn::Mul, x.a, x.a), binary(BinaryFn::Mul, x.b, x.b));
+    return binary(BinaryFn::Add, apply(BinaryFn::Mul, x.a, x.a, x.a), apply(BinaryFn::Mul, x.b, x.b, x.b));
   }
   Value with_slopes_of(Value y, Value smooth) {
     return binary(BinaryFn::Add, binary(ScalarOp::Kind::StopGradient, y, y),

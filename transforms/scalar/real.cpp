@@ -4,7 +4,6 @@
 #include <ostream>
 
 #include "lamina/io.hpp"
-#include "lamina/ops/linalg.hpp"
 #include "src/cpu/tape.hpp"
 #include "transforms/control/conditions.hpp"
 #include "transforms/scalar/path_recorder.hpp"
@@ -36,6 +35,10 @@ bool is_on_current_tape(ScalarFields x) { return tape_cursor.can_append(tape_cur
 Real whole_power(const Real& x, int exponent) {
   if (exponent == 1) return x;
   return exponent % 2 == 0 ? whole_power(x * x, exponent / 2) : whole_power(x, exponent - 1) * x;
+}
+
+Real nested_hypots(std::span<const Real> x) {
+  return x.size() == 1 ? x[0] : hypot(nested_hypots(x.first(x.size() / 2)), nested_hypots(x.subspan(x.size() / 2)));
 }
 
 std::vector<ScalarValue> values_of(std::span<const Real> numbers) {
@@ -100,9 +103,17 @@ Real unknown_slope(const Real& cause) {
   return sqrt(zero * zero);
 }
 
+// Nested hypots have a kink wherever some of the numbers are 0, but a smooth square. So they serve only at the origin,
+// and where a number is not finite. Elsewhere it is s sqrt(sum((x / s)^2)), for the largest magnitude s.
 Real euclidean_norm(std::span<const Real> numbers) {
-  const Tensor norm = linalg::vector_norm(pack(numbers));
-  return common_label(values_of(numbers)).dtype() ? Real(norm) : Real(norm.item<double>());
+  if (numbers.empty()) return 0;
+  Real largest = 0;
+  for (const Real& x : numbers) largest = max(largest, abs(without_slope(x)));
+  const Bool is_usual = (largest > 0) & isfinite(largest);
+  Real squares = 0;
+  for (const Real& x : numbers) squares += whole_power(x / largest, 2);
+  const auto others = list_of<std::vector<Real>>(numbers, [&](const Real& x) { return where(is_usual, 0, x); });
+  return hypot(where(is_usual, largest * sqrt(squares), 0), nested_hypots(others));
 }
 
 }  // namespace detail

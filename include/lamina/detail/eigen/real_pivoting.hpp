@@ -153,11 +153,9 @@ class PivotingSolver : public Eigen::SolverBase<Derived> {
     return solver;
   }
 
-  // NOLINTBEGIN(misc-non-private-member-variables-in-classes)
   PlainObject input_;
   PivotedFactors factors_;
   M shown_;
-  // NOLINTEND(misc-non-private-member-variables-in-classes)
 
  private:
   mutable RowPermutation row_order_;
