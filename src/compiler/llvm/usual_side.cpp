@@ -6,8 +6,8 @@ namespace lamina::detail::compiler {
 namespace {
 
 constexpr std::int64_t least_selects = 12;
-// A second version must spare one instruction in this many. It also doubles the time to compile them.
-constexpr std::int64_t spared_one_in = 8;
+// The other side must have one instruction in this many, since a second version doubles the time to compile them.
+constexpr std::int64_t spared_one_in = 16;
 constexpr std::size_t max_versioned_instructions = 1000;
 
 // What a select tests, and whether that holds where it takes its first choice.
@@ -26,7 +26,6 @@ std::int64_t spared_by(const std::vector<Instruction>& code, const UsualSide& si
       ++spared;
     } else if (instruction.opcode == Opcode::Select && test_of(code, instruction).condition == side.condition) {
       is_live[instruction.operands[test_of(code, instruction).value == side.value ? 1 : 2]] = true;
-      ++spared;
     } else {
       for (const Id operand : instruction.operands)
         if (operand != no_id) is_live[operand] = true;
