@@ -39,6 +39,36 @@ void report_compiling(std::int64_t count) {
   std::printf("%12lld %12.2f\n", static_cast<long long>(count), seconds_for(1, [&] { f(lm::zeros({64})); }));
 }
 
+// Diffusion with a cubic loss on a ring, in 8 operations on Reals for each cell and step.
+Tensor diffuse(const Tensor& x, std::int64_t operations) {
+  std::vector<lm::Real> u = lm::unpack(x);
+  for (std::size_t i = 0; std::cmp_less(8 * i, operations); ++i) {
+    lm::Real& cell = u[i % u.size()];
+    cell += 1e-3 * (u[(i + 1) % u.size()] + u[(i + u.size() - 1) % u.size()] - 2 * cell - cell * cell * cell);
+  }
+  return sum(lm::pack(u));
+}
+
+void report_tape(std::int64_t operations) {
+  const auto first_call = [](std::int64_t count) {
+    lm::jit(lm::grad([=](const Tensor& x) { return diffuse(x, count); }))(lm::linspace(0, 1, 100));
+  };
+  const double megabytes = peak_growth([&] { first_call(8); }, [&] { first_call(operations); });
+  std::printf("%12lld %12.2f %12.0f\n", static_cast<long long>(operations),
+              seconds_for(1, [&] { first_call(operations); }), megabytes);
+}
+
+void report_branches(std::int64_t terms, bool independent) {
+  const auto huber = [](const Tensor& x) {
+    lm::Real total = 0;
+    for (const lm::Real& r : lm::unpack(x)) total += abs(r) <= 1 ? r * r / 2 : abs(r) - 0.5;
+    return total.tensor();
+  };
+  const auto f = lm::jit(lm::vmap(lm::jacrev(lm::branches(huber, {.independent = independent}))));
+  std::printf("%12lld %12s %12.2f\n", static_cast<long long>(terms), independent ? "yes" : "no",
+              seconds_for(1, [&] { f(lm::ones({1000, terms})); }));
+}
+
 // The shortest of a few times to make a sparse derivative: its pattern, its colours and the program for its entries.
 template <std::invocable Make>
 void report_sparsity(const char* name, const Make& make) {
@@ -70,6 +100,14 @@ void run() {
   for (const bool is_jitted : {false, true})
     std::printf("%12s %12.2f %12.2f\n", is_jitted ? "jit" : "eager", gradient_megabytes(is_jitted, false),
                 gradient_megabytes(is_jitted, true));
+
+  std::printf("\nthe first call of jit(grad(f)) on Reals\n%12s %12s %12s\n", "operations", "seconds", "more MB");
+  for (const std::int64_t operations : {2'000'000, 20'000'000}) report_tape(operations);
+
+  std::printf("\nthe first call of jit(vmap(jacrev(branches(f))))\n%12s %12s %12s\n", "Huber terms", "independent",
+              "seconds");
+  report_branches(16, false);
+  report_branches(1000, true);
 
   std::printf("\nrecording the gradient of a scan\n%12s %12s %12s\n", "steps", "nodes", "ms");
   for (const std::int64_t steps : {10, 10'000, 10'000'000})
