@@ -40,9 +40,11 @@ if(NOT EXISTS ${LAMINA_ROBOTICS}/sophus OR NOT EXISTS ${LAMINA_ROBOTICS}/manif)
   list(REMOVE_ITEM test_sources interop/pinocchio_test.cpp interop/lie_groups_test.cpp)
 endif()
 # Under the sanitizers these take too long for CI.
-set(long_when_sanitized compiler-passes interop-lie_groups interop-pinocchio laws-ops limits-size ops-linalg_orthogonal
-                        sparse-derivatives sparse-ops sparse-programs transforms-control_laws transforms-custom_rules
-                        transforms-scaling transforms-spectral)
+set(long_when_sanitized compiler-export_c compiler-fusion compiler-passes cpu-reduction interop-lie_groups
+                        interop-pinocchio laws-ops limits-size ops-linalg_orthogonal ops-linalg_systems ops-masks
+                        ops-reduction_derivatives sparse-derivatives sparse-ops sparse-programs transforms-control_flow
+                        transforms-control_laws transforms-custom_rules transforms-scaling transforms-spectral
+                        transforms-tape)
 add_custom_target(lamina_unit_tests)
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "(.*)/(.*)_test.cpp" "\\1-\\2" name ${source})
