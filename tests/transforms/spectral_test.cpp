@@ -384,6 +384,18 @@ TEST_CASE("following a random program changes none of its derivatives at an ordi
   }
 }
 
+TEST_CASE("repeated values that are read one by one are not taken for a broadcast") {
+  const Tensor shear = 1 - lm::eye(2);
+  for (const Function& values : {Function(linalg::eigvalsh), Function(linalg::svdvals)}) {
+    const Function squares = [&](const Tensor& a) {
+      const Tensor w = values(a);
+      return w[0] * w[0] + w[1] * w[1];
+    };
+    const Tensor product = lm::jvp(lm::grad(squares), lm::eye(2), shear).second;
+    CHECK(lm::all(lm::isnan(product) | (lm::abs(product - 2 * shear) < 1e-12)).item<bool>());
+  }
+}
+
 TEST_CASE("an infinite slope spoils a matrix function's derivative and not its value") {
   const Function root = [](const Tensor& a) { return linalg::matrix_function(a, lm::sqrt); };
   const Tensor a = lm::diag(tensor({0.0, 4.0}));

@@ -202,10 +202,15 @@ class Step {
     }
     const bool is_scaled = applies(primitive_, BinaryFn::Mul) || (applies(primitive_, BinaryFn::Div) && i == 0);
     if (!is_scaled) return none;
-    if (!scales_by_values(other, part))
-      return repeats_over(operands_[other], part.layout.values) ? std::optional(part) : none;
+    if (!scales_by_values(other, part)) return is_broadcast(other, part.layout.values) ? std::optional(part) : none;
     part.followed = 3;
     return can_be_matrix(*tag(other)) ? std::optional(part) : none;
+  }
+
+  // Copies of a repeated value are equal too, but not once they are drawn apart.
+  bool is_broadcast(std::size_t i, const Digits& digits) const {
+    const std::optional<Tensor>& splitting = provenance_of(layer_, operands_[i]).splitting;
+    return repeats_over(operands_[i], digits) && (!splitting || repeats_over(*splitting, digits));
   }
 
   bool scales_by_values(std::size_t i, const Spectral& scaled) const {
@@ -224,7 +229,7 @@ class Step {
       if (is_like(i, *part)) {
         part->followed |= 1U << i;
         part->function_varies |= tag(i)->function_varies;
-      } else if (repeats_over(operands_[i], part->layout.values)) {
+      } else if (is_broadcast(i, part->layout.values)) {
         part->function_varies |= !is_one_number_for_each_matrix(operands_[i], part->layout);
       } else {
         return none;
