@@ -27,6 +27,9 @@ struct ScalarAccess;
 template <class T>
 concept RealReference = std::same_as<std::remove_cvref_t<T>, Real>;
 
+// As stop_gradient.
+Real without_slope(const Real& x);
+
 // The Euclidean norm, without overflow. It is smooth wherever any of the numbers is not 0.
 Real euclidean_norm(std::span<const Real> numbers);
 
@@ -160,9 +163,11 @@ class Real {
 #undef LAMINA_ORDER
 
   friend Bool isnan(const Real& x) { return x != x; }  // NOLINT(misc-redundant-expression)
-  friend Bool isinf(const Real& x) { return apply(UnaryFn::Abs, x.fixed()) == std::numeric_limits<double>::infinity(); }
+  friend Bool isinf(const Real& x) {
+    return apply(UnaryFn::Abs, detail::without_slope(x)) == std::numeric_limits<double>::infinity();
+  }
   friend Bool isfinite(const Real& x) {
-    return apply(UnaryFn::Abs, x.fixed()) < std::numeric_limits<double>::infinity();
+    return apply(UnaryFn::Abs, detail::without_slope(x)) < std::numeric_limits<double>::infinity();
   }
   friend Bool signbit(const Real& x) { return copysign(1, x) < 0; }
   // FP_ZERO and the others as a Real, so that a comparison with one of them is a single branch.
@@ -215,7 +220,6 @@ class Real {
   static Bool equal(const Real& a, const Real& b) {
     return Bool(apply_scalar(Comparison::Eq, a.handle_.operand(), b.handle_.operand()));
   }
-  Real fixed() const { return apply(detail::ScalarOp::Kind::StopGradient, *this); }
   Real power(const Real& exponent) const;
   Real category() const;
   double read() const;
@@ -246,8 +250,6 @@ bool is_constant(const Real& x, double value);
 bool is_known(const Bool& condition);
 bool is_under_transform();
 
-// As stop_gradient.
-Real without_slope(const Real& x);
 // 0, with a derivative of NaN if the cause has one. It marks a point at which a result is not differentiable.
 Real unknown_slope(const Real& cause);
 
@@ -267,3 +269,5 @@ struct std::numeric_limits<lamina::Real> : std::numeric_limits<double> {
   static lamina::Real signaling_NaN() { return numeric_limits<double>::signaling_NaN(); }
   static lamina::Real denorm_min() { return numeric_limits<double>::denorm_min(); }
 };
+
+#undef LAMINA_INLINE

@@ -1,4 +1,4 @@
-// A Real on a GPU is a tensor, and each of its operations is a primitive. So a tape's operands are on the CPU.
+// Each operation on a GPU's Reals is bound as a primitive of its own. So a tape's operands are on the CPU.
 #include <stdexcept>
 
 #include "src/cuda/kernels.hpp"

@@ -3,6 +3,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "src/ops/blocks.hpp"
 #include "src/ops/elementwise.hpp"
+#include "src/ops/simple_power.hpp"
 
 namespace lamina {
 
@@ -87,23 +88,6 @@ std::pair<Tensor, Tensor> division_operands(const OpScope& op, const Operand& in
 // Where truncating the quotient rounded it up, given the remainder that that left.
 Tensor was_rounded_up(const Tensor& rest, const Tensor& divisor) { return (rest != 0) & ((rest < 0) ^ (divisor < 0)); }
 
-// x^n by repeated squaring, for n >= 1.
-Tensor whole_power(const Tensor& x, int n) {
-  if (n == 1) return x;
-  return n % 2 == 0 ? square(whole_power(x, n / 2)) : whole_power(x, n - 1) * x;
-}
-
-// A cheaper form of pow(x, exponent), where there is one with the same special values and an error of a few ulp.
-std::optional<Tensor> simple_power(const Tensor& x, double exponent) {
-  if (exponent == 0) return filled_like(x, 1);
-  if (exponent == std::trunc(exponent) && exponent >= -4 && exponent <= 8)
-    return whole_power(exponent < 0 ? 1 / x : x, static_cast<int>(std::abs(exponent)));
-  if (std::abs(exponent) != 0.5) return none;
-  const Tensor root =
-      sqrt(where(x == -infinity, infinity, x) + 0);  // Unlike sqrt, pow ignores the sign of -inf and -0.
-  return exponent < 0 ? 1 / root : root;
-}
-
 }  // namespace
 
 #define LAMINA_OP(name, fn, domain) \
@@ -172,6 +156,7 @@ Tensor pow(const Operand& input, const Operand& exponent) {
     if (is_integer(type.dtype) && number.integer() < 0)
       fail<ValueError>("an integer cannot be raised to the negative power {}; convert it with to(float64)",
                        number.integer());
+    if (number.to_double() == 0) return filled_like(*base, 1);
     if (std::optional<Tensor> power = simple_power(*base, number.to_double())) return std::move(*power);
   }
   return binary(BinaryFn::Pow, *base, *Conformed(exponent, type));

@@ -24,11 +24,10 @@ struct SlopeFormula {
   bool exists = false;  // Otherwise the slope is a structural zero.
 };
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): src/cpu/simd calls no inline function that it could share.
+// C arrays, since src/cpu/simd calls no inline function that it could share.
 struct SlopeFormulas {
   SlopeFormula unary[unary_fn_count], binary[binary_fn_count][2], fma[3];
 };
-// NOLINTEND(modernize-avoid-c-arrays)
 
 struct TapeCode {
   const TapeInstruction* instructions;

@@ -49,7 +49,7 @@ Value slope_of(A& algebra, const SlopeFormulas& formulas, ScalarOp op, std::size
   }
   if (formula == nullptr || !formula->exists) return algebra.constant(structural_zero);
 
-  Value registers[SlopeFormula::max_registers];  // NOLINT(modernize-avoid-c-arrays)
+  Value registers[SlopeFormula::max_registers];
   Value* next = registers;
   for (std::size_t k = 0; k < SlopeFormula::value_register; ++k) *next++ = x[k];
   *next++ = y;
@@ -96,7 +96,7 @@ void evaluate(A& algebra, const TapeCode& tape, const Input& input, Value* value
       case TapeOp::Apply3: {
         const double* header = tape.numbers + at++;
         const ScalarOp op = applied_op(*header);
-        const Value x[] = {a, b, values[third_operand(*header)]};  // NOLINT(modernize-avoid-c-arrays)
+        const Value x[] = {a, b, values[third_operand(*header)]};
         y = algebra.apply(op, x[0], x[1], x[2]);
         for (std::size_t k = 0; k < op.arity() && slopes != nullptr; ++k) {
           const bool is_fixed = tape.instructions[operand_of(instruction, header, k)].op() == TapeOp::Constant;

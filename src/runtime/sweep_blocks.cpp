@@ -47,7 +47,7 @@ struct SweepWork {
 
 // The same sweeps with each step a scan over `steps` of them. So a row of a sequence is a block of rows.
 Sweeps in_blocks(const Sweeps& op, std::int64_t steps) {
-  LoopOperands<TypeList> types = grouped(op, op.bodies[0]->types(op.bodies[0]->inputs));
+  LoopOperands<TypeList> types = grouped(op, input_types(*op.bodies[0]));
   for (TensorType& row : types.sequences) row.shape = inserted(row.shape, 0, steps);
 
   Sweeps blocked{{}, op.carries, op.max_steps};
@@ -73,7 +73,7 @@ Sweeps in_blocks(const Sweeps& op, std::int64_t steps) {
 
 // The same ragged sweeps, but a row with a few elements for each example has the examples last, where they are lanes.
 Sweeps with_lanes_last(const Sweeps& op) {
-  TypeList types = op.bodies[0]->types(op.bodies[0]->inputs);
+  TypeList types = input_types(*op.bodies[0]);
   Flags is_turned(carries_of(op));
   for (std::size_t row = op.carries; row < is_turned.size(); ++row) {
     const Shape& own = op.example_bodies[0]->type(op.example_bodies[0]->inputs[row]).shape;
@@ -191,7 +191,7 @@ GraphPtr as_growing_blocks(const Sweeps& op, CompileBody compile) {
   // As an external function, it is not called after a failed check, which may leave the number of steps unwritten.
   const External call{std::make_shared<const ExternalFunction>(
       ExternalFunction{CompiledSweeps(op, steps, compile), part_of(result_type(op, {}), 0, op.carries), false})};
-  return record_step(op.bodies[0]->types(op.bodies[0]->inputs), [&](const TensorList& x) {
+  return record_step(input_types(*op.bodies[0]), [&](const TensorList& x) {
     const auto [carries, rows, invariants] = grouped(op, x);
     const Tensor active = Dense::splat({}, boolean, true, x[0].device());
     return chain(bind_all(call, chain(TensorList{active}, carries, invariants)), rows);
@@ -239,7 +239,7 @@ Flags changed_by(const Graph& body) {
 }
 
 Sweeps padded(const Sweeps& op, Idling idling) {
-  const TypeList types = op.bodies[0]->types(op.bodies[0]->inputs);
+  const TypeList types = input_types(*op.bodies[0]);
   Sweeps longer{{}, 2 + op.carries, op.max_steps};
   for (std::size_t sweep = 0; sweep < op.bodies.size(); ++sweep) {
     const SweepWork work(*op.bodies[sweep], op.carries);
@@ -275,7 +275,7 @@ GraphPtr as_one_block(const Sweeps& op) {
         "bound on them; pass {{.max_steps = n}}, or use jit, forward mode (jvp, jacfwd) or custom_root");
   }
   const Sweeps blocked = in_blocks(padded(op), *op.max_steps);
-  return record_step(op.bodies[0]->types(op.bodies[0]->inputs), [&](const TensorList& x) {
+  return record_step(input_types(*op.bodies[0]), [&](const TensorList& x) {
     const auto [carries, rows, invariants] = grouped(op, x);
     TensorList state = chain(TensorList{count_like(x[0], 1), count_like(x[0], 0)}, carries,
                              zero_tensors(part_of(result_type(blocked, {}), blocked.carries)));

@@ -85,7 +85,7 @@ bool is_ragged_sweeps(const Primitive& primitive) {
 
 // The branch that is not taken is never compiled. A check would name an example by its place in a chunk.
 std::optional<Graph> sorted_if_long(const Sweeps& op) {
-  const TypeList types = op.bodies[0]->types(op.bodies[0]->inputs);
+  const TypeList types = input_types(*op.bodies[0]);
   const std::int64_t size = types[Sweeps::example_steps].shape[0];
   if (size < min_sorted_chunks * min_sorted_chunk || effects_of(op).any() || device_of(*op.bodies[0]) != cpu)
     return none;

@@ -76,9 +76,7 @@ class SideMerger {
   }
   bool are_alike(Ref t, Ref f) const {
     const auto can_choose = [&](Ref a, Ref b) {
-      const TypeId first = type_at(*true_.steps, a);
-      const TypeId second = type_at(*false_.steps, b);
-      return first == second || (is_number_type(first) && is_number_type(second));
+      return can_choose_between(type_at(*true_.steps, a), type_at(*false_.steps, b));
     };
     return (*true_.steps)[t].does_the_same_as((*false_.steps)[f]) &&
            std::ranges::equal(true_.steps->operands_of(t), false_.steps->operands_of(f), can_choose);

@@ -15,6 +15,13 @@ constexpr std::uint64_t sampled_paths = 64;
 // Sides that rejoin take a few runs for each branch of a path.
 constexpr std::int64_t max_forks_per_branch = 4;
 
+[[noreturn]] void fail_dependent(std::string_view problem) {
+  fail<TransformError>(
+      "the branches were said to be independent, but their paths {}; one may affect another through a C++ variable "
+      "that is not a Real, such as an int or a bool. Make that a Real or a Bool, or leave out independent",
+      problem);
+}
+
 class IndependentMerger {
  public:
   IndependentMerger(PathRecorder& recorder, const Vocabulary& vocabulary, int probes)
@@ -56,7 +63,7 @@ class IndependentMerger {
   Ref choose(Ref condition, Ref a, Ref b) {
     if (a == b) return a;
     if (a == no_object || b == no_object) return no_object;
-    if (type_at(a) != type_at(b) && !(is_number_type(type_at(a)) && is_number_type(type_at(b)))) return no_object;
+    if (!can_choose_between(type_at(a), type_at(b))) return no_object;
     return push({StepKind::Choice, 0, vocabulary_.type_of_choice(a, type_at(a), b, type_at(b))},
                 std::array{condition, a, b});
   }
@@ -195,15 +202,6 @@ class IndependentMerger {
     return found == expected;
   }
 
- public:
-  [[noreturn]] static void fail_dependent(std::string_view problem) {
-    fail<TransformError>(
-        "the branches were said to be independent, but their paths {}; one may affect another through a C++ variable "
-        "that is not a Real, such as an int or a bool. Make that a Real or a Bool, or leave out independent",
-        problem);
-  }
-
- private:
   PathRecorder& recorder_;
   const Vocabulary& vocabulary_;
   int probes_;
@@ -220,7 +218,7 @@ MergedPaths merge_independent_branches(PathRecorder& recorder, const Vocabulary&
   for (const int probes : {1, 8})
     if (std::optional<MergedPaths> merged = IndependentMerger(recorder, vocabulary, probes).merge(first))
       return *std::move(merged);
-  IndependentMerger::fail_dependent("disagree with the merged program");
+  fail_dependent("disagree with the merged program");
 }
 
 }  // namespace lamina::detail

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "lamina/creation.hpp"
 #include "src/ops/validation.hpp"
 #include "transforms/scalar/path_recorder.hpp"
 
@@ -26,14 +27,9 @@ std::optional<std::size_t> known_position(const ScalarValue& position, std::size
 
 // A recording holds one copy of a table, however often that is read.
 Tensor table_tensor(std::span<const double> table, const ScalarValue& position, DType dtype) {
-  const auto copy = [&] {
-    const Tensor numbers = Dense::empty({std::ssize(table)}, float64);
-    std::ranges::copy(table, dense(numbers).elements<double>());
-    return numbers;
-  };
   const auto typed = [&](const Tensor& numbers) { return move_to(convert(numbers, dtype), position.device()); };
   ScalarRecord* const record = find_record(position.serial);
-  if (record == nullptr) return typed(copy());
+  if (record == nullptr) return typed(tensor(table));
   const auto is_same = [&](const ScalarRecord::Table& kept) {
     return kept.typed.dtype() == dtype && kept.typed.device() == position.device() &&
            kept.numbers.numel() == std::ssize(table) &&
@@ -41,7 +37,7 @@ Tensor table_tensor(std::span<const double> table, const ScalarValue& position, 
   };
   if (const auto found = std::ranges::find_if(record->tables, is_same); found != record->tables.end())
     return found->typed;
-  const Tensor numbers = copy();
+  const Tensor numbers = tensor(table);
   return record->tables.emplace_back(ScalarRecord::Table{numbers, typed(numbers)}).typed;
 }
 

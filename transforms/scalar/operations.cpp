@@ -35,10 +35,6 @@ ScalarRecord* record_for(ScalarValues numbers) {
   return capturing != nullptr && capturing->follows_constants() ? capturing : nullptr;
 }
 
-double rounded_to(DType dtype, double value) {
-  return with_element_type(dtype, [&]<class T>() { return static_cast<double>(static_cast<T>(value)); });
-}
-
 // The operand that a constant makes the result equal to, whatever the others are.
 const ScalarValue* deciding_operand(ScalarOp op, ScalarValues x) {
   if (op.kind == ScalarOp::Kind::Select) return x[0].is_variable ? nullptr : &x[x[0].value != 0 ? 1 : 2];

@@ -37,6 +37,11 @@ struct PathTracer final : TracerOf<PathTracer> {
   bool is_constant;
 };
 
+bool is_constant_on(const PathRecorder& recorder, const Tensor& x) {
+  const auto* tracer = recorder.own<PathTracer>(x);
+  return tracer != nullptr ? tracer->is_constant : is_concrete(x);
+}
+
 // The check that stands for what a path threw. An error that does not depend on values is thrown again.
 Check check_for(const std::exception_ptr& thrown) {
   try {
@@ -204,10 +209,8 @@ TensorList PathRecorder::record_call(const Primitive& primitive, const Inputs& i
                            vocabulary_.call(path_->steps[position_].detail).primitive.index() == primitive.index();
   const std::uint32_t id = is_expected ? path_->steps[position_].detail : vocabulary_.id_of(primitive, inputs);
   const Vocabulary::Call& call = vocabulary_.call(id);
-  const auto has_type = [&](const Tensor& x, TypeId type) { return type_of(x) == vocabulary_.tensors_in(type)[0]; };
-  if (!std::ranges::equal(inputs, call.operands, has_type)) fail_impure();
-  const bool is_constant = std::ranges::all_of(
-      inputs, [&](const Tensor& x) { return owns(x) ? own<PathTracer>(x)->is_constant : is_concrete(x); });
+  if (!vocabulary_.takes(call, inputs)) fail_impure();
+  const bool is_constant = std::ranges::all_of(inputs, [&](const Tensor& x) { return is_constant_on(*this, x); });
   auto operands = list_of<SmallVector<Ref, 4>>(inputs, [&](const Tensor& x) { return ref_of(x); });
   operands.push_back(true_leaf);
   const Ref position = add({StepKind::Call, id, call.results, is_constant, effects_of(primitive).any()}, operands);
@@ -243,9 +246,9 @@ bool PathRecorder::decide(const ScalarValue& condition) {
 
   Step branch{.kind = StepKind::Branch, .is_constant = !condition.is_variable};
   branch.value = branch.is_constant && condition.value != 0;
-  if (path_->has_hashes && !branch.is_constant) {
+  if (!options_.independent) {  // Then the path has hashes, and the condition is a variable.
     const std::uint64_t hash = hash_of(branch, {&tested, 1}, path_->hashes);
-    for (const Ref earlier : std::span(path_->branches).first(options_.independent ? 0 : branches_passed_))
+    for (const Ref earlier : std::span(path_->branches).first(branches_passed_))
       if (path_->hashes[earlier] == hash) return (path_->steps[earlier].detail != 0) != is_negated;
   }
   const Ref position = position_;
@@ -287,7 +290,7 @@ void PathRecorder::record_return(const TensorList& results) {
   SmallVector<Ref, 4> outputs;
   for (std::uint32_t i = 0; i < results.size(); ++i) {
     const TensorType& type = type_of(results[i]);
-    const bool is_constant = owns(results[i]) ? own<PathTracer>(results[i])->is_constant : is_concrete(results[i]);
+    const bool is_constant = is_constant_on(*this, results[i]);
     const bool adapts = (is_constant || !is_output_settled_[i]) && type.shape == types[i].shape &&
                         is_floating(type.dtype) && is_floating(types[i].dtype);
     if (type != types[i] && !adapts) {

@@ -121,13 +121,13 @@ Real PivotedFactors::rank() const {
   return count;
 }
 
-// The reflections of the other two mark themselves.
 RealGrid PivotedFactors::marked() const {
+  // Their reflections mark themselves.
+  if (kind == Pivoting::ColumnQr || kind == Pivoting::CompleteOrthogonal) return factors;
   RealGrid result = factors;
   Bool is_past_a_skip;
   Real cause = 0;
-  for (Index k = 0; k < std::ssize(has_pivot) && kind != Pivoting::ColumnQr && kind != Pivoting::CompleteOrthogonal;
-       ++k) {
+  for (Index k = 0; k < std::ssize(has_pivot); ++k) {
     Real below = 0;
     for (Index i = k + 1; i < result.rows; ++i) below += result(i, k);
     if (!is_constant(below)) {

@@ -5,6 +5,7 @@
 
 #include "lamina/io.hpp"
 #include "src/cpu/tape.hpp"
+#include "src/ops/simple_power.hpp"
 #include "transforms/control/conditions.hpp"
 #include "transforms/scalar/path_recorder.hpp"
 #include "transforms/scalar/tape_writer.hpp"
@@ -30,12 +31,6 @@ ScalarFields apply_to_fields(ScalarOp op, Fields... operands) {
 }
 
 bool is_on_current_tape(ScalarFields x) { return tape_cursor.can_append(tape_cursor.position_of(x.place)); }
-
-// By squaring, for an exponent of at least 1.
-Real whole_power(const Real& x, int exponent) {
-  if (exponent == 1) return x;
-  return exponent % 2 == 0 ? whole_power(x * x, exponent / 2) : whole_power(x, exponent - 1) * x;
-}
 
 Real nested_hypots(std::span<const Real> x) {
   return x.size() == 1 ? x[0] : hypot(nested_hypots(x.first(x.size() / 2)), nested_hypots(x.subspan(x.size() / 2)));
@@ -155,15 +150,10 @@ double Real::read() const {
   return x.value;
 }
 
-// The same shortcuts as those of the op.
 Real Real::power(const Real& exponent) const {
-  const double n = is_constant(exponent) ? exponent.handle_.value() : std::numeric_limits<double>::quiet_NaN();
-  if (n == 0) return where(isnan(*this), 1, 1);
-  if (n == std::trunc(n) && n >= -4 && n <= 8)
-    return whole_power(n < 0 ? 1 / *this : *this, static_cast<int>(std::abs(n)));
-  if (std::abs(n) != 0.5) return apply(BinaryFn::Pow, *this, exponent);
-  const Real root = sqrt(where(*this == -infinity, infinity, *this) + 0);
-  return n < 0 ? 1 / root : root;
+  if (is_constant(exponent, 0)) return where(isnan(*this), 1, 1);
+  const std::optional<Real> simple = is_constant(exponent) ? simple_power(*this, exponent.handle_.value()) : none;
+  return simple ? *simple : apply(BinaryFn::Pow, *this, exponent);
 }
 
 Real Real::category() const {

@@ -75,6 +75,10 @@ ScalarRecord& record_of(const ScalarValue& variable);
 // 0, with the dtype that the numbers mix to, and the one device that those with a dtype may have.
 ScalarValue common_label(ScalarValues numbers);
 
+inline double rounded_to(DType dtype, double value) {
+  return with_element_type(dtype, [&]<class T>() { return static_cast<double>(static_cast<T>(value)); });
+}
+
 // The op on 0-d tensors of any dtypes.
 Tensor bind_op(ScalarOp op, std::span<const Tensor> operands);
 

@@ -75,10 +75,8 @@ TypeId Vocabulary::id_of(const TypeList& tensors) {
 std::uint32_t Vocabulary::id_of(const Primitive& primitive, const Inputs& operands) {
   std::size_t hash = hash_primitive(primitive);
   for (const Tensor& operand : operands) hash = hash_type(hash, type_of(operand));
-  const auto has_type = [&](const Tensor& operand, TypeId id) { return type_of(operand) == tensors_in(id)[0]; };
   const auto is_same = [&](std::uint32_t id) {
-    return same_primitive(calls_[id].primitive, primitive) &&
-           std::ranges::equal(operands, calls_[id].operands, has_type);
+    return same_primitive(calls_[id].primitive, primitive) && takes(calls_[id], operands);
   };
   const auto add = [&] {
     calls_.push_back(
@@ -90,6 +88,11 @@ std::uint32_t Vocabulary::id_of(const Primitive& primitive, const Inputs& operan
   return effects_of(primitive).calls_user ? add() : find_or_add(call_ids_, hash, is_same, add);
 }
 
+bool Vocabulary::takes(const Call& call, const Inputs& operands) const {
+  const auto has_type = [&](const Tensor& operand, TypeId id) { return type_of(operand) == tensors_in(id)[0]; };
+  return std::ranges::equal(operands, call.operands, has_type);
+}
+
 // The narrowest dtype that holds both exactly.
 TypeId Vocabulary::type_of_choice(Ref a, TypeId type_of_a, Ref b, TypeId type_of_b) const {
   if (!is_number_type(type_of_a)) return type_of_a;
@@ -97,8 +100,7 @@ TypeId Vocabulary::type_of_choice(Ref a, TypeId type_of_a, Ref b, TypeId type_of
     if (ref == true_leaf || ref == false_leaf) return static_cast<TypeId>(boolean);
     if (ref >= 0 || leaf(ref).number.is_variable || !is_floating(static_cast<DType>(other))) return own;
     const double value = leaf(ref).number.value;
-    const auto is_exact = [&]<class T>() { return static_cast<double>(static_cast<T>(value)) == value; };
-    return with_floating_type(static_cast<DType>(other), is_exact) ? other : own;
+    return rounded_to(static_cast<DType>(other), value) == value ? other : own;
   };
   return std::max(narrowed(a, type_of_a, type_of_b), narrowed(b, type_of_b, type_of_a));
 }

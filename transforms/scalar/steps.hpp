@@ -16,6 +16,7 @@ inline constexpr Ref true_leaf = ~0, false_leaf = ~1;
 // Of what a step gives. Below dtype_count it is a number of that dtype, and otherwise a list of tensors.
 using TypeId = std::uint32_t;
 constexpr bool is_number_type(TypeId type) { return type < dtype_count; }
+constexpr bool can_choose_between(TypeId a, TypeId b) { return a == b || (is_number_type(a) && is_number_type(b)); }
 
 enum class StepKind : std::uint8_t {
   Scalar,   // The ScalarOp with the code `detail`.
@@ -113,6 +114,8 @@ class Vocabulary {
   const Leaf& leaf(Ref ref) const { return leaves_[~ref]; }
   const TypeList& tensors_in(TypeId type) const { return types_[type - dtype_count]; }
   const Call& call(std::uint32_t id) const { return calls_[id]; }
+  // Whether the operands have the types that the call was made with.
+  bool takes(const Call& call, const Inputs& operands) const;
   // That of a Choice between two refs with these types.
   TypeId type_of_choice(Ref a, TypeId type_of_a, Ref b, TypeId type_of_b) const;
 

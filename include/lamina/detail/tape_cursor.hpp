@@ -4,6 +4,7 @@
 #include <cstdint>
 
 // An optimiser keeps temporaries in registers only if it inlines all that touches them, and does so first.
+// real.hpp undefines this at its end.
 #ifdef __OPTIMIZE__
 #define LAMINA_INLINE __attribute__((always_inline))
 #else

@@ -99,7 +99,7 @@ Outcome run_on_buffers(const Case& program, bool shows) {
   if (shows) std::cout << executable->report(nullptr) << std::flush;
   const int workers = executable->is_parallel() ? num_threads() : 1;
   const std::size_t work_bytes = (executable->workspace_bytes(workers) + 63) / 64 * 64;
-  const GuardedArrays arrays(program.inputs, program.graph->types(program.graph->outputs), work_bytes);
+  const GuardedArrays arrays(program.inputs, output_types(*program.graph), work_bytes);
   const auto run_once = [&] {
     executable->run(arrays.inputs(), arrays.outputs(), arrays.work(), workers, OnError::Throw);
   };
@@ -117,7 +117,7 @@ Outcome run_as_c(const Case& program, bool shows, bool optimises) {
                                      TensorList(program.inputs.begin(), program.inputs.end()));
   if (shows) std::cout << code.header << code.source << std::flush;
   const CModule module(
-      code, program.inputs.size(), program.graph->types(program.graph->outputs),
+      code, program.inputs.size(), output_types(*program.graph),
       optimises ? "-O2" : "-fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error");
   const auto [status, outputs] = module(program.inputs);
   return status == 0 ? Outcome{outputs} : Outcome{{}, listed_message(code, status)};

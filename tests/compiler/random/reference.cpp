@@ -57,8 +57,7 @@ class Disturbance {
 
   GraphPtr operator()(const Graph& graph) const {
     const auto step = [this](const Primitive& primitive, const Inputs& operands) { return apply(primitive, operands); };
-    return record("disturbance", graph.types(graph.inputs),
-                  [&](const TensorList& x) { return Executor(graph)(x, step); })
+    return record("disturbance", input_types(graph), [&](const TensorList& x) { return Executor(graph)(x, step); })
         .graph;
   }
 

@@ -72,7 +72,6 @@ struct Renamed : T {};
 template <class M>
   requires std::derived_from<M, Eigen::MatrixBase<M>>
 struct Renamed<M> : M {
-  using Original = M;
   using M::M;
   using M::operator=;
   using M::diagonal;
