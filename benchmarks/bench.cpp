@@ -47,7 +47,9 @@ constexpr std::array entries{
     Entry{"hencky", hencky},
     Entry{"dtw", dtw},
     Entry{"ensemble", ensemble},
-    Entry{"sparse", sparse, Mode::Eager},  // It compiles itself.
+    Entry{"humanoid", humanoid, Mode::OnBuffers},
+    Entry{"sparse", sparse, Mode::Eager},  // These two compile themselves.
+    Entry{"fem", fem, Mode::Eager},
     Entry{"eager", eager, Mode::Eager},
     Entry{"eager_jacobian", eager_jacobian, Mode::Eager},
     Entry{"tape", tape, Mode::Eager},

@@ -55,6 +55,8 @@ Workload hencky(const Folder& folder);
 Workload dtw(const Folder& folder);
 Workload ensemble(const Folder& folder);
 Workload sparse(const Folder& folder);
+Workload fem(const Folder& folder);
+Workload humanoid(const Folder& folder);
 Workload eager(const Folder& folder);
 Workload eager_jacobian(const Folder& folder);
 Workload tape(const Folder& folder);

@@ -9,5 +9,6 @@
 #include "lamina/transforms/gradcheck.hpp"
 #include "lamina/transforms/jacobian.hpp"
 #include "lamina/transforms/jit.hpp"
+#include "lamina/transforms/sparse.hpp"
 #include "lamina/transforms/vmap.hpp"
 #include "lamina/tree.hpp"

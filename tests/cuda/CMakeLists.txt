@@ -1,5 +1,5 @@
 # test-cuda needs a GPU, and `./dev gpu` gives it one. CTest gives it a driver whose NVIDIA libraries are stand-ins.
-set(workloads arm bundle_adjustment elasticity gaussian_mixture lennard_jones networks oscillators)
+set(workloads bundle_adjustment elasticity gaussian_mixture lennard_jones networks oscillators robots)
 list(TRANSFORM workloads REPLACE ".+" "${PROJECT_SOURCE_DIR}/benchmarks/workloads/\\0.cpp")
 add_executable(test-cuda devices.cpp functions.cpp kernels.cpp op_table.cpp workloads.cpp ${workloads})
 lamina_configure_test(test-cuda JOINED)

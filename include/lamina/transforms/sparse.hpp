@@ -10,7 +10,8 @@
 
 #include "lamina/transforms/compile.hpp"
 
-// Sparse derivatives, less what needs Eigen: <lamina/eigen/sparse.hpp> has that, and the functions that make them.
+// Sparse derivatives by the first argument. The pattern comes from the structure of the function, and holds for every
+// value. So the example arguments give only shapes and dtypes, unless one is a connectivity; see docs/sparse.md.
 namespace lamina {
 
 namespace detail {
@@ -24,6 +25,7 @@ class SparseJacobian {
   SparseJacobian& operator=(const SparseJacobian&) = default;
 
   // The Eigen::SparseMatrix<double> at these arguments. It stores every entry of the pattern, even one that is zero.
+  // <lamina/eigen.hpp> defines it.
   template <class... Args>
   auto operator()(const Args&... args) const;
 
@@ -110,4 +112,16 @@ Derivative make_sparse(Derivative (&make)(ListFunctionRef, const TensorList&, st
 }
 
 }  // namespace detail
+
+template <class F, class X, class... Params>
+SparseJacobian sparse_jacobian(const F& f, const X& x, const Params&... params) {
+  return detail::make_sparse(detail::flat_sparse_jacobian, f, x, params...);
+}
+
+// f returns one element.
+template <class F, class X, class... Params>
+SparseHessian sparse_hessian(const F& f, const X& x, const Params&... params) {
+  return detail::make_sparse(detail::flat_sparse_hessian, f, x, params...);
+}
+
 }  // namespace lamina
