@@ -1,4 +1,5 @@
-# Installs the library, its headers and the files that find_package(lamina) reads. The package has no dependencies.
+# Installs the library, its headers and the files that find_package(lamina) reads. Only lamina::mpi has a
+# dependency.
 include(CMakePackageConfigHelpers)
 
 # The installed library still finds dependencies that are outside the system's folders.
@@ -11,7 +12,12 @@ write_basic_package_version_file(${PROJECT_BINARY_DIR}/laminaConfigVersion.cmake
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME lamina)
 install(TARGETS lamina EXPORT lamina)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/lamina TYPE INCLUDE)
-install(EXPORT lamina NAMESPACE lamina:: FILE laminaConfig.cmake DESTINATION ${lamina_package_dir})
+install(EXPORT lamina NAMESPACE lamina:: FILE laminaTargets.cmake DESTINATION ${lamina_package_dir})
+install(FILES ${PROJECT_SOURCE_DIR}/cmake/laminaConfig.cmake DESTINATION ${lamina_package_dir})
+if(TARGET lamina_mpi)
+  install(TARGETS lamina_mpi EXPORT lamina-mpi COMPONENT lamina-mpi)
+  install(EXPORT lamina-mpi NAMESPACE lamina:: FILE laminaMpiTargets.cmake DESTINATION ${lamina_package_dir} COMPONENT lamina-mpi)
+endif()
 install(FILES ${PROJECT_BINARY_DIR}/laminaConfigVersion.cmake DESTINATION ${lamina_package_dir})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/lamina)
 # The library holds code from LAPACK, whose licence asks that its notice go with it.

@@ -1,7 +1,7 @@
 # The library is always shared, so that its dependencies and their versions stay out of the user's build.
 file(GLOB_RECURSE lamina_sources CONFIGURE_DEPENDS src/*.cpp transforms/*.cpp batching_rules/*.cpp)
 file(GLOB lamina_simd_sources CONFIGURE_DEPENDS src/cpu/simd/*.cpp)
-list(FILTER lamina_sources EXCLUDE REGEX "/src/(cpu/simd|compiler/llvm|cuda/toolkit)/[^/]*$")
+list(FILTER lamina_sources EXCLUDE REGEX "/src/(cpu/simd|compiler/llvm|cuda/toolkit|mpi)/[^/]*$")
 
 add_library(lamina SHARED ${lamina_sources})
 add_library(lamina::lamina ALIAS lamina)

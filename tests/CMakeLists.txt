@@ -42,7 +42,7 @@ endif()
 # Under the sanitizers these take too long for CI.
 set(long_when_sanitized compiler-export_c compiler-fusion compiler-passes cpu-reduction interop-lie_groups
                         interop-pinocchio laws-ops limits-size ops-linalg_orthogonal ops-linalg_systems ops-masks
-                        ops-reduction_derivatives sparse-derivatives sparse-ops sparse-programs transforms-control_flow
+                        ops-reduction_derivatives sparse-assembly sparse-derivatives sparse-ops sparse-programs transforms-control_flow
                         transforms-control_laws transforms-custom_rules transforms-scaling transforms-spectral
                         transforms-tape)
 add_custom_target(lamina_unit_tests)
@@ -84,6 +84,9 @@ add_subdirectory(cpu)
 add_subdirectory(compiler)
 add_subdirectory(sparse)
 add_subdirectory(manual)
+if(TARGET lamina::mpi)
+  add_subdirectory(mpi)
+endif()
 if(lamina_has_cuda)
   add_subdirectory(cuda)
 endif()

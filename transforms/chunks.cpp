@@ -25,6 +25,7 @@ bool is_on_a_tape() {
 // Eager code may do what no recording can, such as read a value into C++. Then there is no closure.
 std::optional<Closure> try_record(const char* transform, const TensorList& arguments, ListFunctionRef f) {
   try {
+    const ScopedValue holding(errors_are_held, true);
     Closure closure = record_body(transform, types_of(arguments), f);
     if (closure.dependencies.on_rule_error || closure.graph->effects.calls_user) return none;
     return closure;

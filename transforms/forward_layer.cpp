@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "src/dispatch/anchors.hpp"
 #include "src/dispatch/seed.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 #include "transforms/provenance/origins.hpp"
@@ -91,6 +92,7 @@ template <PrimitiveStruct P, class Operands>
 auto ForwardLayer::apply_rule(const P& op, const Operands& operands) const {
   if constexpr (ControlPrimitive<P>) {
     const ScopedValue<const ForwardLayer*> in_rule(tracing.layer_in_control_rule, this);
+    const Anchors isolated;
     auto results = jvp_rule(op, operands);
     if constexpr (std::same_as<P, CustomCall>)
       for (const Dual& result : results)

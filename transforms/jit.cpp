@@ -75,6 +75,7 @@ Closure record_hiding_changes(Entry& entry, const JitCall& call, const Entry* st
   if (const auto to_hide = stale != nullptr ? stale->captures.worth_hiding() : std::vector<VariablePtr>();
       !to_hide.empty()) {
     try {
+      const ScopedValue holding(errors_are_held, true);
       Closure closure = record_call(entry, call, to_hide);
       if (!entry.errors_thrown) return closure;
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): an error with another cause comes again below.

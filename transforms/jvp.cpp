@@ -1,6 +1,7 @@
 // Forward mode: running a function on dual numbers.
 #include "transforms/jvp.hpp"
 
+#include "src/dispatch/anchors.hpp"
 #include "src/dispatch/bind.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/mask_layer.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 Duals run_under(const ForwardLayer& layer, const Duals& arguments, ListFunctionRef f) {
   const auto tracers = list_of<TensorList>(arguments, [&](const Dual& x) { return layer.wrap(Dual(x)); });
+  const Anchors anchors(tracers);
   return list_of<Duals>(f(tracers), [&](const Tensor& result) -> Dual { return layer.unwrap(result); });
 }
 

@@ -121,6 +121,12 @@ class MaskRules {
   Masked operator()(const Solve& op) const { return mixed(op, 3, 1); }
   Masked operator()(const DiagonalSylvester& op) const { return mixed(op, 3, 2); }
 
+  Masked operator()(const Tie& op) const {
+    Masked result = at(0);
+    result.value = bind(op, result.value, at(1).dense());
+    return result;
+  }
+
   Masked operator()(const TapeSlope& op) const { return masked_tape_slope(op, inputs_[0], inputs_[1], at(2)); }
 
   template <PrimitiveStruct P>

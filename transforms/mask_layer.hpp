@@ -28,4 +28,6 @@ TensorList mask_rule(const While& op, const MaskLayer& layer, const Inputs& inpu
 TensorList mask_rule(const Sweeps& op, const MaskLayer& layer, const Inputs& inputs);
 TensorList mask_rule(const ClosedCall& op, const MaskLayer& layer, const Inputs& inputs);
 
+TensorList mask_rule(const Collective& op, const MaskLayer& layer, const Inputs& inputs);
+
 }  // namespace lamina::detail

@@ -2,11 +2,12 @@
 #include "transforms/vmap.hpp"
 
 #include "batching_rules/rules.hpp"
+#include "src/dispatch/anchors.hpp"
 #include "src/dispatch/layer.hpp"
 #include "src/dispatch/repeats.hpp"
 #include "src/dispatch/seed.hpp"
 #include "transforms/arguments.hpp"
-#include "transforms/chunks.hpp"
+#include "transforms/collectives/sharding.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -132,14 +133,17 @@ BatchedList run_batched(const char* transform, std::int64_t size, const BatchedL
                         BatchOf what) {
   const BatchLayer layer(transform, size, what);
   const auto tracers = list_of<TensorList>(arguments, [&](const Batched& x) { return layer.wrap(Batched(x)); });
+  std::optional<Anchors> anchors;  // Directions reach a collective through the tangents or the seeds.
+  if (what == BatchOf::Examples) anchors.emplace(tracers);
   return list_of<BatchedList>(f(tracers), [&](const Tensor& result) { return layer.unwrap(result); });
 }
 
 TensorList flat_vmap(FunctionRef<PartedLeaves(const TensorList&)> f, const PartedLeaves& arguments,
-                     const VmapOptions& options, LeafNamer name_of_leaf) {
-  require_usable("vmap", arguments.leaves);
-  require_chunk_size("vmap", options.chunk_size);
-  const ErrorContext context("vmap");
+                     const VmapOptions& options, LeafNamer name_of_leaf, const Ranks* ranks) {
+  const char* const transform = ranks != nullptr ? "mpi::vmap" : "vmap";
+  require_usable(transform, arguments.leaves);
+  require_chunk_size(transform, options.chunk_size);
+  const ErrorContext context(transform);
   const Chunk examples = find_examples(arguments, options.in_dims, name_of_leaf);
 
   LeafCounts result_counts;
@@ -155,8 +159,8 @@ TensorList flat_vmap(FunctionRef<PartedLeaves(const TensorList&)> f, const Parte
     out_dims = dims_of_leaves(options.out_dims, result_counts, "out_dims", "result");
     return results;
   };
-  const BatchedList results = run_in_chunks("vmap", examples, options.chunk_size, arguments.leaves[0].device(),
-                                            run_chunk, [&](std::size_t i) { return !out_dims[i]; });
+  const BatchedList results = run_shared_out(transform, ranks, arguments.leaves, examples, options.chunk_size,
+                                             run_chunk, [&](std::size_t i) { return !out_dims[i]; });
 
   TensorList placed;
   for (std::size_t i = 0; i < results.size(); ++i)

@@ -96,6 +96,14 @@ class IpoptProblem : public Ipopt::TNLP {
       if (leaves[i].dtype() != params_[i].dtype())
         throw DTypeError(mismatch(which, to_string(leaves[i].dtype()), to_string(params_[i].dtype())));
     }
+    // Ipopt would take that error for a point that cannot be evaluated.
+    const auto behind = [&](std::size_t others) {
+      detail::TensorList arguments(others);
+      arguments.append(leaves);
+      return arguments;
+    };
+    jacobian_pattern_.require_connectivities(behind(1));
+    hessian_pattern_.require_connectivities(behind(3));
     params_ = std::move(leaves);
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <concepts>
+#include <exception>
 #include <iterator>
 #include <string>
 #include <utility>
@@ -44,10 +45,28 @@ std::string text(FormatString<Args...> format, const Args&... args) {
   return out;
 }
 
+// Who hears of this thread's errors as they are thrown: lamina::mpi, which passes them on to the other ranks.
+using ErrorListener = void (*)(const std::exception_ptr&) noexcept;
+inline constinit thread_local ErrorListener error_listener = nullptr;
+inline constinit thread_local bool errors_are_held = false;  // See with_errors_held.
+
+template <std::derived_from<Error> E>
+void announce(const E& error) {
+  if (error_listener != nullptr && !errors_are_held) error_listener(std::make_exception_ptr(error));
+}
+
+template <std::derived_from<Error> E>
+[[noreturn]] void announce_and_throw(E error) {
+  announce(error);
+  throw error;  // NOLINT(misc-throw-by-value-catch-by-reference)
+}
+
+[[noreturn]] void announce_and_rethrow(const std::exception_ptr& error);
+
 // Throws E with "<current op>: <text>".
 template <std::derived_from<Error> E, class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(FormatString<Args...> format, const Args&... args) {
-  throw E(error_message(text<Args...>(format, args...)));
+  announce_and_throw(E(error_message(text<Args...>(format, args...))));
 }
 
 // Sets a variable until the end of the scope.
@@ -64,6 +83,17 @@ class ScopedValue {
   T& variable_;
   T saved_;
 };
+
+// Calls f, which may catch errors. The listener hears only of an exception that leaves it, of whatever type.
+template <std::invocable F>
+decltype(auto) with_errors_held(const F& f) {
+  try {
+    const ScopedValue holding(errors_are_held, true);
+    return f();
+  } catch (...) {
+    announce_and_rethrow(std::current_exception());
+  }
+}
 
 // Names errors after `name` whatever was named before. A null name suits calls of the user's own code.
 class ErrorContext : ScopedValue<const char*> {

@@ -82,6 +82,7 @@ Tensor clamped(const Tensor& x, const Tensor& lower, const Tensor& upper) {
 }
 
 Tensor kernel(const StopGradient& /*op*/, const Tensor& x) { return x; }
+Tensor kernel(const Tie& /*op*/, const Tensor& x, const Tensor& /*anchor*/) { return x; }
 
 Tensor kernel(const Convert& op, const Tensor& x) {
   return map(kernels().convert_to(op.dtype)[x.dtype()], op.dtype, dense(x));

@@ -65,13 +65,14 @@ void detail::host::run_on_threads(std::int64_t count, std::int64_t total_cost, R
   for (int part = 0; part < parts; ++part) {
     try {
       const ErrorContext context(op);
+      const ScopedValue holding(errors_are_held, true);
       body(count * part / parts, count * (part + 1) / parts);
     } catch (...) {
 #pragma omp critical(lamina_parallel_error)
       error = std::current_exception();
     }
   }
-  if (error) std::rethrow_exception(error);
+  if (error) announce_and_rethrow(error);
 }
 
 }  // namespace lamina

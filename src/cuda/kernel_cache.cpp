@@ -32,6 +32,7 @@ fs::path cache_folder() {
 
 std::optional<std::string> read_image(const fs::path& path, const std::string& key) {
   try {
+    const ScopedValue holding(errors_are_held, true);
     FileReader file(path);
     if (file.remaining() < key.size() + digest_size || file.read(key.size(), "the key") != key) return none;
     std::string image = file.read(file.remaining() - digest_size, "the image");
@@ -46,6 +47,7 @@ std::optional<std::string> read_image(const fs::path& path, const std::string& k
 
 bool write_image(const fs::path& path, const std::string& key, const std::string& image) {
   try {
+    const ScopedValue holding(errors_are_held, true);
     std::error_code ignored;
     fs::create_directories(path.parent_path(), ignored);
     replace_file(path, {key, image, digest(image)});

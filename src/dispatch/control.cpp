@@ -5,6 +5,7 @@
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
 #include "src/cpu/indexing.hpp"
+#include "src/dispatch/anchors.hpp"
 #include "src/dispatch/devices.hpp"
 #include "src/graph/loops.hpp"
 #include "src/primitives/user_functions.hpp"
@@ -166,6 +167,15 @@ TensorList run_control(const External& op, const Inputs& inputs, Executor::Step)
   auto results = list_of<TensorList>(result_type(op, types_of(inputs)), empty_on_device);
   call_examples(*op.function, copies_of(inputs), results);
   return results;
+}
+
+TensorList run_control(const Collective& op, const Inputs& inputs, Executor::Step) {
+  note_collective(op.ranks);
+  const auto operands = list_of<TensorList>(inputs, [](const Tensor& x) { return transfer(x, cpu).contiguous(); });
+  const auto results = list_of<TensorList>(result_type(op, types_of(operands)),
+                                           [](const TensorType& type) { return Dense::empty(type); });
+  op.ranks->exchange(op, operands, results);
+  return list_of<TensorList>(results, [&](const Tensor& result) { return transfer(result, inputs[0].device()); });
 }
 
 const Graph& forward_graph(const LinearCall& op) {

@@ -17,7 +17,7 @@ struct RecordedRule {
   TensorList operator()(const TensorList& duals) const {
     if (error) {
       ++rule_errors_thrown;
-      std::rethrow_exception(error);
+      announce_and_rethrow(error);
     }
     const ErrorContext context(transform);
     if (!value->is_right_to_order(1))
@@ -56,6 +56,7 @@ FrozenCall freeze(const CustomFunction& function, const Inputs& operands, Record
     const ScopedValue one_fewer(tracing.pending_derivatives, order - 1);
     const auto jvp = [&](const TensorList& duals) { return function.jvp(chain(duals, TensorList(function.captures))); };
     try {
+      const ScopedValue holding(errors_are_held, true);
       const Closure recorded = record(function.transform, chain(types, part_of(types, 0, rule.arguments)), jvp);
       rule.graph = recorded.graph;
       all.append(recorded.captures);

@@ -4,6 +4,7 @@
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
 #include "src/core/traps.hpp"
+#include "src/dispatch/anchors.hpp"
 #include "src/dispatch/repeats.hpp"
 #include "src/dispatch/seed.hpp"
 #include "src/dispatch/watch.hpp"
@@ -19,6 +20,11 @@ struct GraphTracer final : TracerOf<GraphTracer> {
   Var var;
 };
 
+void note_collectives(const Primitive& primitive) {
+  if (const auto* op = std::get_if<Collective>(&primitive)) note_collective(op->ranks);
+  for (const Graph* body : bodies_of(primitive)) std::ranges::for_each(ranks_of(*body), note_collective);
+}
+
 class BodyRecorder final : public Recorder {
  public:
   explicit BodyRecorder(const char* transform)
@@ -32,6 +38,7 @@ class BodyRecorder final : public Recorder {
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
     if (std::holds_alternative<Check>(primitive) && is_known_true(inputs[0])) return {};
+    if (effects_of(primitive).communicates) note_collectives(primitive);
     if (const std::optional<FrozenCall> frozen = frozen_for(*this, primitive, inputs))
       return append(frozen->call, frozen->operands);
     return append(primitive, inputs);
@@ -125,8 +132,9 @@ Closure Recorder::finish(const Inputs& outputs, std::optional<int> order) {
 Closure record(const char* transform, const TypeList& arguments, ListFunctionRef f) {
   const HeldTraps held;  // Both sides of a branch are recorded, and compute what they can from constants.
   BodyRecorder recorder(transform);
-  const TensorList results =
-      f(list_of<TensorList>(arguments, [&](const TensorType& type) { return recorder.argument(type); }));
+  const auto tracers = list_of<TensorList>(arguments, [&](const TensorType& type) { return recorder.argument(type); });
+  const Anchors anchors(tracers, Anchors::Reach::Alone);
+  const TensorList results = f(tracers);
   Closure closure =
       recorder.finish(results, tracing.dependencies.on_order ? std::optional(tracing.pending_derivatives) : none);
   closure.dependencies = tracing.dependencies;

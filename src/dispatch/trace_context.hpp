@@ -4,9 +4,11 @@
 
 namespace lamina::detail {
 
+class Anchors;
 struct Graph;
 class ForwardLayer;
 class Layer;
+class Ranks;
 class Watch;
 
 // Compiles a graph with no inputs and one output, and runs it.
@@ -33,6 +35,11 @@ struct TraceContext {
   // The layer that is applying the rule of a primitive with bodies.
   const ForwardLayer* layer_in_control_rule = nullptr;
   Watch* innermost_watch = nullptr;
+  const Anchors* innermost_anchors = nullptr;
+  // Of the last collective that was run or recorded.
+  const Ranks* last_ranks = nullptr;
+  // Set while each rank works on its own share of some examples, and so cannot join a collective.
+  bool is_shared_out = false;
   // Set while what is recorded will be compiled, so that constants may be lazy; see lazy_constants.hpp.
   FusedRun run_fused = nullptr;
   // How many more times what is being computed may yet be differentiated: one for each forward layer.

@@ -10,6 +10,7 @@ void merge(Effects& into, const Effects& other) {
   into.throws |= other.throws;
   into.calls_user |= other.calls_user;
   into.needs_masking |= other.needs_masking;
+  into.communicates |= other.communicates;
 }
 
 // Calls visit(pointer, role) on each graph of a primitive, which may be const.
@@ -33,7 +34,7 @@ std::vector<const Graph*> graphs_up_to(GraphRole last, const Primitive& primitiv
 template <PrimitiveStruct P>
 Effects effects_of_struct(const P& op) {
   constexpr Effect effect = signature_v<P>.effect;
-  Effects effects{effect == Effect::Throws, effect == Effect::CallsUser, false};
+  Effects effects{effect == Effect::Throws, effect == Effect::CallsUser, false, std::same_as<P, Collective>};
   for_each_graph(op, [&](const GraphPtr& graph, GraphRole role) {
     if (role != GraphRole::Rule) merge(effects, graph->effects);
   });
@@ -102,6 +103,20 @@ bool any_primitive(const Graph& graph, FunctionRef<bool(const Primitive&)> test)
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
     return test(node.primitive) || std::ranges::any_of(bodies_of(node.primitive), in_body);
   });
+}
+
+std::vector<const Ranks*> ranks_of(const Graph& graph) {
+  std::vector<const Ranks*> all;
+  const auto add = [&](const Ranks* ranks) {
+    if (std::ranges::find(all, ranks) == all.end()) all.push_back(ranks);
+  };
+  if (!graph.effects.communicates) return all;
+  for (const Node& node : graph.nodes) {
+    if (const auto* op = std::get_if<Collective>(&node.primitive)) add(op->ranks);
+    for (const Graph* inner : graphs_up_to(GraphRole::Counterpart, node.primitive))
+      std::ranges::for_each(ranks_of(*inner), add);
+  }
+  return all;
 }
 
 Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace) {

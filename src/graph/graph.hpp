@@ -40,6 +40,7 @@ struct Effects {
   bool calls_user = false;
   // It holds one of those, or a loop that may not end, or a rule that may: so it must know which examples are active.
   bool needs_masking = false;
+  bool communicates = false;  // It holds a Collective, or the transpose of one of its primitives does.
 
   bool any() const { return throws || calls_user; }
 };
@@ -83,6 +84,9 @@ std::vector<const Graph*> bodies_of(const Primitive& primitive);
 
 // Whether a primitive of the graph passes the test, or one of its bodies at any depth.
 bool any_primitive(const Graph& graph, FunctionRef<bool(const Primitive&)> test);
+
+// The ranks that its collectives go over, each once and in order.
+std::vector<const Ranks*> ranks_of(const Graph& graph);
 
 // The primitive with its bodies and their counterparts replaced. A CustomCall or a compiled call is left whole.
 Primitive map_graphs(const Primitive& primitive, FunctionRef<GraphPtr(const Graph&)> replace);

@@ -51,6 +51,8 @@ struct Description {
                          op.reverse ? ", reverse" : "")};
     } else if constexpr (std::same_as<P, ClosedCall>) {
       if (op.is_checkpoint()) label = "checkpoint";
+    } else if constexpr (std::same_as<P, Collective>) {
+      label = name_of(op.exchange);
     } else if constexpr (std::same_as<P, Check>) {
       add(op.kind), add(op.message);
     } else if constexpr (!OneOf<P, StopGradient, Select>) {

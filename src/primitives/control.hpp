@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "src/primitives/collective.hpp"
 #include "src/primitives/signature.hpp"
 
 // Primitives that hold programs. A graph captures nothing: all that it uses is among the primitive's operands.
@@ -142,7 +143,8 @@ struct External {
   X(CustomCall, "custom_call", variadic, variadic, OfItsGraphs, Nonlinear)   \
   X(LinearCall, "linear_call", variadic, variadic, OfItsGraphs, Conditional) \
   X(Root, "root", variadic, variadic, OfItsGraphs, Nonlinear)                \
-  X(External, "external", variadic, variadic, CallsUser, Nonlinear)
+  X(External, "external", variadic, variadic, CallsUser, Nonlinear)          \
+  X(Collective, "collective", variadic, variadic, CallsUser, Conditional)
 
 #define LAMINA_DECLARE(P, ...) TypeList result_type(const P& op, const TypeList& operands);
 LAMINA_CONTROL_PRIMITIVES(LAMINA_DECLARE)

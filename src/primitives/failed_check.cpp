@@ -41,13 +41,13 @@ E error_for(const FailedCheck& failure) {
 
 void raise(const FailedCheck& failure) {
   switch (failure.check.op.kind) {
-    case ErrorKind::Shape: throw error_for<ShapeError>(failure);
-    case ErrorKind::Index: throw error_for<IndexError>(failure);
-    case ErrorKind::Linalg: throw error_for<LinalgError>(failure);
-    case ErrorKind::Transform: throw error_for<TransformError>(failure);
+    case ErrorKind::Shape: announce_and_throw(error_for<ShapeError>(failure));
+    case ErrorKind::Index: announce_and_throw(error_for<IndexError>(failure));
+    case ErrorKind::Linalg: announce_and_throw(error_for<LinalgError>(failure));
+    case ErrorKind::Transform: announce_and_throw(error_for<TransformError>(failure));
     case ErrorKind::Value: break;
   }
-  throw error_for<ValueError>(failure);
+  announce_and_throw(error_for<ValueError>(failure));
 }
 
 IntList example_of(const Error& error) {

@@ -23,7 +23,8 @@ namespace lamina::detail {
   LAMINA_INDEXING_PRIMITIVES(X)     \
   LAMINA_PRODUCTS_PRIMITIVES(X)     \
   LAMINA_LINALG_PRIMITIVES(X)       \
-  LAMINA_TAPE_PRIMITIVES(X)
+  LAMINA_TAPE_PRIMITIVES(X)         \
+  LAMINA_COLLECTIVE_PRIMITIVES(X)
 #define LAMINA_PRIMITIVES(X) LAMINA_KERNEL_PRIMITIVES(X) LAMINA_CONTROL_PRIMITIVES(X)
 
 // A rule's last parameters and its result type, from its types for one tensor and for a list.

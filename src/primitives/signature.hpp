@@ -12,6 +12,7 @@
 namespace lamina::detail {
 
 // What a primitive does besides computing its results. One with an effect is never removed, repeated or reordered.
+// A collective counts as a call of the user's code.
 enum class Effect : std::uint8_t { None, Throws, CallsUser, OfItsGraphs };
 
 // How the results depend on the floating operands. From Conditional on, a primitive can be applied to a tangent, and so

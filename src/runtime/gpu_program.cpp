@@ -141,7 +141,7 @@ class GpuProgram::Run {
   }
 
   void run(const Call& call) {
-    const bool calls_user = std::holds_alternative<External>(call.primitive);
+    const bool calls_user = is_one_of<External, Collective>(call.primitive);
     if (calls_user && queue_failure_among(program_.checks.size())) gpu::raise_own_failure();
     const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
     TensorList operands;

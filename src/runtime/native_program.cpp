@@ -175,7 +175,7 @@ struct NativeProgram::Run : Frame {
     const Run& run = *static_cast<Run*>(frame);
     const std::int64_t extent = run.native.program_.extents[tiles->axis];
     const std::int64_t grains = ceil_div(extent, tiles->grain);
-    const std::int64_t parts = std::min<std::int64_t>(run.workers, grains);
+    const std::int64_t parts = std::min({std::int64_t{run.workers}, grains, tiles->most_workers});
     const auto start = [&](std::int64_t part) { return std::min(grains * part / parts * tiles->grain, extent); };
     // Each worker knows of an earlier failure, after which an inner loop must not run.
     for (std::int64_t part = 1; part < parts; ++part) std::construct_at(&run.failure(part), run.failure());

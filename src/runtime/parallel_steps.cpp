@@ -40,6 +40,7 @@ TensorList run_steps_in_parallel(const Scan& op, const Runner& body, const Tenso
   host::parallel_for(op.length - 1, host::parallel_threshold, [&](std::int64_t, std::int64_t) {
     std::int64_t step = next++;
     try {
+      const ScopedValue holding(errors_are_held, true);
       for (; step < op.length; step = next++) run_step(step);
     } catch (...) {
       next = op.length;
@@ -47,7 +48,7 @@ TensorList run_steps_in_parallel(const Scan& op, const Runner& body, const Tenso
       if (step < failed_step) failed_step = step, error = std::current_exception();
     }
   });
-  if (error) std::rethrow_exception(error);
+  if (error) announce_and_rethrow(error);
   return results;
 }
 

@@ -46,4 +46,10 @@ target_compile_definitions(manual-interop PRIVATE $<$<NOT:$<TARGET_EXISTS:Ceres:
 lamina_add_pages(internals docs/architecture.md docs/compiler.md docs/testing.md)
 target_link_libraries(manual-internals PRIVATE lamina_laws fmt::fmt)
 
+if(TARGET lamina::mpi)
+  lamina_add_pages(mpi docs/mpi.md)
+  target_link_libraries(manual-mpi PRIVATE lamina::mpi)
+endif()
+list(REMOVE_ITEM pages_left docs/mpi.md)
+
 lamina_add_pages(core README.md ${pages_left})

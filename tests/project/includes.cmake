@@ -18,7 +18,7 @@ set(layers
     src/dispatch
     src/runtime
     src/ops
-    src/io
+    "src/io|src/mpi"
     "transforms/derivative_rules|batching_rules"
     transforms)
 set(users "examples|benchmarks")  # These see only the public headers.
@@ -30,10 +30,11 @@ set(dependencies
     "llvm:src/compiler/llvm/"
     "cub/|cublas|cuda[._]|cusolver|nvrtc:src/cuda/toolkit/"
     "(unsupported/)?Eigen/:include/lamina/(detail/)?eigen|${users}"
+    "mpi\\.h:src/mpi/|include/lamina/mpi|${users}"
     "ceres/:include/lamina/(detail/)?ceres|${users}"
     "Ip[A-Z]:include/lamina/(detail/)?ipopt|${users}")
 # Public headers that need a dependency, which the others therefore do not include.
-set(adapters "include/lamina/(detail/)?(eigen|ceres|ipopt|manif|pinocchio|sophus)")
+set(adapters "include/lamina/(detail/)?(eigen|ceres|ipopt|manif|mpi|pinocchio|sophus)")
 
 # Sets <out>_folder and <out>_layer, which is -1 outside the library.
 function(locate path out)

@@ -1,3 +1,4 @@
+target_link_libraries(test-sparse-assembly PRIVATE lamina_test_compiler)
 target_link_libraries(test-sparse-derivatives PRIVATE lamina_test_compiler)
 target_link_libraries(test-sparse-ops PRIVATE lamina_laws)
 target_link_libraries(test-sparse-programs PRIVATE lamina_test_calls lamina_test_programs)

@@ -159,7 +159,8 @@ TEST_CASE("custom rules give the pattern, and a refused mode is avoided") {
 
   // A dense row would go to reverse mode, which a loop with no bound refuses.
   const auto halved = [](const Tensor& x) {
-    return sum(lm::while_loop([](const Tensor& y) { return y[0] > 0.1; }, [](const Tensor& y) { return y / 2; }, x));
+    return sum(lm::while_loop([](const Tensor& y) { return y[0] > 0.1; },
+                              [](const Tensor& y) { return flip(y, {0}) / 2; }, x));
   };
   CHECK(has_exact_jacobian(halved, {9}));
   CHECK(throws<lm::ValueError>([&] { lm::sparse_jacobian(halved, lm::zeros({30'000})); }, "a max_steps"));

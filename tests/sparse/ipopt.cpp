@@ -141,3 +141,12 @@ TEST_CASE("a problem that does not fit together is refused") {
   CHECK(throws<lm::DTypeError>([&] { problem->set_params(lm::arange(2)); }, "int64"));
   CHECK(throws<lm::ValueError>([&] { problem->set_params(); }, "the number of parameter tensors"));
 }
+
+TEST_CASE("set_params refuses another connectivity") {
+  const auto cost = [](const Tensor& x, const Tensor& pairs) { return sum(square(prod(x[pairs], 1) - 1)); };
+  const auto total = [](const Tensor& x, const Tensor&) { return sum(x); };
+  const Tensor pairs = reshape(lm::arange(60), {30, 2});
+  const auto problem = lm::ipopt_problem(cost, total, lm::ones({60}), {}, pairs);
+  CHECK_NOTHROW(problem->set_params(pairs + 0));
+  CHECK(throws<lm::ValueError>([&] { problem->set_params(flip(pairs, {0})); }, "is a connectivity"));
+}

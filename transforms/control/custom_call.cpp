@@ -4,6 +4,7 @@
 #include <range/v3/view/zip.hpp>
 
 #include "lamina/detail/flat_control.hpp"
+#include "src/dispatch/anchors.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
@@ -19,11 +20,13 @@ TensorList bind_custom(const char* transform, ListFunctionRef value, TwoListFunc
   const ErrorContext context(transform);
   std::optional<TypeList> types;  // Known once the function has run; a recording runs its rule too.
   const auto checked_value = [&](const TensorList& x) {
+    const Anchors isolated;
     TensorList values = call_user(transform, value, x);
     types = types_of(values);
     return values;
   };
   const auto checked_rule = [&](const TensorList& duals) {
+    const Anchors isolated;
     TensorList results = rule(part_of(duals, 0, arguments.size()), part_of(duals, arguments.size()));
     if (types) require_like(transform, "rule's value", part_of(results, 0, results.size() / 2), "function's", *types);
     return results;

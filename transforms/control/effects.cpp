@@ -21,7 +21,8 @@ CustomCall masked_custom_call(const std::shared_ptr<const CustomFunction>& funct
 }
 
 TensorList bind_masked(const Primitive& primitive, const Inputs& inputs, const Tensor& active) {
-  if (!effects_of(primitive).needs_masking) return bind_all(primitive, inputs);
+  // The other ranks wait for a collective, even in an example that is not active.
+  if (!effects_of(primitive).needs_masking || is_one_of<Collective>(primitive)) return bind_all(primitive, inputs);
   TensorList operands = copies_of(inputs);
   if (std::holds_alternative<Check>(primitive)) {
     operands[0] = bitwise_or(operands[0], logical_not(active));

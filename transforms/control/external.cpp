@@ -1,4 +1,5 @@
 #include "lamina/detail/flat_control.hpp"
+#include "src/dispatch/anchors.hpp"
 #include "src/dispatch/lazy_constants.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "transforms/arguments.hpp"
@@ -12,7 +13,8 @@ TensorList flat_external(ListFunction code, const TensorList& result_like, const
   const ErrorContext context(name);
   const TypeList types = types_of(result_like);
   const auto call = [code = std::move(code), types](const TensorList& x) {
-    TensorList results = call_user(name, code, x);
+    const Anchors isolated;
+    TensorList results = with_errors_held([&] { return call_user(name, code, x); });
     require_like(name, "result", results, "one in result_like", types);
     const ErrorContext its_context(name);
     results = list_of<TensorList>(results, computed);

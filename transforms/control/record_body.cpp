@@ -2,6 +2,7 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "src/dispatch/anchors.hpp"
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/watch.hpp"
 #include "src/graph/simplify.hpp"
@@ -40,7 +41,10 @@ class CapturedViews {
 }  // namespace
 
 Closure record_body(const char* transform, const TypeList& arguments, ListFunctionRef f) {
-  Closure closure = record(transform, arguments, f);
+  Closure closure = record(transform, arguments, [&](const TensorList& x) {
+    Anchors::reach_outwards();
+    return f(x);
+  });
   const Graph& graph = *closure.graph;
   const auto is_table = [](const Tensor& x) { return x.numel() > max_small_table; };
   if (std::ranges::none_of(closure.captures, is_table)) return closure;

@@ -146,7 +146,8 @@ void transpose_rule(const While& op, std::span<const Cotangent>, const Slots&) {
   if (!op.body->effects.calls_user) fail_nonlinear(known_operand_kinds);
   const ErrorContext context(while_loop_name);
   fail<TransformError>(
-      "reverse mode through a batched or recorded loop that calls an external function needs a bound on its steps; "
+      "reverse mode through a batched or recorded loop that calls an external function or a collective needs a bound "
+      "on its steps; "
       "pass {{.max_steps = n}}, or use forward mode (jvp, jacfwd) or custom_root");
 }
 

@@ -9,7 +9,7 @@ Hazard hazard_in(const Primitive& primitive) {
   if (applies(primitive, BinaryFn::Mul, BinaryFn::Div)) return Hazard::Slopes;
   if (is_one_of<MatMul, Convolution>(primitive)) return Hazard::Factors;
   const bool moves_or_sums = signature_of(primitive).linearity >= Linearity::Linear ||
-                             is_one_of<Unary, Binary, Convert, Reduce, Cumulative, Scatter>(primitive);
+                             is_one_of<Unary, Binary, Convert, Reduce, Cumulative, Scatter, Tie, Collective>(primitive);
   return moves_or_sums ? Hazard::None : Hazard::Slopes;
 }
 

@@ -43,7 +43,7 @@ TensorList flat_branches(FunctionRef<TensorList()> f, const BranchOptions& optio
   for (int restarts = 0; restarts < max_restarts; ++restarts) {
     try {
       Vocabulary vocabulary;
-      const MergedPaths merged = walk_paths(f, options, vocabulary);
+      const MergedPaths merged = with_errors_held([&] { return walk_paths(f, options, vocabulary); });
       return replay(merged, vocabulary);
     } catch (const ConstantsChanged&) {  // NOLINT(bugprone-empty-catch)
     }

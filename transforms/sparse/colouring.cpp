@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
+#include "src/cpu/shape.hpp"
 
 namespace lamina::detail::sparse {
 namespace {
@@ -98,6 +100,15 @@ std::pair<Colouring, Colouring> colour_split(const Pattern& pattern, const Patte
 }
 
 }  // namespace
+
+Tensor seeds_of(const Colouring& colouring) {
+  const std::int64_t size = std::ssize(colouring.of_line);
+  Tensor seeds = host::row_major_copy(Dense::splat({colouring.count, size}, boolean, false));
+  for (std::int64_t line = 0; line < size; ++line)
+    if (const Line colour = colouring.of_line[line]; colour != no_colour)
+      dense(seeds).elements<bool>()[colour * size + line] = true;
+  return seeds;
+}
 
 Source Compression::source_of(Line row, Line column) const {
   if (rule == Rule::Symmetric) {

@@ -4,6 +4,7 @@
 #include <limits>
 #include <vector>
 
+#include "lamina/tensor.hpp"
 #include "transforms/sparse/pattern.hpp"
 
 namespace lamina::detail::sparse {
@@ -15,6 +16,9 @@ struct Colouring {
   Lines of_line{};
   Line count = 0;
 };
+
+// Bool [colours, lines].
+Tensor seeds_of(const Colouring& colouring);
 
 // Forward mode multiplies the matrix by the seeds of the columns, and reverse mode its transpose by those of the rows.
 enum class Mode : std::uint8_t { Forward, Reverse };

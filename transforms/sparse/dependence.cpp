@@ -12,6 +12,11 @@ namespace {
 FactsList as_list(FactsList results) { return results; }
 FactsList as_list(Tensor sets) { return {{std::move(sets)}}; }
 
+FactsList any_inputs(const Graph& graph) {
+  return list_of<FactsList>(input_types(graph),
+                            [](const TensorType& type) { return Facts{same_set(type.shape, independent)}; });
+}
+
 template <std::invocable<Set, Set> Combine>
 Tensor combine_each(const Tensor& a, const Tensor& b, const Combine& combine) {
   if (dense(a).is_splat && dense(b).is_splat)
@@ -28,16 +33,22 @@ Facts facts_of_constant(const Tensor& value) {
   return {convert(convert(known, boolean), int32), known};
 }
 
-Pattern find_dependence(const Graph& graph) {
-  FactsList inputs;
-  for (const Var input : graph.inputs) inputs.push_back({same_set(graph.type(input).shape, independent)});
+TensorList constant_zeros_of(const Graph& graph) {
+  return list_of<TensorList>(Dependence(InputSets(0)).follow(graph, any_inputs(graph)), [](const Facts& output) {
+    return binary(BinaryFn::Min, output.sets, filled_like(output.sets, independent));  // A loop may leave a union.
+  });
+}
+
+Tensor Dependence::result_of(const Graph& graph, const Tensor& numbers, const TensorList& zeros) {
+  FactsList inputs = any_inputs(graph);
+  for (auto&& [input, its_zeros] : ranges::views::zip(inputs, zeros))
+    if (its_zeros.defined()) input.sets = its_zeros;
   Tensor& seed = inputs.back().sets;
   seed = Dense::empty(seed.shape(), int32);
-  std::iota(writable(seed), writable(seed) + seed.numel(), InputSets::only(0));
-
-  Dependence dependence(static_cast<Line>(seed.numel()));
-  const Tensor result = dependence.follow(graph, inputs)[0].sets;
-  return dependence.sets.members(sets_in(result));
+  std::ranges::transform(
+      std::span(numbers.data<std::int64_t>(), numbers.numel()), writable(seed),
+      [](std::int64_t number) { return number < 0 ? independent : InputSets::only(static_cast<Line>(number)); });
+  return follow(graph, inputs)[0].sets;
 }
 
 const Dependence::Prepared& Dependence::prepare(const Graph& graph) {
@@ -53,21 +64,23 @@ const Dependence::Prepared& Dependence::prepare(const Graph& graph) {
   return entry->second;
 }
 
-FactsList Dependence::follow(const Graph& graph, const FactsList& inputs) {
+FactsList Dependence::follow(const Graph& graph, FactsList inputs) {
   const Prepared& prepared = prepare(graph);
   FactsList facts = prepared.constants;
-  for (const auto& [input, given] : ranges::views::zip(graph.inputs, inputs)) facts[input] = given;
+  for (auto&& [input, given] : ranges::views::zip(graph.inputs, inputs)) facts[input] = std::move(given);
   for (const Node& node : graph.nodes) {
-    FactsList results = apply(node.primitive, facts_at(facts, node.inputs));
-    std::ranges::move(results, facts.begin() + node.first_output);
+    FactsList operands = facts_at(facts, node.inputs);
     for (const Var input : node.inputs)
       if (prepared.last_users[input] == &node) facts[input] = {};
+    std::ranges::move(apply(node.primitive, std::move(operands)), facts.begin() + node.first_output);
   }
   return facts_at(facts, graph.outputs);
 }
 
 // Recording has folded most constants, but not those that go into a body, such as the number of a step.
-FactsList Dependence::apply(const Primitive& primitive, const FactsList& operands) {
+FactsList Dependence::apply(const Primitive& primitive, FactsList operands) {
+  if (const auto* op = std::get_if<Scatter>(&primitive); op != nullptr && operands[1].known.defined())
+    return {update(*op, std::move(operands[0]), operands[1].known, operands[2])};
   if (signature_of(primitive).effect == Effect::None &&
       std::ranges::all_of(operands, &Tensor::defined, &Facts::known)) {
     return list_of<FactsList>(bind_all(primitive, list_of<Inputs>(operands, &Facts::known)), facts_of_constant);
@@ -76,6 +89,7 @@ FactsList Dependence::apply(const Primitive& primitive, const FactsList& operand
       [&]<class P>(const P& op) {
         if constexpr (signature_v<P>.linearity == Linearity::Copy && signature_v<P>.arity == 1)
           return as_list(bind(op, operands[0].sets));
+        else if constexpr (OneOf<P, Scan, Cond>) return follow_bodies(op, std::move(operands));
         else if constexpr (Gufunc<P> && !std::same_as<P, TapeSlope>)
           return gufunc_rule(primitive, operands, loop_axes_of(op, operands[0].sets.ndim()));
         else return as_list(spread_operands<P>([&](const auto&... each) { return this->rule(op, each...); }, operands));

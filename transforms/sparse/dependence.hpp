@@ -10,9 +10,6 @@
 
 namespace lamina::detail::sparse {
 
-// Which elements of its last input each element of a graph's one output may depend on, whatever the inputs are.
-Pattern find_dependence(const Graph& graph);
-
 // What holds for a variable at all inputs.
 struct Facts {
   Tensor sets;     // The Set of each element, as int32. So the kernels that move elements also move these.
@@ -22,17 +19,28 @@ using FactsList = std::vector<Facts>;
 
 Facts facts_of_constant(const Tensor& value);
 
+// The sets of a graph's outputs, which show the elements that are 0 whatever its inputs are.
+TensorList constant_zeros_of(const Graph& graph);
+
 // Follows single elements through graphs. A rule, in rules/, gives the sets of a primitive's results.
 class Dependence {
  public:
-  explicit Dependence(Line inputs) : sets(inputs) {}
+  explicit Dependence(InputSets its_sets) : sets(std::move(its_sets)) {}
 
-  FactsList follow(const Graph& graph, const FactsList& inputs);
+  // The sets of a graph's one output, if the elements of its last input are these inputs. A negative number stands for
+  // none. The first inputs have `zeros` as their sets, where that is defined, and the others may be anything.
+  Tensor result_of(const Graph& graph, const Tensor& numbers, const TensorList& zeros);
+  // A table that is handed over is updated in place.
+  FactsList follow(const Graph& graph, FactsList inputs);
 
   InputSets sets;
 
  private:
-  FactsList apply(const Primitive& primitive, const FactsList& operands);
+  FactsList apply(const Primitive& primitive, FactsList operands);
+  // These are handed their operands.
+  Facts update(const Scatter& op, Facts table, const Tensor& index, const Facts& updates);
+  FactsList follow_bodies(const Cond& op, FactsList operands);
+  FactsList follow_bodies(const Scan& op, FactsList operands);
 
 #define LAMINA_DECLARE(P, name, operands, results, ...) \
   LAMINA_RESULTS_##results(Tensor, FactsList) rule(const P& LAMINA_OPERANDS_##operands(Facts, FactsList));
@@ -63,6 +71,7 @@ class Dependence {
   const Prepared& prepare(const Graph& graph);
 
   std::unordered_map<const Graph*, Prepared> prepared_;
+  std::unordered_map<std::int64_t, Tensor> positions_;  // 0, 1, 2, ... for each size of table.
 };
 
 inline Tensor same_set(const Shape& shape, Set set) { return Dense::splat(shape, int32, set); }

@@ -10,10 +10,14 @@
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/recorder.hpp"
+#include "src/graph/simplify.hpp"
 #include "src/ops/building_blocks.hpp"
 #include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
-#include "transforms/sparse/jacobian.hpp"
+#include "transforms/control/bodies.hpp"
+#include "transforms/sparse/assembly.hpp"
+#include "transforms/sparse/branch_indices.hpp"
+#include "transforms/sparse/connectivity.hpp"
 #include "transforms/sparse/svg.hpp"
 
 namespace lamina {
@@ -21,13 +25,46 @@ namespace detail {
 
 using namespace sparse;
 
+namespace {
+
+// Records every node of a graph as it is. Binding would widen the constants that are stored narrow.
+TensorList appended(const Graph& graph, const TensorList& arguments) {
+  return Executor(graph)(arguments, [](const Primitive& primitive, const Inputs& inputs) {
+    return tracing.capturing_layer->process(primitive, inputs);
+  });
+}
+
+// The entries of a linear function's Jacobian are computed once.
+GraphPtr folded(GraphPtr entries) {
+  if (entries->nodes.empty() || entries->effects.any() || count_set(used_inputs(*entries)) > 0) return entries;
+  return make_graph(input_types(*entries), [&](const TensorList& arguments) { return run(*entries, arguments); });
+}
+
+}  // namespace
+
+// How to compute the entries of a derivative's pattern, or of a part of it.
+struct SparseMethod {
+  GraphPtr checked_entries(const Pattern& pattern) const {
+    GraphPtr entries = folded(record_entries(pattern));
+    if (count_set(connectivities.is_fixed()) == 0) return entries;
+    return make_graph(input_types(*entries), [&](const TensorList& arguments) {
+      connectivities.check(arguments);
+      return appended(*entries, arguments);
+    });
+  }
+
+  const char* transform;
+  Line colours;
+  std::function<GraphPtr(const Pattern&)> record_entries;
+  Connectivities connectivities{};
+};
+
 // What the copies of a sparse derivative share.
 struct SparseState {
-  SparseState(Jacobian its_jacobian, Pattern its_pattern, Compression its_compression)
-      : jacobian(std::move(its_jacobian)),
+  SparseState(SparseMethod its_method, Pattern its_pattern)
+      : method(std::move(its_method)),
         pattern(std::move(its_pattern)),
-        compression(std::move(its_compression)),
-        entries(jacobian.record_entries(pattern, compression)),
+        entries(method.checked_entries(pattern)),
         columns(pattern.columns.begin(), pattern.columns.end()),
         row_starts(pattern.starts.begin(), pattern.starts.end()) {
     rows.reserve(columns.size());
@@ -38,12 +75,8 @@ struct SparseState {
   template <std::invocable<ListFunctionRef, const TensorList&> Compile>
   auto compiled_by(const Compile& compile) const {
     TensorList examples;
-    for (const TensorType& type : jacobian.argument_types()) examples.push_back(filled(type, 0));
-    // Every node is recorded as it is. Binding would widen the constants that are stored narrow.
-    const auto append = [](const Primitive& primitive, const Inputs& inputs) {
-      return tracing.capturing_layer->process(primitive, inputs);
-    };
-    return compile([&](const TensorList& arguments) { return Executor(*entries)(arguments, append); }, examples);
+    for (const TensorType& type : input_types(*entries)) examples.push_back(filled(type, 0));
+    return compile([&](const TensorList& arguments) { return appended(*entries, arguments); }, examples);
   }
 
   // It is compiled at its first use, which a Hessian that only gives its lower triangle never has.
@@ -56,9 +89,8 @@ struct SparseState {
     return *kernel_;
   }
 
-  Jacobian jacobian;
+  SparseMethod method;
   Pattern pattern;
-  Compression compression;
   GraphPtr entries;
   std::vector<std::int64_t> rows, columns, row_starts;
 
@@ -71,8 +103,8 @@ struct SparseState {
 namespace {
 
 // Records f, with its results as one vector, to be differentiated once more.
-Jacobian record_jacobian(const char* transform, ListFunctionRef f, const TensorList& examples,
-                         std::size_t differentiated) {
+GraphPtr record_differentiated(const char* transform, ListFunctionRef f, const TensorList& examples,
+                               std::size_t differentiated) {
   require_usable(transform, examples);
   for (const Tensor& example : examples)
     if (example.device() != cpu)
@@ -93,12 +125,7 @@ Jacobian record_jacobian(const char* transform, ListFunctionRef f, const TensorL
   if (!closure.captures.empty())
     fail<TransformError>("the function captures a tensor that belongs to {}; pass it as a parameter",
                          as_tracer(closure.captures[0])->transform);
-  return {transform, with_absorbing_zeros(*closure.graph), differentiated};
-}
-
-SparseJacobian make_derivative(const Jacobian& jacobian, Pattern pattern, Compression compression) {
-  return Factory::make<SparseJacobian>(
-      std::make_shared<const SparseState>(jacobian, std::move(pattern), std::move(compression)));
+  return closure.graph;
 }
 
 // Whether the user has changed a derivative. The gradient may then be that of no function, and the Hessian asymmetric.
@@ -107,39 +134,88 @@ bool overrides_derivatives(const Primitive& primitive) {
   return stop != nullptr ? stop->is_users : is_one_of<CustomCall>(primitive);
 }
 
+// A sparse derivative of a recorded function: the Jacobian of that, or of its gradient.
+struct Problem {
+  GraphPtr vector_function(const Graph& function) const {
+    if (!is_hessian) return with_absorbing_zeros(function);
+    const GraphPtr absorbing = with_absorbing_zeros(*with_indices_before_branches(function));
+    const auto gradient = [&](const TensorList& arguments) {
+      const auto of_x = [&](const TensorList& x) {
+        return FlatResult{run(*absorbing, chain(x, part_of(arguments, differentiated)))};
+      };
+      return flat_grad(transform, of_x, part_of(arguments, 0, differentiated)).tangents;
+    };
+    return with_absorbing_zeros(*record_differentiated(transform, gradient, examples, differentiated));
+  }
+
+  std::pair<SparseMethod, Pattern> solve(const Graph& function) const {
+    const GraphPtr graph = vector_function(function);
+    const auto completed = [&](Pattern found) { return is_hessian ? symmetrized(found) : std::move(found); };
+    const std::shared_ptr<const Assembly> assembly = Assembly::of(transform, graph, differentiated);
+    Pattern pattern = assembly ? completed(assembly->pattern()) : Pattern();
+    // A colouring takes about as many directions as the longest row has entries.
+    if (assembly && assembly->colours() <= longest_row(pattern) + 1) {
+      return {
+          {transform, assembly->colours(), [assembly](const Pattern& part) { return assembly->record_entries(part); }},
+          std::move(pattern)};
+    }
+    const Jacobian jacobian(transform, graph, differentiated);
+    if (!assembly) pattern = completed(*jacobian.pattern());
+    const bool is_symmetric = is_hessian && !any_primitive(function, &overrides_derivatives);
+    const Compression compression = (is_symmetric ? compress_symmetric : compress)(pattern, jacobian.modes());
+    return {{transform, compression.colours(),
+             [=](const Pattern& part) { return jacobian.record_entries(part, compression); }},
+            std::move(pattern)};
+  }
+
+  // It starts with all that might be connectivities fixed, and frees each that the pattern can afford.
+  std::pair<SparseMethod, Pattern> solve_with_connectivities(const Graph& function) const {
+    const Connectivities possible = Connectivities::among(examples);
+    auto solution = solve(*possible.fixed_in(function));
+    Connectivities fixed = possible;
+    for (Tensor& value : fixed.values) {
+      if (!value.defined()) continue;
+      const Tensor example = std::exchange(value, {});
+      const Jacobian freer(transform, vector_function(*fixed.fixed_in(function)), differentiated);
+      if (!freer.pattern(max_entries_for_any_index(solution.second.entries()))) value = example;
+    }
+    if (fixed.is_fixed() != possible.is_fixed()) solution = solve(*fixed.fixed_in(function));
+    solution.first.connectivities = fixed;
+    return solution;
+  }
+
+  SparseJacobian derivative_of(const Graph& function) const {
+    auto [method, pattern] = solve_with_connectivities(function);
+    return Factory::make<SparseJacobian>(std::make_shared<const SparseState>(std::move(method), std::move(pattern)));
+  }
+
+  const char* transform;
+  const TensorList& examples;
+  std::size_t differentiated;
+  bool is_hessian;
+};
+
 }  // namespace
 
 SparseJacobian flat_sparse_jacobian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
   constexpr const char* name = "sparse_jacobian";
   const ErrorContext context(name);
-  const Jacobian jacobian =
-      record_jacobian(name, [&](const TensorList& x) { return call_user(name, f, x); }, examples, differentiated);
-  const auto [pattern, modes] = jacobian.find_pattern();
-  return make_derivative(jacobian, pattern, compress(pattern, modes));
+  const GraphPtr function =
+      record_differentiated(name, [&](const TensorList& x) { return call_user(name, f, x); }, examples, differentiated);
+  return Problem{name, examples, differentiated, false}.derivative_of(*function);
 }
 
 SparseHessian flat_sparse_hessian(ListFunctionRef f, const TensorList& examples, std::size_t differentiated) {
   constexpr const char* name = "sparse_hessian";
   const ErrorContext context(name);
-  const Jacobian first = [&] {
+  const GraphPtr function = [&] {
     const ScopedValue one_more(tracing.pending_derivatives, tracing.pending_derivatives + 1);
-    return record_jacobian(name, [&](const TensorList& x) { return call_user(name, f, x); }, examples, differentiated);
+    return record_differentiated(
+        name, [&](const TensorList& x) { return call_user(name, f, x); }, examples, differentiated);
   }();
-  const Graph& function = first.function();
-  if (const std::int64_t size = function.type(function.outputs[0]).shape[0]; size != 1)
+  if (const std::int64_t size = function->type(function->outputs[0]).shape[0]; size != 1)
     fail<ShapeError>("the function must return one element, got {}; sum them, or use sparse_jacobian", size);
-  const auto gradient = [&](const TensorList& arguments) {
-    const auto of_x = [&](const TensorList& x) {
-      return FlatResult{run(function, chain(x, part_of(arguments, differentiated)))};
-    };
-    return flat_grad(name, of_x, part_of(arguments, 0, differentiated)).tangents;
-  };
-  const Jacobian jacobian = record_jacobian(name, gradient, examples, differentiated);
-  const auto [found, modes] = jacobian.find_pattern();
-  Pattern pattern = symmetrized(found);
-  Compression compression =
-      any_primitive(function, &overrides_derivatives) ? compress(pattern, modes) : compress_symmetric(pattern, modes);
-  return Factory::make<SparseHessian>(make_derivative(jacobian, std::move(pattern), std::move(compression)));
+  return Factory::make<SparseHessian>(Problem{name, examples, differentiated, true}.derivative_of(*function));
 }
 
 }  // namespace detail
@@ -147,8 +223,9 @@ SparseHessian flat_sparse_hessian(ListFunctionRef f, const TensorList& examples,
 using namespace detail;
 
 SparseHessian SparseHessian::lower() const {
-  const ErrorContext context(state_->jacobian.transform());
-  return SparseHessian(make_derivative(state_->jacobian, lower_triangle(state_->pattern), state_->compression));
+  const ErrorContext context(state_->method.transform);
+  return SparseHessian(
+      SparseJacobian(std::make_shared<const SparseState>(state_->method, lower_triangle(state_->pattern))));
 }
 
 Shape SparseJacobian::shape() const { return {state_->pattern.height(), state_->pattern.width}; }
@@ -156,7 +233,7 @@ std::int64_t SparseJacobian::nnz() const { return state_->pattern.entries(); }
 const std::vector<std::int64_t>& SparseJacobian::rows() const { return state_->rows; }
 const std::vector<std::int64_t>& SparseJacobian::cols() const { return state_->columns; }
 const std::vector<std::int64_t>& SparseJacobian::row_starts() const { return state_->row_starts; }
-std::int64_t SparseJacobian::colors() const { return state_->compression.colours(); }
+std::int64_t SparseJacobian::colors() const { return state_->method.colours; }
 std::string SparseJacobian::svg() const { return to_svg(state_->pattern); }
 
 const Kernel& SparseJacobian::kernel() const { return state_->kernel(); }
@@ -175,8 +252,13 @@ CSource SparseJacobian::export_c(std::string_view name) const {
       [&](ListFunctionRef f, const TensorList& examples) { return flat_export_c(f, name, examples); });
 }
 
+void SparseJacobian::require_connectivities(const TensorList& leaves) const {
+  const ErrorContext context(state_->method.transform);
+  state_->method.connectivities.check(leaves);
+}
+
 Tensor SparseJacobian::values_at(const TensorList& leaves) const {
-  const char* const transform = state_->jacobian.transform();
+  const char* const transform = state_->method.transform;
   const Graph& graph = *state_->entries;
   if (leaves.size() != graph.inputs.size()) {
     const ErrorContext context(transform);

@@ -24,6 +24,19 @@ Set InputSets::add(Union parts) {
   return last();
 }
 
+Set InputSets::find_or_add(std::uint64_t key, Union parts) {
+  if (!is_hash_consed_) return add(parts);
+  const auto [entry, is_new] = interned_.try_emplace(key);
+  return is_new ? entry->second = add(parts) : entry->second;
+}
+
+Set InputSets::all() {
+  if (all_) return *all_;
+  Set set = independent;
+  for (Set input = only(0); input < first_union_; ++input) set = sum(set, input);
+  return all_.emplace(set);
+}
+
 // Appends the members, and returns how many unions that took. It can also report those that were often visited before.
 std::int64_t InputSets::search(Set root, Lines& found, std::vector<Set>* well_trodden) {
   ++searches_;
@@ -62,7 +75,7 @@ std::int64_t InputSets::list_members(Set set) {
 
 // Many results may share a long history with few members, as the steps of a scan do. What a search wastes on that, it
 // may spend again on listing the earliest unions, which shortens the way for the next.
-Pattern InputSets::members(std::span<const Set> sets) {
+std::optional<Pattern> InputSets::members(std::span<const Set> sets, std::int64_t limit) {
   last_search_.resize(last() + 1);
   visits_.resize(unions_.size());
   Pattern pattern{first_union_ - only(0)};
@@ -71,6 +84,7 @@ Pattern InputSets::members(std::span<const Set> sets) {
   for (const Set set : sets) {
     well_trodden.clear();
     std::int64_t credit = search(set, pattern.columns, &well_trodden);
+    if (std::ssize(pattern.columns) > limit) return std::nullopt;
     const auto row = std::span(pattern.columns).subspan(pattern.entries());
     credit -= unions_per_member * std::ssize(row);
     std::ranges::sort(row);

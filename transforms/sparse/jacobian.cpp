@@ -6,91 +6,125 @@
 
 #include "lamina/tree.hpp"
 #include "src/core/dtypes.hpp"
-#include "src/cpu/shape.hpp"
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/linearity.hpp"
 #include "transforms/jvp.hpp"
+#include "transforms/mask_layer.hpp"
 #include "transforms/sparse/dependence.hpp"
 #include "transforms/sparse/picking.hpp"
 #include "transforms/transpose.hpp"
 #include "transforms/vmap.hpp"
 
 namespace lamina::detail::sparse {
+namespace {
 
-Jacobian::Jacobian(const char* transform, GraphPtr function, std::size_t differentiated)
+TensorType as_one_vector(const TypeList& types) {
+  TensorType vector{{0}, types.empty() ? float64 : boolean, cpu};
+  for (const TensorType& type : types) {
+    vector.shape[0] += numel_of(type.shape);
+    vector.dtype = promote_types(vector.dtype, type.dtype);
+  }
+  return vector;
+}
+
+Tensor with_marked_zeros(const Masked& x, const TensorType& type) {
+  if (!x.value.defined()) return filled(type, -0.0);
+  const Tensor live = binary(BinaryFn::Add, x.value, filled(type, 0));
+  return x.mask.defined() ? bind(Select{}, x.mask, live, filled(type, -0.0)) : live;
+}
+
+}  // namespace
+
+// A custom_vjp may have no forward map. A loop with no bound, or a rule that is not linear, has no transpose.
+Jacobian::Jacobian(const char* transform, GraphPtr function, std::size_t differentiated, TensorList zeros)
     : transform_(transform),
       function_(std::move(function)),
+      argument_zeros_(std::move(zeros)),
       differentiated_(part_of(argument_types(), 0, differentiated)),
-      input_{{0}, boolean, cpu},
-      output_(function_->type(function_->outputs[0])) {
-  for (const TensorType& type : differentiated_) {
-    input_.shape[0] += numel_of(type.shape);
-    input_.dtype = promote_types(input_.dtype, type.dtype);
-  }
+      input_(as_one_vector(differentiated_)),
+      output_(as_one_vector(output_types(*function_))) {
   if (std::max(input_.shape[0], output_.shape[0]) > max_entries)
     fail<ShapeError>("the matrix would be {} by {}, but neither side may exceed {}", output_.shape[0], input_.shape[0],
                      max_entries);
+  product_ = record_product(Mode::Forward);
+  if (any_primitive(*product_, &is_reverse_only)) product_ = record_product(Mode::Reverse);
+  else if (is_affine(*product_, chain(Flags(function_->inputs.size()), Flags{true}))) modes_ = AllowedModes::Both;
+  else modes_ = AllowedModes::Forward;
 }
 
-Tensor Jacobian::multiply(Mode mode, const TensorList& arguments, const Tensor& seed) const {
+bool Jacobian::is_linear() const {
+  return modes_ == AllowedModes::Both || !any_primitive(*function_, &is_one_of<CustomCall, LinearCall>);
+}
+
+TensorList Jacobian::multiply(Mode mode, const TensorList& arguments, const TensorList& seeds, Zeros zeros) const {
   const TensorList x = part_of(arguments, 0, differentiated_.size());
   const auto of_x = [&](const TensorList& point) {
     return FlatResult{run(*function_, chain(point, part_of(arguments, x.size())))};
   };
-  const TypeList spaces = mode == Mode::Forward ? differentiated_ : TypeList{output_};
-  TypeList types = spaces;
+  const TypeList spaces = seed_types(mode);
+  std::vector<Masked> masked;
+  for (const auto& [seed, space] : ranges::views::zip(seeds, spaces))
+    masked.push_back(seed.dtype() == boolean ? Masked::seed(seed, space.dtype, arguments) : Masked{seed});
+
+  if (mode == Mode::Forward) {
+    if (zeros == Zeros::Plain) return masked_jvp(transform_, of_x, x, masked).tangents;
+    const MaskLayer layer(transform_);
+    const auto tracers = list_of<TensorList>(masked, [&](const Masked& seed) { return layer.wrap(seed); });
+    return list_of<TensorList>(
+        run_forward_with_aux(transform_, duals_of(x, tracers), of_x).tangents,
+        [&](const Tensor& tangent) { return with_marked_zeros(layer.unwrap(tangent), type_of(tangent)); });
+  }
+  const LinearMap map = flat_linearize(transform_, of_x, x).map;
+  if (zeros == Zeros::Plain) return run_backward_dense(*map.program.graph, map.residuals, masked);
+  TensorList results;
+  for (const Cotangent& ct : transpose_graph(*map.program.graph, chain(TensorList(x.size()), map.residuals), masked))
+    results.push_back(with_marked_zeros(ct, differentiated_[results.size()]));
+  return results;
+}
+
+Tensor Jacobian::multiply_vector(Mode mode, const TensorList& arguments, const Tensor& seed, Zeros zeros) const {
+  TypeList types = seed_types(mode);
   if (seed.dtype() == boolean)
     for (TensorType& type : types) type.dtype = boolean;
-  const TensorList parts = flat_unravel(seed, types);
-  std::vector<Masked> seeds;
-  for (const auto& [part, space] : ranges::views::zip(parts, spaces))
-    seeds.push_back(seed.dtype() == boolean ? Masked::seed(part, space.dtype, arguments) : Masked{part});
-
-  if (mode == Mode::Forward) return convert(flat_ravel(masked_jvp(transform_, of_x, x, seeds).tangents), input_.dtype);
-  const LinearMap map = flat_linearize(transform_, of_x, x).map;
-  return convert(flat_ravel(run_backward_dense(*map.program.graph, map.residuals, seeds)), input_.dtype);
+  return convert(flat_ravel(multiply(mode, arguments, flat_unravel(seed, types), zeros)), input_.dtype);
 }
 
 // Gives [colours, lines].
-Tensor Jacobian::multiply_by_seeds(Mode mode, const TensorList& arguments, const Colouring& colouring) const {
-  const std::int64_t size = std::ssize(colouring.of_line);
-  const Tensor seeds = host::row_major_copy(Dense::splat({colouring.count, size}, boolean, false));
-  for (std::int64_t line = 0; line < size; ++line)
-    if (const Line colour = colouring.of_line[line]; colour != no_colour)
-      dense(seeds).elements<bool>()[colour * size + line] = true;
-  const auto by_one = [&](const TensorList& seed) { return TensorList{multiply(mode, arguments, seed[0])}; };
-  return batch_first(run_batched(transform_, colouring.count, {Batched{seeds, 0}}, by_one, BatchOf::Directions)[0],
-                     colouring.count);
+Tensor Jacobian::multiply_by_seeds(Mode mode, const TensorList& arguments, const Colouring& colouring,
+                                   Zeros zeros) const {
+  const auto by_one = [&](const TensorList& seed) {
+    return TensorList{multiply_vector(mode, arguments, seed[0], zeros)};
+  };
+  return batch_first(
+      run_batched(transform_, colouring.count, {Batched{seeds_of(colouring), 0}}, by_one, BatchOf::Directions)[0],
+      colouring.count);
 }
 
 GraphPtr Jacobian::record_product(Mode mode) const {
   const auto product = [&](const TensorList& x) {
-    return TensorList{multiply(mode, part_of(x, 0, x.size() - 1), x.back())};
+    return TensorList{multiply_vector(mode, part_of(x, 0, x.size() - 1), x.back(), Zeros::Plain)};
   };
   return record(transform_, chain(argument_types(), TypeList{mode == Mode::Forward ? input_ : output_}), product).graph;
 }
 
-// A custom_vjp may have no forward map. A loop with no bound, or a rule that is not linear, has no transpose.
-std::pair<Pattern, AllowedModes> Jacobian::find_pattern() const {
-  const auto is_reverse_only = [](const Primitive& primitive) {
-    const auto* op = std::get_if<LinearCall>(&primitive);
-    return op != nullptr && !op->forward;
-  };
-  const GraphPtr forward = record_product(Mode::Forward);
-  if (any_primitive(*forward, is_reverse_only))
-    return {transposed(find_dependence(*record_product(Mode::Reverse))), AllowedModes::Reverse};
-  const bool transposes = is_affine(*forward, chain(Flags(function_->inputs.size()), Flags{true}));
-  return {find_dependence(*forward), transposes ? AllowedModes::Both : AllowedModes::Forward};
+std::optional<Pattern> Jacobian::pattern(std::int64_t limit) const {
+  const Shape& seed = product_->type(product_->inputs.back()).shape;
+  Dependence dependence(InputSets(static_cast<Line>(seed[0])));
+  const Tensor result = dependence.result_of(*product_, flat_positions(seed), argument_zeros_);
+  std::optional<Pattern> found = dependence.sets.members(sets_in(result), limit);
+  if (found && modes_ == AllowedModes::Reverse) return transposed(*found);
+  return found;
 }
 
-GraphPtr Jacobian::record_entries(const Pattern& pattern, const Compression& compression) const {
+GraphPtr Jacobian::record_entries(const Pattern& pattern, const Compression& compression, Zeros zeros) const {
   const auto products_in_a_row = [&](const TensorList& arguments) {
     TensorList products;
     if (compression.columns.count > 0)
-      products.push_back(multiply_by_seeds(Mode::Forward, arguments, compression.columns));
-    if (compression.rows.count > 0) products.push_back(multiply_by_seeds(Mode::Reverse, arguments, compression.rows));
+      products.push_back(multiply_by_seeds(Mode::Forward, arguments, compression.columns, zeros));
+    if (compression.rows.count > 0)
+      products.push_back(multiply_by_seeds(Mode::Reverse, arguments, compression.rows, zeros));
     if (products.empty()) run(*function_, arguments);  // For its checks.
     return TensorList{convert(flat_ravel(products), input_.dtype)};
   };

@@ -15,6 +15,12 @@ void Pattern::end_row() {
   starts.push_back(static_cast<Line>(columns.size()));
 }
 
+Line longest_row(const Pattern& pattern) {
+  Line longest = 0;
+  for (Line i = 0; i < pattern.height(); ++i) longest = std::max(longest, pattern.length(i));
+  return longest;
+}
+
 Pattern transposed(const Pattern& pattern) {
   Pattern result{pattern.height(), Lines(pattern.width + 1), Lines(pattern.entries())};
   for (const Line column : pattern.columns) ++result.starts[column + 1];

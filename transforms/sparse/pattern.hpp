@@ -27,6 +27,7 @@ struct Pattern {
   void end_row();
 };
 
+Line longest_row(const Pattern& pattern);
 Pattern transposed(const Pattern& pattern);
 // The union of a square pattern and its transpose.
 Pattern symmetrized(const Pattern& pattern);

@@ -13,6 +13,10 @@
 // `transform` is the name that the user called.
 namespace lamina::detail {
 
+// The processes that a transform of lamina::mpi is shared among. The others have none.
+class Ranks;
+using RanksPtr = std::shared_ptr<const Ranks>;
+
 struct FlatResult {
   TensorList values;
   TensorList aux{};  // Not differentiated.
@@ -26,7 +30,8 @@ struct ValuesAndTangents {
 ValuesAndTangents flat_jvp(const char* transform, FlatFunction f, const TensorList& primals,
                            const TensorList& tangents);
 // The tangents are the gradients of the one value.
-ValuesAndTangents flat_grad(const char* transform, FlatFunction f, const TensorList& primals);
+ValuesAndTangents flat_grad(const char* transform, FlatFunction f, const TensorList& primals,
+                            const Ranks* ranks = nullptr);
 
 struct Graph;
 
@@ -55,8 +60,12 @@ struct FlatJacobian {
   FlatResult result;
   TensorList blocks;  // For each value, one for each input.
 };
-FlatJacobian flat_jacrev(const char* transform, FlatFunction f, const TensorList& x, const JacobianOptions& options);
-FlatJacobian flat_jacfwd(const char* transform, FlatFunction f, const TensorList& x, const JacobianOptions& options);
+FlatJacobian flat_jacrev(const char* transform, FlatFunction f, const TensorList& x, const JacobianOptions& options,
+                         const Ranks* ranks = nullptr);
+FlatJacobian flat_jacfwd(const char* transform, FlatFunction f, const TensorList& x, const JacobianOptions& options,
+                         const Ranks* ranks = nullptr);
+FlatJacobian flat_jacobian(const char* transform, FlatFunction f, const TensorList& x, const JacobianOptions& options,
+                           const Ranks* ranks = nullptr);
 
 // The leaves of several trees, and how many each has.
 using LeafCounts = SmallVector<std::size_t, 4>;
@@ -66,6 +75,6 @@ struct PartedLeaves {
 };
 using LeafNamer = FunctionRef<std::string(std::size_t leaf)>;
 TensorList flat_vmap(FunctionRef<PartedLeaves(const TensorList&)> f, const PartedLeaves& arguments,
-                     const VmapOptions& options, LeafNamer name_of_leaf);
+                     const VmapOptions& options, LeafNamer name_of_leaf, const Ranks* ranks);
 
 }  // namespace lamina::detail

@@ -58,12 +58,12 @@ class Pullback {
 namespace detail {
 
 template <class Chosen, class F, class... Args>
-auto value_and_gradient(const char* transform, const F& f, const Args&... args) {
+auto value_and_gradient(const char* transform, const Ranks* ranks, const F& f, const Args&... args) {
   if constexpr (Chosen::template require<Outputs::OneTensor, F, Args...>()) {
     const auto& x = Chosen::from(args...);
     const auto unary = Chosen::as_unary(f, args...);
     const Flattened flat(unary, x);
-    ValuesAndTangents out = flat_grad(transform, flat, leaves_of(x));
+    ValuesAndTangents out = flat_grad(transform, flat, leaves_of(x), ranks);
     return std::pair(flat.result(out.result), with_leaves(x, out.tangents));
   } else {
     return Refused();
@@ -124,7 +124,7 @@ concept PointAndDirection = sizeof...(Rest) == 1 && (std::convertible_to<const R
 template <std::size_t... I, class F = detail::UnaryFunction>
 auto grad(F f) {
   return detail::transform_of<F>([f = detail::copyable(std::move(f))](const auto&... args) {
-    auto out = detail::value_and_gradient<detail::Selection<I...>>("grad", f, args...);
+    auto out = detail::value_and_gradient<detail::Selection<I...>>("grad", nullptr, f, args...);
     return detail::keep_aux(out.first, std::move(out.second));
   });
 }
@@ -133,7 +133,7 @@ auto grad(F f) {
 template <std::size_t... I, class F = detail::UnaryFunction>
 auto value_and_grad(F f) {
   return detail::transform_of<F>([f = detail::copyable(std::move(f))](const auto&... args) {
-    return detail::value_and_gradient<detail::Selection<I...>>("value_and_grad", f, args...);
+    return detail::value_and_gradient<detail::Selection<I...>>("value_and_grad", nullptr, f, args...);
   });
 }
 
@@ -172,7 +172,7 @@ template <class F = detail::UnaryFunction, class X>
 auto hvp(const F& f, const X& x, const std::type_identity_t<detail::Owned<X>>& v) {
   if constexpr (detail::Selection<>::require<detail::Outputs::OneTensor, F, X>()) {
     const auto gradient = [&f](const detail::Owned<X>& at) {
-      auto out = detail::value_and_gradient<detail::Selection<>>("hvp", f, at);
+      auto out = detail::value_and_gradient<detail::Selection<>>("hvp", nullptr, f, at);
       return detail::keep_aux(out.first, std::move(out.second));
     };
     auto out = detail::value_and_tangent("hvp", gradient, detail::owned(x), v);

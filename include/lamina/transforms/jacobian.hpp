@@ -12,9 +12,10 @@ namespace lamina {
 namespace detail {
 
 struct JacobianMode {
-  FlatJacobian (*compute)(const char*, FlatFunction, const TensorList&, const JacobianOptions&);
+  FlatJacobian (*compute)(const char*, FlatFunction, const TensorList&, const JacobianOptions&, const Ranks*);
   const char* transform;
   JacobianOptions options;
+  RanksPtr ranks{};
 };
 
 template <class Chosen, class F, class... Args>
@@ -23,7 +24,7 @@ auto value_and_jacobian_at(const JacobianMode& mode, const F& f, const Args&... 
     const auto& x = Chosen::from(args...);
     const auto unary = Chosen::as_unary(f, args...);
     const Flattened flat(unary, x);
-    FlatJacobian out = mode.compute(mode.transform, flat, leaves_of(x), mode.options);
+    FlatJacobian out = mode.compute(mode.transform, flat, leaves_of(x), mode.options, mode.ranks.get());
     const Tensor* next = out.blocks.data();
     const auto row = [&](const Tensor&) { return take_leaves(x, next); };
     return std::pair(flat.result(out.result), map_leaves<Owned<decltype(x)>>(flat.value_structure(), row));
@@ -33,14 +34,14 @@ auto value_and_jacobian_at(const JacobianMode& mode, const F& f, const Args&... 
 }
 
 template <class Chosen, class F>
-auto value_and_jacobian(F f, JacobianMode mode) {
+auto jacobian_with_value(F f, const JacobianMode& mode) {
   return transform_of<F>([f = copyable(std::move(f)), mode](const auto&... args) {
     return value_and_jacobian_at<Chosen>(mode, f, args...);
   });
 }
 
 template <class Chosen, class F>
-auto jacobian_only(F f, JacobianMode mode) {
+auto jacobian_only(F f, const JacobianMode& mode) {
   return transform_of<F>([f = copyable(std::move(f)), mode](const auto&... args) {
     auto out = value_and_jacobian_at<Chosen>(mode, f, args...);
     return keep_aux(out.first, std::move(out.second));
@@ -48,6 +49,12 @@ auto jacobian_only(F f, JacobianMode mode) {
 }
 
 }  // namespace detail
+
+// In whichever mode, or mix of the two, costs least.
+template <std::size_t... I, class F = detail::UnaryFunction>
+auto jacobian(F f, JacobianOptions options = {}) {
+  return detail::jacobian_only<detail::Selection<I...>>(std::move(f), {detail::flat_jacobian, "jacobian", options});
+}
 
 // By reverse mode, a row at a time: the better choice for more inputs than outputs.
 template <std::size_t... I, class F = detail::UnaryFunction>
@@ -63,15 +70,21 @@ auto jacfwd(F f, JacobianOptions options = {}) {
 
 // [value, jacobian]
 template <std::size_t... I, class F = detail::UnaryFunction>
+auto value_and_jacobian(F f, JacobianOptions options = {}) {
+  return detail::jacobian_with_value<detail::Selection<I...>>(std::move(f),
+                                                              {detail::flat_jacobian, "value_and_jacobian", options});
+}
+
+template <std::size_t... I, class F = detail::UnaryFunction>
 auto value_and_jacrev(F f, JacobianOptions options = {}) {
-  return detail::value_and_jacobian<detail::Selection<I...>>(std::move(f),
-                                                             {detail::flat_jacrev, "value_and_jacrev", options});
+  return detail::jacobian_with_value<detail::Selection<I...>>(std::move(f),
+                                                              {detail::flat_jacrev, "value_and_jacrev", options});
 }
 
 template <std::size_t... I, class F = detail::UnaryFunction>
 auto value_and_jacfwd(F f, JacobianOptions options = {}) {
-  return detail::value_and_jacobian<detail::Selection<I...>>(std::move(f),
-                                                             {detail::flat_jacfwd, "value_and_jacfwd", options});
+  return detail::jacobian_with_value<detail::Selection<I...>>(std::move(f),
+                                                              {detail::flat_jacfwd, "value_and_jacfwd", options});
 }
 
 // jacfwd of jacrev.

@@ -63,9 +63,11 @@ class SparseJacobian {
 
  private:
   friend struct detail::Factory;
+  friend class IpoptProblem;
   friend class SparseHessian;
   explicit SparseJacobian(std::shared_ptr<const detail::SparseState> state) : state_(std::move(state)) {}
 
+  void require_connectivities(const detail::TensorList& leaves) const;
   Tensor values_at(const detail::TensorList& leaves) const;
 
   std::shared_ptr<const detail::SparseState> state_;

@@ -35,14 +35,14 @@ constexpr bool require_vmap() {
 }
 
 template <class F, class... Args>
-auto map_examples(const VmapOptions& options, const F& f, const Args&... args) {
+auto map_examples(const VmapOptions& options, const Ranks* ranks, const F& f, const Args&... args) {
   if constexpr (require_vmap<F, Args...>()) {
     std::optional<decltype(call_with_leaves(f, {}, args...))> result;
     const auto flat = [&](const TensorList& leaves) {
       return parted_leaves(result.emplace(call_with_leaves(f, leaves, args...)));
     };
     const auto name_of_leaf = [&](std::size_t leaf) { return path_to_leaf(std::tie(args...), leaf)->substr(1); };
-    const TensorList leaves = flat_vmap(flat, parted_leaves(std::tie(args...)), options, name_of_leaf);
+    const TensorList leaves = flat_vmap(flat, parted_leaves(std::tie(args...)), options, name_of_leaf, ranks);
     return with_leaves(*result, leaves);
   } else {
     return Refused();
@@ -54,8 +54,10 @@ auto map_examples(const VmapOptions& options, const F& f, const Args&... args) {
 // f applied to each example, with the results stacked, though f runs once for all of them.
 template <class F = detail::UnaryFunction>
 auto vmap(F f, VmapOptions options = {}) {
-  return detail::transform_of<F>([f = detail::copyable(std::move(f)), options = std::move(options)](
-                                     const auto&... args) { return detail::map_examples(options, f, args...); });
+  return detail::transform_of<F>(
+      [f = detail::copyable(std::move(f)), options = std::move(options)](const auto&... args) {
+        return detail::map_examples(options, nullptr, f, args...);
+      });
 }
 
 }  // namespace lamina

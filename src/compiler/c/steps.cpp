@@ -188,6 +188,8 @@ class StepPrinter {
     const std::string_view name = signature_of(call.primitive).name;
     if (std::holds_alternative<External>(call.primitive))
       fail<TransformError>("an external function has no form in C; use compile, which can call it");
+    if (std::holds_alternative<Collective>(call.primitive))
+      fail<TransformError>("a collective has no form in C; use compile, which can call MPI");
     fail<TransformError>("{} of {} has no form in C; use compile, which calls the library for it", name,
                          call.operand_types.at(0));
   }

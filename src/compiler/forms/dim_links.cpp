@@ -160,6 +160,8 @@ class NodeLinker {
     link_carries(op.carries);
   }
   void operator()(const Root&) { link_all(out_, in_[1]); }
+  void operator()(const Tie&) { link_all(out_, in_[0]); }
+  void operator()(const Collective&) {}
   void operator()(const External&) {}
   void operator()(const Sweeps&) {}
 

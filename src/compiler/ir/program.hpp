@@ -220,6 +220,7 @@ struct Tiles {
   std::int64_t size = 1, grain = 1;
   bool is_parallel = false;
   Block start, body, finish;
+  std::int64_t most_workers = INT64_MAX;
 };
 
 struct Step {

@@ -11,7 +11,7 @@ namespace lamina::detail::compiler {
 struct Caches {
   std::int64_t first_level = 32 << 10;
   std::int64_t second_level = 512 << 10;
-  std::int64_t last_level = 12 << 20;  // What a program can count on, of a cache that other cores use too.
+  std::int64_t last_level = 8 << 20;  // What a program can count on, of a cache that other cores use too.
 };
 
 // Those of this processor, as far as the system tells.

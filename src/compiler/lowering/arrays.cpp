@@ -55,9 +55,10 @@ Array Arrays::allocate(const Form& form, DType dtype, Id scope, std::optional<st
   });
 }
 
-Id Arrays::allocate_row_major(const TensorType& type, Storage storage, std::size_t slot) {
+Id Arrays::allocate_row_major(const TensorType& type, Storage storage, std::size_t slot,
+                              std::optional<std::uint64_t> initial) {
   const Axis all = b_.flow.add_axis(numel_of(type.shape), 0);
-  return b_.flow.add_buffer({type.dtype, {all}, storage, slot, {}, {1}}, {.scope = b_.scope});
+  return b_.flow.add_buffer({type.dtype, {all}, storage, slot, {}, {1}}, {.scope = b_.scope, .initial = initial});
 }
 
 Array Arrays::alias(const Array& array) {

@@ -34,7 +34,8 @@ class Arrays {
   Array view(Id buffer, const Shape& shape, std::int64_t offset = 0);
   // New buffers to write to.
   Array allocate(const Form& form, DType dtype, Id scope, std::optional<std::uint64_t> initial = none);
-  Id allocate_row_major(const TensorType& type, Storage storage = Storage::Shared, std::size_t slot = 0);
+  Id allocate_row_major(const TensorType& type, Storage storage = Storage::Shared, std::size_t slot = 0,
+                        std::optional<std::uint64_t> initial = none);
   // Another name for the memory of an allocated array; see Buffer::allocation.
   Array alias(const Array& array);
 

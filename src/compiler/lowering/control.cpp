@@ -88,6 +88,10 @@ ArrayList Lowering::lower(const ClosedCall& op, const Operation& at) {
 ArrayList Lowering::lower(const Root&, const Operation& at) { return {at.inputs[1]}; }
 
 ArrayList Lowering::lower(const External&, const Operation& at) { return call(at); }
+ArrayList Lowering::lower(const Collective&, const Operation& at) { return call(at); }
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+ArrayList Lowering::lower(const Tie&, const Operation& at) { return {at.inputs[0]}; }
 
 // The runtime replaces it by scans before it compiles a graph; see runtime/sweep_blocks.hpp.
 ArrayList Lowering::lower(const Sweeps&, const Operation& at) { return call(at); }

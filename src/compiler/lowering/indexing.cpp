@@ -7,6 +7,8 @@ namespace {
 
 // Up to this many unrolled elements are chosen among by comparing, which needs no memory.
 constexpr std::int64_t max_compared = 12;
+// A shorter table stays in cache however it is laid out.
+constexpr std::int64_t min_assembled_rows = 1024;
 
 bool is_short(const Factors& factors) { return is_unrolled(factors) && extent_of(factors) <= max_compared; }
 
@@ -51,10 +53,19 @@ ArrayList Lowering::lower(const Scatter& op, const Operation& at) {
   const std::int64_t size = at.input_shape(0)[op.axis];
   const std::int64_t end = op.axis + rank_of(at.input_shape(1)) - op.batch_rank;
 
+  // As in a mesh: each row of a long table takes several updates, and so should lie in one cache line.
+  const bool is_assembly = op.combiner && op.axis == 0 && !target.is_gpu() && size >= min_assembled_rows &&
+                           numel_of(at.input_shape(1)) >= size;
+
   // The updates are gone through as the result is, except along the dims of the index.
   Form listed;
-  for (std::int64_t dim = op.axis; dim < end; ++dim)
-    listed.push_back(arrays.with_fresh_axes(at.input_form(2)[dim], united(axes_of(at.form()), axes_of(listed))));
+  for (std::int64_t dim = op.axis; dim < end; ++dim) {
+    const Factors& factors = at.input_form(2)[dim];
+    // Unrolled, each lane of each update would have code of its own.
+    const bool is_looped = is_assembly && is_unrolled(factors) && extent_of(factors) > max_compared;
+    listed.push_back(is_looped ? arrays.collapsed(factors)
+                               : arrays.with_fresh_axes(factors, united(axes_of(at.form()), axes_of(listed))));
+  }
   const Form updates = spliced(at.form(), op.axis, op.axis + 1, listed);
   ArrayList operands = at.inputs;
   const auto index_at = [&](const Positions& update) {
@@ -111,8 +122,13 @@ ArrayList Lowering::lower(const Scatter& op, const Operation& at) {
   // An operand that is one number is just what the buffers start as.
   const std::vector<Id> start = arrays.fibres_as(operands[0], at.form());
   const bool is_uniform = b.known(start[0]) && std::ranges::count(start, start[0]) == std::ssize(start);
-  const Array result = arrays.allocate(spliced(at.form(), op.axis, op.axis + 1, {arrays.collapsed(at.form()[op.axis])}),
-                                       at.dtype(), b.scope, is_uniform ? b[start[0]].instruction.payload : identity);
+  const std::uint64_t initial = is_uniform ? b[start[0]].instruction.payload : identity;
+  const Array result =
+      is_assembly
+          ? arrays.view(arrays.allocate_row_major(at.graph.type(at.node.first_output), Storage::Shared, 0, initial),
+                        at.input_shape(0))
+          : arrays.allocate(spliced(at.form(), op.axis, op.axis + 1, {arrays.collapsed(at.form()[op.axis])}),
+                            at.dtype(), b.scope, initial);
   if (auto fibre = start.begin(); !is_uniform)
     for_each_fibre(at.form(),
                    [&](const Positions& here) { arrays.write(result, here, *fibre++, axes_of(at.form()), function); });

@@ -78,8 +78,16 @@ void Lowering::program(const Graph& graph, const Forms& forms) {
   }
 }
 
-// If each fibre is just the whole of a buffer, those buffers can be the output.
+// If the array is just the whole of an accumulator, or each fibre that of a buffer, those can be the output.
 bool Lowering::move_to_output(const Array& array, std::size_t slot) {
+  if (const std::optional<Address> address = arrays.row_major_address(array)) {
+    Buffer& whole = flow.buffers[address->buffer];
+    if (whole.storage == Storage::Shared && whole.allocation == address->buffer &&
+        flow.buffer_facts[address->buffer].initial && flow.size_of(whole.axes) == numel_of(shape_of(array->form))) {
+      whole = {whole.dtype, whole.axes, Storage::Output, slot, {}, {1}, whole.allocation};
+      return true;
+    }
+  }
   const auto fibres = std::ssize(array->fibres);
   std::map<Id, Buffer> parts;
   auto fibre = array->fibres.begin();

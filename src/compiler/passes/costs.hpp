@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "src/compiler/ir/program.hpp"
+#include "src/core/dtypes.hpp"
 
 // The rough model of a processor by which the passes choose.
 namespace lamina::detail::compiler {
@@ -31,6 +32,15 @@ inline double cost_of(const Instruction& instruction) {
 inline double compile_cost_of(const Instruction& instruction, bool is_looped) {
   if (!is_looped) return instruction.opcode == Opcode::Select ? 3 : 1;
   return instruction.has_address() ? 6 : 1.5;
+}
+
+// Whether a nest of several loops does little but add to places that all its loops compute, so none can be lanes.
+inline bool scatters_in_passes(const Declarations& stage, const Nest& nest) {
+  const auto scatters = [&](const Instruction& each) {
+    return each.opcode == Opcode::Accumulate && each.operands[0] != no_id && stage.address_of(each).axes().empty();
+  };
+  const auto computes = [](const Instruction& each) { return is_floating(each.dtype) && !each.has_address(); };
+  return nest.loops.size() > 1 && std::ranges::any_of(nest.code, scatters) && std::ranges::none_of(nest.code, computes);
 }
 
 // A guess, for a loop that ends on a condition.

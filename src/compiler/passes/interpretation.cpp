@@ -1,5 +1,6 @@
 // LLVM takes tens of microseconds for an instruction, and the interpreter a few nanoseconds for each run of it. So the
 // budget goes to the nests that run most often.
+#include <bit>
 #include <map>
 
 #include "src/compiler/ir/summation.hpp"
@@ -14,8 +15,12 @@ constexpr double loop_control_cost = 16;
 // By the instructions that run for each unit of the budget, which count as infinite for a nest that must be compiled.
 using Candidates = std::multimap<double, Nest*, std::greater<>>;
 
-double cost_to_compile(const Nest& nest) {
+double cost_to_compile(const Program& program, const Nest& nest) {
   double cost = loop_control_cost * static_cast<double>(nest.loops.size());
+  // A single vector needs no loop, no remainder and no branch.
+  if (nest.lanes && program.size_of(nest.loops) == nest.width &&
+      std::has_single_bit(static_cast<std::uint64_t>(nest.width)))
+    return cost + static_cast<double>(nest.code.size());
   for (const Instruction& instruction : nest.code) cost += compile_cost_of(instruction, !nest.loops.empty());
   return cost;
 }
@@ -40,7 +45,8 @@ void find_candidates(const Program& program, Block& block, const Tiles* tiles, d
   for (Step& step : block) {
     if (auto* nest = std::get_if<Nest>(&step.what)) {
       const double gain = runs * static_cast<double>(program.size_of(nest->loops) * std::ssize(nest->code));
-      candidates.emplace(can_interpret(program, *nest, tiles) ? gain / cost_to_compile(*nest) : INFINITY, nest);
+      candidates.emplace(can_interpret(program, *nest, tiles) ? gain / cost_to_compile(program, *nest) : INFINITY,
+                         nest);
     }
     double steps = 1;
     if (const auto* loop = std::get_if<Loop>(&step.what))
@@ -59,7 +65,7 @@ Program choose_interpreted(Program program, const Target& target) {
   find_candidates(program, program.steps, nullptr, 1, candidates);
   double spent = 0;
   for (const auto& [worth, nest] : candidates) {
-    spent += cost_to_compile(*nest);
+    spent += cost_to_compile(program, *nest);
     nest->is_interpreted = spent > target.compile_budget && worth < INFINITY;
   }
   return program;

@@ -41,6 +41,22 @@ std::unordered_map<Id, Id> depth_first_ranks(const Flow& flow, const std::vector
   return ranks;
 }
 
+std::size_t piece_items(const Axes& axes) { return axes.empty() ? max_scalar_piece_items : max_looped_piece_items; }
+
+// How many loads it takes to bring their operands to the pieces, if the items are cut up in this order.
+std::size_t loads_into_pieces(const Flow& flow, const std::vector<Id>& order) {
+  std::unordered_map<Id, std::size_t> last_piece;
+  std::size_t loads = 0;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    const Item& item = flow.items[order[i]];
+    const std::size_t piece = 1 + i / piece_items(item.axes);
+    for (const Id operand : item.instruction.operands)
+      loads += operand != no_id && std::exchange(last_piece[operand], piece) != piece ? 1 : 0;
+    last_piece[order[i]] = piece;
+  }
+  return loads;
+}
+
 // List scheduling: smallest iteration space first, so that more large instructions are ready together and fuse.
 class ListScheduler {
  public:
@@ -51,7 +67,7 @@ class ListScheduler {
         scores_(tiling_scores(flow, dependences, scope)) {
     for (const Id id : dependences.members[scope]) ++sizes_[flow.items[id].axes];
     if (std::ranges::any_of(sizes_, [](const auto& each) { return each.second > max_uncut_items; }))
-      ranks_ = depth_first_ranks(flow, dependences.members[scope]);
+      rank_cut_items(dependences.members[scope]);
     for (const Id id : dependences.members[scope])
       if (dependences.predecessors[id] == 0) make_ready(id);
   }
@@ -104,6 +120,20 @@ class ListScheduler {
 
   bool is_cut(const Axes& axes) { return sizes_[axes] > max_uncut_items; }
 
+  // The items with one set of axes go depth first, unless their own order keeps more values within a piece.
+  void rank_cut_items(const std::vector<Id>& members) {
+    const std::unordered_map<Id, Id> all = depth_first_ranks(flow_, members);
+    std::map<std::vector<Axis>, std::vector<Id>> orders;
+    for (const Id id : members)
+      if (is_cut(flow_.items[id].axes) && all.contains(id)) orders[flow_.items[id].axes].push_back(id);
+    for (auto& [axes, order] : orders) {
+      const std::size_t as_it_is = loads_into_pieces(flow_, order);
+      std::ranges::sort(order, {}, [&](Id id) { return all.at(id); });
+      if (loads_into_pieces(flow_, order) > as_it_is) continue;
+      for (const Id id : order) ranks_[id] = all.at(id);
+    }
+  }
+
   void make_ready(Id id) {
     const Item& item = flow_.items[id];
     ReadyKey key{0, item.compound == no_id, flow_.size_of(item.axes), none, item.axes};
@@ -111,7 +141,7 @@ class ListScheduler {
       if (const double score = scores_.at(axis); may_tile_ && score > std::max(key.score, min_tiled_work))
         key.score = score, key.best_axis = axis;
     key.is_call = key.best_axis && is_library_function(item.instruction) && sizes_[item.axes] >= min_fissioned_items;
-    ready_[key].emplace(ranks_.contains(id) && is_cut(item.axes) ? ranks_[id] : id, id);
+    ready_[key].emplace(ranks_.contains(id) ? ranks_[id] : id, id);
   }
   void release(Id id) {
     if (--dependences_.predecessors[id] == 0) make_ready(id);
@@ -122,8 +152,7 @@ class ListScheduler {
     group.holds_calls = key->first.is_call;
     if (tiled_) group.tile_loop = tile_loops_, group.tiled = *tiled_;
     auto& queue = key->second;
-    if (is_cut(key->first.axes))
-      group.max_items = key->first.axes.empty() ? max_scalar_piece_items : max_looped_piece_items;
+    if (is_cut(key->first.axes)) group.max_items = piece_items(key->first.axes);
     while (!queue.empty() && group.items.size() < (key->first.is_nest ? group.max_items : 1)) {
       const Id id = group.items.emplace_back(queue.top().second);
       queue.pop();
@@ -158,7 +187,7 @@ class ListScheduler {
   std::unordered_map<Axis, double> scores_;
   std::unordered_map<Id, std::size_t> writes_done_;
   std::map<std::vector<Axis>, std::size_t> sizes_;  // How many items have each set of axes.
-  std::unordered_map<Id, Id> ranks_;                // Items that are not cut up go in their own order.
+  std::unordered_map<Id, Id> ranks_;                // The other items go in their own order.
   Ready ready_;
   std::optional<Axis> tiled_;
   Id tile_loops_ = 0;

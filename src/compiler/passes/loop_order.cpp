@@ -58,6 +58,12 @@ class LoopChooser {
   void choose() {
     Axes order = nest_.loops;
     std::ranges::sort(order, {}, [&](Axis axis) { return std::pair(-schedule_.nesting_rank(axis), axis); });
+    // Lanes would each add by themselves, and the targets of one position lie together.
+    if (tiles_ != nullptr && scatters_in_passes(schedule_, nest_)) {
+      std::ranges::stable_partition(order, [&](Axis axis) { return is_tiled(axis); });
+      nest_.loops = order;
+      return;
+    }
     const Axes natural = order;
     const auto comes_first = [&](Axis a, Axis b) {
       return std::ranges::find(natural, a) < std::ranges::find(natural, b);

@@ -1,6 +1,7 @@
 #include "src/compiler/passes/tiles.hpp"
 
 #include <bit>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -18,6 +19,8 @@ constexpr double first_level_share = 5.0 / 8;
 constexpr double second_level_share = 1.0 / 2;
 // A shorter tile spends too much on starting its loops, and so aims for the second level.
 constexpr double min_first_level_size = 64;
+// A scatter should find its updates in the first level, and leave room there for its targets.
+constexpr double scattering_size = 32;
 // The widest that a nest's lanes get, so that only the last tile has a remainder.
 constexpr std::int64_t max_grain = 32;
 // The grain must leave this many parts for the threads to share evenly; fewer will do if the tiles fill the lanes.
@@ -30,6 +33,8 @@ constexpr double float32_product_block = 512;
 // About what it costs to wake the threads, in the units of cost_of.
 constexpr double min_parallel_work = 150e3;
 constexpr double merging_cost = 64;  // For each element of the sums that the threads must then combine.
+// What that takes of one thread. With w threads, the time is work / w + w times that, which is least at a square root.
+constexpr double serial_merging_cost = 4;
 // If more of the work than this streams along other axes, the tiled one should not be the lanes.
 constexpr double max_streamed_share = 1.0 / 16;
 // Beside this much work, in the units of cost_of, it does not matter how an element is reached.
@@ -64,6 +69,7 @@ class TileSizer {
   // Returns whether tiles are of any use.
   bool run() {
     const std::int64_t extent = schedule_.extent(tiles_.axis);
+    if (is_one_vector()) return false;
     const double bytes = bytes_per_position();
     const auto lanes = static_cast<double>(target_.vector_bytes) / sizeof(float);
     const bool fills_lanes =
@@ -75,6 +81,8 @@ class TileSizer {
         static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(std::min({size, part, max_grain}))));
     tiles_.size = size == extent ? round_up(size, tiles_.grain) : size - size % tiles_.grain;
     tiles_.is_parallel = target_.has_library && work() >= std::max(min_parallel_work, merging_cost * summed_elements());
+    if (summed_elements() > 0)
+      tiles_.most_workers = std::llround(std::sqrt(work() / (serial_merging_cost * summed_elements())));
 
     if (!tiles_.is_parallel && tiles_.size >= extent) return false;
     if (fills_lanes) schedule_.vectorised[tiles_.axis] = std::max(schedule_.vectorised[tiles_.axis], work());
@@ -105,11 +113,24 @@ class TileSizer {
   double size_of(const Axes& axes) const { return static_cast<double>(schedule_.size_of(axes)); }
   double per_position(const Axes& axes) const { return size_of(axes) / size_of({tiles_.axis}); }
 
-  bool has_inner_loop() const {
-    return std::ranges::any_of(tiles_.body, [](const Step& step) {
+  bool has_nest(FunctionRef<bool(const Nest&)> test) const {
+    return std::ranges::any_of(tiles_.body, [&](const Step& step) {
       const auto* nest = std::get_if<Nest>(&step.what);
-      return nest != nullptr && nest->inner;
+      return nest != nullptr && test(*nest);
     });
+  }
+  bool has_inner_loop() const {
+    return has_nest([](const Nest& nest) { return nest.inner.has_value(); });
+  }
+
+  // Whether the axis just fills the lanes of most of the work, which has no other loop to take them.
+  bool is_one_vector() const {
+    double in_lanes = 0;
+    for (const Step& step : tiles_.body)
+      if (const auto* nest = std::get_if<Nest>(&step.what); nest != nullptr && nest->loops.size() == 1 && !nest->inner)
+        in_lanes += cost_of(schedule_, *nest) * size_of(nest->loops);
+    return size_of({tiles_.axis}) * sizeof(double) <= static_cast<double>(target_.vector_bytes) &&
+           2 * in_lanes > work();
   }
 
   std::int64_t best_size(double bytes) const {
@@ -117,6 +138,8 @@ class TileSizer {
     double size = extent;
     if (bytes > 0)
       size = (first_level_bytes() / bytes >= min_first_level_size ? first_level_bytes() : second_level_bytes()) / bytes;
+    if (has_nest([&](const Nest& nest) { return scatters_in_passes(schedule_, nest); }))
+      size = std::min(size, scattering_size);
     if (summed_elements() > 1) size = std::min(size, max_summed_size);
     size = std::max({size, size_that_repays_packing(), size_that_keeps_accuracy()});
     // An inner loop has only its other lanes to hide its latency with.

@@ -15,7 +15,7 @@ bool run_in(KernelMemory* memory, const CompiledKernel& kernel, std::span<const 
   if (!memory->serves(kernel))
     return refuse<ValueError>(on_error,
                               "the workspace belongs to another kernel; make one with this one's workspace()");
-  return memory->run(inputs, outputs, on_error);
+  return with_errors_held([&] { return memory->run(inputs, outputs, on_error); });
 }
 
 OutputBuffer elements_of(const Tensor& fresh) {
@@ -58,8 +58,12 @@ void Kernel::run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> output
 }
 
 bool Kernel::try_run(BufferList<InputBuffer> inputs, BufferList<OutputBuffer> outputs, Workspace& work) const noexcept {
+  // The other ranks hear of a failure only if they wait for this one.
+  const bool communicates = compiled_->executable->graph().effects.communicates;
+  const ScopedValue holding(errors_are_held, errors_are_held || !communicates);
   try {
-    return run_in(work.memory_.get(), *compiled_, inputs.items, outputs.items, OnError::ReturnFalse);
+    return run_in(work.memory_.get(), *compiled_, inputs.items, outputs.items,
+                  communicates ? OnError::Throw : OnError::ReturnFalse);
   } catch (...) {
     return false;
   }
@@ -79,7 +83,8 @@ std::vector<Tensor> Kernel::call(const TensorList& leaves) const {
         Dense::empty(type.is_batched ? inserted(type.shape, 0, binding.examples) : type.shape, type.dtype));
     outputs.push_back(elements_of(results.back()));
   }
-  KernelMemory(compiled_, num_threads()).run(inputs, outputs, OnError::Throw);
+  KernelMemory memory(compiled_, num_threads());
+  run_in(&memory, *compiled_, inputs, outputs, OnError::Throw);
   return results;
 }
 

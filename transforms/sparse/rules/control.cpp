@@ -5,6 +5,7 @@
 
 #include "src/core/lists.hpp"
 #include "src/cpu/shape.hpp"
+#include "src/graph/updates.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "src/runtime/sweep_blocks.hpp"
 #include "transforms/sparse/dependence.hpp"
@@ -37,6 +38,20 @@ void set_rows(Facts& rows, const Span& span, const Facts& row) {
   else if (is_known(rows)) write(rows.known, row.known);
 }
 
+// The input that an output is, but for sums into a few of its elements.
+std::optional<std::size_t> table_added_to(const Graph& graph, std::size_t output) {
+  const Shape& shape = graph.type(graph.outputs[output]).shape;
+  Var var = before_reshapes(graph, graph.outputs[output]);
+  while (const Node* node = producer_of(graph, var)) {
+    if (const auto* scatter = std::get_if<Scatter>(&node->primitive); scatter == nullptr || !scatter->combiner)
+      return none;
+    var = before_reshapes(graph, node->inputs[0]);
+  }
+  const Var* input = std::ranges::find(graph.inputs, var);
+  if (numel_of(shape) <= max_small_table || input == graph.inputs.end() || graph.type(var).shape != shape) return none;
+  return input - graph.inputs.begin();
+}
+
 bool is_same_at_each_step(const Facts& rows) { return !is_known(rows) && dense(rows.sets).strides[0] == 0; }
 
 }  // namespace
@@ -54,33 +69,51 @@ bool Dependence::have_same_members(const FactsList& a, const FactsList& b) {
   });
 }
 
-FactsList Dependence::rule(const Cond& op, const FactsList& operands) {
-  const FactsList arguments = part_of(operands, 1);
-  if (is_known(operands[0])) return follow(is_true(operands[0]) ? *op.if_true : *op.if_false, arguments);
-  FactsList results = follow(*op.if_true, arguments);
-  const FactsList others = follow(*op.if_false, arguments);
+FactsList Dependence::follow_bodies(const Cond& op, FactsList operands) {
+  FactsList arguments = part_of(operands, 1);
+  operands.resize(1);
+  if (is_known(operands[0])) return follow(is_true(operands[0]) ? *op.if_true : *op.if_false, std::move(arguments));
+
+  // A table that both branches only add to goes through one and then the other, and so is never copied.
+  std::vector<std::optional<std::size_t>> tables;
+  FactsList first = arguments;
+  for (std::size_t i = 0; i < op.if_true->outputs.size(); ++i) {
+    const std::optional<std::size_t> table = table_added_to(*op.if_true, i);
+    const bool is_shared = table && table == table_added_to(*op.if_false, i) && std::ranges::count(tables, table) == 0;
+    if (!tables.emplace_back(is_shared ? table : none)) continue;
+    first[*table].known = Tensor();
+    arguments[*table] = {};
+  }
+  FactsList results = follow(*op.if_true, std::move(first));
+  for (auto&& [result, table] : ranges::views::zip(results, tables))
+    if (table) arguments[*table] = std::exchange(result, {});
+  const FactsList others = follow(*op.if_false, std::move(arguments));
+  const bool is_steered = *dense(operands[0].sets).elements<Set>() > independent;
   for (auto&& [result, other] : ranges::views::zip(results, others)) {
-    const Tensor either = sums(result.sets, other.sets);
-    result = {products(either, spread_over(maybe_nonzero(operands[0].sets), either.shape()))};
+    result = {result.sets.defined() ? sums(result.sets, other.sets) : other.sets};
+    if (is_steered) result.sets = products(result.sets, spread_over(operands[0].sets, result.sets.shape()));
   }
   return results;
 }
 
-FactsList Dependence::rule(const Scan& op, const FactsList& operands) {
+FactsList Dependence::follow_bodies(const Scan& op, FactsList operands) {
   FactsList stacked;
   for (const TensorType& type : part_of(result_type(op, {}), op.carries))
     stacked.push_back({Dense::empty(type.shape, int32), Dense::empty(type)});
   const FactsList sequences = part_of(operands, op.carries, op.carries + op.sequences);
   const bool may_repeat = std::ranges::all_of(sequences, is_same_at_each_step);
 
-  FactsList arguments = operands;
+  FactsList arguments = std::move(operands);
   for (std::int64_t step = 0; step < op.length;) {
     for (std::size_t i = 0; i < op.sequences; ++i)
       arguments[op.carries + i] = row_of(sequences[i], op.reverse ? op.length - 1 - step : step);
-    const FactsList results = follow(*op.body, arguments);
-    const bool repeats = may_repeat && step >= first_compared_step &&
-                         std::has_single_bit(static_cast<std::uint64_t>(step)) &&
-                         have_same_members(part_of(arguments, 0, op.carries), part_of(results, 0, op.carries));
+    const bool is_compared =
+        may_repeat && step >= first_compared_step && std::has_single_bit(static_cast<std::uint64_t>(step));
+    FactsList inputs = arguments;
+    if (!is_compared) std::fill_n(arguments.begin(), op.carries, Facts());
+    const FactsList results = follow(*op.body, std::move(inputs));
+    const bool repeats =
+        is_compared && have_same_members(part_of(arguments, 0, op.carries), part_of(results, 0, op.carries));
     const std::int64_t steps = repeats ? op.length - step : 1;
     for (auto&& [all, row] : ranges::views::zip(stacked, std::span(results).subspan(op.carries)))
       set_rows(all, {op.reverse ? op.length - step - steps : step, steps}, row);
@@ -142,6 +175,12 @@ FactsList Dependence::rule(const External& op, const FactsList& operands) {
   for (const TensorType& type : op.function->results)
     results.push_back({spread_over(all, joined(all.shape(), type.shape))});
   return results;
+}
+
+// What the other ranks' parts depend on is not known here.
+FactsList Dependence::rule(const Collective& op, const FactsList& operands) {
+  return list_of<FactsList>(result_type(op, {type_of(operands[0].sets)}),
+                            [&](const TensorType& type) { return Facts{same_set(type.shape, sets.all())}; });
 }
 
 }  // namespace lamina::detail::sparse

@@ -27,6 +27,7 @@ Tensor Dependence::rule(const Fma&, const Facts& a, const Facts& b, const Facts&
 
 Tensor Dependence::rule(const Convert&, const Facts& x) { return x.sets; }
 Tensor Dependence::rule(const StopGradient&, const Facts& x) { return x.sets; }
+Tensor Dependence::rule(const Tie&, const Facts& x, const Facts& /*anchor*/) { return x.sets; }
 FactsList Dependence::rule(const Check&, const FactsList&) { return {}; }
 
 }  // namespace lamina::detail::sparse

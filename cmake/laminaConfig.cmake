@@ -1,0 +1,12 @@
+# Gives lamina::lamina, and lamina::mpi if that is installed and MPI is found. The component mpi requires the latter.
+include(${CMAKE_CURRENT_LIST_DIR}/laminaTargets.cmake)
+if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/laminaMpiTargets.cmake)
+  find_package(MPI QUIET COMPONENTS CXX)
+  if(MPI_CXX_FOUND)
+    include(${CMAKE_CURRENT_LIST_DIR}/laminaMpiTargets.cmake)
+  endif()
+endif()
+if(lamina_FIND_REQUIRED_mpi AND NOT TARGET lamina::mpi)
+  set(lamina_FOUND FALSE)
+  set(lamina_NOT_FOUND_MESSAGE "lamina::mpi is not installed, or MPI was not found")
+endif()
