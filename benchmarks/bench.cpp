@@ -13,12 +13,6 @@
 
 namespace bench {
 
-Tensors Folder::load(const Names& names) const {
-  Tensors tensors;
-  for (const std::string& name : names) tensors.push_back(lm::load_npy(path / (name + ".npy")).to(device));
-  return tensors;
-}
-
 namespace {
 
 constexpr int not_implemented = 3;

@@ -93,6 +93,46 @@ void report_sparsity(std::int64_t side) {
   report_sparsity("Hessian", [&] { return lm::sparse_hessian(energy, flatten(y)); });
 }
 
+// Each step reads its own two unknowns by index, and the final time.
+void report_scan_hessian(std::int64_t steps) {
+  const auto action = [=](const Tensor& z) {
+    const auto step = [&](const Tensor& total, const Tensor& i) {
+      return std::pair(total + square(z[i + 1] - z[i]) / z[-1], total);
+    };
+    return lm::scan(step, lm::zeros({}), lm::arange(steps)).first;
+  };
+  report_sparsity("scan", [&] { return lm::sparse_hessian(action, lm::ones({steps + 2})); });
+}
+
+// A Runge-Kutta step of a cart with a pole, from its four states and a force.
+Tensor cart_pole_step(const Tensor& stage) {
+  const auto rate = [force = stage[4]](const Tensor& y) {
+    const Tensor s = sin(y[1]);
+    const Tensor c = cos(y[1]);
+    const Tensor push = (force + 0.3 * s * (0.5 * square(y[3]) + 9.81 * c)) / (1 + 0.3 * s * s);
+    return lm::stack({y[2], y[3], push, -2 * (push * c + 9.81 * s)});
+  };
+  constexpr double h = 0.01;
+  const Tensor y = stage[lm::slice(0, 4)];
+  const Tensor k1 = rate(y);
+  const Tensor k2 = rate(y + h / 2 * k1);
+  const Tensor k3 = rate(y + h / 2 * k2);
+  return y + h / 6 * (k1 + 2 * k2 + 2 * k3 + rate(y + h * k3));
+}
+
+void report_trajectory(std::int64_t stages) {
+  const Tensor z = lm::random::uniform(lm::random::key(0), {stages + 1, 5});
+  const auto defects = [](const Tensor& all) {
+    return all(lm::slice(1), lm::slice(0, 4)) - lm::vmap(cart_pole_step)(all[lm::slice(0, -1)]);
+  };
+  const lm::SparseJacobian jacobian = lm::sparse_jacobian(defects, z);
+  const auto blocks =
+      lm::jit([](const Tensor& all) { return lm::vmap(lm::jacobian(cart_pole_step))(all[lm::slice(0, -1)]); });
+  jacobian.values(z), blocks(z);
+  std::printf("%12lld %12.1f %12.1f\n", static_cast<long long>(stages),
+              1e6 * median_seconds(0.5, [&] { jacobian.values(z); }), 1e6 * median_seconds(0.5, [&] { blocks(z); }));
+}
+
 void run() {
   // First, since a child would reuse the memory that this process has freed.
   std::printf("gradient of a scan of 100,000 steps on 64 numbers: peak memory in MB\n%12s %12s %12s\n", "", "plain",
@@ -123,6 +163,12 @@ void run() {
   std::printf("\nfinding and colouring a pattern\n%12s %12s %12s %12s %12s %12s\n", "", "n", "entries", "colours", "ms",
               "ns/entry");
   for (const std::int64_t side : {100, 1000}) report_sparsity(side);
+  for (const std::int64_t steps : {10'000, 100'000}) report_scan_hessian(steps);
+
+  std::printf("\nthe Jacobian of a trajectory, in microseconds on one thread\n%12s %12s %12s\n", "stages", "sparse",
+              "blocks");
+  lm::set_num_threads(1);
+  report_trajectory(2000);
 }
 
 }  // namespace

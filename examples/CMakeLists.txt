@@ -33,6 +33,16 @@ target_include_directories(example-kalman_filter PRIVATE ${CMAKE_CURRENT_BINARY_
 target_link_libraries(example-kalman_filter PRIVATE Eigen3::Eigen)
 set_source_files_properties(kalman_filter/export.cpp kalman_filter/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+lamina_add_example(bent_beam bent_beam/main.cpp bent_beam.svg)
+target_link_libraries(example-bent_beam PRIVATE Eigen3::Eigen)
+target_compile_options(example-bent_beam PRIVATE $<$<CONFIG:Release>:-O1>)
+
+if(TARGET lamina::mpi)
+  lamina_add_example(split_fit split_fit/main.cpp)
+  target_link_libraries(example-split_fit PRIVATE lamina::mpi)
+  lamina_add_mpi_test(example-split_fit-3 3 example-split_fit)
+endif()
+
 find_package(Ceres 2.1 QUIET)
 if(Ceres_FOUND)
   lamina_add_example(bundle_adjustment bundle_adjustment/main.cpp)

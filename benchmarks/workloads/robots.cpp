@@ -63,7 +63,7 @@ Workload dynamics_jacobian(const Folder& folder, const Parents& parents) {
       const Tensors halves = chunk(state, 2);
       return torques(robot, parents, halves[0], halves[1], inputs[2]);
     };
-    return Tensors{lm::jacrev(of_state)(lm::cat({inputs[0], inputs[1]}))};
+    return Tensors{lm::jacobian(of_state)(lm::cat({inputs[0], inputs[1]}))};
   };
   return {jacobian,
           folder.load({"q", "qd", "qdd", "rotation", "offset", "mass", "com", "inertia", "gravity"}),
