@@ -32,10 +32,11 @@ GraphPtr Connectivities::fixed_in(const Graph& graph) const {
 void Connectivities::check(const TensorList& arguments) const {
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!values[i].defined()) continue;
-    const std::string message =
-        text("tensor {} of the arguments is a connectivity, which the pattern was made for, but has {{}} where it had "
-             "{{}}; make the derivative again with this one as its example. For a dense pattern that serves any index, "
-             "pass it as float64 and convert it in the function", i);
+    const std::string message = text(
+        "tensor {} of the arguments is a connectivity, which the pattern was made for, but has {{}} where it had "
+        "{{}}; make the derivative again with this one as its example. For a dense pattern that serves any index, "
+        "pass it as float64 and convert it in the function",
+        i);
     check_values(ErrorKind::Value, arguments[i] == values[i], message, {arguments[i], values[i]});
   }
 }
