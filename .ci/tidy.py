@@ -1,6 +1,6 @@
 """Runs clang-tidy on every source of a build, many sources at a time.
 
-clang-tidy spends most of its time on the headers that every source includes. So sources with the same flags are
+clang-tidy spends most of its time on the headers that every source includes. So the sources of a folder are
 joined into one file and checked together. Joining can make names clash, so a source that draws a complaint is
 checked again apart from the others.
 """
@@ -51,11 +51,11 @@ def plan(build, wanted, checks):
     entries = {Path(entry["file"]).resolve(): entry for entry in database}
     groups = defaultdict(list)
     for source, entry in sorted(entries.items()):
-        if source.suffix != ".cpp" or (wanted and source not in wanted):
+        if source.suffix != ".cpp" or not source.exists() or (wanted and source not in wanted):
             continue
         config = next(folder / ".clang-tidy" for folder in source.parents if (folder / ".clang-tidy").exists())
         program = source if re.search(r"^(int main|void\* operator new)\(", source.read_text(), re.MULTILINE) else None
-        groups[config, flags_of(entry), program].append(source)
+        groups[config, flags_of(entry), program or source.parent].append(source)
     return [
         Batch(build, config, checks, flags, tuple(sources[start : start + BATCH_SIZE]))
         for (config, flags, _), sources in groups.items()
@@ -111,6 +111,8 @@ def check(batch):
 
     complaints, suspects = tidy_joined(batch)
     if COMPILE_ERROR in complaints:
+        cause = next(line for line in complaints.splitlines() if COMPILE_ERROR in line)
+        print(f"checking apart, which is slower, after: {cause}", file=sys.stderr)
         clashing = suspects if 0 < len(suspects) < len(batch.sources) else batch.sources[::2]
         return "", [batch.of(clashing), batch.of(source for source in batch.sources if source not in clashing)]
     if not suspects or re.search(r"\.hpp:\d+:\d+: error:", complaints):  # Findings in headers stand as they are.

@@ -1,10 +1,12 @@
 file(GLOB workload_sources CONFIGURE_DEPENDS workloads/*.cpp)
 add_executable(lamina-bench bench.cpp folder.cpp ${workload_sources})
 lamina_join_sources(lamina-bench)
+target_link_libraries(lamina-bench PRIVATE ${CMAKE_DL_LIBS})
+add_executable(lamina-load-bench load.cpp)
 add_executable(lamina-op-bench op_bench.cpp)
 add_executable(lamina-scaling scaling.cpp)
 
-set(programs lamina-bench lamina-op-bench lamina-scaling)
+set(programs lamina-bench lamina-load-bench lamina-op-bench lamina-scaling)
 if(TARGET lamina::mpi)
   add_executable(lamina-sharded-bench sharded.cpp folder.cpp workloads/bundle_adjustment.cpp)
   lamina_join_sources(lamina-sharded-bench)

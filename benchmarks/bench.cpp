@@ -2,14 +2,13 @@
 
 #include <array>
 #include <cstdlib>
-#include <deque>
 #include <iostream>
 #include <optional>
 #include <stdexcept>
 #include <string_view>
 
+#include "benchmarks/bound_kernel.hpp"
 #include "benchmarks/timing.hpp"
-#include "benchmarks/workload.hpp"
 
 namespace bench {
 
@@ -54,58 +53,36 @@ struct Options {
   Folder folder;
   int threads = 1;
   bool profiles = false;
+  bool exports_c = false;
+  std::string saved_kernel{};
   bool jit = std::getenv("LAMINA_BENCH_NO_JIT") == nullptr;
 };
 
 Options parse(const std::vector<std::string>& arguments) {
   const auto usage = [] {
     return std::invalid_argument(
-        "usage: lamina-bench WORKLOAD FOLDER [--threads N] [--device cpu|cuda] [--no-jit] [--profile]");
+        "usage: lamina-bench WORKLOAD FOLDER [--threads N] [--device cpu|cuda] [--no-jit] [--profile] [--export-c] "
+        "[--save FILE]");
   };
   if (arguments.size() < 2) throw usage();
-  Options options{.workload = arguments[0], .folder = {arguments[1], lm::cpu}};
+  Options options{.workload = arguments[0], .folder = {std::filesystem::absolute(arguments[1]), lm::cpu}};
   for (std::size_t i = 2; i < arguments.size(); ++i) {
     const std::string& flag = arguments[i];
-    if (flag == "--no-jit" || flag == "--profile") {
+    if (flag == "--no-jit" || flag == "--profile" || flag == "--export-c") {
       options.jit &= flag != "--no-jit";
       options.profiles |= flag == "--profile";
+      options.exports_c |= flag == "--export-c";
       continue;
     }
     if (++i == arguments.size()) throw usage();
     const std::string& value = arguments[i];
     if (flag == "--threads") options.threads = std::stoi(value);
+    else if (flag == "--save") options.saved_kernel = value;
     else if (flag == "--device" && value == "cuda") options.folder.device = lm::cuda();
     else if (flag != "--device" || value != "cpu") throw usage();
   }
   return options;
 }
-
-// A function with float64 results, compiled, and the memory that it runs on.
-class BoundKernel {
- public:
-  explicit BoundKernel(const Workload& workload)
-      : kernel_(lm::compile(workload.function, workload.inputs)),
-        workspace_(kernel_.workspace()),
-        inputs_(workload.inputs.begin(), workload.inputs.end()) {
-    for (const lm::BufferType& type : kernel_.outputs())
-      outputs_.emplace_back(memory_.emplace_back(lm::zeros(type.shape).to_vector<double>()));
-  }
-
-  void run() { kernel_.run(inputs_, outputs_, workspace_); }
-  Tensors results() const {
-    Tensors tensors;
-    for (const std::vector<double>& values : memory_)
-      tensors.push_back(lm::tensor(values, kernel_.outputs()[tensors.size()].shape));
-    return tensors;
-  }
-
- private:
-  lm::Kernel kernel_;
-  lm::Workspace workspace_;
-  std::vector<lm::InputBuffer> inputs_;
-  std::deque<std::vector<double>> memory_;
-  std::vector<lm::OutputBuffer> outputs_;
-};
 
 int run(const Options& options) {
   const auto* entry = std::ranges::find(entries, options.workload, &Entry::name);
@@ -116,14 +93,15 @@ int run(const Options& options) {
   lm::set_num_threads(options.threads);
   const Workload workload = entry->load(options.folder);
   if (options.profiles) std::cout << lm::profile(workload.function, workload.inputs);
+  if (!options.saved_kernel.empty()) lm::compile(workload.function, workload.inputs).save(options.saved_kernel);
   const Mode mode = options.jit ? entry->mode : Mode::Eager;
   const Function function = mode == Mode::Eager ? workload.function : Function(lm::jit(workload.function));
 
   Tensors outputs;
   std::optional<BoundKernel> kernel;
   const auto call = [&] {
-    if (mode == Mode::OnBuffers && options.folder.device == lm::cpu)
-      return (kernel ? *kernel : kernel.emplace(workload)).run();
+    if (options.exports_c || (mode == Mode::OnBuffers && options.folder.device == lm::cpu))
+      return (kernel ? *kernel : kernel.emplace(workload, options.exports_c ? options.folder.path : "")).run();
     outputs.clear();
     outputs = function(workload.inputs);
     for (Tensor& output : outputs) output = output.contiguous();

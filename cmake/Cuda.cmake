@@ -16,7 +16,6 @@ foreach(path IN LISTS device_code)
   endwhile()
   file(CONFIGURE OUTPUT generated/cuda/${stem}.inc CONTENT "R\"cuda(@code@)cuda\"\n" @ONLY)
 endforeach()
-target_link_libraries(lamina PRIVATE ${CMAKE_DL_LIBS})
 
 set(lamina_has_cuda false)
 set(driver_name "")

@@ -25,6 +25,10 @@ set_target_properties(lamina PROPERTIES LINK_DEPENDS ${lamina_version_script})
 # Its LAPACK is private, and runs on src/cpu/linalg_blas.cpp. So it and the program's own LAPACK never meet.
 target_link_libraries(lamina PRIVATE ${LAMINA_LAPACK} ${LAMINA_BLAS})
 target_link_options(lamina PRIVATE LINKER:--exclude-libs=ALL)
+target_link_libraries(lamina PRIVATE nlohmann_json::nlohmann_json ${LAMINA_BACKTRACE} ${CMAKE_DL_LIBS})
+target_include_directories(lamina SYSTEM PRIVATE ${LAMINA_XXHASH_INCLUDE})
+# GCC keeps this header among its own, which no other compiler may see.
+configure_file(${LAMINA_BACKTRACE_INCLUDE}/backtrace.h generated/backtrace.h COPYONLY)
 
 # Gives a target the settings of the library's own sources.
 function(lamina_configure_sources target)
@@ -52,15 +56,28 @@ foreach(source IN LISTS lamina_sources)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${group})
 endforeach()
 
+# Machine code is stored with a digest of all these.
+file(GLOB_RECURSE lamina_digested CONFIGURE_DEPENDS include/* src/* transforms/* batching_rules/*)
+list(FILTER lamina_digested INCLUDE REGEX "\\.(h|hpp|cpp|def)$")
+list(JOIN lamina_digested "\n" lamina_digested_lines)
+file(CONFIGURE OUTPUT generated/sources.txt CONTENT "@lamina_digested_lines@\n" @ONLY)
+add_custom_command(OUTPUT generated/source_digest.cpp
+                   COMMAND ${CMAKE_COMMAND} -DLIST=generated/sources.txt -DOUTPUT=generated/source_digest.cpp
+                           -P ${PROJECT_SOURCE_DIR}/cmake/SourceDigest.cmake
+                   DEPENDS ${lamina_digested} ${PROJECT_BINARY_DIR}/generated/sources.txt VERBATIM)
+target_sources(lamina PRIVATE ${PROJECT_BINARY_DIR}/generated/source_digest.cpp)
+
 # These instantiate src/scalar for numbers, which must round as the compiler's values do.
 set_source_files_properties(src/cpu/linalg_blocked.cpp src/cpu/linalg_elimination.cpp src/cpu/linalg_exp.cpp
                             src/cpu/linalg_orthogonal.cpp src/cpu/linalg_spectral.cpp
                             PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
-# The C printer holds the text of the special functions, which the library also compiles.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/compiler/c/special_functions.h)
-file(READ ${PROJECT_SOURCE_DIR}/src/compiler/c/special_functions.h lamina_special_functions)
-file(CONFIGURE OUTPUT generated/special_functions.inc CONTENT "R\"c99(@lamina_special_functions@)c99\"\n" @ONLY)
+# The C printer holds the text of these functions.
+foreach(stem special_functions lane_functions)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/compiler/c/${stem}.h)
+  file(READ ${PROJECT_SOURCE_DIR}/src/compiler/c/${stem}.h lamina_c_text)
+  file(CONFIGURE OUTPUT generated/${stem}.inc CONTENT "R\"c99(@lamina_c_text@)c99\"\n" @ONLY)
+endforeach()
 target_include_directories(lamina PRIVATE ${PROJECT_BINARY_DIR}/generated)
 
 # Builds src/cpu/simd for one instruction set.

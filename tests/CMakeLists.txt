@@ -1,8 +1,10 @@
 find_package(Catch2 REQUIRED)
 find_package(Threads REQUIRED)
 
-# CTest runs this script first, so every test of every folder inherits the variable, and the compiler verifies its stages.
-file(CONFIGURE OUTPUT environment.cmake CONTENT "set(ENV{LAMINA_VERIFY} 1)\n")
+# CTest runs this script first, so every test of every folder inherits the variables, and the compiler verifies its stages.
+# They share a disk cache, which is not the user's.
+file(CONFIGURE OUTPUT environment.cmake
+     CONTENT "set(ENV{LAMINA_VERIFY} 1)\nset(ENV{LAMINA_CACHE} \"@CMAKE_CURRENT_BINARY_DIR@/cache\")\n" @ONLY)
 set_property(DIRECTORY ${PROJECT_SOURCE_DIR} APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/environment.cmake)
 
 # The library does the work, so the tests are built without optimisation, which is far quicker. So is sharing one
@@ -39,12 +41,23 @@ find_path(LAMINA_ROBOTICS pinocchio/fwd.hpp HINTS ENV LAMINA_ROBOTICS
 if(NOT EXISTS ${LAMINA_ROBOTICS}/sophus OR NOT EXISTS ${LAMINA_ROBOTICS}/manif)
   list(REMOVE_ITEM test_sources interop/pinocchio_test.cpp interop/lie_groups_test.cpp)
 endif()
+if(CMAKE_CROSSCOMPILING)
+  list(REMOVE_ITEM test_sources manual/pages_test.cpp)
+endif()
+find_path(LAMINA_DLPACK_INCLUDE dlpack/dlpack.h)
+if(NOT LAMINA_DLPACK_INCLUDE)
+  list(REMOVE_ITEM test_sources interop/dlpack_test.cpp)
+endif()
 # Under the sanitizers these take too long for CI.
-set(long_when_sanitized compiler-export_c compiler-fusion compiler-passes cpu-reduction interop-lie_groups
-                        interop-pinocchio laws-ops limits-size ops-linalg_orthogonal ops-linalg_systems ops-masks
-                        ops-reduction_derivatives sparse-assembly sparse-derivatives sparse-ops sparse-programs transforms-control_flow
-                        transforms-control_laws transforms-custom_rules transforms-scaling transforms-spectral
-                        transforms-tape)
+set(long_when_sanitized compiler-arithmetic compiler-export_c compiler-fusion compiler-passes cpu-elementwise cpu-reduction
+                        interop-ceres interop-eigen_pivoting interop-jets interop-lie_groups interop-pinocchio laws-ops
+                        limits-size ops-convolution ops-linalg_orthogonal ops-linalg_systems ops-masks
+                        ops-reduction_derivatives shipping-debug sparse-assembly sparse-derivatives sparse-ops sparse-programs
+                        transforms-branches transforms-control_flow transforms-control_laws transforms-custom_rules
+                        transforms-jacobian_choice transforms-scaling transforms-spectral transforms-tape)
+# The first three count or cap memory, which a sanitizer manages in its own way. Under AddressSanitizer, exceptions take
+# many minutes to unwind the deep stacks of the last.
+set(unsanitized compiler-allocation limits-memory transforms-memory limits-depth)
 add_custom_target(lamina_unit_tests)
 foreach(source IN LISTS test_sources)
   string(REGEX REPLACE "(.*)/(.*)_test.cpp" "\\1-\\2" name ${source})
@@ -52,7 +65,7 @@ foreach(source IN LISTS test_sources)
   lamina_configure_test(test-${name})
   target_link_libraries(test-${name} PRIVATE lamina_test_main)
   add_test(NAME ${name} COMMAND test-${name})
-  if(NOT name IN_LIST long_when_sanitized)
+  if(NOT name IN_LIST long_when_sanitized AND NOT name IN_LIST unsanitized)
     set_property(TEST ${name} PROPERTY LABELS unit)
     add_dependencies(lamina_unit_tests test-${name})
   endif()
@@ -78,12 +91,15 @@ add_subdirectory(interop)
 add_subdirectory(laws)
 add_subdirectory(limits)
 add_subdirectory(fuzz_ops)
-add_subdirectory(project)
 add_subdirectory(transforms)
 add_subdirectory(cpu)
 add_subdirectory(compiler)
+add_subdirectory(shipping)
 add_subdirectory(sparse)
-add_subdirectory(manual)
+if(NOT CMAKE_CROSSCOMPILING)  # These build programs as they run, and start them.
+  add_subdirectory(project)
+  add_subdirectory(manual)
+endif()
 if(TARGET lamina::mpi)
   add_subdirectory(mpi)
 endif()
@@ -102,11 +118,10 @@ set_property(TEST long-laws PROPERTY ENVIRONMENT "RC_PARAMS=seed=2 max_success=2
 set_property(TEST long-control-laws PROPERTY ENVIRONMENT "RC_PARAMS=seed=2 max_success=8")
 set_property(TEST long-laws long-control-laws long-random-programs long-fuzz-ops PROPERTY LABELS long)
 
-# These count or cap memory, which a sanitizer manages in its own way.
-set_property(TEST compiler-allocation limits-memory transforms-memory APPEND PROPERTY LABELS unsanitized)
+set_property(TEST ${unsanitized} APPEND PROPERTY LABELS unsanitized)
 
-# Under AddressSanitizer, exceptions take many minutes to unwind its deep stacks.
-set_property(TEST limits-depth APPEND PROPERTY LABELS unsanitized)
+# QEMU ignores a cap on memory, and its own memory counts as the program's.
+set_property(TEST limits-memory transforms-memory APPEND PROPERTY LABELS unemulated)
 
 # These start threads, or give kernels enough work to.
 set(threaded_tests threads-sharing compiler-fusion compiler-kernel compiler-passes core-tensor cpu-elementwise cpu-layout

@@ -3,6 +3,7 @@
 #include "lamina/detail/tree_traversal.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/dispatch/nan_watch.hpp"
 
 namespace lamina::detail {
 
@@ -44,6 +45,7 @@ void require_chunk_size(const char* transform, const std::optional<std::int64_t>
 FlatResult call_user(const char* transform, FlatFunction f, const TensorList& arguments) {
   const UserCall call(transform);
   FlatResult result = f(arguments);
+  if (tracing.nan_watch != nullptr) tracing.nan_watch->raise_failure();
   require_usable(transform, result.values);
   require_usable(transform, result.aux);
   return result;
@@ -52,6 +54,7 @@ FlatResult call_user(const char* transform, FlatFunction f, const TensorList& ar
 TensorList call_user(const char* transform, ListFunctionRef f, const TensorList& arguments) {
   const UserCall call(transform);
   TensorList results = f(arguments);
+  if (tracing.nan_watch != nullptr) tracing.nan_watch->raise_failure();
   require_usable(transform, results);
   return results;
 }

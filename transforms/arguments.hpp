@@ -6,6 +6,7 @@
 #include "src/core/fail.hpp"
 #include "src/core/lists.hpp"
 #include "src/core/nesting.hpp"
+#include "src/dispatch/trace_context.hpp"
 #include "src/primitives/signature.hpp"
 
 // Checks of what the user gives to a transform, and of what the user's function gives back.
@@ -32,6 +33,7 @@ class UserCall {
   ErrorContext transform_;  // Names the error if the level is one too many.
   NestingLevel level_;
   ErrorContext own_ops_{nullptr};
+  ScopedValue<WatchedOp*> in_no_op_{tracing.watched_op, nullptr};
 };
 
 // Calls the user's function, and checks its results.

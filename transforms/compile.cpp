@@ -1,5 +1,5 @@
 // compile, compile_batched, export_c and profile.
-#include "lamina/transforms/compile.hpp"
+#include "transforms/compile.hpp"
 
 #include <algorithm>
 #include <ostream>
@@ -8,6 +8,7 @@
 #include "src/compiler/c/function.hpp"
 #include "src/compiler/compile.hpp"
 #include "src/core/dense.hpp"
+#include "src/cpu/elementwise.hpp"
 #include "src/graph/hoisting.hpp"
 #include "src/runtime/kernel/compiled.hpp"
 #include "src/runtime/sweep_blocks.hpp"
@@ -16,6 +17,7 @@
 #include "transforms/control/bodies.hpp"
 #include "transforms/control/sorted_sweeps.hpp"
 #include "transforms/control/wavefronts.hpp"
+#include "transforms/numbering.hpp"
 
 namespace lamina {
 namespace detail {
@@ -82,21 +84,22 @@ std::int64_t tile_for(const Demand& demand) {
   return lanes * std::clamp<std::int64_t>(static_cast<std::int64_t>(work_per_call / demand.work) / lanes, 1, 16);
 }
 
-}  // namespace
+// How vmap of a function goes over any number of examples.
+struct Tiling {
+  GraphPtr once;  // What is the same for all tiles, or null.
+  GraphPtr each;  // It takes the outputs of that, and then the function's inputs.
+  std::int64_t examples;
+  double work_per_example;
+};
 
-Kernel flat_compile(ListFunctionRef f, const TensorList& examples) {
-  const ErrorContext context("compile");
-  const GraphPtr graph = with_wavefronts(record_closed("compile", f, examples));
-  return Factory::make<Kernel>(
-      std::make_shared<const CompiledKernel>(graph, buffer_types(*graph, graph->inputs, Flags(graph->inputs.size())),
-                                             buffer_types(*graph, graph->outputs, Flags(graph->outputs.size()))));
-}
-
-Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const std::vector<bool>& is_batched) {
-  const ErrorContext context("compile_batched");
+GraphPtr record_example(const char* transform, ListFunctionRef f, const TensorList& examples, const Flags& is_batched,
+                        std::size_t inlined_instructions) {
   if (count_set(is_batched) == 0)
     fail<ValueError>("there is nothing to map over: at least one tensor argument must not be shared");
-  const GraphPtr graph = record_closed("compile_batched", f, examples);
+  return record_closed(transform, f, examples, inlined_instructions);
+}
+
+Tiling tiling_of(const GraphPtr& graph, const Flags& is_batched) {
   const Demand demand = demand_of(*with_planned_sweeps(graph), is_batched);
   // The user's functions see each example once, in order, and on the caller's thread.
   const std::int64_t tile = graph->effects.calls_user ? 1 : tile_for(demand);
@@ -113,26 +116,86 @@ Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const
   const Flags varies = chain(Flags(each->inputs.size() - is_batched.size()), is_batched);
 
   // A tile of one is laid out as the example is, and takes only the branches that the example takes.
-  const Flags all_outputs(graph->outputs.size(), true);
-  auto kernel = std::make_shared<CompiledKernel>(tile == 1 ? each : batch_graph(*each, tile, varies, all_outputs).graph,
-                                                 buffer_types(*graph, graph->inputs, is_batched),
-                                                 buffer_types(*graph, graph->outputs, all_outputs));
-  if (hoists) kernel->prologue = make_executable(hoisted.once, Executable::Purpose::Buffers);
-  kernel->is_batched = true;
-  kernel->tile = tile;
-  constexpr double work_for_threads = 1 << 18;
-  if (!graph->effects.calls_user)
-    kernel->parallel_from = 2 + static_cast<std::int64_t>(work_for_threads / demand.work) / tile;
+  const Numbering numbering;
+  const ScopedValue numbered(tracing.numbering, &numbering);
+  return {hoists ? hoisted.once : nullptr,
+          tile == 1 ? each : batch_graph(*each, tile, varies, Flags(graph->outputs.size(), true)).graph, tile,
+          demand.work};
+}
+
+// It is right on any processor, and suits vectors as wide as this one's.
+compiler::Program program_for_c(const GraphPtr& graph) {
+  return compiler::compile_graph(*with_planned_sweeps(graph), {.vector_bytes = host::vector_bytes()});
+}
+
+CSource printed(const compiler::c::Function& function) {
+  return {compiler::c::print_header(function), compiler::c::print_source(function)};
+}
+
+}  // namespace
+
+Kernel compile_with_pattern(ListFunctionRef f, const TensorList& examples,
+                            std::shared_ptr<const SparsePattern> pattern) {
+  const ErrorContext context("compile");
+  const GraphPtr graph = with_wavefronts(record_closed("compile", f, examples));
+  auto kernel = std::make_shared<CompiledKernel>();
+  kernel->executable = make_executable(graph, Executable::Purpose::Buffers);
+  kernel->inputs = buffer_types(*graph, graph->inputs, Flags(graph->inputs.size()));
+  kernel->outputs = buffer_types(*graph, graph->outputs, Flags(graph->outputs.size()));
+  kernel->pattern = std::move(pattern);
   return Factory::make<Kernel>(std::move(kernel));
 }
 
-CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList& examples) {
+Kernel flat_compile(ListFunctionRef f, const TensorList& examples) {
+  return compile_with_pattern(f, examples, nullptr);
+}
+
+Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const std::vector<bool>& is_batched) {
+  const ErrorContext context("compile_batched");
+  const GraphPtr graph = record_example("compile_batched", f, examples, is_batched, inlined_for_kernel);
+  const Tiling tiling = tiling_of(graph, is_batched);
+  auto kernel = std::make_shared<CompiledKernel>();
+  kernel->executable = make_executable(tiling.each, Executable::Purpose::Buffers);
+  if (tiling.once) kernel->prologue = make_executable(tiling.once, Executable::Purpose::Buffers);
+  kernel->inputs = buffer_types(*graph, graph->inputs, is_batched);
+  kernel->outputs = buffer_types(*graph, graph->outputs, Flags(graph->outputs.size(), true));
+  kernel->is_batched = true;
+  kernel->tile = tiling.examples;
+  constexpr double work_for_threads = 1 << 18;
+  if (!graph->effects.calls_user)
+    kernel->parallel_from = 2 + static_cast<std::int64_t>(work_for_threads / tiling.work_per_example) / tiling.examples;
+  return Factory::make<Kernel>(std::move(kernel));
+}
+
+CSource export_with_pattern(ListFunctionRef f, std::string_view name, const TensorList& examples,
+                            const SparsePattern* pattern) {
   const ErrorContext context("export_c");
   compiler::c::require_function_name(name);
-  const GraphPtr graph = with_planned_sweeps(record_closed("export_c", f, examples, SIZE_MAX));
-  const compiler::Program program = compiler::compile_graph(*graph, compiler::Target{});
-  const compiler::c::Function function{name, input_types(*graph), output_types(*graph), program};
-  return {compiler::c::print_header(function), compiler::c::print_source(function)};
+  const GraphPtr graph = record_closed("export_c", f, examples, SIZE_MAX);
+  return printed({.name = name,
+                  .inputs = buffer_types(*graph, graph->inputs, Flags(graph->inputs.size())),
+                  .outputs = buffer_types(*graph, graph->outputs, Flags(graph->outputs.size())),
+                  .program = program_for_c(graph),
+                  .pattern = pattern});
+}
+
+CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList& examples) {
+  return export_with_pattern(f, name, examples, nullptr);
+}
+
+CSource flat_export_c_batched(ListFunctionRef f, std::string_view name, const TensorList& examples,
+                              const std::vector<bool>& is_batched) {
+  const ErrorContext context("export_c_batched");
+  compiler::c::require_function_name(name);
+  const GraphPtr graph = record_example("export_c_batched", f, examples, is_batched, SIZE_MAX);
+  const Tiling tiling = tiling_of(graph, is_batched);
+  compiler::c::Function function{.name = name,
+                                 .inputs = buffer_types(*graph, graph->inputs, is_batched),
+                                 .outputs = buffer_types(*graph, graph->outputs, Flags(graph->outputs.size(), true)),
+                                 .program = program_for_c(tiling.each),
+                                 .tile = tiling.examples};
+  if (tiling.once) function.prologue = {program_for_c(tiling.once), output_types(*tiling.once)};
+  return printed(function);
 }
 
 Profile flat_profile(ListFunctionRef f, const TensorList& arguments) {

@@ -84,6 +84,14 @@ Closure record_hiding_changes(Entry& entry, const JitCall& call, const Entry* st
   return record_call(entry, call, {});
 }
 
+// Inside debug_nans the function must run, for its ops to be seen.
+JitResult call_watched(const JitCall& call, const TensorList& leaves) {
+  JitResult result;
+  const auto arguments = call.keep_arguments();
+  call_user("jit", [&](const TensorList& x) { return (result = call.trace(arguments.get(), x)).leaves; }, leaves);
+  return result;
+}
+
 }  // namespace
 
 class JitCache {
@@ -153,6 +161,7 @@ std::int64_t compilations_of(const JitCache& cache) { return cache.compilations;
 JitResult call_jitted(JitCache& cache, const JitCall& call, const TensorList& leaves) {
   require_usable("jit", leaves);
   const ErrorContext context("jit");
+  if (tracing.nan_watch != nullptr) return call_watched(call, leaves);
   auto [entry, serves, is_wasted] = cache.find(call, leaves);
   // A kernel or exported C takes more of a tape as primitives, in a recording that is for it alone.
   const bool inlines_more = tracing.inlined_instructions > inlined_for_jit;

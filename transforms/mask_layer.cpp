@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "src/core/dense.hpp"
 #include "src/graph/identity.hpp"
 #include "transforms/derivative_rules/linear_operands.hpp"
+#include "transforms/derivative_rules/probes.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -120,6 +122,14 @@ class MaskRules {
   Masked operator()(const TriangularSolve& op) const { return mixed(op, 1, 1); }
   Masked operator()(const Solve& op) const { return mixed(op, 3, 1); }
   Masked operator()(const DiagonalSylvester& op) const { return mixed(op, 3, 2); }
+
+  // What follows from this tangent may yet be differentiated in reverse, which needs the probe of an operand.
+  Masked operator()(const Probe& op) const {
+    Masked result = at(0);
+    if (op.is_on_result) check_derivative(op, result);
+    else if (!is_concrete(result.value)) result.value = bind(op, result.value);
+    return result;
+  }
 
   Masked operator()(const Tie& op) const {
     Masked result = at(0);

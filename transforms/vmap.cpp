@@ -2,6 +2,7 @@
 #include "transforms/vmap.hpp"
 
 #include "batching_rules/rules.hpp"
+#include "lamina/ops/elementwise.hpp"
 #include "src/dispatch/anchors.hpp"
 #include "src/dispatch/layer.hpp"
 #include "src/dispatch/repeats.hpp"
@@ -26,7 +27,12 @@ struct BatchTracer final : TracerOf<BatchTracer> {
 
 class BatchLayer final : public Layer {
  public:
-  BatchLayer(const char* transform, std::int64_t size, BatchOf what) : Layer(transform), size_(size), what_(what) {}
+  BatchLayer(const char* transform, std::int64_t size, BatchOf what, const Numbering* numbering)
+      : Layer(transform),
+        size_(size),
+        what_(what),
+        numbering_(numbering),
+        taking_checks_(tracing.numbering_layer, numbering != nullptr ? this : tracing.numbering_layer) {}
 
   Tensor wrap(Batched&& batched) const {
     if (!batched.axis) return std::move(batched.value);
@@ -39,15 +45,12 @@ class BatchLayer final : public Layer {
   }
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
-    BatchedList operands;
-    for (const Tensor& input : inputs) operands.push_back(unwrap(input));
-    BatchedList results = std::visit([&](const auto& op) { return apply_batch_rule(op, size_, operands); }, primitive);
-    TensorList tensors;
-    for (Batched& result : results) {
-      if (std::holds_alternative<CustomCall>(primitive)) require_not_captured(result.value);
-      tensors.push_back(wrap(std::move(result)));
-    }
-    return tensors;
+    const ScopedValue passed_on(tracing.numbering_layer, outer_numbering_layer_);
+    const ScopedValue in_rule(tracing.numbering, numbering_);
+    if (numbering_ == nullptr || !numbering_->first.defined() || is_one_of<CustomCall>(primitive))
+      return apply(primitive, inputs);
+    return bind_in_chunk(primitive, inputs, *numbering_,
+                         [&](const Primitive& each, const Inputs& operands) { return apply(each, operands); });
   }
 
   Tensor defer(const Tensor& tensor) override {
@@ -69,8 +72,33 @@ class BatchLayer final : public Layer {
   bool hides_values() const override { return what_ == BatchOf::Examples; }
 
  private:
+  TensorList apply(const Primitive& primitive, const Inputs& inputs) const {
+    BatchedList operands;
+    for (const Tensor& input : inputs) operands.push_back(unwrap(input));
+    if (const auto* check = std::get_if<Check>(&primitive); check != nullptr && numbering_ != nullptr)
+      return bind_numbered(*check, operands, inputs);
+    BatchedList results = std::visit([&](const auto& op) { return apply_batch_rule(op, size_, operands); }, primitive);
+    TensorList tensors;
+    for (Batched& result : results) {
+      if (std::holds_alternative<CustomCall>(primitive)) require_not_captured(result.value);
+      tensors.push_back(wrap(std::move(result)));
+    }
+    return tensors;
+  }
+
+  [[gnu::noinline]] TensorList bind_numbered(Check check, const BatchedList& operands, const Inputs& inputs) const {
+    const bool is_shared = count_set(which_are_owned(inputs)) == 0;
+    check.example_axes.push_back(is_shared ? 0 : inputs[0].ndim() + 1);
+    if (is_shared) bind_all(check, inputs);
+    else batch_rule(check, size_, operands);
+    return {};
+  }
+
   std::int64_t size_;
   BatchOf what_;
+  const Numbering* numbering_;
+  Layer* outer_numbering_layer_ = tracing.numbering_layer;
+  ScopedValue<Layer*> taking_checks_;
 };
 
 // One dim for each tensor, from one for each part or one for all.
@@ -130,8 +158,8 @@ Tensor place_examples(const Batched& result, std::int64_t size, const std::optio
 }  // namespace
 
 BatchedList run_batched(const char* transform, std::int64_t size, const BatchedList& arguments, ListFunctionRef f,
-                        BatchOf what) {
-  const BatchLayer layer(transform, size, what);
+                        BatchOf what, const Numbering* numbering) {
+  const BatchLayer layer(transform, size, what, numbering);
   const auto tracers = list_of<TensorList>(arguments, [&](const Batched& x) { return layer.wrap(Batched(x)); });
   std::optional<Anchors> anchors;  // Directions reach a collective through the tangents or the seeds.
   if (what == BatchOf::Examples) anchors.emplace(tracers);
@@ -154,8 +182,12 @@ TensorList flat_vmap(FunctionRef<PartedLeaves(const TensorList&)> f, const Parte
   };
   SmallVector<std::optional<std::int64_t>, 4> out_dims;
   const auto run_chunk = [&](const Chunk& chunk) {
-    BatchedList results = run_batched("vmap", chunk.count, chunk.arguments,
-                                      [&](const TensorList& tracers) { return call_user("vmap", call, tracers); });
+    Numbering numbering{.count = examples.count};
+    if (chunk.offset.defined()) numbering.first = chunk.offset + chunk.first;
+    else if (chunk.first > 0) numbering.first = filled({{}, int64, cpu}, chunk.first);
+    BatchedList results = run_batched(
+        "vmap", chunk.count, chunk.arguments,
+        [&](const TensorList& tracers) { return call_user("vmap", call, tracers); }, BatchOf::Examples, &numbering);
     out_dims = dims_of_leaves(options.out_dims, result_counts, "out_dims", "result");
     return results;
   };

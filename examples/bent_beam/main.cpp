@@ -7,6 +7,7 @@
 #include <iostream>
 #include <lamina/eigen/dense.hpp>
 #include <lamina/eigen/sparse.hpp>
+#include <lamina/progress.hpp>
 
 #include "picture.hpp"
 
@@ -67,6 +68,7 @@ bool minimise(const Model& model, Tensor& u) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  const lm::ProgressReporter progress;
   const Model model;
   Tensor u = lm::zeros({model.rest.size(0) - Beam::nodes_per_section, 3});
   const bool is_at_rest = minimise(model, u);

@@ -10,9 +10,9 @@ class Picture {
  public:
   explicit Picture(std::ostream& out) : out_(out) {
     out_
-        << R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 480 380" width="600"><title>A beam at rest, and bent by its weight</title>)"
+        << R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 480 270" width="600"><title>A beam at rest, and bent by its weight</title>)"
         << '\n'
-        << R"(<rect width="480" height="380" fill="white"/>)" << '\n';
+        << R"(<rect width="480" height="270" fill="white"/>)" << '\n';
   }
   Picture(const Picture&) = delete;
   Picture& operator=(const Picture&) = delete;

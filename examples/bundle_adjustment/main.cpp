@@ -110,6 +110,7 @@ ceres::Solver::Summary solve(Scene scene, bool with_lamina) {
 int main(int argc, char** argv) try {
   if (argc > 2) throw std::runtime_error("usage: example-bundle_adjustment [FILE]");
   const Scene scene = argc == 2 ? read_scene(argv[1]) : make_scene();
+  const lm::ProgressReporter progress;
   lm::set_num_threads(1);  // As Ceres has by default.
 
   std::printf("%zu cameras, %zu points, %zu observations\n", scene.cameras.size(), scene.points.size(),

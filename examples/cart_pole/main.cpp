@@ -76,6 +76,7 @@ Tensor simulate(const Tensor& knots, const Model& model) {
 }  // namespace
 
 int main() {
+  const lm::ProgressReporter progress;
   const double free = std::numeric_limits<double>::infinity();
   const Tensor upright = lm::tensor({1.0, std::numbers::pi, 0.0, 0.0});
   const Tensor guess = unsqueeze(lm::linspace(0, 1, intervals + 1), 1) * pad(upright, {0, 1});

@@ -3,9 +3,9 @@
 #include <memory>
 #include <stdexcept>
 
-namespace lamina {
+#include "lamina/shape.hpp"
 
-class IntList;
+namespace lamina {
 
 namespace detail {
 struct ErrorAccess;
@@ -15,10 +15,13 @@ struct ErrorAccess;
 struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
 
+  // If values failed a check: the index of the example in each vmap around it, the outermost first.
+  IntList example() const { return example_ ? *example_ : IntList(); }
+
  private:
   friend struct detail::ErrorAccess;
 
-  std::shared_ptr<const IntList> example_;  // Of a failed check. Copying an exception must not throw.
+  std::shared_ptr<const IntList> example_;  // Copying an exception must not throw.
 };
 
 // Sizes or ranks that do not fit, or a dim out of range.

@@ -1,6 +1,9 @@
 #pragma once
 
+#include "lamina/debug.hpp"
 #include "lamina/ops.hpp"
+#include "lamina/progress.hpp"
+#include "lamina/safetensors.hpp"
 #include "lamina/transforms/compile.hpp"
 #include "lamina/transforms/control_flow.hpp"
 #include "lamina/transforms/custom_root.hpp"

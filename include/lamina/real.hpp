@@ -252,6 +252,8 @@ bool is_under_transform();
 
 // 0, with a derivative of NaN if the cause has one. It marks a point at which a result is not differentiable.
 Real unknown_slope(const Real& cause);
+// a / b, for a `where` that leaves it out if it is 0 / 0. So debug_nans passes over it.
+Real spare_quotient(const Real& a, const Real& b);
 
 }  // namespace detail
 }  // namespace lamina

@@ -4,6 +4,7 @@
 #include "src/compiler/lowering/lower.hpp"
 #include "src/compiler/passes/costs.hpp"
 #include "src/compiler/passes/passes.hpp"
+#include "src/core/task.hpp"
 #include "src/core/traps.hpp"
 #include "src/graph/gathers.hpp"
 #include "src/graph/text.hpp"
@@ -51,11 +52,18 @@ Flow lower_within_budget(const Graph& graph, const Target& target, const PassIns
 
 Program compile_graph(const Graph& recorded, const Target& target) {
   const HeldTraps held;  // Constants fold even where eager mode would not go.
-  const PassInstrumentation checked;
+  constexpr std::int64_t reported_passes = 13;
+  Task task("optimising", reported_passes + 1);
+  const PassInstrumentation instrumentation;
+  const auto checked = [&](std::string_view pass, auto stage) {
+    task.advance();
+    return instrumentation(pass, std::move(stage));
+  };
   const std::optional<Graph> narrowed = with_gathers_first(recorded);
   const Graph& graph = narrowed ? *narrowed : recorded;
 
-  Flow flow = lower_within_budget(graph, target, checked);
+  Flow flow = lower_within_budget(graph, target, instrumentation);
+  task.advance();
   flow = checked("share_reciprocals", share_reciprocals(std::move(flow)));
   flow = checked("contract_multiply_adds", contract_multiply_adds(std::move(flow)));
   flow = checked("promote_carries", promote_carries(std::move(flow), target));

@@ -1,5 +1,7 @@
 #include "src/core/dense.hpp"
 
+#include <tuple>
+
 #include "src/core/blocks.hpp"
 #include "src/core/buffer_pool.hpp"
 #include "src/core/dtypes.hpp"
@@ -115,6 +117,18 @@ Tensor Dense::borrowed(const Shape& shape, DType dtype, const void* elements) {
   auto* impl = ::new (InBlock{header_class}) Dense(shape, dtype, cpu, header_class);
   impl->data = static_cast<std::byte*>(const_cast<void*>(elements));
   return TensorAccess::adopt(impl);
+}
+
+Tensor Dense::kept_by(std::shared_ptr<const void> keeper, const TensorType& type, const Strides& strides,
+                      const void* elements) {
+  using Keeper = std::shared_ptr<const void>;
+  auto kept = std::make_unique<Keeper>(std::move(keeper));
+  const Tensor owner = in_device_memory({{0}, type.dtype, type.device}, kept.get(),
+                                        [](Device, void* each) noexcept { delete static_cast<Keeper*>(each); });
+  std::ignore = kept.release();
+  Tensor tensor = view(owner, type.shape, strides);
+  const_cast<Dense&>(dense(tensor)).data = static_cast<std::byte*>(const_cast<void*>(elements));
+  return tensor;
 }
 
 Tensor Dense::in_device_memory(const TensorType& type, void* elements, Release release) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "lamina/tensor.hpp"
 #include "src/core/shapes.hpp"
@@ -28,6 +29,9 @@ class Dense final : public TensorImpl {
   static Tensor view(const Tensor& base, const Shape& shape, const Strides& strides, std::int64_t offset = 0);
   // Row-major memory that someone else owns.
   static Tensor borrowed(const Shape& shape, DType dtype, const void* elements);
+  // Memory with any layout, on any device, which lasts as long as its keeper. It is never written.
+  static Tensor kept_by(std::shared_ptr<const void> keeper, const TensorType& type, const Strides& strides,
+                        const void* elements);
   // Row-major memory of a GPU, which goes to `release`, unless that is null, when the tensor ends.
   static Tensor in_device_memory(const TensorType& type, void* elements, Release release);
 

@@ -34,11 +34,11 @@ struct ElementLimits {
 struct DTypeTraits : ElementLimits {
   DType dtype;
   DTypeKind kind;
-  std::string_view name, c_type, c_suffix, npy_code;
+  std::string_view name, c_type, c_suffix, npy_code, safetensors_name;
 };
 
-#define LAMINA_ROW(Name, constant, name, Kind, T, c_type, c_suffix, Llvm, npy_code) \
-  DTypeTraits{ElementLimits::of<T>(), DType::Name, DTypeKind::Kind, name, c_type, c_suffix, npy_code},
+#define LAMINA_ROW(Name, constant, name, Kind, T, c_type, c_suffix, Llvm, npy_code, safetensors_name) \
+  DTypeTraits{ElementLimits::of<T>(), DType::Name, DTypeKind::Kind, name, c_type, c_suffix, npy_code, safetensors_name},
 inline constexpr std::array dtype_table{LAMINA_DTYPES(LAMINA_ROW)};
 #undef LAMINA_ROW
 

@@ -1,10 +1,13 @@
 #include "src/core/files.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -104,7 +107,7 @@ std::string FileReader::read(std::size_t bytes, std::string_view what) {
   return contents;
 }
 
-void replace_file(const std::string& path, std::initializer_list<std::string_view> parts) {
+void replace_file(const std::string& path, const std::vector<std::string_view>& parts) {
   try {
     struct stat old = {};
     const bool exists = stat(path.c_str(), &old) == 0;
@@ -121,6 +124,16 @@ void replace_file(const std::string& path, std::initializer_list<std::string_vie
   } catch (const std::system_error& error) {
     fail<ValueError>("cannot write {}: {}", path, error.code().message());
   }
+}
+
+// The loader's $ORIGIN is absolute, and so outlasts a change of the working directory.
+std::string beside_library(std::string_view name) {
+  Dl_info symbol{};
+  void* library = nullptr;
+  std::array<char, PATH_MAX> origin{};
+  dladdr1(reinterpret_cast<const void*>(&follow_links), &symbol, &library, RTLD_DL_LINKMAP);
+  dlinfo(library, RTLD_DI_ORIGIN, origin.data());
+  return fs::path(origin.data()) / name;
 }
 
 }  // namespace lamina::detail

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <fstream>
-#include <initializer_list>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Whole files. Every failure is a ValueError that names the path and the cause.
 namespace lamina::detail {
@@ -28,6 +28,9 @@ class FileReader {
 };
 
 // Afterwards the file holds either all the parts or, if anything failed, what it held before.
-void replace_file(const std::string& path, std::initializer_list<std::string_view> parts);
+void replace_file(const std::string& path, const std::vector<std::string_view>& parts);
+
+// The path of a file in the folder that this library was loaded from.
+std::string beside_library(std::string_view name);
 
 }  // namespace lamina::detail

@@ -5,23 +5,13 @@
 #include "src/cpu/composites.hpp"
 #include "src/cpu/elementwise_strided.hpp"
 #include "src/cpu/parallel.hpp"
+#include "src/cpu/processor.hpp"
 
 namespace lamina::detail::host {
 namespace {
 
-[[gnu::noinline]] ElementKernels best_kernels() {
-  ElementKernels table;
-  for_best_isa([&]<Isa isa>() {
-    add_exact_kernels<isa>(table);
-    add_math_kernels<isa>(table);
-  });
-  table[BinaryFn::AtLeast] = table[BinaryFn::Max];
-  table[BinaryFn::AtMost] = table[BinaryFn::Min];
-  return table;
-}
-
 [[gnu::always_inline]] inline ElementKernels& kernels() {
-  static ElementKernels table = best_kernels();
+  static ElementKernels table = element_kernels_of(best_isa());
   return table;
 }
 
@@ -50,7 +40,18 @@ template <std::same_as<Dense>... Operands>
 
 }  // namespace
 
-std::int64_t vector_bytes() { return 16 << static_cast<int>(best_isa()); }
+[[gnu::noinline]] ElementKernels element_kernels_of(Isa chosen) {
+  ElementKernels table;
+  for_isa(chosen, [&]<Isa isa>() {
+    add_exact_kernels<isa>(table);
+    add_math_kernels<isa>(table);
+  });
+  table[BinaryFn::AtLeast] = table[BinaryFn::Max];
+  table[BinaryFn::AtMost] = table[BinaryFn::Min];
+  return table;
+}
+
+std::int64_t vector_bytes() { return processor_of(best_isa()).vector_bytes; }
 ElementKernels& element_kernels() { return kernels(); }
 
 Tensor kernel(const Unary& op, const Tensor& x) {
@@ -82,6 +83,7 @@ Tensor clamped(const Tensor& x, const Tensor& lower, const Tensor& upper) {
 }
 
 Tensor kernel(const StopGradient& /*op*/, const Tensor& x) { return x; }
+Tensor kernel(const Probe& /*op*/, const Tensor& x) { return x; }
 Tensor kernel(const Tie& /*op*/, const Tensor& x, const Tensor& /*anchor*/) { return x; }
 
 Tensor kernel(const Convert& op, const Tensor& x) {

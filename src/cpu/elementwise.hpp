@@ -8,6 +8,6 @@ namespace lamina::detail::host {
 // For compiled code: the kernels for this processor, and the size of their vectors.
 ElementKernels& element_kernels();
 std::int64_t vector_bytes();
-bool has_fused_multiply_add();  // Whatever LAMINA_ISA says.
+ElementKernels element_kernels_of(Isa chosen);
 
 }  // namespace lamina::detail::host

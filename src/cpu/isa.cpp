@@ -1,11 +1,12 @@
 #include "src/cpu/simd/isa.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <string_view>
 
 #include "src/core/fail.hpp"
-#include "src/cpu/elementwise.hpp"
+#include "src/cpu/processor.hpp"
 
 namespace lamina::detail::host {
 namespace {
@@ -13,7 +14,9 @@ namespace {
 Isa widest_supported() {
 #ifdef __x86_64__
   __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::Baseline;
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi") &&
+                    __builtin_cpu_supports("bmi2");
+  if (!avx2) return Isa::Baseline;
   const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
                       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
   return avx512 ? Isa::Avx512 : Isa::Avx2;
@@ -33,13 +36,15 @@ Isa widest_allowed() {
 
 }  // namespace
 
-bool has_fused_multiply_add() {
+const Processor& processor_of(Isa isa) {
 #ifdef __x86_64__
-  __builtin_cpu_init();
-  return __builtin_cpu_supports("fma");
+  static constexpr std::array all{
+      Processor{"x86-64", "", 16, false}, Processor{"x86-64 avx2", "+avx2,+fma,+bmi,+bmi2", 32, true},
+      Processor{"x86-64 avx512", "+avx2,+fma,+bmi,+bmi2,+avx512f,+avx512dq,+avx512bw,+avx512vl", 64, true}};
 #else
-  return true;
+  static constexpr std::array all{Processor{"aarch64", "+neon", 16, true}};
 #endif
+  return all.at(static_cast<std::size_t>(isa));
 }
 
 Isa best_isa() {

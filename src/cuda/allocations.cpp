@@ -20,7 +20,10 @@ struct Allocations {
     const Dense& stored = dense(x);
     if (x.device() == cpu || stored.is_splat || stored.numel == 0) return nullptr;
     const auto found = by_start.lower_bound(stored.data);
-    return found == by_start.end() ? nullptr : &found->second;
+    if (found == by_start.end()) return nullptr;
+    // Memory that came through DLPack lies in none.
+    const std::size_t offset = stored.data - static_cast<const std::byte*>(found->first);
+    return offset < found->second.bytes ? &found->second : nullptr;
   }
 
   std::mutex mutex;

@@ -4,11 +4,12 @@
 
 #include <atomic>
 #include <cstdlib>
-#include <filesystem>
 #include <mutex>
 #include <vector>
 
+#include "src/core/disk_cache.hpp"
 #include "src/core/fail.hpp"
+#include "src/core/files.hpp"
 
 namespace lamina::detail::gpu {
 namespace {
@@ -17,9 +18,7 @@ namespace {
 std::string driver_path() {
   if (const char* chosen = std::getenv("LAMINA_CUDA_DRIVER"); chosen != nullptr && *chosen != '\0') return chosen;
   constexpr std::string_view name = LAMINA_CUDA_DRIVER_NAME;  // NOLINT(readability-redundant-string-init)
-  Dl_info own{};
-  if (name.empty() || dladdr(reinterpret_cast<const void*>(&driver_path), &own) == 0) return "";
-  return std::filesystem::path(own.dli_fname).replace_filename(name);
+  return name.empty() ? "" : beside_library(name);
 }
 
 class Devices {
@@ -72,6 +71,11 @@ Devices& devices() {
 int device_count() { return static_cast<int>(devices().drivers.size()); }
 
 Driver& driver_of(Device device) { return devices().open(device); }
+
+std::unique_ptr<const Library> load_source(Driver& driver, const std::string& source) {
+  return driver.load(DiskCache::of_user().find_or_make(text("{}\n{}", driver.compiler(), source),
+                                                       [&] { return driver.compile(source); }));
+}
 
 void synchronize_devices() {
   if (!has_looked) return;

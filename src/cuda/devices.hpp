@@ -14,4 +14,7 @@ Driver& driver_of(Device device);
 // Waits for those that are in use.
 void synchronize_devices();
 
+// Compiles it, unless the disk cache has that.
+std::unique_ptr<const Library> load_source(Driver& driver, const std::string& source);
+
 }  // namespace lamina::detail::gpu

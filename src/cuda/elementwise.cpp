@@ -71,6 +71,7 @@ Tensor kernel(const Fma& /*op*/, const Tensor& a, const Tensor& b, const Tensor&
 }
 
 Tensor kernel(const StopGradient& /*op*/, const Tensor& x) { return x; }
+Tensor kernel(const Probe& /*op*/, const Tensor& x) { return x; }
 Tensor kernel(const Tie& /*op*/, const Tensor& x, const Tensor& /*anchor*/) { return x; }
 
 Tensor kernel(const Convert& op, const Tensor& x) {

@@ -10,7 +10,6 @@
 #include "src/core/fail.hpp"
 #include "src/cuda/allocations.hpp"
 #include "src/cuda/devices.hpp"
-#include "src/cuda/kernel_cache.hpp"
 #include "src/primitives/views.hpp"
 
 namespace lamina::detail::gpu {

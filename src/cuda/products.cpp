@@ -1,6 +1,7 @@
 #include "src/cuda/products.hpp"
 
 #include "src/core/dtypes.hpp"
+#include "src/core/fail.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/elementwise.hpp"
 #include "src/cuda/launch.hpp"

@@ -35,13 +35,4 @@ class Anchors {
   ScopedValue<const Anchors*> innermost_{tracing.innermost_anchors, this};
 };
 
-// What a collective throws while examples are shared out. It is no std::exception, so the user's code lets it pass.
-struct NeedsAllRanks {};
-
-// Each collective comes here as it is run or recorded.
-inline void note_collective(const Ranks* ranks) {
-  if (tracing.is_shared_out) throw NeedsAllRanks();
-  tracing.last_ranks = ranks;
-}
-
 }  // namespace lamina::detail

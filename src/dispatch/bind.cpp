@@ -10,6 +10,7 @@
 #include "src/dispatch/devices.hpp"
 #include "src/dispatch/layer.hpp"
 #include "src/dispatch/lazy_constants.hpp"
+#include "src/dispatch/nan_watch.hpp"
 #include "src/dispatch/runner.hpp"
 
 namespace lamina::detail {
@@ -80,7 +81,8 @@ TensorList run_where_the_result_is(const Primitive& primitive, const Inputs& inp
 template <PrimitiveStruct P, std::same_as<Tensor>... Tensors>
 [[gnu::always_inline]] inline Tensor bind_elementwise(P op, const Tensors&... inputs) {
   const auto is_plain = [](const TensorImpl& x) { return !x.is_tracer && x.type.device.kind == Device::Kind::Cpu; };
-  if (tracing.capturing_layer == nullptr && (is_plain(TensorAccess::impl(inputs)) && ...))
+  if (tracing.capturing_layer == nullptr && tracing.watched_op == nullptr &&
+      (is_plain(TensorAccess::impl(inputs)) && ...))
     return host::kernel(op, inputs...);
   return bind_list(op, Inputs::of(inputs...));
 }
@@ -91,6 +93,8 @@ Tensor bind(Unary op, const Tensor& x) { return bind_elementwise(op, x); }
 Tensor bind(Binary op, const Tensor& a, const Tensor& b) { return bind_elementwise(op, a, b); }
 
 TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
+  if (tracing.watched_op != nullptr) [[unlikely]]
+    return tracing.watched_op->process(primitive, inputs);
   Layer* layer = nullptr;
   bool is_on_cpu = true;
   for (const Tensor& input : inputs) {
@@ -103,6 +107,9 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
   }
   if (layer != nullptr && layer->id() == Layer::permanent_id && needs_values(primitive, inputs))
     return bind_to_values(primitive, inputs);
+  if (tracing.numbering_layer != nullptr && is_one_of<Check, Cond, Scan, While, ClosedCall>(primitive) &&
+      (layer == nullptr || layer->id() < tracing.numbering_layer->id()) && effects_of(primitive).throws)
+    layer = tracing.numbering_layer;
   if (const auto* call = std::get_if<ClosedCall>(&primitive); call != nullptr && !call->is_checkpoint())
     return bind_compiled(primitive, layer, inputs);
   if (tracing.capturing_layer != nullptr) {

@@ -8,8 +8,11 @@ class Anchors;
 struct Graph;
 class ForwardLayer;
 class Layer;
+class NanWatch;
+struct Numbering;
 class Ranks;
 class Watch;
+class WatchedOp;
 
 // Compiles a graph with no inputs and one output, and runs it.
 using FusedRun = Tensor (*)(Graph graph);
@@ -32,6 +35,13 @@ struct TraceContext {
   // The innermost layer that records a body or a jit. It takes every primitive that has an effect, and every one on the
   // tracers of layers outside it.
   Layer* capturing_layer = nullptr;
+  // The innermost vmap that has yet to give a check its examples' numbers. It takes even one that they all share.
+  Layer* numbering_layer = nullptr;
+  // That of the batch layer which is applying a rule, if its examples have numbers.
+  const Numbering* numbering = nullptr;
+  // Inside debug_nans. The op takes the primitives that are bound at its own level.
+  NanWatch* nan_watch = nullptr;
+  WatchedOp* watched_op = nullptr;
   // The layer that is applying the rule of a primitive with bodies.
   const ForwardLayer* layer_in_control_rule = nullptr;
   Watch* innermost_watch = nullptr;
@@ -56,6 +66,15 @@ inline constinit thread_local TraceContext tracing;
 inline int ask_pending_derivatives() {
   tracing.dependencies.on_order = true;
   return tracing.pending_derivatives;
+}
+
+// What a collective throws while examples are shared out. It is no std::exception, so the user's code lets it pass.
+struct NeedsAllRanks {};
+
+// Each collective comes here as it is run or recorded.
+inline void note_collective(const Ranks* ranks) {
+  if (tracing.is_shared_out) throw NeedsAllRanks();
+  tracing.last_ranks = ranks;
 }
 
 }  // namespace lamina::detail

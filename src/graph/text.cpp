@@ -1,8 +1,5 @@
 #include "src/graph/text.hpp"
 
-#include <iomanip>
-#include <sstream>
-
 #include "src/core/bits.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
@@ -22,9 +19,20 @@ std::string listed(const Words& words) {
 }
 
 std::string in_quotes(const std::string& words) {
-  std::ostringstream out;
-  out << std::quoted(words);
-  return out.str();
+  std::string out = "\"";
+  for (const char c : words) {
+    if (c == '"' || c == '\\') out += '\\';
+    if (static_cast<unsigned char>(c) < ' ' || c == '\x7F') out += text("\\x{:02x}", static_cast<int>(c));
+    else out += c;
+  }
+  return out + '"';
+}
+
+// Graphviz reads "&lt;" and the like as entities, even between quotes.
+std::string as_label(const std::string& words) {
+  std::string out;
+  for (const char c : in_quotes(words)) out += c == '&' ? "&amp;" : std::string(1, c);
+  return out;
 }
 
 std::string span_text(const Span& span) {
@@ -51,6 +59,8 @@ struct Description {
                          op.reverse ? ", reverse" : "")};
     } else if constexpr (std::same_as<P, ClosedCall>) {
       if (op.is_checkpoint()) label = "checkpoint";
+    } else if constexpr (std::same_as<P, External>) {
+      if (!op.function->printed.empty()) label = "print";
     } else if constexpr (std::same_as<P, Collective>) {
       label = name_of(op.exchange);
     } else if constexpr (std::same_as<P, Check>) {
@@ -76,7 +86,6 @@ struct Description {
   void add(const GraphPtr&) {}
   void add(const std::vector<GraphPtr>&) {}
   void add(const std::shared_ptr<const CustomFunction>& function) { label = function->transform; }
-  void add(const std::shared_ptr<const ExternalFunction>&) {}
   template <class T>
   void add(const T& value) {
     if constexpr (requires { name_of(value); }) parameters.emplace_back(name_of(value));
@@ -136,7 +145,7 @@ std::size_t write_graphviz(std::string& out, const Graph& graph, std::size_t& ne
   const Names names(graph, next_name);
   std::vector<std::optional<std::size_t>> box_of(graph.variables.size());
   const auto add_box = [&](const std::string& label, std::string_view shape, std::span<const Var> reads) {
-    out += text("  n{} [shape={}, label={}];\n", next_box, shape, in_quotes(label));
+    out += text("  n{} [shape={}, label={}];\n", next_box, shape, as_label(label));
     for (const Var var : reads)
       if (box_of[var]) out += text("  n{} -> n{};\n", *box_of[var], next_box);
     return next_box++;

@@ -60,7 +60,7 @@ class Blocks {
 }  // namespace
 
 bool runs_eagerly_on_cpu(const Inputs& operands) {
-  return tracing.capturing_layer == nullptr && tracing.innermost_watch == nullptr &&
+  return tracing.capturing_layer == nullptr && tracing.innermost_watch == nullptr && tracing.nan_watch == nullptr &&
          std::ranges::all_of(operands, [](const Tensor& x) { return is_concrete(x) && x.device() == cpu; });
 }
 

@@ -9,6 +9,7 @@
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/dispatch/nan_watch.hpp"
 #include "src/ops/building_blocks.hpp"
 
 namespace lamina::detail {
@@ -21,7 +22,9 @@ class OpScope {
  public:
   template <class... Arguments>
   [[gnu::always_inline]] explicit OpScope(const char* name, const Arguments&... arguments)
-      : is_outermost_(current_op == nullptr), context_(is_outermost_ ? name : current_op) {
+      : is_outermost_(current_op == nullptr),
+        context_(is_outermost_ ? name : current_op),
+        watched_(is_outermost_ ? name : nullptr) {
     (admit(arguments), ...);
   }
 
@@ -31,9 +34,11 @@ class OpScope {
     if (has_device_ && impl.type.device != device_) fail_mixed_devices(device_, impl.type.device);
     device_ = impl.type.device;
     has_device_ = true;
+    watched_.add(tensor);
   }
   void admit(const Operand& operand) {
     if (operand.is_tensor()) admit(operand.tensor());
+    else watched_.add(operand);
   }
   template <class T>
   void admit(const std::optional<T>& maybe) {
@@ -55,6 +60,7 @@ class OpScope {
  private:
   bool is_outermost_;
   ErrorContext context_;
+  NanScope watched_;
   Device device_;
   bool has_device_ = false;
 };
@@ -94,8 +100,8 @@ inline Tensor conform(const Operand& operand, const TensorType& type) {
   return expand_to(convert(operand.tensor(), type.dtype), type.shape);
 }
 
-// Binds Check. Each {} of the message is filled from the next of `values`, broadcast to `ok`, at the first false
-// element: check_values(ErrorKind::Index, ok, text("index {{}} is out of range for size {}", size), {index}).
+// Binds Check. Each {} of the message is filled from the next of up to two `values`, broadcast to `ok`, at the first
+// false element: check_values(ErrorKind::Index, ok, text("index {{}} is out of range for size {}", size), {index}).
 void check_values(ErrorKind kind, const Tensor& ok, std::string_view message, const TensorList& values = {});
 
 }  // namespace lamina::detail

@@ -1,6 +1,6 @@
-#include <array>
+#include "src/primitives/collective.hpp"
 
-#include "src/primitives/control.hpp"
+#include <array>
 
 namespace lamina::detail {
 

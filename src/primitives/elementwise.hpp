@@ -76,7 +76,21 @@ inline constexpr std::size_t max_checked_values = 3;
 struct Check {
   ErrorKind kind;
   std::string message;
-  std::int64_t batch_dims = 0;  // How many leading dims count examples, those of the outermost vmap first.
+  // For each vmap around it, the innermost first: the axis of its examples, counted from the end, or 0 if they share
+  // it.
+  IntList example_axes{};
+  // If any of those runs in chunks, the last operand is no value but an int64 with these radices, the lowest first.
+  // Its digits are the first example of each one's chunk. So a message has at most two values.
+  IntList chunk_radices{};
+};
+
+// The identity, which debug_nans puts on an op's operands and results. Forward mode checks the tangent of a result for
+// NaN, and reverse mode the cotangent of an operand.
+struct Probe {
+  static constexpr std::int64_t core_rank = 0;
+  static constexpr bool has_lowering = true;
+  bool is_on_result;
+  std::string message;
 };
 
 // Each element of the result comes from the operands' elements at the same place.
@@ -96,6 +110,7 @@ inline TensorType result_type(const Convert& op, const TensorType& x) {
   return {x.shape, op.dtype, op.device.value_or(x.device)};
 }
 inline TensorType result_type(const StopGradient&, const TensorType& x) { return x; }
+inline TensorType result_type(const Probe&, const TensorType& x) { return x; }
 inline TypeList result_type(const Check&, const TypeList&) { return {}; }
 
 // X(primitive, name, operands, results, effect, linearity)
@@ -107,6 +122,7 @@ inline TypeList result_type(const Check&, const TypeList&) { return {}; }
   X(Fma, "fma", 3, 1, None, Nonlinear)                   \
   X(Convert, "convert", 1, 1, None, Conditional)         \
   X(StopGradient, "stop_gradient", 1, 1, None, Constant) \
+  X(Probe, "probe", 1, 1, Throws, Copy)                  \
   X(Check, "check", variadic, variadic, Throws, Nonlinear)
 
 }  // namespace lamina::detail

@@ -23,7 +23,6 @@ struct FailedCheck {
 
 [[noreturn]] void raise(const FailedCheck& failure);
 
-// Where a check failed along each of its batch dims. It is empty for any other error.
-IntList example_of(const Error& error);
+void set_example(Error& error, IntList example);
 
 }  // namespace lamina::detail

@@ -24,7 +24,8 @@ struct CustomFunction {
 struct ExternalFunction {
   ListFunction call;
   TypeList results;
-  bool may_keep_arguments = true;  // The library's own do not, and so can borrow compiled code's memory.
+  bool may_keep_arguments = true;      // The library's own do not, and so can borrow compiled code's memory.
+  std::vector<std::string> printed{};  // If all it does is print: the text before, between and after its arguments.
 };
 
 }  // namespace lamina::detail

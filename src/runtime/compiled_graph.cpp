@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "src/runtime/code_generator.hpp"
 #include "src/runtime/gpu_program.hpp"
 #include "src/runtime/native_program.hpp"
 #include "src/runtime/passed_results.hpp"
@@ -26,9 +27,7 @@ std::optional<Device> device_of(const Graph& graph) {
 }
 
 bool has_compiler(std::optional<Device> device) {
-  if constexpr (LAMINA_HAS_LLVM)
-    if (device == cpu) return compiler::can_generate_machine_code();
-  return device && device != cpu;
+  return device == cpu ? can_generate_machine_code() : device.has_value();
 }
 
 std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Purpose purpose) {
@@ -37,9 +36,9 @@ std::unique_ptr<const Executable> make_executable(GraphPtr graph, Executable::Pu
   if (purpose == Executable::Purpose::Buffers) graph = with_planned_sweeps(graph);
   if (!has_compiler(device)) return std::make_unique<const Executable>(std::move(graph));
   const auto compile_whole = [&](const GraphPtr& whole) -> std::unique_ptr<const Executable> {
-    GraphPtr in_blocks = with_growing_sweeps(whole, compile);
-    if (device == cpu) return std::make_unique<const NativeProgram>(std::move(in_blocks), purpose);
-    return std::make_unique<const GpuProgram>(std::move(in_blocks), *device);
+    const GraphPtr in_blocks = with_growing_sweeps(whole, compile);
+    if (device == cpu) return std::make_unique<const NativeProgram>(in_blocks, purpose);
+    return std::make_unique<const GpuProgram>(in_blocks, *device);
   };
   return purpose == Executable::Purpose::Tensors ? compile_computed_results(graph, compile_whole)
                                                  : compile_whole(graph);

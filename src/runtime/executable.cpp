@@ -13,6 +13,7 @@ namespace lamina::detail {
 bool Executable::run(const void* const* inputs, void* const* outputs, std::byte* /*workspace*/, int /*workers*/,
                      OnError /*on_error*/) const {
   const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
+  const ScopedValue<Layer*> not_numbered(tracing.numbering_layer, nullptr);
   TensorList arguments;
   for (const auto [slot, input] : ranges::views::enumerate(graph_->inputs)) {
     const Tensor argument = Dense::borrowed(graph_->type(input).shape, graph_->type(input).dtype, inputs[slot]);
@@ -25,7 +26,7 @@ bool Executable::run(const void* const* inputs, void* const* outputs, std::byte*
 }
 
 std::string Executable::report(const Inputs* /*inputs*/) const {
-  return "this build has no LLVM, so each of these primitives runs on its own kernel:\n" + to_text(*graph_);
+  return "there is no LLVM here, so each of these primitives runs on its own kernel:\n" + to_text(*graph_);
 }
 
 }  // namespace lamina::detail

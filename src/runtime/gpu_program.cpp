@@ -8,7 +8,6 @@
 #include "src/cuda/checks.hpp"
 #include "src/cuda/devices.hpp"
 #include "src/cuda/elementwise.hpp"
-#include "src/cuda/kernel_cache.hpp"
 #include "src/cuda/products.hpp"
 #include "src/cuda/shape.hpp"
 #include "src/dispatch/bind.hpp"

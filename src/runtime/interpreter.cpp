@@ -6,6 +6,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/cpu/elementwise.hpp"
+#include "src/cpu/processor.hpp"
 
 namespace lamina::detail {
 
@@ -109,7 +110,7 @@ class InterpretedNest::Assembler {
       a = map(kernels_[UnaryFn::Neg], dtype, spare(0, a.varies, dtype), {a});
     if ((instruction.function & negates_addend) != 0)
       c = map(kernels_[UnaryFn::Neg], dtype, spare(1, c.varies, dtype), {c});
-    if ((instruction.function & rounds_once) != 0 || host::has_fused_multiply_add()) {
+    if ((instruction.function & rounds_once) != 0 || out_.fuses_multiply_adds_) {
       map(kernels_.fma, dtype, result, {a, b, c});
     } else {
       const Value product = map(kernels_[BinaryFn::Mul], dtype, spare(2, a.varies || b.varies, dtype), {a, b});
@@ -314,8 +315,9 @@ class InterpretedNest::Machine {
 };
 
 InterpretedNest::InterpretedNest(const Program& program, const CheckRanks& ranks, const Nest& nest, const Tiles* tiles,
-                                 const Axes& bound)
+                                 const Axes& bound, host::Isa isa)
     : program_(program),
+      fuses_multiply_adds_(host::processor_of(isa).has_fused_multiply_add),
       bound_(bound.size()),
       register_bytes_(sizeof(std::uint64_t) * (nest.loops.empty() ? 1 : interpreted_lanes)) {
   for (const Axis axis : nest.loops) {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "src/compiler/llvm/machine_code.hpp"
+#include "src/compiler/ir/machine_code.hpp"
 #include "src/cpu/simd/elementwise.hpp"
 
 namespace lamina::detail {
@@ -11,9 +11,9 @@ namespace lamina::detail {
 // to make, and computes the same values as machine code but for the order of sums.
 class InterpretedNest {
  public:
-  // `bound` lists the axes that the enclosing loops give values to.
+  // `bound` lists the axes that the enclosing loops give values to. The instruction set is the machine code's.
   InterpretedNest(const compiler::Program& program, const compiler::CheckRanks& ranks, const compiler::Nest& nest,
-                  const compiler::Tiles* tiles, const Axes& bound);
+                  const compiler::Tiles* tiles, const Axes& bound, host::Isa isa);
 
   // The registers follow the program's local memory.
   std::size_t scratch_bytes() const { return registers_ * register_bytes_; }
@@ -52,6 +52,7 @@ class InterpretedNest {
   };
 
   const compiler::Program& program_;
+  bool fuses_multiply_adds_;
   std::size_t bound_;
   Shape extents_;                         // Of the loops.
   std::int64_t lanes_ = -1, tiled_ = -1;  // Positions among the loops.

@@ -1,5 +1,7 @@
 #include "src/runtime/native_program.hpp"
 
+#include <dlfcn.h>
+
 #include <chrono>
 #include <exception>
 #include <range/v3/view/zip.hpp>
@@ -13,10 +15,12 @@
 #include "src/core/traps.hpp"
 #include "src/cpu/elementwise.hpp"
 #include "src/cpu/parallel.hpp"
+#include "src/cpu/processor.hpp"
 #include "src/cpu/shape.hpp"
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/layer.hpp"
 #include "src/primitives/user_functions.hpp"
+#include "src/runtime/code_generator.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -27,7 +31,7 @@ using Clock = std::chrono::steady_clock;
 // About a second of LLVM's time. A Kernel is made ahead of its runs, and may take longer.
 constexpr double jit_budget = 25e3, kernel_budget = 16 * jit_budget;
 
-Target host_target(Executable::Purpose purpose, std::optional<double> compile_budget = none) {
+Target host_target(Executable::Purpose purpose, std::optional<double> compile_budget) {
   const bool is_kernel = purpose == Executable::Purpose::Buffers;
   return {.vector_bytes = host::vector_bytes(),
           .has_library = true,
@@ -37,20 +41,13 @@ Target host_target(Executable::Purpose purpose, std::optional<double> compile_bu
           .compile_budget = compile_budget.value_or(is_kernel ? kernel_budget : jit_budget)};
 }
 
-const void* vector_function(const Instruction& instruction) {
-  host::ElementKernels& all = host::element_kernels();
-  host::KernelsByDType& kernels =
-      instruction.opcode == Opcode::Unary ? all[UnaryFn{instruction.function}] : all[BinaryFn{instruction.function}];
-  return kernels[instruction.dtype].vector_function;
-}
-
-bool has_parallel_tiles(const Block& block) {
-  return std::ranges::any_of(block, [](const Step& step) {
-    const auto* tiles = std::get_if<Tiles>(&step.what);
-    return tiles != nullptr
-               ? tiles->is_parallel
-               : std::ranges::any_of(blocks_of(step), [](const Block* inner) { return has_parallel_tiles(*inner); });
-  });
+NativeCode compile_for_host(const Graph& graph, Executable::Purpose purpose, std::optional<double> compile_budget) {
+  const Target target = host_target(purpose, compile_budget);
+  NativeCode code{host::best_isa(), compile_graph(graph, target), {}};
+  code.machine_code =
+      machine_code_for(code.program, {std::string(host::processor_of(code.isa).features), target.vector_bytes,
+                                      target.vector_registers, purpose == Executable::Purpose::Profile});
+  return code;
 }
 
 bool is_worth_threads(const host::BlockedConvolution& blocked) {
@@ -100,7 +97,7 @@ struct NativeProgram::Run : Frame {
         held;  // Machine code computes in spare lanes, and ahead of the checks and loops that guard a value.
     std::construct_at(&failure());
     if (seconds != nullptr) last_step = Clock::now();
-    run_steps(native.code_.entry, this, local(0), nullptr, 0, 0);
+    run_steps(native.loaded_->entry(), this, local(0), nullptr, 0, 0);
     if (has_failed() && on_error == OnError::Throw) raise(native.ranks_.failure_at(failure().rank, failure().words));
     if (error) std::rethrow_exception(error);
     return !has_failed();
@@ -144,8 +141,9 @@ struct NativeProgram::Run : Frame {
     });
   }
 
-  static std::int32_t call(Frame* frame, const Call* step) noexcept {
+  static std::int32_t call(Frame* frame, const Step* its_step) noexcept {
     Run& run = *static_cast<Run*>(frame);
+    const auto* step = std::get_if<Call>(&its_step->what);
     if (run.has_failed() && effects_of(step->primitive).any()) return 1;
     if (const auto planned = run.native.convolutions_.find(step); planned != run.native.convolutions_.end()) {
       run.convolve(planned->second, *step);
@@ -170,9 +168,10 @@ struct NativeProgram::Run : Frame {
     }
   }
 
-  static void run_tiles(Frame* frame, const Tiles* tiles, StepsFunction work, StepsFunction finish,
+  static void run_tiles(Frame* frame, const Step* step, StepsFunction work, StepsFunction finish,
                         const std::int64_t* bound) noexcept {
     const Run& run = *static_cast<Run*>(frame);
+    const auto* tiles = std::get_if<Tiles>(&step->what);
     const std::int64_t extent = run.native.program_.extents[tiles->axis];
     const std::int64_t grains = ceil_div(extent, tiles->grain);
     const std::int64_t parts = std::min({std::int64_t{run.workers}, grains, tiles->most_workers});
@@ -186,6 +185,16 @@ struct NativeProgram::Run : Frame {
       run_steps(finish, frame, run.local(part), bound, 0, 0);
       if (run.failure(part).rank < run.failure().rank) run.failure() = run.failure(part);
     }
+  }
+
+  static void multiply(const NativeProduct* product, const void* a, const void* b, void* c, std::int64_t tile_size,
+                       std::byte* local) {
+    product->run(a, b, c, tile_size, local);
+  }
+
+  static void interpret(const std::vector<InterpretedNest>* nests, Frame* frame, std::byte* local,
+                        const std::int64_t* bound, std::int64_t first, std::int64_t last) {
+    for (const InterpretedNest& nest : *nests) nest.run(*frame, local, bound, first, last);
   }
 
   static void after_step(Frame* frame, const Step* step) noexcept {
@@ -202,59 +211,65 @@ struct NativeProgram::Run : Frame {
   std::exception_ptr error;
 };
 
-NativeProgram::NativeProgram(GraphPtr its_graph, Purpose purpose, std::optional<double> compile_budget)
-    : Executable(std::move(its_graph)),
-      program_(compile_graph(graph(), host_target(purpose, compile_budget))),
-      is_parallel_(has_parallel_tiles(program_.steps)) {
-  const Target target = host_target(purpose);
+NativeProgram::NativeProgram(const GraphPtr& its_graph, Purpose purpose, std::optional<double> compile_budget)
+    : NativeProgram(its_graph, compile_for_host(*its_graph, purpose, compile_budget)) {}
+
+NativeProgram::NativeProgram(GraphPtr its_graph, NativeCode its_code)
+    : Executable(std::move(its_graph)), code_(std::move(its_code)) {
+  const std::vector<PlacedStep> steps = steps_in_order(program_.steps);
+  host::ElementKernels functions = host::element_kernels_of(code_.isa);
+  std::vector<const void*> addresses;
+  addresses.reserve(code_.machine_code.imports.size());
+  for (const Import& import : code_.machine_code.imports) addresses.push_back(address_of(import, steps, functions));
+  loaded_.emplace(code_.machine_code, addresses);
+
   std::size_t scratch_bytes = 0;
-  plan_convolutions(program_.steps);
-  for (const auto& [call, blocked] : convolutions_) {
+  for (const auto [step, around] : steps) {
+    if (const auto* tiles = std::get_if<Tiles>(&step->what)) is_parallel_ |= tiles->is_parallel;
+    const auto* call = std::get_if<Call>(&step->what);
+    const auto* op = call != nullptr ? std::get_if<Convolution>(&call->primitive) : nullptr;
+    if (op == nullptr) continue;
+    const auto& blocked =
+        convolutions_.try_emplace(call, *op, call->operand_types[0], call->operand_types[1]).first->second;
     scratch_bytes = std::max(scratch_bytes, blocked.scratch_bytes());
     is_parallel_ |= is_worth_threads(blocked);
   }
-  const Runtime runtime{
-      .vector_bytes = target.vector_bytes,
-      .vector_registers = target.vector_registers,
-      .ranks = ranks_,
-      .vector_function = vector_function,
-      .vector_sine_and_cosine =
-          [](DType dtype) { return host::element_kernels().sine_and_cosine[dtype].vector_function; },
-      .plan_product =
-          [&](const Product& product, const Tiles* tiles) {
-            scratch_bytes = std::max(scratch_bytes, products_.emplace_back(program_, product, tiles).scratch_bytes());
-            return &products_.back();
-          },
-      .multiply = [](const void* plan,
-                     auto... arguments) { static_cast<const NativeProduct*>(plan)->run(arguments...); },
-      .plan_interpreted =
-          [&](std::span<const Step> steps, const Tiles* tiles, const Axes& bound) {
-            std::vector<InterpretedNest>& nests = interpreted_.emplace_back();
-            for (const Step& step : steps) {
-              nests.emplace_back(program_, ranks_, std::get<Nest>(step.what), tiles, bound);
-              scratch_bytes = std::max(scratch_bytes, nests.back().scratch_bytes());
-            }
-            return &nests;
-          },
-      .interpret =
-          [](const void* plan, Frame* frame, auto... arguments) {
-            for (const InterpretedNest& nest : *static_cast<const std::vector<InterpretedNest>*>(plan))
-              nest.run(*frame, arguments...);
-          },
-      .call = Run::call,
-      .run_tiles = Run::run_tiles,
-      .after_step = purpose == Purpose::Profile ? Run::after_step : nullptr};
-  if constexpr (LAMINA_HAS_LLVM) code_ = generate_machine_code(program_, runtime);
+  for (const NativeProduct& product : products_) scratch_bytes = std::max(scratch_bytes, product.scratch_bytes());
+  for (const auto& nests : interpreted_)
+    for (const InterpretedNest& nest : nests) scratch_bytes = std::max(scratch_bytes, nest.scratch_bytes());
   worker_bytes_ = program_.local_bytes + round_up(scratch_bytes, 64) + sizeof(WorkerFailure);
 }
 
-void NativeProgram::plan_convolutions(const Block& block) {
-  for (const Step& step : block) {
-    if (const auto* call = std::get_if<Call>(&step.what))
-      if (const auto* op = std::get_if<Convolution>(&call->primitive))
-        convolutions_.try_emplace(call, *op, call->operand_types[0], call->operand_types[1]);
-    for (const Block* inner : blocks_of(step)) plan_convolutions(*inner);
+const void* NativeProgram::address_of(const Import& import, std::span<const PlacedStep> steps,
+                                      host::ElementKernels& functions) {
+  using Kind = Import::Kind;
+  const IntList& at = import.arguments;
+  const auto erased = [](auto* function) { return reinterpret_cast<const void*>(function); };
+  switch (import.kind) {
+    case Kind::Constant: return dense(program_.constants[at[0]]).data;
+    case Kind::Step: return steps[at[0]].step;
+    case Kind::ProductPlan:
+      return &products_.emplace_back(program_, std::get<Product>(steps[at[0]].step->what), steps[at[0]].tiles);
+    case Kind::InterpreterPlan: {
+      std::vector<InterpretedNest>& nests = interpreted_.emplace_back();
+      for (const auto [step, tiles] : steps.subspan(at[0], at[1]))
+        nests.emplace_back(program_, ranks_, std::get<Nest>(step->what), tiles, sublist(at, 2), code_.isa);
+      return &nests;
+    }
+    case Kind::Multiply: return erased(Run::multiply);
+    case Kind::Interpret: return erased(Run::interpret);
+    case Kind::Call: return erased(Run::call);
+    case Kind::RunTiles: return erased(Run::run_tiles);
+    case Kind::AfterStep: return erased(Run::after_step);
+    case Kind::UnaryFunction: return functions[static_cast<UnaryFn>(at[0])][static_cast<DType>(at[1])].vector_function;
+    case Kind::BinaryFunction:
+      return functions[static_cast<BinaryFn>(at[0])][static_cast<DType>(at[1])].vector_function;
+    case Kind::SineAndCosine: return functions.sine_and_cosine[static_cast<DType>(at[0])].vector_function;
+    case Kind::Library: break;
   }
+  const void* function = dlsym(RTLD_DEFAULT, import.name.c_str());
+  if (function == nullptr) fail<DeviceError>("the machine code calls {}, which the C library lacks", import.name);
+  return function;
 }
 
 bool NativeProgram::run(const void* const* inputs, void* const* outputs, std::byte* workspace, int workers,

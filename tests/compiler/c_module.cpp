@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -66,6 +67,18 @@ CModule::Result CModule::operator()(const std::vector<Tensor>& inputs) const {
   const int status =
       reinterpret_cast<int (*)(void* const*, void*)>(dlsym(library_, "call"))(arrays.inputs(), arrays.work());
   return {status, status == 0 ? arrays.results() : std::vector<Tensor>()};
+}
+
+std::string output_of(const CSource& code, const std::string& main) {
+  const Folder folder(code);
+  folder.write("main.c", "#include <stdio.h>\n#include \"exported.h\"\n" + main);
+  folder.compile("-std=c99 -shared -fPIC " + std::string(optimising) + " main.c exported.c -o main.so -lm");
+  void* const library = dlopen((folder / "main.so").c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) throw std::runtime_error(dlerror());
+  std::array<char, 1024> printed{};
+  reinterpret_cast<void (*)(char*)>(dlsym(library, "report"))(printed.data());
+  dlclose(library);
+  return printed.data();
 }
 
 std::string listed_message(const CSource& code, int check) {

@@ -9,6 +9,13 @@
 
 namespace lamina::testing {
 
+// The flags with which a C compiler vectorises.
+#ifdef __x86_64__
+inline constexpr std::string_view optimising = "-O3 -march=native";
+#else
+inline constexpr std::string_view optimising = "-O3";
+#endif
+
 // An exported function called "exported", built by the system's C compiler with all warnings as errors, and loaded.
 class CModule {
  public:
@@ -29,6 +36,9 @@ class CModule {
   std::vector<detail::TensorType> outputs_;
   void* library_;
 };
+
+// Builds C that includes the header and defines `void report(char* out)`, and gives what that writes.
+std::string output_of(const CSource& code, const std::string& main);
 
 // What the header says of the check with this number.
 std::string listed_message(const CSource& code, int check);

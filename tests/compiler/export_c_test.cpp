@@ -1,4 +1,5 @@
 #include <functional>
+#include <numbers>
 
 #include "lamina/real.hpp"
 #include "tests/compiler/c_module.hpp"
@@ -22,7 +23,7 @@ std::vector<lm::detail::TensorType> types_of(const Tensors& tensors) {
 // The exported f gives what f does on each list of arguments, built without and with optimisation.
 void check_in_c(const Function& f, const std::vector<Tensors>& calls) {
   const lm::CSource code = lm::export_c(f, "exported", calls[0]);
-  for (const std::string_view flags : {trapping, std::string_view("-O2")}) {
+  for (const std::string_view flags : {trapping, lm::testing::optimising}) {
     const CModule module(code, calls[0].size(), types_of(f(calls[0])), flags);
     for (const Tensors& arguments : calls) {
       const Tensors want = f(arguments);
@@ -254,4 +255,62 @@ TEST_CASE("exported C has a convolution of any size, and its gradients") {
     return sum(sin(lm::nn::conv2d(in[0], in[1], lm::none, {2, 1}, 1, {1, 2})));
   };
   check_in_c(lm::grad(loss), {{noise({2, 2, 12, 30}), noise({5, 2, 6, 7}, 1) / 10}});
+}
+
+TEST_CASE("exported C has the sine, cosine, exponential and logarithm to the last bits, in lanes and alone") {
+  const Tensor spread = exp(lm::linspace(-745, 709.7, 3000));
+  const Tensor near_zeros = lm::linspace(1, 600'000, 1000).to(lm::int64) * (std::numbers::pi / 2);
+  const Tensor x = lm::cat({lm::linspace(-750, 750, 5001), lm::linspace(0.5, 2, 1000), spread, near_zeros,
+                            tensor({-0.0, inf, not_a_number})});
+  const auto f = [](const Tensor& y) { return Tensors{sin(y), cos(y), exp(y), log(y), sin(y[7000]), exp(y[3000])}; };
+  const auto [status, got] = CModule(lm::export_c(f, "exported", x), 1, types_of(f(x)), lm::testing::optimising)({x});
+  const std::array<double (*)(double), 4> exact{std::sin, std::cos, std::exp, std::log};
+  for (std::size_t i = 0; i < exact.size(); ++i) {
+    std::vector<double> want = x.to_vector<double>();
+    std::ranges::transform(want, want.begin(), exact[i]);
+    CAPTURE(i);
+    CHECK(near(got[i], tensor(want), 5e-16, 0));
+  }
+  CHECK(std::signbit(got[0][-3].item<double>()));
+  CHECK(equal(got[4], got[0][7000]));
+  CHECK(equal(got[5], got[2][3000]));
+}
+
+TEST_CASE("batched C takes any number of examples, and does shared work once") {
+  const auto f = [](const Tensor& x, const Tensor& table) {
+    lm::check(table[0] >= 0, "a bad table");
+    lm::check(x[0] < 1000, "too far");
+    return std::pair{x * sum(sin(table) * sin(table) + cos(table) * cos(table)), x[0] > 1};
+  };
+  const lm::CSource code = lm::export_c_batched(f, "exported", lm::zeros({2}), lm::shared(lm::zeros({5000})));
+  CHECK(code.source.find("lm_once") != std::string::npos);
+  const std::string printed = lm::testing::output_of(code, R"(
+    static double x[1002][2], y[1002][2], table[5000], work[EXPORTED_WORK_BYTES / sizeof(double)];
+    static bool flags[1002];
+    void report(char* out) {
+      for (int i = 0; i < 1002; ++i) x[i][0] = i, x[i][1] = -i;
+      for (int count = 0; count <= 1000; count += count < 3 ? 1 : 997) {
+        out += sprintf(out, "%d ", exported(count, x[0], table, y[0], flags, work));
+        out += sprintf(out, "%g %d %g, ", y[count - (count > 0)][1] + 0, flags[count - (count > 0)], y[count][0]);
+      }
+      out += sprintf(out, "%d ", exported(1001, x[0], table, y[0], flags, work));
+      table[0] = -1;
+      sprintf(out, "%d", exported(1, x[0], table, y[0], flags, work));
+    })");
+  CHECK(printed == "0 0 0 0, 0 0 0 0, 0 -5000 0 0, 0 -10000 1 0, 0 -4.995e+06 1 0, 2 1");
+  CHECK(lm::testing::listed_message(code, 2) == "too far");
+}
+
+TEST_CASE("the C of a sparse derivative has its pattern") {
+  const auto f = [](const Tensor& x) { return x[lm::slice(1, 3)] * x[0]; };
+  const std::string printed = lm::testing::output_of(lm::sparse_jacobian(f, lm::zeros({3})).export_c("exported"), R"(
+    void report(char* out) {
+      double x[EXPORTED_COLS] = {2, 3, 4}, values[EXPORTED_NNZ], work[EXPORTED_WORK_BYTES / sizeof(double)];
+      exported(x, values, work);
+      for (int row = 0; row < EXPORTED_ROWS; ++row)
+        for (int k = exported_row_starts[row]; k < exported_row_starts[row + 1]; ++k)
+          out += sprintf(out, "%d %d %g, ",
+                                                     row, exported_cols[k], values[k]);
+})");
+  CHECK(printed == "0 0 3, 0 1 2, 1 0 4, 1 2 2, ");
 }

@@ -98,7 +98,7 @@ std::string description_of_error(const F& f) {
   try {
     f();
   } catch (const lm::Error& error) {
-    return typeid(error).name() + (' ' + to_string(lm::detail::example_of(error))) + ' ' + error.what();
+    return typeid(error).name() + (' ' + to_string(error.example())) + ' ' + error.what();
   }
   FAIL("nothing was thrown");
   return {};

@@ -1,4 +1,7 @@
 # The kernels' tests run with the widest instruction set like any other; these add the narrower ones.
+if(NOT TARGET lamina_simd_Avx2)
+  return()
+endif()
 foreach(isa IN ITEMS baseline avx2)
   foreach(name IN ITEMS cpu-elementwise cpu-layout cpu-reduction ops-linalg_orthogonal ops-products)
     add_test(NAME ${name}-${isa} COMMAND test-${name})
@@ -7,7 +10,7 @@ foreach(isa IN ITEMS baseline avx2)
 endforeach()
 
 foreach(isa IN ITEMS Avx2 Avx512)
-  if(TARGET lamina_simd_${isa} AND CMAKE_NM)
+  if(CMAKE_NM)
     add_test(NAME cpu-symbols-${isa}
              COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${isa} "-DOBJECTS=$<TARGET_OBJECTS:lamina_simd_${isa}>"
                      -P ${CMAKE_CURRENT_SOURCE_DIR}/shared_symbols.cmake)

@@ -20,7 +20,7 @@ target_compile_definitions(lamina_cuda_stand_in PRIVATE KERNEL_FOLDER="${kernel_
                            HOST_COMPILER="${LAMINA_KERNEL_COMPILER}"
                            HOST_PRELUDE="${CMAKE_CURRENT_SOURCE_DIR}/stand_in/host_prelude.h")
 
-set(environment LAMINA_CUDA_DRIVER=$<TARGET_FILE:lamina_cuda_stand_in> LAMINA_CUDA_CACHE= OMP_NUM_THREADS=1)
+set(environment LAMINA_CUDA_DRIVER=$<TARGET_FILE:lamina_cuda_stand_in> LAMINA_CACHE= OMP_NUM_THREADS=1)
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   list(APPEND environment LD_PRELOAD=${sanitizer} ASAN_OPTIONS=detect_leaks=0)
 endif()

@@ -18,3 +18,28 @@ add_test(NAME interop-eigen_misuse
                  "-DFLAGS=-I${PROJECT_SOURCE_DIR}/include;${flags}" -DCOMPILER=${CMAKE_CXX_COMPILER}
                  -DCOMPILER_ID=${CMAKE_CXX_COMPILER_ID} -P ${PROJECT_SOURCE_DIR}/tests/project/misuse.cmake)
 set_property(TEST interop-eigen_misuse PROPERTY LABELS unit)
+
+if(LAMINA_DLPACK_INCLUDE)
+  target_include_directories(test-interop-dlpack SYSTEM PRIVATE ${LAMINA_DLPACK_INCLUDE})
+endif()
+
+# .ci/run makes the first of these, and ./dev sweep the second.
+set(LAMINA_NUMPY_PYTHON "$ENV{LAMINA_NUMPY_PYTHON}" CACHE FILEPATH "A Python with NumPy and safetensors, for the tests")
+set(LAMINA_TORCH_PYTHON "" CACHE FILEPATH "One with PyTorch too")
+if(LAMINA_DLPACK_INCLUDE AND NOT lamina_is_sanitized)
+  add_library(lamina_python_bridge MODULE python_bridge.cpp)
+  target_include_directories(lamina_python_bridge SYSTEM PRIVATE ${LAMINA_DLPACK_INCLUDE})
+  target_link_libraries(lamina_python_bridge PRIVATE lamina::lamina)
+  target_compile_options(lamina_python_bridge PRIVATE -O0)
+  lamina_enable_warnings(lamina_python_bridge)
+  foreach(library numpy torch)
+    string(TOUPPER ${library} name)
+    if(LAMINA_${name}_PYTHON)
+      add_test(NAME interop-${library} COMMAND ${LAMINA_${name}_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/python_peers.py
+                                               $<TARGET_FILE:lamina_python_bridge> ${library})
+    endif()
+  endforeach()
+  if(LAMINA_TORCH_PYTHON)
+    set_property(TEST interop-torch PROPERTY LABELS long)
+  endif()
+endif()

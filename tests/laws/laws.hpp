@@ -10,6 +10,10 @@ using Law = void (*)(const Row& row, Transform inner, Rng& rng);
 
 void vmap_equals_a_loop(const Row& row, Transform inner, Rng& rng);
 void jit_equals_eager(const Row& row, Transform inner, Rng& rng);
+// The graph of a saved kernel, which another processor or release runs.
+void saving_keeps_the_graph(const Row& row, Transform inner, Rng& rng);
+// If no NaN comes out, there is no error and the same result.
+void debug_nans_changes_nothing(const Row& row, Transform inner, Rng& rng);
 void strides_do_not_matter(const Row& row, Transform inner, Rng& rng);
 // With one argument spoilt, the call is refused in the same words as in eager mode, or accepted just the same.
 void transforms_refuse_alike(const Row& row, Transform inner, Rng& rng);

@@ -98,6 +98,12 @@ TEST_CASE("vjp is the adjoint of jvp") {
 
 TEST_CASE("jit equals eager") { try_on_every_op(jit_equals_eager, "jit", {jvp, vjp, vmap}, 1); }
 
+TEST_CASE("saving keeps the graph") { try_on_every_op(saving_keeps_the_graph, "saving", {alone, jvp, vjp}, 2); }
+
+TEST_CASE("debug_nans changes nothing") {
+  try_on_every_op(debug_nans_changes_nothing, "debug_nans", {alone, jvp, vjp}, 2);
+}
+
 TEST_CASE("float32 follows float64") { try_on_every_op(float32_follows_float64, "float32", {alone, jvp}, 5); }
 
 TEST_CASE("perturbations stay apart") { try_on_every_op(perturbations_stay_apart, "nesting", {jvp, vjp}, 3); }

@@ -120,6 +120,22 @@ std::string under_cap(long room, const Work& work) {
 }  // namespace
 
 // These come first: a child has none of its parent's threads, and would fill the heaps that those had reserved.
+TEST_CASE("under any cap, loading LLVM and compiling finish or are a DeviceError") {
+  setenv("LAMINA_CACHE", "", 1);
+  const auto chain = [](Tensor x) {
+    for (int i = 0; i < 300; ++i) x = x * x - i;
+    return x;
+  };
+  for (const long enough : {512 * megabyte, 128 * megabyte}) {
+    for (long room = megabyte; room <= enough; room *= 2) {
+      const std::string outcome = under_cap(room, [&] { lm::jit(lm::grad(chain))(tensor(0.5)); });
+      CAPTURE(room, outcome);
+      CHECK((outcome == "finished" || (room < enough && outcome.find("out of memory") != std::string::npos)));
+    }
+    lm::jit(lm::sin)(tensor(0.5));  // From here on LLVM is loaded.
+  }
+}
+
 TEST_CASE("under a cap, whatever runs out of memory is a DeviceError") {
   const auto forever = [](Tensor x) {
     while (x.defined()) x = sin(x);
@@ -169,18 +185,6 @@ TEST_CASE("with no room for more threads, an op runs on those that it has") {
           lm::set_num_threads(64);
           lm::check(sum(sin(lm::arange(1'000'000, lm::float64)) < 2) == 1'000'000, "wrong");
         }) == "finished");
-}
-
-TEST_CASE("under any cap, compiling finishes or is a DeviceError") {
-  const auto chain = [](Tensor x) {
-    for (int i = 0; i < 300; ++i) x = x * x - i;
-    return x;
-  };
-  for (long room = megabyte; room <= 256 * megabyte; room *= 2) {
-    const std::string outcome = under_cap(room, [&] { lm::jit(lm::grad(chain))(tensor(0.5)); });
-    CAPTURE(room, outcome);
-    CHECK((outcome == "finished" || (room < 128 * megabyte && outcome.find("out of memory") != std::string::npos)));
-  }
 }
 
 TEST_CASE("under any cap, a large decomposition finishes or is a DeviceError") {

@@ -125,7 +125,7 @@ void check_nestings(std::int64_t first_seed, std::int64_t count) {
 }  // namespace
 
 TEST_CASE("nested transforms over the ranks equal those of one process") {
-  check_nestings(1000 * everyone().size(), 120);
+  check_nestings(std::int64_t{1000} * everyone().size(), 120);
 }
 
 TEST_CASE("many more nested transforms over the ranks", "[.long]") { check_nestings(10000, 2000); }

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "tests/support/scratch.hpp"
 #include "tests/support/testing.hpp"
 
 namespace fs = std::filesystem;
@@ -15,24 +16,11 @@ using namespace std::string_literals;
 
 namespace {
 
-// An empty folder for one test, with the path of a file in it.
-struct Scratch {
-  Scratch() { fs::create_directory(folder); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() { fs::remove_all(folder); }
-
-  Tensor load(const std::string& bytes) const {
-    std::ofstream(path, std::ios::binary) << bytes;
-    return lm::load_npy(path);
-  }
+struct NpyScratch : Scratch {
+  Tensor load(const std::string& bytes) const { return lm::load_npy(write(bytes)); }
   Verdict refuses(const std::string& bytes, std::string_view reason) const {
     return throws<lm::ValueError>([&] { load(bytes); }, reason);
   }
-  std::ptrdiff_t file_count() const { return std::distance(fs::directory_iterator(folder), {}); }
-
-  fs::path folder = fs::temp_directory_path() / ("lamina-npy-test-" + std::to_string(getpid()));
-  fs::path path = folder / "x.npy";
 };
 
 std::string npy_file(const std::string& header, const std::string& data, char version = 1) {
@@ -47,7 +35,7 @@ std::string dictionary(const std::string& descr, const std::string& shape, const
 
 }  // namespace
 
-TEST_CASE_METHOD(Scratch, "save_npy writes the bytes that NumPy does") {
+TEST_CASE_METHOD(NpyScratch, "save_npy writes the bytes that NumPy does") {
   lm::save_npy(path, tensor({1, 258}, lm::int32));
   std::ostringstream bytes;
   bytes << std::ifstream(path, std::ios::binary).rdbuf();
@@ -55,7 +43,7 @@ TEST_CASE_METHOD(Scratch, "save_npy writes the bytes that NumPy does") {
   CHECK(bytes.str() == npy_file(header, "\1\0\0\0\2\1\0\0"s));
 }
 
-TEST_CASE_METHOD(Scratch, "every dtype and layout survives saving and loading") {
+TEST_CASE_METHOD(NpyScratch, "every dtype and layout survives saving and loading") {
   const Tensor block = lm::reshape(lm::arange(-12, 12), {2, 3, 4});
   for (const lm::DType dtype : {lm::boolean, lm::int32, lm::int64, lm::float32, lm::float64}) {
     for (const Tensor& x : {block.to(dtype), lm::flip(lm::transpose(block.to(dtype), 0, 2), 1), tensor(3, dtype),
@@ -67,7 +55,7 @@ TEST_CASE_METHOD(Scratch, "every dtype and layout survives saving and loading") 
   CHECK(file_count() == 1);
 }
 
-TEST_CASE_METHOD(Scratch, "load_npy reads every version, order and spelling") {
+TEST_CASE_METHOD(NpyScratch, "load_npy reads every version, order and spelling") {
   for (const char version : {'\1', '\2', '\3'})
     CHECK(equal(load(npy_file(dictionary("<f4", "()"), "\0\0\xc0\x3f"s, version)), tensor(1.5F)));
   CHECK(equal(load(npy_file(dictionary(">f8", "(1,)"), "\xc0\4\0\0\0\0\0\0"s)), tensor({-2.5})));
@@ -78,11 +66,11 @@ TEST_CASE_METHOD(Scratch, "load_npy reads every version, order and spelling") {
       equal(load(npy_file(R"({"shape":(0,3),"fortran_order":True,"descr":"<i8"})", "")), lm::zeros({0, 3}, lm::int64)));
 }
 
-TEST_CASE_METHOD(Scratch, "any non-zero byte is true") {
+TEST_CASE_METHOD(NpyScratch, "any non-zero byte is true") {
   CHECK(equal(load(npy_file(dictionary("|b1", "(3,)"), "\0\2\xff"s)).to(lm::int64), tensor({0, 1, 1})));
 }
 
-TEST_CASE_METHOD(Scratch, "load_npy names a dtype that it cannot hold") {
+TEST_CASE_METHOD(NpyScratch, "load_npy names a dtype that it cannot hold") {
   CHECK(refuses(npy_file(dictionary("|u1", "(1,)"), "a"), "holds dtype uint8 ('|u1'); convert it"));
   CHECK(refuses(npy_file(dictionary("<f2", "(0,)"), ""), "float16"));
   CHECK(refuses(npy_file(dictionary("<c16", "(0,)"), ""), "complex128"));
@@ -91,7 +79,7 @@ TEST_CASE_METHOD(Scratch, "load_npy names a dtype that it cannot hold") {
   CHECK(refuses(npy_file("{'descr': [('a', '<f8')], 'fortran_order': False, 'shape': (0,)}", ""), "structured"));
 }
 
-TEST_CASE_METHOD(Scratch, "load_npy refuses a damaged file before it allocates") {
+TEST_CASE_METHOD(NpyScratch, "load_npy refuses a damaged file before it allocates") {
   const std::string whole = npy_file(dictionary("<f4", "(2,)"), "12345678");
   for (std::size_t size = 0; size < whole.size(); ++size) CHECK(refuses(whole.substr(0, size), "is truncated"));
   CHECK(refuses(npy_file(dictionary("<f8", "(100000000000000,)"), "abc"), "800000000000000 bytes, but only 3"));
@@ -108,7 +96,7 @@ TEST_CASE_METHOD(Scratch, "load_npy refuses a damaged file before it allocates")
   CHECK(throws<lm::ValueError>([&] { lm::load_npy(folder); }, "directory"));
 }
 
-TEST_CASE_METHOD(Scratch, "a save that fails half way leaves the old file") {
+TEST_CASE_METHOD(NpyScratch, "a save that fails half way leaves the old file") {
   lm::save_npy(path, tensor({1.0, 2.0}));
   rlimit saved{};
   getrlimit(RLIMIT_FSIZE, &saved);
@@ -122,7 +110,7 @@ TEST_CASE_METHOD(Scratch, "a save that fails half way leaves the old file") {
   CHECK(file_count() == 1);
 }
 
-TEST_CASE_METHOD(Scratch, "a process that is killed in the middle of a save leaves the old file") {
+TEST_CASE_METHOD(NpyScratch, "a process that is killed in the middle of a save leaves the old file") {
   lm::save_npy(path, tensor({1.0, 2.0}));
   const Tensor large = tensor(std::vector<double>(10000));
   const pid_t child = fork();
@@ -139,9 +127,9 @@ TEST_CASE_METHOD(Scratch, "a process that is killed in the middle of a save leav
   CHECK(equal(lm::load_npy(path), tensor({1.0, 2.0})));
 }
 
-TEST_CASE_METHOD(Scratch, "save_npy keeps links and permissions, and replaces only regular files") {
+TEST_CASE_METHOD(NpyScratch, "save_npy keeps links and permissions, and replaces only regular files") {
   const fs::perms owner_only = fs::perms::owner_read | fs::perms::owner_write;
-  fs::create_symlink("x.npy", folder / "link");
+  fs::create_symlink(path.filename(), folder / "link");
   lm::save_npy(folder / "link", tensor(1));
   fs::permissions(path, owner_only);
   lm::save_npy(folder / "link", tensor(2));
@@ -155,7 +143,7 @@ TEST_CASE_METHOD(Scratch, "save_npy keeps links and permissions, and replaces on
   CHECK(throws<lm::ValueError>([&] { lm::load_npy(folder / "pipe"); }, "not a regular file"));
 }
 
-TEST_CASE_METHOD(Scratch, "save_npy keeps a file's owner, and gives a new file the usual permissions") {
+TEST_CASE_METHOD(NpyScratch, "save_npy keeps a file's owner, and gives a new file the usual permissions") {
   const mode_t mask = umask(022);
   lm::save_npy(path, tensor(1));
   umask(mask);
@@ -170,7 +158,7 @@ TEST_CASE_METHOD(Scratch, "save_npy keeps a file's owner, and gives a new file t
   CHECK((saved.st_mode & ALLPERMS) == 0644);
 }
 
-TEST_CASE_METHOD(Scratch, "save_npy works under a derivative, but not on a batch") {
+TEST_CASE_METHOD(NpyScratch, "save_npy works under a derivative, but not on a batch") {
   const auto f = [&](const Tensor& x) {
     lm::save_npy(path, x);
     return x;

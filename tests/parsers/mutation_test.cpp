@@ -1,10 +1,11 @@
-// Mutates valid inputs of lamina's two parsers. Each mutant must give what a naive implementation gives, or an error
+// Mutates valid inputs of two of lamina's parsers. Each mutant must give what a naive implementation gives, or an error
 // where that gives nothing.
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
 
+#include "tests/parsers/mutator.hpp"
 #include "tests/parsers/naive_einsum.hpp"
 #include "tests/parsers/naive_npy.hpp"
 #include "tests/support/testing.hpp"
@@ -15,31 +16,6 @@ using namespace std::string_literals;
 namespace {
 
 constexpr int trials = 5000;
-
-class Mutator {
- public:
-  explicit Mutator(std::vector<std::string> tokens) : tokens_(std::move(tokens)) {}
-
-  std::size_t below(std::size_t limit) { return random_() % limit; }
-  const std::string& one_of(const std::vector<std::string>& choices) { return choices[below(choices.size())]; }
-
-  // Up to `most` times, replaces a few bytes by nothing, a random byte, a piece of the text or a token.
-  std::string mutated(std::string text, std::size_t most) {
-    for (std::size_t edits = below(most + 1); edits > 0; --edits) {
-      const std::size_t from = below(text.size() + 1);
-      const std::vector<std::string> pieces{"", std::string(1, static_cast<char>(below(256))),
-                                            text.substr(from, below(8)), one_of(tokens_), one_of(tokens_)};
-      const std::size_t at = below(text.size() + 1);
-      const std::size_t length = below(3);
-      text.replace(at, length, one_of(pieces));
-    }
-    return text;
-  }
-
- private:
-  std::vector<std::string> tokens_;
-  std::mt19937 random_{1};
-};
 
 // The result of f, or nothing if it throws an E that names `function`.
 template <std::derived_from<lm::Error> E, std::invocable F>

@@ -11,6 +11,9 @@ add_test(NAME project-misuse
                  -DCOMPILER=${CMAKE_CXX_COMPILER} -DCOMPILER_ID=${CMAKE_CXX_COMPILER_ID}
                  -P ${CMAKE_CURRENT_SOURCE_DIR}/misuse.cmake)
 
+add_executable(lamina-test-saver saver.cpp)
+lamina_configure_test(lamina-test-saver)
+
 set(ways installed fetched)
 if(EXISTS /etc/debian_version)
   list(APPEND ways deb)
@@ -20,6 +23,7 @@ foreach(way IN LISTS ways)
            COMMAND ${CMAKE_COMMAND} -DWAY=${way} -DROOT=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
                    -DCONFIG=$<CONFIG> -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER}
                    "-DFLAGS=${CMAKE_CXX_FLAGS}" -DLAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}
+                   -DSAVER=$<TARGET_FILE:lamina-test-saver> -DHAS_LLVM=${lamina_has_llvm}
                    -P ${CMAKE_CURRENT_SOURCE_DIR}/use_from_outside.cmake)
 endforeach()
 set_tests_properties(project-fetched PROPERTIES LABELS long COST 1000)  # It builds the library again.
@@ -27,6 +31,6 @@ if("deb" IN_LIST ways)
   set_tests_properties(project-deb PROPERTIES LABELS long)
 endif()
 
-# Never built here: it puts the file in the compilation database, for the linter.
-add_library(lamina_user_program OBJECT EXCLUDE_FROM_ALL user/main.cpp)
+# Never built here: it puts the files in the compilation database, for the linter.
+add_library(lamina_user_program OBJECT EXCLUDE_FROM_ALL user/load.cpp user/main.cpp)
 target_link_libraries(lamina_user_program PRIVATE lamina::lamina Eigen3::Eigen)

@@ -26,6 +26,9 @@ set(users "examples|benchmarks")  # These see only the public headers.
 # The headers of each dependency, and after the colon the only files that may include them.
 set(dependencies
     "fmt/|range/v3/:src/|transforms/|batching_rules/"
+    "nlohmann/:src/io/|transforms/saved/"
+    "xxhash|backtrace:src/core/digest|transforms/debugging/"
+    "dlpack/:include/lamina/dlpack"
     "omp\\.h|sleef:src/cpu/"
     "llvm:src/compiler/llvm/"
     "cub/|cublas|cuda[._]|cusolver|nvrtc:src/cuda/toolkit/"
@@ -34,7 +37,7 @@ set(dependencies
     "ceres/:include/lamina/(detail/)?ceres|${users}"
     "Ip[A-Z]:include/lamina/(detail/)?ipopt|${users}")
 # Public headers that need a dependency, which the others therefore do not include.
-set(adapters "include/lamina/(detail/)?(eigen|ceres|ipopt|manif|mpi|pinocchio|sophus)")
+set(adapters "include/lamina/(detail/)?(eigen|ceres|dlpack|ipopt|manif|mpi|pinocchio|sophus)")
 
 # Sets <out>_folder and <out>_layer, which is -1 outside the library.
 function(locate path out)

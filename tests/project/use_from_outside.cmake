@@ -36,3 +36,9 @@ run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/user -B build -G ${GENERATOR} 
     "-DCMAKE_CXX_FLAGS=${FLAGS}" -DCMAKE_CXX_COMPILER_LAUNCHER=${LAUNCHER} ${options})
 run(${CMAKE_COMMAND} --build build --config ${CONFIG} --parallel ${cores})
 run(${CMAKE_CTEST_COMMAND} --test-dir build -C ${CONFIG} --output-on-failure --no-tests=error)
+
+# A kernel that this build saves is machine code for a lamina that has no LLVM.
+run(${SAVER} ${work}/slope.kernel)
+file(GLOB_RECURSE llvm_modules ${work}/*lamina-llvm*)
+file(REMOVE ${llvm_modules} ${work}/none)
+run(${work}/build/load ${work}/slope.kernel ${HAS_LLVM})

@@ -15,7 +15,10 @@ Tensor drawn(const lm::Shape& shape, std::int64_t seed = 1) {
 Parents limbs(std::int64_t joints, std::uint64_t seed) {
   std::mt19937_64 random(seed);
   Parents parents{-1};
-  for (std::int64_t i = 1; i < joints; ++i) parents.push_back(i % 5 != 1 ? i - 1 : random() % 3 == 0 ? i / 5 : 0);
+  for (std::int64_t i = 1; i < joints; ++i) {
+    if (i % 5 != 1) parents.push_back(i - 1);
+    else parents.push_back(random() % 3 == 0 ? i / 5 : 0);
+  }
   return parents;
 }
 

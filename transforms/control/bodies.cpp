@@ -87,8 +87,9 @@ Derived<> batch_graph(const Graph& graph, std::int64_t size, const Flags& batche
     if (is_batched) type.shape = inserted(type.shape, 0, size);
   Derived<> derived;
   derived.graph = make_graph(types, [&](const TensorList& inputs) {
-    const BatchedList results =
-        run_batched("vmap", size, as_batched(inputs, batched), [&](const TensorList& x) { return run(graph, x); });
+    const BatchedList results = run_batched(
+        "vmap", size, as_batched(inputs, batched), [&](const TensorList& x) { return run(graph, x); },
+        BatchOf::Examples, numbering_of_bodies());
     derived.outputs = either(batched_flags(results), forced);
     return with_examples_first(results, size, derived.outputs);
   });

@@ -96,7 +96,7 @@ std::vector<GraphPtr> graphs_of(const std::vector<Body>& derived) {
 // no step of any while loop.
 TensorList run_masked(const Graph& graph, const Inputs& inputs, const Tensor& active);
 
-// These leave out the checks, for a computation that is being repeated.
+// These leave out the checks and the prints, for a computation that is being repeated.
 TensorList run_unchecked(const Graph& graph, const Inputs& inputs);
 TensorList bind_unchecked(const Primitive& primitive, const Inputs& inputs);
 

@@ -15,7 +15,7 @@ ClosedCall compiled_call(const GraphPtr& body);
 
 // All that the outcome of a rule depends on, besides the body.
 struct Derivation {
-  enum class Rule : std::uint8_t { ExposeParts, Jvp, Mask, Split, Transpose, Batch };
+  enum class Rule : std::uint8_t { ExposeParts, Jvp, Mask, Split, Transpose, Batch, NumberedBatch, Chunk };
 
   Rule rule;
   Flags operands{};  // Which are perturbed, linear or batched.

@@ -98,8 +98,9 @@ TensorList mask_rule(const ClosedCall& op, const MaskLayer& layer, const Inputs&
 
 BatchedList batch_rule(const ClosedCall& op, std::int64_t size, const BatchedList& operands) {
   const Flags batched = batched_flags(operands);
+  const Rule rule = op.body->effects.throws && tracing.numbering != nullptr ? Rule::NumberedBatch : Rule::Batch;
   const auto derived =
-      derived_call(op, {Rule::Batch, batched, size}, [&] { return batch_graph(*op.body, size, batched, {}); });
+      derived_call(op, {rule, batched, size}, [&] { return batch_graph(*op.body, size, batched, {}); });
   return as_batched(bind_all(derived->call, with_examples_first(operands, size, batched)), derived->outputs);
 }
 

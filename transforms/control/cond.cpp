@@ -65,10 +65,13 @@ Duals jvp_rule(const Cond& op, const Duals& operands) {
 
 BatchedList batch_rule(const Cond& op, std::int64_t size, const BatchedList& operands) {
   if (operands[0].axis) {
-    return run_batched("vmap", size, operands, [&](const TensorList& x) {
-      const TensorList if_true = run_masked(*op.if_true, part_of(x, 1), x[0]);
-      return select_each(x[0], if_true, run_masked(*op.if_false, part_of(x, 1), logical_not(x[0])));
-    });
+    return run_batched(
+        "vmap", size, operands,
+        [&](const TensorList& x) {
+          const TensorList if_true = run_masked(*op.if_true, part_of(x, 1), x[0]);
+          return select_each(x[0], if_true, run_masked(*op.if_false, part_of(x, 1), logical_not(x[0])));
+        },
+        BatchOf::Examples, numbering_of_bodies());
   }
   const Flags batched = batched_flags(operands);
   const auto [if_true, if_false] = derive_branches(op, [&](const Graph& branch, const Flags& forced) {

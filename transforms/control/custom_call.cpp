@@ -5,6 +5,7 @@
 
 #include "lamina/detail/flat_control.hpp"
 #include "src/dispatch/anchors.hpp"
+#include "src/dispatch/nan_watch.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
@@ -18,6 +19,7 @@ TensorList bind_custom(const char* transform, ListFunctionRef value, TwoListFunc
                        const TensorList& arguments) {
   require_usable(transform, arguments);
   const ErrorContext context(transform);
+  const NanScope watched(transform, arguments);
   std::optional<TypeList> types;  // Known once the function has run; a recording runs its rule too.
   const auto checked_value = [&](const TensorList& x) {
     const Anchors isolated;
@@ -68,10 +70,10 @@ Duals jvp_rule(const CustomCall& op, const Duals& operands) {
 BatchedList batch_rule(const CustomCall& op, std::int64_t size, const BatchedList& operands) {
   const Flags batched = batched_flags(operands);
   const auto mapped = [&](const ListFunction& f) {
-    return [&batched, size, f](const TensorList& x) {
+    return [&batched, size, f, numbering = tracing.numbering](const TensorList& x) {
       Flags flags;
       for (std::size_t i = 0; i < x.size(); ++i) flags.push_back(batched[i % batched.size()] && x[i].defined());
-      const BatchedList results = run_batched("vmap", size, as_batched(x, flags), f);
+      const BatchedList results = run_batched("vmap", size, as_batched(x, flags), f, BatchOf::Examples, numbering);
       return with_examples_first(results, size, Flags(results.size(), true));
     };
   };

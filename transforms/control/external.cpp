@@ -1,6 +1,7 @@
 #include "lamina/detail/flat_control.hpp"
 #include "src/dispatch/anchors.hpp"
 #include "src/dispatch/lazy_constants.hpp"
+#include "src/dispatch/nan_watch.hpp"
 #include "src/primitives/user_functions.hpp"
 #include "transforms/arguments.hpp"
 #include "transforms/control/bodies.hpp"
@@ -11,6 +12,7 @@ TensorList flat_external(ListFunction code, const TensorList& result_like, const
   constexpr const char* name = "external";
   require_usable(name, arguments);
   const ErrorContext context(name);
+  const NanScope watched(name, arguments);
   const TypeList types = types_of(result_like);
   const auto call = [code = std::move(code), types](const TensorList& x) {
     const Anchors isolated;

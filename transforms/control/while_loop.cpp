@@ -5,6 +5,7 @@
 #include "transforms/control/bodies.hpp"
 #include "transforms/control/conditions.hpp"
 #include "transforms/control/record_body.hpp"
+#include "transforms/debugging/print.hpp"
 #include "transforms/tangent_recorder.hpp"
 
 namespace lamina::detail {
@@ -123,7 +124,8 @@ BatchedList batch_rule(const While& op, std::int64_t size, const BatchedList& op
 // The known loop only counts its steps, and the linear part is the whole loop again. Its transpose will repeat the
 // steps, which it must not do to the user's code: that takes a scan, or else stays a loop that has no transpose.
 TensorList split_rule(const While& op, TangentRecorder& recorder, const Inputs& inputs) {
-  const bool calls_user = op.body->effects.calls_user;
+  const bool calls_user = any_primitive(
+      *op.body, [](const Primitive& each) { return is_one_of<External, Collective>(each) && !is_print(each); });
   if (op.max_steps && (*op.max_steps <= max_scanned_steps || calls_user))
     return split_rule(as_scan(op), recorder, inputs);
   Flags linear = recorder.which_are_owned(inputs);

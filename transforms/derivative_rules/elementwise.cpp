@@ -1,3 +1,5 @@
+#include "src/core/dense.hpp"
+#include "transforms/derivative_rules/probes.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 
 namespace lamina::detail {
@@ -9,6 +11,17 @@ Dual jvp_rule(const Convert& op, const Dual& x) {
 Duals jvp_rule(const Check& op, const Duals& inputs) {
   bind_all(op, primals_of(inputs));
   return {};
+}
+
+void check_derivative(const Probe& probe, const Masked& derivative) {
+  const Tensor values = derivative.dense();
+  bind_all(Check{ErrorKind::Value, probe.message}, Inputs::of(bind(Compare{Comparison::Eq}, values, values)));
+  if (!is_concrete(values)) bind(Probe{true, probe.message}, values);
+}
+
+void transpose_rule(const Probe& op, const Cotangent& ct, const Slot& x) {
+  check_derivative(op, ct);
+  x.add(ct);
 }
 
 void transpose_rule(const Select& op, const Cotangent& ct, const Slot& condition, const Slot& if_true,

@@ -5,6 +5,7 @@
 
 #include "batching_rules/rules.hpp"
 #include "lamina/creation.hpp"
+#include "src/core/lists.hpp"
 #include "src/dispatch/seed.hpp"
 
 namespace lamina::detail {

@@ -75,6 +75,13 @@ Tensor follow_product_and_sum(const ForwardLayer& layer, const Inputs& inputs) {
                     layer.provenance_ptr(sum));
 }
 
+// A probe leaves a part what it was. The tangent of a part may be NaN where that of the whole is not.
+Tensor follow_probe(const ForwardLayer& layer, const Probe& probe, const Tensor& part) {
+  const Dual& x = layer.unwrap(part);
+  return layer.wrap({bind(probe, x.primal), x.tangent && !probe.is_on_result ? bind(probe, *x.tangent) : x.tangent},
+                    layer.provenance_ptr(part));
+}
+
 // Whether, under one derivative, a result of the body is still made of the values or the vectors of a decomposition.
 // That includes a whole that takes an operand to be a broadcast, which shows only in its values.
 bool leaves_spectral_part(const Graph& body, const Flags& perturbed) {
@@ -97,6 +104,7 @@ bool leaves_spectral_part(const Graph& body, const Flags& perturbed) {
 
 TensorList ProvenanceLayer::process_parts(const Primitive& primitive, const Inputs& inputs) const {
   if (is_one_of<Fma>(primitive)) return {follow_product_and_sum(*this, inputs)};
+  if (const auto* probe = std::get_if<Probe>(&primitive)) return {follow_probe(*this, *probe, inputs[0])};
   auto [results, provenances] = apply_and_watch_splitting(*this, primitive, inputs);
   if (decomposes(primitive)) {
     start_spectral(*this, primitive, inputs[0], results, provenances);

@@ -44,11 +44,37 @@ const ScalarValue* deciding_operand(ScalarOp op, ScalarValues x) {
   return nullptr;
 }
 
+// Inside debug_nans a function of numbers is an op on tensors, which is what that watches.
+ScalarValue apply_watched(ScalarOp op, ScalarValues operands, const ScalarValue& like) {
+  std::string_view name = "fma";
+  if (op.kind == ScalarOp::Kind::Unary) name = name_of(UnaryFn{op.fn});
+  if (op.kind == ScalarOp::Kind::Binary) name = name_of(BinaryFn{op.fn});
+  const ErrorContext context(name.data());  // NOLINT(bugprone-suspicious-stringview-data-usage): it is a literal.
+  const auto tensors = list_of<TensorList>(operands, [&](const ScalarValue& x) { return to_tensor(x, op.dtype); });
+  ScalarValue y = elements_of([&] {
+    const NanScope watched(current_op, tensors);
+    return bind_op(op, tensors);
+  }())[0];
+  tracing.nan_watch->raise_failure();
+  y.dtype_code = like.dtype_code;
+  y.device_code = like.device_code;
+  return y;
+}
+
+bool is_watched(ScalarOp op) {
+  using enum ScalarOp::Kind;
+  return tracing.nan_watch != nullptr && current_op == nullptr && op.dtype != boolean &&
+         (op.kind == Unary || op.kind == Binary || op.kind == Fma);
+}
+
 }  // namespace
 
 ScalarValue apply_op(ScalarOp op, ScalarValues operands, ScalarValue like) {
   ScalarRecord* record = record_for(operands);
   const bool keeps_every_op = record != nullptr && record->follows_constants();
+  if (is_watched(op) &&
+      (!keeps_every_op || std::ranges::any_of(operands, [](const ScalarValue& x) -> bool { return x.is_variable; })))
+    return apply_watched(op, operands, like);
   ScalarValue y{.value = hidden_value, .device_code = like.device_code, .dtype_code = like.dtype_code};
   if (const ScalarValue* same = deciding_operand(op, operands)) {
     y.is_variable = same->is_variable;

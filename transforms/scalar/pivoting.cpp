@@ -76,7 +76,7 @@ void solve_upper(const RealGrid& factors, std::span<const Bool> counts, bool tra
     for (Index step = 0; step < size; ++step) {
       const Index k = transposed ? step : size - 1 - step;
       if (is_constant(b(k, j), 0)) continue;
-      b(k, j) = where(counts[k], b(k, j) / factors(k, k), 0);
+      b(k, j) = where(counts[k], spare_quotient(b(k, j), factors(k, k)), 0);
       for (Index i = transposed ? k + 1 : 0; i < (transposed ? size : k); ++i)
         b(i, j) -= (transposed ? factors(k, i) : factors(i, k)) * b(k, j);
     }

@@ -72,7 +72,7 @@ RealGrid solve_ldlt(const PivotedFactors& ldlt, RealGrid b) {
   for (Index k = 0; k < b.rows; ++k) {
     const Real& pivot = ldlt.factors(k, k);
     const Bool is_zero = abs(pivot) <= std::numeric_limits<double>::min();
-    for (Index j = 0; j < b.cols; ++j) b(k, j) = where(is_zero, 0, b(k, j) / pivot);
+    for (Index j = 0; j < b.cols; ++j) b(k, j) = where(is_zero, 0, spare_quotient(b(k, j), pivot));
   }
   solve_unit_lower(ldlt.factors, true, b);
   permute_rows(b, ldlt.row_swaps, true);
@@ -89,8 +89,8 @@ void PivotedFactors::update(RealGrid w, const Real& weight) {
     const Real before = factors(j, j);
     factors(j, j) += rest * w(j, 0) * w(j, 0);
     has_pivot[j] = factors(j, j) != 0;
-    const Real gain = where(has_pivot[j], rest * w(j, 0) / factors(j, j), 0);
-    rest = where(has_pivot[j], rest * before / factors(j, j), rest);
+    const Real gain = where(has_pivot[j], spare_quotient(rest * w(j, 0), factors(j, j)), 0);
+    rest = where(has_pivot[j], spare_quotient(rest * before, factors(j, j)), rest);
     for (pivoting::Index i = j + 1; i < w.rows; ++i) {
       w(i, 0) -= w(j, 0) * factors(i, j);
       factors(i, j) += gain * w(i, 0);

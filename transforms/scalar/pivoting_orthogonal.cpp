@@ -18,8 +18,9 @@ Reflection reflection_of(std::span<const Real> x) {
   const Real length = sqrt(squared);
   const Real beta = where(head >= 0, -length, length);
   const Real gap = head - beta;
-  for (std::size_t i = 1; i < x.size(); ++i) reflection.essential[i - 1] = where(vanishes, kink, x[i] / gap);
-  reflection.tau = where(vanishes, kink, -gap / beta);
+  for (std::size_t i = 1; i < x.size(); ++i)
+    reflection.essential[i - 1] = where(vanishes, kink, spare_quotient(x[i], gap));
+  reflection.tau = where(vanishes, kink, spare_quotient(-gap, beta));
   reflection.beta = where(vanishes, head + kink, beta);
   return reflection;
 }

@@ -24,7 +24,7 @@ ScalarFields apply_promoted(ScalarOp op, ScalarValues operands) {
 
 template <std::same_as<ScalarFields>... Fields>
 ScalarFields apply_to_fields(ScalarOp op, Fields... operands) {
-  if (tracing.capturing_layer != nullptr || !(operands.is_plain_constant() && ...))
+  if (tracing.capturing_layer != nullptr || tracing.nan_watch != nullptr || !(operands.is_plain_constant() && ...))
     return apply_promoted(op, std::array{ScalarAccess::read(operands)...});
   const std::array<double, 3> x{operands.value...};
   return {host::best_tape_kernels().apply(op, x.data()), (operands.place | ...)};
@@ -98,6 +98,11 @@ Real unknown_slope(const Real& cause) {
   return sqrt(zero * zero);
 }
 
+Real spare_quotient(const Real& a, const Real& b) {
+  const ErrorContext unwatched("div");
+  return a / b;
+}
+
 // Nested hypots have a kink wherever some of the numbers are 0, but a smooth square. So they serve only at the origin,
 // and where a number is not finite. Elsewhere it is s sqrt(sum((x / s)^2)), for the largest magnitude s.
 Real euclidean_norm(std::span<const Real> numbers) {
@@ -106,7 +111,7 @@ Real euclidean_norm(std::span<const Real> numbers) {
   for (const Real& x : numbers) largest = max(largest, abs(without_slope(x)));
   const Bool is_usual = (largest > 0) & isfinite(largest);
   Real squares = 0;
-  for (const Real& x : numbers) squares += whole_power(x / largest, 2);
+  for (const Real& x : numbers) squares += whole_power(spare_quotient(x, largest), 2);
   const auto others = list_of<std::vector<Real>>(numbers, [&](const Real& x) { return where(is_usual, 0, x); });
   return hypot(where(is_usual, largest * sqrt(squares), 0), nested_hypots(others));
 }

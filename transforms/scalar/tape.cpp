@@ -127,7 +127,7 @@ class LayerTape final : public ScalarRecord {
 
   TapeCursor& cursor() { return writer_.cursor; }
   std::uint64_t appended(std::uint32_t position) {
-    tape_cursor = cursor();
+    if (tracing.nan_watch == nullptr) tape_cursor = cursor();  // That must see each operation.
     return serials.first() + position;
   }
 

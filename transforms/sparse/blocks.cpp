@@ -3,9 +3,11 @@
 #include <map>
 #include <numeric>
 #include <range/v3/view/zip.hpp>
+#include <ranges>
 
 #include "lamina/creation.hpp"
 #include "lamina/ops/elementwise.hpp"
+#include "src/core/lists.hpp"
 #include "src/cpu/shape.hpp"
 #include "transforms/sparse/dependence.hpp"
 #include "transforms/vmap.hpp"

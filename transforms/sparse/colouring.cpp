@@ -7,6 +7,7 @@
 
 #include "src/core/dense.hpp"
 #include "src/core/fail.hpp"
+#include "src/core/task.hpp"
 #include "src/cpu/shape.hpp"
 
 namespace lamina::detail::sparse {
@@ -32,6 +33,7 @@ Lines longest_first(const Pattern& pattern) {
 template <std::predicate<Line, Colouring&> Try>
 Colouring colour_in_rounds(Line height, Lines waiting, const Try& try_colour) {
   Colouring colouring{Lines(height, no_colour)};
+  Task task("colouring", std::ssize(waiting));
   while (!waiting.empty()) {
     if (std::int64_t{colouring.count} * height > max_seed_elements)
       fail<ValueError>(
@@ -44,6 +46,7 @@ Colouring colour_in_rounds(Line height, Lines waiting, const Try& try_colour) {
       if (!try_colour(row, colouring)) *kept++ = row;
       is_used = is_used || colouring.of_line[row] != no_colour;
     }
+    task.advance(waiting.end() - kept);
     waiting.erase(kept, waiting.end());
     colouring.count += is_used ? 1 : 0;
   }

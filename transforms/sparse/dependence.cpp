@@ -4,6 +4,7 @@
 #include <numeric>
 #include <range/v3/view/zip.hpp>
 
+#include "src/core/task.hpp"
 #include "src/graph/dataflow.hpp"
 
 namespace lamina::detail::sparse {
@@ -68,11 +69,13 @@ FactsList Dependence::follow(const Graph& graph, FactsList inputs) {
   const Prepared& prepared = prepare(graph);
   FactsList facts = prepared.constants;
   for (auto&& [input, given] : ranges::views::zip(graph.inputs, inputs)) facts[input] = std::move(given);
+  Task task("finding the pattern", std::ssize(graph.nodes));
   for (const Node& node : graph.nodes) {
     FactsList operands = facts_at(facts, node.inputs);
     for (const Var input : node.inputs)
       if (prepared.last_users[input] == &node) facts[input] = {};
     std::ranges::move(apply(node.primitive, std::move(operands)), facts.begin() + node.first_output);
+    task.advance();
   }
   return facts_at(facts, graph.outputs);
 }

@@ -14,6 +14,7 @@
 #include "src/ops/building_blocks.hpp"
 #include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
+#include "transforms/compile.hpp"
 #include "transforms/control/bodies.hpp"
 #include "transforms/sparse/assembly.hpp"
 #include "transforms/sparse/branch_indices.hpp"
@@ -43,7 +44,7 @@ GraphPtr folded(GraphPtr entries) {
 }  // namespace
 
 // How to compute the entries of a derivative's pattern, or of a part of it.
-struct SparseMethod {
+struct SparseMethod {  // NOLINT(misc-use-internal-linkage): SparseState holds one.
   GraphPtr checked_entries(const Pattern& pattern) const {
     GraphPtr entries = folded(record_entries(pattern));
     if (count_set(connectivities.is_fixed()) == 0) return entries;
@@ -65,9 +66,10 @@ struct SparseState {
       : method(std::move(its_method)),
         pattern(std::move(its_pattern)),
         entries(method.checked_entries(pattern)),
-        columns(pattern.columns.begin(), pattern.columns.end()),
-        row_starts(pattern.starts.begin(), pattern.starts.end()) {
-    rows.reserve(columns.size());
+        layout(std::make_shared<const SparsePattern>(SparsePattern{{pattern.height(), pattern.width},
+                                                                   {pattern.starts.begin(), pattern.starts.end()},
+                                                                   {pattern.columns.begin(), pattern.columns.end()}})) {
+    rows.reserve(layout->cols.size());
     for (Line i = 0; i < pattern.height(); ++i) rows.insert(rows.end(), pattern.length(i), i);
   }
 
@@ -83,7 +85,9 @@ struct SparseState {
   const Kernel& kernel() const {
     if (!is_compiled_.load(std::memory_order_acquire)) {
       const std::scoped_lock lock(compiling_);
-      if (!kernel_) kernel_.emplace(compiled_by(flat_compile));
+      if (!kernel_)
+        kernel_.emplace(compiled_by(
+            [&](ListFunctionRef f, const TensorList& examples) { return compile_with_pattern(f, examples, layout); }));
       is_compiled_.store(true, std::memory_order_release);
     }
     return *kernel_;
@@ -92,7 +96,8 @@ struct SparseState {
   SparseMethod method;
   Pattern pattern;
   GraphPtr entries;
-  std::vector<std::int64_t> rows, columns, row_starts;
+  std::shared_ptr<const SparsePattern> layout;
+  std::vector<std::int64_t> rows;
 
  private:
   mutable ForkSafeMutex compiling_;
@@ -155,16 +160,16 @@ struct Problem {
     Pattern pattern = assembly ? completed(assembly->pattern()) : Pattern();
     // A colouring takes about as many directions as the longest row has entries.
     if (assembly && assembly->colours() <= longest_row(pattern) + 1) {
-      return {
-          {transform, assembly->colours(), [assembly](const Pattern& part) { return assembly->record_entries(part); }},
-          std::move(pattern)};
+      return {SparseMethod{transform, assembly->colours(),
+                           [assembly](const Pattern& part) { return assembly->record_entries(part); }},
+              std::move(pattern)};
     }
     const Jacobian jacobian(transform, graph, differentiated);
     if (!assembly) pattern = completed(*jacobian.pattern());
     const bool is_symmetric = is_hessian && !any_primitive(function, &overrides_derivatives);
     const Compression compression = (is_symmetric ? compress_symmetric : compress)(pattern, jacobian.modes());
-    return {{transform, compression.colours(),
-             [=](const Pattern& part) { return jacobian.record_entries(part, compression); }},
+    return {SparseMethod{transform, compression.colours(),
+                         [=](const Pattern& part) { return jacobian.record_entries(part, compression); }},
             std::move(pattern)};
   }
 
@@ -228,11 +233,11 @@ SparseHessian SparseHessian::lower() const {
       SparseJacobian(std::make_shared<const SparseState>(state_->method, lower_triangle(state_->pattern))));
 }
 
-Shape SparseJacobian::shape() const { return {state_->pattern.height(), state_->pattern.width}; }
+Shape SparseJacobian::shape() const { return state_->layout->shape; }
 std::int64_t SparseJacobian::nnz() const { return state_->pattern.entries(); }
 const std::vector<std::int64_t>& SparseJacobian::rows() const { return state_->rows; }
-const std::vector<std::int64_t>& SparseJacobian::cols() const { return state_->columns; }
-const std::vector<std::int64_t>& SparseJacobian::row_starts() const { return state_->row_starts; }
+const std::vector<std::int64_t>& SparseJacobian::cols() const { return state_->layout->cols; }
+const std::vector<std::int64_t>& SparseJacobian::row_starts() const { return state_->layout->row_starts; }
 std::int64_t SparseJacobian::colors() const { return state_->method.colours; }
 std::string SparseJacobian::svg() const { return to_svg(state_->pattern); }
 
@@ -248,8 +253,9 @@ bool SparseJacobian::try_run(BufferList<InputBuffer> inputs, BufferList<OutputBu
 }
 
 CSource SparseJacobian::export_c(std::string_view name) const {
-  return state_->compiled_by(
-      [&](ListFunctionRef f, const TensorList& examples) { return flat_export_c(f, name, examples); });
+  return state_->compiled_by([&](ListFunctionRef f, const TensorList& examples) {
+    return export_with_pattern(f, name, examples, state_->layout.get());
+  });
 }
 
 void SparseJacobian::require_connectivities(const TensorList& leaves) const {

@@ -34,7 +34,7 @@ IntList mixed_extents(const Graph& graph, const Node& node) {
         if constexpr (OneOf<P, Gather, Scatter>) {
           return inserted(sublist(shape(1), op.batch_rank), 0, shape(0)[op.axis]);
         } else if constexpr (OneOf<P, SliceAxis, Concat, Cumulative, Recurrence>) {
-          IntList extents = list_of<IntList>(node.inputs, [&](Var input) { return graph.type(input).shape[op.axis]; });
+          auto extents = list_of<IntList>(node.inputs, [&](Var input) { return graph.type(input).shape[op.axis]; });
           if (const Shape& result = graph.type(node.first_output).shape; result.size() == shape(0).size())
             extents.push_back(result[op.axis]);
           return extents;
@@ -81,7 +81,7 @@ class RegionFinder {
       for (const Nodes& nodes : generations(count))
         if (std::optional<Candidate> candidate = candidate_of(count, nodes))
           candidates.push_back(std::move(*candidate));
-    std::ranges::stable_sort(candidates, std::greater(), [](const Candidate& x) { return x.region.work; });
+    std::ranges::sort(candidates, std::greater(), [](const Candidate& x) { return x.region.work; });
 
     std::vector<const Candidate*> chosen;
     double covered = 0;

@@ -1,6 +1,7 @@
 #include "transforms/sparse/slots.hpp"
 
 #include <map>
+#include <ranges>
 
 #include "lamina/creation.hpp"
 #include "src/dispatch/layer.hpp"
@@ -79,7 +80,8 @@ Line slots_per_index(const Lines& slots, Line terms, Line size) {
 }
 
 // Adds the listed terms to a table of the entries that are in no stretch. A term with no slot goes behind them.
-Tensor scattered(Tensor table, Terms terms, const Lines& listed, const std::vector<Stretch>& stretches, Line entries) {
+Tensor scattered(const Tensor& table, Terms terms, const Lines& listed, const std::vector<Stretch>& stretches,
+                 Line entries) {
   Lines removed{0};
   for (const Stretch& stretch : stretches) removed.push_back(removed.back() + stretch.size);
   const auto count = static_cast<Line>(listed.size());
@@ -128,7 +130,7 @@ Tensor summed_into_slots(std::vector<Terms> all, Line entries, DType dtype) {
   for (const Stretch& stretch : stretches) size -= stretch.size;
   Tensor table = filled({{size}, dtype, cpu}, 0);
   for (std::size_t i = 0; i < all.size(); ++i)
-    if (!others[i].empty()) table = scattered(std::move(table), std::move(all[i]), others[i], stretches, entries);
+    if (!others[i].empty()) table = scattered(table, std::move(all[i]), others[i], stretches, entries);
 
   TensorList pieces;
   Line done = 0;

@@ -316,23 +316,27 @@ struct Skeleton {
 
 std::string field_name(std::string_view names, std::size_t position);
 
-// The path to leaf number `skip`, such as ".1.bias". If the tree has fewer leaves, it lowers `skip` by their number.
 template <class T>
-std::optional<std::string> path_to_leaf(const T& tree, std::size_t& skip) {
-  std::optional<std::string> path;
+void append_paths(const T& tree, const std::string& path, std::vector<std::string>& paths) {
   if constexpr (tree_kind<T> == TreeKind::Leaf) {
-    if (skip-- == 0) path.emplace();
+    paths.push_back(path);
   } else if constexpr (HoldsTensors<T>) {
     for_each_child(tree, [&]<class Key>(const auto& child, [[maybe_unused]] const Key& key) {
-      if (path) return;
-      path = path_to_leaf(child, skip);
-      if (!path) return;
-      if constexpr (std::same_as<Key, FieldKey>) path->insert(0, "." + field_name(key.names, key.position));
-      else if constexpr (std::integral<Key>) path->insert(0, "." + std::to_string(key));
-      else if constexpr (std::convertible_to<Key, std::string>) path->insert(0, "." + std::string(key));
+      std::string step;
+      if constexpr (std::same_as<Key, FieldKey>) step = "." + field_name(key.names, key.position);
+      else if constexpr (std::integral<Key>) step = "." + std::to_string(key);
+      else if constexpr (std::convertible_to<Key, std::string>) step = "." + std::string(key);
+      append_paths(child, path + step, paths);
     });
   }
-  return path;
+}
+
+// The path to each leaf, such as ".1.bias".
+template <class T>
+std::vector<std::string> leaf_paths(const T& tree) {
+  std::vector<std::string> paths;
+  append_paths(tree, "", paths);
+  return paths;
 }
 
 }  // namespace lamina::detail

@@ -33,6 +33,12 @@ struct BufferType {
   bool is_batched = false;  // Then the shape is that of one example, and the buffer holds one after another.
 };
 
+// Where the entries of a sparse matrix lie, in the CSR format.
+struct SparsePattern {
+  Shape shape;
+  std::vector<std::int64_t> row_starts, cols;
+};
+
 struct WorkspaceOptions {
   // At most this many threads share one run. By default, num_threads().
   std::optional<int> threads = none;
@@ -60,10 +66,15 @@ class Kernel {
 
   const std::vector<BufferType>& inputs() const;
   const std::vector<BufferType>& outputs() const;
+  // That of its output, if it is the kernel of a sparse derivative. Otherwise null.
+  const SparsePattern* pattern() const;
   // Whether it is machine code. Otherwise it runs op by op, and allocates.
   bool is_native() const;
   // The steps of the compiled program, as text: what was fused, and what is called.
   std::string plan() const;
+
+  // For load_kernel. Afterwards the file holds all of it or, if anything failed, what it held before.
+  void save(const std::string& path) const;
 
   Workspace workspace(const WorkspaceOptions& options = {}) const;
 
@@ -89,6 +100,9 @@ class Kernel {
 
   std::shared_ptr<const detail::CompiledKernel> compiled_;
 };
+
+// A file that any release has saved. It is code: trust it as you would a shared library.
+Kernel load_kernel(const std::string& path);
 
 // An argument of compile_batched that all the examples share. The function receives the value itself.
 template <class T>
@@ -120,6 +134,8 @@ namespace detail {
 Kernel flat_compile(ListFunctionRef f, const TensorList& examples);
 Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const std::vector<bool>& is_batched);
 CSource flat_export_c(ListFunctionRef f, std::string_view name, const TensorList& examples);
+CSource flat_export_c_batched(ListFunctionRef f, std::string_view name, const TensorList& examples,
+                              const std::vector<bool>& is_batched);
 Profile flat_profile(ListFunctionRef f, const TensorList& arguments);
 
 template <class T>
@@ -136,7 +152,7 @@ const auto& unwrap_shared(const T& argument) {
 template <class F, class... Args>
 constexpr bool require_compilable() {
   if constexpr ((is_shared<Args> || ...))
-    static_assert(never<F>, "lamina: lm::shared is for the arguments of compile_batched");
+    static_assert(never<F>, "lamina: lm::shared is for the arguments of compile_batched and export_c_batched");
   else return require_recordable<F, Args...>();
   return false;
 }
@@ -144,6 +160,13 @@ constexpr bool require_compilable() {
 template <class F, class... Args>
 auto to_compile(const F& f, const Args&... args) {
   return function_of_leaves<require_compilable<F, Args...>()>(f, args...);
+}
+
+template <class... Args>
+std::vector<bool> batched_leaves(const Args&... args) {
+  std::vector<bool> is_batched;
+  (is_batched.insert(is_batched.end(), leaves_of(unwrap_shared(args)).size(), !is_shared<Args>), ...);
+  return is_batched;
 }
 
 }  // namespace detail
@@ -157,18 +180,23 @@ Kernel compile(const F& f, const Args&... examples) {
 // vmap(f) for any number of examples like this one, which each run takes from its buffers.
 template <class F = detail::UnaryFunction, class... Args>
 Kernel compile_batched(const F& f, const Args&... example) {
-  std::vector<bool> is_batched;
-  (is_batched.insert(is_batched.end(), detail::leaves_of(detail::unwrap_shared(example)).size(),
-                     !detail::is_shared<Args>),
-   ...);
   return detail::flat_compile_batched(detail::to_compile(f, detail::unwrap_shared(example)...),
-                                      detail::leaves_of(detail::unwrap_shared(example)...), is_batched);
+                                      detail::leaves_of(detail::unwrap_shared(example)...),
+                                      detail::batched_leaves(example...));
 }
 
 // f as `int name(const double* in0, ..., double* out0, ..., void* work)`, which needs only libm.
 template <class F = detail::UnaryFunction, class... Args>
 CSource export_c(const F& f, std::string_view name, const Args&... examples) {
   return detail::flat_export_c(detail::to_compile(f, examples...), name, detail::leaves_of(examples...));
+}
+
+// The same for any number of examples, as in compile_batched: `int name(int64_t count, const double* in0, ...)`.
+template <class F = detail::UnaryFunction, class... Args>
+CSource export_c_batched(const F& f, std::string_view name, const Args&... example) {
+  return detail::flat_export_c_batched(detail::to_compile(f, detail::unwrap_shared(example)...), name,
+                                       detail::leaves_of(detail::unwrap_shared(example)...),
+                                       detail::batched_leaves(example...));
 }
 
 // Compiles f as jit would, and runs it on these arguments to see where the time goes.

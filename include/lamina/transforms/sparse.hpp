@@ -58,7 +58,7 @@ class SparseJacobian {
   [[nodiscard]] bool try_run(detail::BufferList<InputBuffer> inputs, detail::BufferList<OutputBuffer> outputs,
                              Workspace& work) const noexcept;
 
-  // values, as a C function.
+  // values, as a C function, with the pattern.
   CSource export_c(std::string_view name) const;
 
  private:

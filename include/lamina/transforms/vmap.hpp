@@ -41,7 +41,7 @@ auto map_examples(const VmapOptions& options, const Ranks* ranks, const F& f, co
     const auto flat = [&](const TensorList& leaves) {
       return parted_leaves(result.emplace(call_with_leaves(f, leaves, args...)));
     };
-    const auto name_of_leaf = [&](std::size_t leaf) { return path_to_leaf(std::tie(args...), leaf)->substr(1); };
+    const auto name_of_leaf = [&](std::size_t leaf) { return leaf_paths(std::tie(args...))[leaf].substr(1); };
     const TensorList leaves = flat_vmap(flat, parted_leaves(std::tie(args...)), options, name_of_leaf, ranks);
     return with_leaves(*result, leaves);
   } else {

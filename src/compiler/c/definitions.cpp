@@ -6,9 +6,11 @@
 namespace lamina::detail::compiler::c {
 namespace {
 
-// CMake writes special_functions.h out as a string literal.
+// CMake writes each header out as a string literal.
 constexpr std::string_view special_functions =
 #include "special_functions.inc"
+// These come second, since they use the others.
+#include "lane_functions.inc"
     ;
 
 // The names in some code that have the prefix of the definitions.

@@ -24,8 +24,8 @@ constexpr std::string_view library_names =
     "signbit signgam sin sincos sinh sqrt tan tanh tgamma trunc y0 y1 yn abs memcpy memmove memset INFINITY NAN ";
 
 // Of the printer's own names, and of the macros in the headers that it includes.
-constexpr std::array prefixes{"_",     "lm_", "DBL_",     "DECIMAL_", "FLT_",  "FP_",  "HUGE_",  "INT",  "LDBL_",
-                              "MATH_", "M_",  "PTRDIFF_", "SIG_",     "SIZE_", "UINT", "WCHAR_", "WINT_"};
+constexpr std::array prefixes{"_",     "lm_",   "LAMINA_", "DBL_",     "DECIMAL_", "FLT_",  "FP_",  "HUGE_",  "INT",
+                              "LDBL_", "MATH_", "M_",      "PTRDIFF_", "SIG_",     "SIZE_", "UINT", "WCHAR_", "WINT_"};
 
 bool is_listed(std::string_view list, std::string_view name) {
   return list.find(text(" {} ", name)) != std::string_view::npos;

@@ -146,6 +146,18 @@ std::vector<const Block*> blocks_of(const Step& step) {
   return {blocks.begin(), blocks.end()};
 }
 
+std::vector<PlacedStep> steps_in_order(const Block& block, const Tiles* tiles) {
+  std::vector<PlacedStep> steps;
+  for (const Step& step : block) {
+    steps.push_back({&step, tiles});
+    const auto* own = std::get_if<Tiles>(&step.what);
+    for (const Block* inner : blocks_of(step))
+      std::ranges::copy(steps_in_order(*inner, own != nullptr && inner == &own->body ? own : tiles),
+                        std::back_inserter(steps));
+  }
+  return steps;
+}
+
 void for_each_nest(Block& block, FunctionRef<void(Nest&, const Tiles*)> visit) {
   for (Step& step : block) {
     if (auto* nest = std::get_if<Nest>(&step.what)) visit(*nest, nullptr);

@@ -291,6 +291,13 @@ std::uint64_t exact_identity_bits(BinaryFn function, DType dtype);
 std::vector<Block*> blocks_of(Step& step);
 std::vector<const Block*> blocks_of(const Step& step);
 
+// The steps at any depth, each before those that it holds, and with the Tiles that it is in the body of, or null.
+struct PlacedStep {
+  const Step* step;
+  const Tiles* tiles;
+};
+std::vector<PlacedStep> steps_in_order(const Block& block, const Tiles* tiles = nullptr);
+
 // Visits the nests at any depth, each with the Tiles that it is in the body of, or null.
 void for_each_nest(Block& block, FunctionRef<void(Nest&, const Tiles*)> visit);
 

@@ -67,7 +67,7 @@ Value Emitter::convert(DType from, DType to, Value x) const {
 
 // Spare lanes repeat the last one.
 Values Emitter::by_whole_vectors(DType dtype, const Values& operands, FunctionRef<Values(const Values&)> f) const {
-  const std::int64_t native = runtime.vector_bytes / element_bytes(dtype);
+  const std::int64_t native = options.vector_bytes / element_bytes(dtype);
   const std::int64_t width = width_of(operands[0]);
   std::vector<Values> parts;  // Of each result.
   for (std::int64_t first = 0; first < width; first += native) {
@@ -90,7 +90,7 @@ Values Emitter::by_whole_vectors(DType dtype, const Values& operands, FunctionRe
 Values Emitter::sine_and_cosine(DType dtype, Value x) const {
   return by_whole_vectors(dtype, {x}, [&](const Values& part) {
     Value cosine = variable(LLVMTypeOf(part[0]));
-    Value sine = call(pointer(runtime.vector_sine_and_cosine(dtype)), LLVMTypeOf(part[0]), {part[0], cosine});
+    Value sine = call(imported(Import::Kind::SineAndCosine, {code_of(dtype)}), LLVMTypeOf(part[0]), {part[0], cosine});
     return Values{sine, LLVMBuildLoad2(builder, LLVMTypeOf(sine), cosine, "")};
   });
 }
@@ -98,7 +98,10 @@ Values Emitter::sine_and_cosine(DType dtype, Value x) const {
 Value Emitter::compute(const Instruction& instruction, DType source, const Values& operands) const {
   if (is_library_function(instruction))
     return by_whole_vectors(instruction.dtype, operands, [&](const Values& part) {
-      return Values{call(pointer(runtime.vector_function(instruction)), LLVMTypeOf(part[0]), part)};
+      const auto kind =
+          instruction.opcode == Opcode::Unary ? Import::Kind::UnaryFunction : Import::Kind::BinaryFunction;
+      return Values{
+          call(imported(kind, {instruction.function, code_of(instruction.dtype)}), LLVMTypeOf(part[0]), part)};
     })[0];
   const auto negated_if = [&](std::uint8_t flag, Value x) {
     return (instruction.function & flag) != 0 ? LLVMBuildFNeg(builder, x, "") : x;

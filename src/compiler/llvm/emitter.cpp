@@ -3,15 +3,20 @@
 #include <array>
 
 #include "src/core/bits.hpp"
-#include "src/core/dense.hpp"
 
 namespace lamina::detail::compiler {
 
-Emitter::Emitter(LLVMModuleRef its_module, const char* name, const Program& its_program, const Runtime& its_runtime)
-    : program(its_program),
-      runtime(its_runtime),
-      module(its_module),
-      context(LLVMGetModuleContext(its_module)),
+Unit::Unit(LLVMModuleRef its_module, const Program& its_program, const CodeOptions& its_options)
+    : module(its_module), program(its_program), options(its_options) {
+  for (const auto [step, tiles] : steps_in_order(program.steps)) step_numbers.emplace(step, step_numbers.size());
+}
+
+Emitter::Emitter(Unit& its_unit, const char* name)
+    : unit(its_unit),
+      program(unit.program),
+      options(unit.options),
+      module(unit.module),
+      context(LLVMGetModuleContext(module)),
       builder(LLVMCreateBuilderInContext(context)),
       entry_(LLVMCreateBuilderInContext(context)) {
   Type address = LLVMPointerTypeInContext(context, 0);
@@ -46,8 +51,24 @@ Value Emitter::constant(std::uint64_t bits, DType dtype) const {
                             : LLVMConstInt(type(dtype), bits, 0);
 }
 
-Value Emitter::pointer(const void* address) const {
-  return LLVMConstIntToPtr(integer(reinterpret_cast<std::intptr_t>(address)), LLVMPointerTypeInContext(context, 0));
+// Each is an external symbol, which LLVM reaches through the global offset table. A call gives a function its type.
+Value Emitter::imported(Import::Kind kind, const IntList& arguments) const {
+  std::string symbol = "lamina." + std::to_string(code_of(kind));
+  for (const std::int64_t argument : arguments) symbol += '.' + std::to_string(argument);
+  const bool is_new = unit.imports.try_emplace(symbol, Import{kind, arguments}).second;
+  if (kind < Import::Kind::Multiply)
+    return is_new ? LLVMAddGlobal(module, LLVMArrayType(stored_type(boolean), 0), symbol.c_str())
+                  : LLVMGetNamedGlobal(module, symbol.c_str());
+  if (!is_new) return LLVMGetNamedFunction(module, symbol.c_str());
+  Value callee = LLVMAddFunction(module, symbol.c_str(), LLVMFunctionType(type(int32), nullptr, 0, 0));
+  add_attribute(callee, "nonlazybind");
+  return callee;
+}
+
+void add_attribute(Value function, std::string_view name) {
+  LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                          LLVMCreateEnumAttribute(LLVMGetTypeContext(LLVMTypeOf(function)),
+                                                  LLVMGetEnumAttributeKindForName(name.data(), name.size()), 0));
 }
 
 Value Emitter::variable(Type of, std::int64_t count) const {
@@ -121,7 +142,7 @@ void Emitter::leave_unless(Value condition, LLVMBasicBlockRef exit) const {
 }
 
 void Emitter::leave_after_failure(std::size_t checks, LLVMBasicBlockRef exit) const {
-  if (const std::int64_t ranks = runtime.ranks.before(checks); ranks > 0)
+  if (const std::int64_t ranks = unit.ranks.before(checks); ranks > 0)
     leave_unless(LLVMBuildICmp(builder, LLVMIntSGE, load(failure(), int64), integer(ranks), ""), exit);
 }
 
@@ -166,7 +187,7 @@ Value Emitter::joined(Values vectors) const {
 
 Value Emitter::start_of(Storage storage, std::size_t slot) {
   if (storage == Storage::Local) return local();
-  if (storage == Storage::Constant) return pointer(dense(program.constants[slot]).data);
+  if (storage == Storage::Constant) return imported(Import::Kind::Constant, {slot});
   Value& start = starts_[{storage, slot}];
   if (start != nullptr) return start;
   const auto field = [&](Value object, std::size_t offset) {

@@ -4,9 +4,10 @@
 
 #include <map>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
-#include "src/compiler/llvm/machine_code.hpp"
+#include "src/compiler/ir/machine_code.hpp"
 
 // LLVM's C interface is used because it is the same in every release, and its headers are thin.
 namespace lamina::detail::compiler {
@@ -15,10 +16,22 @@ using Value = LLVMValueRef;
 using Type = LLVMTypeRef;
 using Values = std::vector<Value>;
 
+// What the functions of one program share.
+struct Unit {
+  Unit(LLVMModuleRef its_module, const Program& its_program, const CodeOptions& its_options);
+
+  LLVMModuleRef module;
+  const Program& program;
+  const CodeOptions& options;
+  CheckRanks ranks{program};
+  std::unordered_map<const Step*, std::int64_t> step_numbers;
+  std::map<std::string, Import> imports;  // By their symbols.
+};
+
 // Appends LLVM instructions to one function of the type StepsFunction. A width of 1 is a scalar.
 class Emitter {
  public:
-  Emitter(LLVMModuleRef its_module, const char* name, const Program& its_program, const Runtime& its_runtime);
+  Emitter(Unit& its_unit, const char* name);
   Emitter(const Emitter&) = delete;
   Emitter& operator=(const Emitter&) = delete;
   ~Emitter();
@@ -28,7 +41,7 @@ class Emitter {
   Type stored_type(DType dtype, std::int64_t width = 1) const;
   Value integer(std::int64_t value) const { return LLVMConstInt(type(int64), value, 1); }
   Value constant(std::uint64_t bits, DType dtype) const;
-  Value pointer(const void* address) const;
+  Value imported(Import::Kind kind, const IntList& arguments = {}) const;
   Value parameter(unsigned position) const { return LLVMGetParam(function, position); }
   Value frame() const { return parameter(0); }
   Value local() const { return parameter(1); }
@@ -76,8 +89,9 @@ class Emitter {
   Values sine_and_cosine(DType dtype, Value x) const;
   Value binary(BinaryFn fn, DType dtype, Value a, Value b) const;
 
+  Unit& unit;
   const Program& program;
-  const Runtime& runtime;
+  const CodeOptions& options;
   LLVMModuleRef module;
   LLVMContextRef context;
   Value function;
@@ -95,6 +109,8 @@ class Emitter {
   std::map<std::pair<Storage, std::size_t>, Value> starts_;
 };
 
+void add_attribute(Value function, std::string_view name);
+
 // The positions that a loop over the tiled axis covers.
 struct TileRange {
   const Tiles* tiles = nullptr;
@@ -103,6 +119,6 @@ struct TileRange {
 
 void emit_nest(Emitter& emitter, const Nest& nest, const TileRange& tile);
 // Defines the function `name`, which runs the whole program.
-void emit_program(LLVMModuleRef module, const char* name, const Program& program, const Runtime& runtime);
+void emit_program(Unit& unit, const char* name);
 
 }  // namespace lamina::detail::compiler

@@ -129,7 +129,7 @@ Values LaneMemory::load(Id position, const Dynamic& dynamic) {
   const DType dtype = nest_.code[position].dtype;
   if (!varies(position)) return {e_.load(pointer(position, dynamic, 0), dtype)};
   // A known mask is a blend's immediate. In a mask register it needs no blend at all.
-  if (dtype == boolean && e_.program.extents[*nest_.lanes] == width_ && e_.runtime.vector_bytes < masked_vector_bytes) {
+  if (dtype == boolean && e_.program.extents[*nest_.lanes] == width_ && e_.options.vector_bytes < masked_vector_bytes) {
     Values flags;
     for (const std::uint64_t bits :
          constant_lanes(e_.program, e_.program.constants, nest_.code[position], *nest_.lanes))

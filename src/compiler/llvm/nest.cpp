@@ -48,7 +48,7 @@ class NestPrinter {
       levels_.push_back(nest.code[i].opcode == Opcode::Store || nest.repeats(i) ? nest.loops.size() : level);
       hoisted_loads += nest.code[i].opcode == Opcode::Load && level < nest.loops.size() ? 1 : 0;
     }
-    hoists_loads_ = hoisted_loads <= emitter.runtime.vector_registers - working_registers;
+    hoists_loads_ = hoisted_loads <= emitter.options.vector_registers - working_registers;
   }
 
   void emit(std::size_t level) {
@@ -303,7 +303,7 @@ class NestPrinter {
   std::vector<Id> packed_calls(Id first) const {
     const Instruction& instruction = nest_.code[first];
     std::vector<Id> calls{first};
-    const std::size_t most = memory_.varies(first) ? 1 : e_.runtime.vector_bytes / size_of(instruction.dtype);
+    const std::size_t most = memory_.varies(first) ? 1 : e_.options.vector_bytes / size_of(instruction.dtype);
     for (Id i = first + 1; i < nest_.code.size() && calls.size() < most; ++i) {
       const Instruction& other = nest_.code[i];
       if (other.opcode == instruction.opcode && other.function == instruction.function &&
@@ -357,7 +357,7 @@ class NestPrinter {
       if (varies)
         lane = e_.intrinsic("llvm.cttz", {e_.type(int64)},
                             {LLVMBuildZExt(e_.builder, bits(), e_.type(int64), ""), e_.constant(1, boolean)});
-      Value rank = in_lane(e_.runtime.ranks.of(nest_.code[i]), lane);
+      Value rank = in_lane(e_.unit.ranks.of(nest_.code[i]), lane);
       e_.when(LLVMBuildICmp(e_.builder, LLVMIntSLT, rank, e_.load(e_.failure(), int64), ""), [&] {
         e_.store(e_.failure(), int64, rank);
         for (std::int64_t k = 1; k < std::ssize(operands) && operands[k] != no_id; ++k) {

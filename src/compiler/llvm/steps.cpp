@@ -10,6 +10,7 @@ constexpr std::size_t max_function_size = 1500;
 constexpr std::size_t overhead_size = 16;
 
 using Steps = std::span<const Step>;
+using Kind = Import::Kind;
 
 bool is_interpreted(const Step& step) {
   const auto* nest = std::get_if<Nest>(&step.what);
@@ -34,15 +35,16 @@ class StepPrinter {
   void emit(Steps steps) {
     if (steps.size() == 1 || size_of(steps) <= max_function_size) {
       for (std::size_t count = 0; !steps.empty(); steps = steps.subspan(count)) {
-        const bool is_timed = e_.runtime.after_step != nullptr;
+        const bool is_timed = e_.options.times_steps;
+        const std::int64_t number = e_.unit.step_numbers.at(steps.data());
         count = 1;
         if (is_interpreted(steps[0])) {
           if (!is_timed) count = std::ranges::find_if_not(steps, is_interpreted) - steps.begin();
-          interpret(steps.first(count));
+          interpret(number, count);
         } else {
-          std::visit(*this, steps[0].what);
+          std::visit([&](const auto& what) { this->emit(what, number); }, steps[0].what);
         }
-        if (is_timed) call(e_.runtime.after_step, nullptr, {e_.frame(), e_.pointer(steps.data())});
+        if (is_timed) call(Kind::AfterStep, nullptr, {e_.frame(), e_.imported(Kind::Step, number)});
       }
       return;
     }
@@ -58,26 +60,29 @@ class StepPrinter {
     }
   }
 
-  void operator()(const Nest& nest) { emit_nest(e_, nest, tile_); }
+ private:
+  void emit(const Nest& nest, std::int64_t /*number*/) { emit_nest(e_, nest, tile_); }
 
-  void operator()(const Product& product) {
+  void emit(const Product& product, std::int64_t number) {
     const bool is_tiled = tile_.tiles != nullptr;
     for (const Axis axis : product.axes)
       e_.positions[axis] = is_tiled && axis == tile_.tiles->axis ? tile_.first : e_.integer(0);
     Value tile_size = is_tiled ? LLVMBuildSub(e_.builder, tile_.last, tile_.first, "") : e_.integer(0);
-    call(e_.runtime.multiply, nullptr,
-         {e_.pointer(e_.runtime.plan_product(product, tile_.tiles)), address(product.a), address(product.b),
-          address(product.c), tile_size, e_.local()});
+    call(Kind::Multiply, nullptr,
+         {e_.imported(Kind::ProductPlan, number), address(product.a), address(product.b), address(product.c), tile_size,
+          e_.local()});
     for (const Axis axis : product.axes) e_.positions.erase(axis);
   }
 
-  void operator()(const Call& step) { stop_if(call(e_.runtime.call, e_.type(int32), {e_.frame(), e_.pointer(&step)})); }
+  void emit(const Call& /*call*/, std::int64_t number) {
+    stop_if(call(Kind::Call, e_.type(int32), {e_.frame(), e_.imported(Kind::Step, number)}));
+  }
 
-  void operator()(const Branch& branch) {
+  void emit(const Branch& branch, std::int64_t /*number*/) {
     e_.when(e_.load(address(branch.condition), boolean), [&] { emit(branch.if_true); }, [&] { emit(branch.if_false); });
   }
 
-  void operator()(const Loop& loop) {
+  void emit(const Loop& loop, std::int64_t /*number*/) {
     LLVMBasicBlockRef after = e_.new_block();
     Value steps_taken = e_.variable(e_.type(int64));
     const auto parity_of = [&](Value count) { return LLVMBuildAnd(e_.builder, count, e_.integer(1), ""); };
@@ -98,20 +103,18 @@ class StepPrinter {
     if (loop.final_parity) e_.store(address(*loop.final_parity), int64, parity_of(e_.load(steps_taken, int64)));
   }
 
-  void operator()(const Tiles& tiles) {
+  void emit(const Tiles& tiles, std::int64_t number) {
     if (!tiles.is_parallel) return emit_worker(tiles, e_.integer(0), e_.integer(e_.program.extents[tiles.axis]));
     Value work =
         outline([&](StepPrinter& inner) { inner.emit_worker(tiles, inner.e_.parameter(3), inner.e_.parameter(4)); });
     Value finish = outline([&](StepPrinter& inner) { inner.emit(tiles.finish); });
-    call(e_.runtime.run_tiles, nullptr, {e_.frame(), e_.pointer(&tiles), work, finish, bound_positions()});
+    call(Kind::RunTiles, nullptr, {e_.frame(), e_.imported(Kind::Step, number), work, finish, bound_positions()});
   }
 
- private:
   Value address(const Address& of) { return e_.address_of(e_.program.locate(of)); }
 
-  template <class Function>
-  Value call(Function* function, Type result, Values arguments) {
-    return e_.call(e_.pointer(reinterpret_cast<const void*>(function)), result, std::move(arguments));
+  Value call(Kind function, Type result, Values arguments) {
+    return e_.call(e_.imported(function), result, std::move(arguments));
   }
 
   Values arguments_of_steps() {
@@ -120,12 +123,12 @@ class StepPrinter {
             is_tiled ? tile_.last : e_.integer(0)};
   }
 
-  void interpret(Steps nests) {
-    Axes bound;
-    for (const auto& [axis, position] : e_.positions) bound.push_back(axis);
+  void interpret(std::int64_t first, std::size_t count) {
+    IntList plan{first, count};
+    for (const auto& [axis, position] : e_.positions) plan.push_back(axis);
     Values arguments = arguments_of_steps();
-    arguments.insert(arguments.begin(), e_.pointer(e_.runtime.plan_interpreted(nests, tile_.tiles, bound)));
-    call(e_.runtime.interpret, nullptr, std::move(arguments));
+    arguments.insert(arguments.begin(), e_.imported(Kind::InterpreterPlan, plan));
+    call(Kind::Interpret, nullptr, std::move(arguments));
   }
 
   void stop_if(Value code) {
@@ -156,7 +159,7 @@ class StepPrinter {
 
   // A function that takes bound_positions() and the present tile.
   Value outline(FunctionRef<void(StepPrinter&)> emit_body) {
-    Emitter emitter(e_.module, "", e_.program, e_.runtime);
+    Emitter emitter(e_.unit, "");
     LLVMSetLinkage(emitter.function, LLVMPrivateLinkage);
     for (std::int64_t i = 0; const auto& [axis, position] : e_.positions)
       emitter.positions[axis] =
@@ -174,9 +177,9 @@ class StepPrinter {
 
 }  // namespace
 
-void emit_program(LLVMModuleRef module, const char* name, const Program& program, const Runtime& runtime) {
-  Emitter emitter(module, name, program, runtime);
-  StepPrinter(emitter).emit(program.steps);
+void emit_program(Unit& unit, const char* name) {
+  Emitter emitter(unit, name);
+  StepPrinter(emitter).emit(unit.program.steps);
   LLVMBuildRet(emitter.builder, emitter.constant(0, int32));
 }
 

@@ -45,6 +45,8 @@ ArrayList Lowering::lower(const Convert& op, const Operation& at) {
 
 // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
 ArrayList Lowering::lower(const StopGradient&, const Operation& at) { return at.inputs; }
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
+ArrayList Lowering::lower(const Probe&, const Operation& at) { return at.inputs; }
 
 // An instruction for each fibre that may be the first to fail. Only the library can word an error, and needs the
 // values.

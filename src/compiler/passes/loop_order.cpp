@@ -60,7 +60,8 @@ class LoopChooser {
     std::ranges::sort(order, {}, [&](Axis axis) { return std::pair(-schedule_.nesting_rank(axis), axis); });
     // Lanes would each add by themselves, and the targets of one position lie together.
     if (tiles_ != nullptr && scatters_in_passes(schedule_, nest_)) {
-      std::ranges::stable_partition(order, [&](Axis axis) { return is_tiled(axis); });
+      if (auto* const tiled = std::ranges::find(order, tiles_->axis); tiled != order.end())
+        std::rotate(order.begin(), tiled, tiled + 1);
       nest_.loops = order;
       return;
     }

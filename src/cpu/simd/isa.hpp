@@ -12,14 +12,19 @@ enum class Isa : std::uint8_t { Baseline, Avx2, Avx512 };
 // The widest that this processor has, unless the environment variable LAMINA_ISA asks for a narrower one.
 Isa best_isa();
 
-// Calls f.template operator()<best_isa()>(): pass `[]<Isa isa>() { return &loops<isa>(); }`.
+// Calls f.template operator()<isa>(): pass `[]<Isa isa>() { return &loops<isa>(); }`.
 template <class F>
-auto for_best_isa(const F& f) {
+auto for_isa([[maybe_unused]] Isa isa, const F& f) {
 #ifdef __x86_64__
-  if (best_isa() == Isa::Avx512) return f.template operator()<Isa::Avx512>();
-  if (best_isa() == Isa::Avx2) return f.template operator()<Isa::Avx2>();
+  if (isa == Isa::Avx512) return f.template operator()<Isa::Avx512>();
+  if (isa == Isa::Avx2) return f.template operator()<Isa::Avx2>();
 #endif
   return f.template operator()<Isa::Baseline>();
+}
+
+template <class F>
+auto for_best_isa(const F& f) {
+  return for_isa(best_isa(), f);
 }
 
 }  // namespace lamina::detail::host

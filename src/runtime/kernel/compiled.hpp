@@ -10,11 +10,6 @@ namespace lamina::detail {
 
 // What the copies of a Kernel share. One that is not batched runs as a batch of one example, in a tile of one.
 struct CompiledKernel {
-  CompiledKernel(GraphPtr graph, std::vector<BufferType> its_inputs, std::vector<BufferType> its_outputs)
-      : executable(make_executable(std::move(graph), Executable::Purpose::Buffers)),
-        inputs(std::move(its_inputs)),
-        outputs(std::move(its_outputs)) {}
-
   std::unique_ptr<const Executable> executable;  // For one tile.
   // What is the same for all tiles, or null. It takes the same inputs, and the tile takes its outputs in front of
   // those.
@@ -23,6 +18,9 @@ struct CompiledKernel {
   bool is_batched = false;
   std::int64_t tile = 1;
   std::int64_t parallel_from = INT64_MAX;  // This many tiles pay for waking the threads.
+  std::shared_ptr<const SparsePattern> pattern;
+  // The file that the machine code came from, if any. The executables' graphs then have no nodes.
+  std::shared_ptr<const std::string_view> file;
 };
 
 }  // namespace lamina::detail

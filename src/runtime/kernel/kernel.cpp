@@ -34,6 +34,8 @@ Workspace::~Workspace() = default;
 const std::vector<BufferType>& Kernel::inputs() const { return compiled_->inputs; }
 const std::vector<BufferType>& Kernel::outputs() const { return compiled_->outputs; }
 
+const SparsePattern* Kernel::pattern() const { return compiled_->pattern.get(); }
+
 bool Kernel::is_native() const { return compiled_->executable->is_native(); }
 
 std::string Kernel::plan() const {

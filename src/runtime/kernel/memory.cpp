@@ -76,10 +76,7 @@ bool KernelMemory::run_batch(OnError on_error) {
   }
 
   const std::int64_t tiles = kernel_->is_batched ? (binding_.examples + kernel_->tile - 1) / kernel_->tile : 1;
-  if (const Worker& first = workers_[0];
-      kernel_->prologue && tiles > 0 &&
-      !kernel_->prologue->run(first.arrays, first.arrays - hoisted_, first.scratch, threads_, on_error))
-    return false;
+  if (kernel_->prologue && tiles > 0 && !run_prologue(on_error)) return false;
   if (threads_ == 1 || tiles < kernel_->parallel_from) return run_tiles(workers_[0], 0, tiles, threads_, on_error);
   // All the threads or none: OpenMP allocates when the size of its team changes.
   host::parallel_for(threads_, host::parallel_threshold, [&](std::int64_t first, std::int64_t last) {
@@ -98,6 +95,17 @@ bool KernelMemory::run_batch(OnError on_error) {
   return std::ranges::none_of(workers_, &Worker::has_failed);
 }
 
+// What fails here fails in every example.
+bool KernelMemory::run_prologue(OnError on_error) const {
+  const Worker& first = workers_[0];
+  try {
+    return kernel_->prologue->run(first.arrays, first.arrays - hoisted_, first.scratch, threads_, on_error);
+  } catch (Error& error) {
+    set_example(error, inserted(error.example(), 0, 0));
+    throw;
+  }
+}
+
 bool KernelMemory::run_tiles(const Worker& worker, std::int64_t first_tile, std::int64_t last_tile, int threads,
                              OnError on_error) const {
   for (std::int64_t first = first_tile * kernel_->tile; first < last_tile * kernel_->tile; first += kernel_->tile)
@@ -112,11 +120,13 @@ bool KernelMemory::run_in_order(const Worker& worker, std::int64_t first, std::i
                                 OnError on_error) const {
   try {
     return run_tile(worker, first, count, threads, on_error);
-  } catch (const Error& error) {
-    // A check on shared inputs alone fails in all the examples. Its batch dims, if any, are those of an inner vmap.
-    const IntList example = example_of(error);
-    const std::int64_t earlier = example.empty() ? 0 : std::min(example[0], count - 1);
+  } catch (Error& error) {
+    if (!kernel_->is_batched) throw;
+    const IntList example = kernel_->tile == 1 ? inserted(error.example(), 0, 0) : error.example();
+    if (example.empty()) throw;
+    const std::int64_t earlier = std::min(example[0], count - 1);
     if (earlier > 0 && on_error == OnError::Throw) run_in_order(worker, first, earlier, threads, on_error);
+    set_example(error, replaced(example, 0, first + earlier));
     throw;
   }
 }

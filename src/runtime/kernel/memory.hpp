@@ -36,6 +36,7 @@ class KernelMemory {
   };
 
   bool run_batch(OnError on_error);
+  bool run_prologue(OnError on_error) const;
   bool run_tiles(const Worker& worker, std::int64_t first_tile, std::int64_t last_tile, int threads,
                  OnError on_error) const;
   bool run_in_order(const Worker& worker, std::int64_t first, std::int64_t count, int threads, OnError on_error) const;

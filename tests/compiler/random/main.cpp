@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <iostream>
 
 #include "src/compiler/compile.hpp"
@@ -112,13 +113,27 @@ Outcome run_on_buffers(const Case& program, bool shows) {
   return {arrays.results()};
 }
 
+Outcome run_from_file(const Case& program) {
+  const std::string path = std::filesystem::temp_directory_path() / text("lamina-random-{}.kernel", getpid());
+  flat_compile([&](const TensorList& x) { return run(*program.graph, x); },
+               TensorList(program.inputs.begin(), program.inputs.end()))
+      .save(path);
+  const Kernel kernel = load_kernel(path);
+  std::filesystem::remove(path);
+  try {
+    return {kernel(program.inputs)};
+  } catch (const Error& error) {
+    return outcome_of(error);
+  }
+}
+
 Outcome run_as_c(const Case& program, bool shows, bool optimises) {
   const CSource code = flat_export_c([&](const TensorList& x) { return run(*program.graph, x); }, "exported",
                                      TensorList(program.inputs.begin(), program.inputs.end()));
   if (shows) std::cout << code.header << code.source << std::flush;
   const CModule module(
       code, program.inputs.size(), output_types(*program.graph),
-      optimises ? "-O2" : "-fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error");
+      optimises ? optimising : "-fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error");
   const auto [status, outputs] = module(program.inputs);
   return status == 0 ? Outcome{outputs} : Outcome{{}, listed_message(code, status)};
 }
@@ -135,6 +150,7 @@ Comparison test(std::uint64_t seed, const Options& options) {
     Outcome outcome;
     if (options.exports_c) outcome = run_as_c(program, options.shows, seed % 4 == 0);
     else if (options.uses_gpu) outcome = run_on_gpu(*program.graph, program.inputs, seed % 4 != 0);
+    else if (seed % 6 == 1 && !program.compile_budget) outcome = run_from_file(program);
     else outcome = seed % 2 == 0 ? run_on_tensors(program, options.shows) : run_on_buffers(program, options.shows);
     set_num_threads(1);
     comparison = compare_with_executor(*program.graph, program.inputs, outcome);

@@ -196,7 +196,7 @@ Comparison compare_errors(const Graph& graph, const std::vector<Tensor>& inputs,
 }  // namespace
 
 Outcome outcome_of(const Error& error) {
-  return {{}, error.what(), text("of type {} in example {}", typeid(error).name(), example_of(error))};
+  return {{}, error.what(), text("of type {} in example {}", typeid(error).name(), error.example())};
 }
 
 Comparison compare_with_executor(const Graph& graph, const std::vector<Tensor>& inputs, const Outcome& outcome) {

@@ -25,5 +25,8 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 add_executable(user main.cpp)
 target_link_libraries(user PRIVATE lamina::lamina Eigen3::Eigen)
 
+add_executable(load load.cpp)
+target_link_libraries(load PRIVATE lamina::lamina)
+
 enable_testing()
 add_test(NAME user COMMAND user)

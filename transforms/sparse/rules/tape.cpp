@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "src/primitives/tape_sweeps.hpp"
 #include "transforms/sparse/dependence.hpp"
 

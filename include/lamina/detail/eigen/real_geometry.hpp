@@ -14,7 +14,7 @@ inline Real slerp_weight(const Real& t, const Real& cosine) {
   const Real z = (1 - cosine) / 2;
   Real series = 1;
   for (int k = 6; k > 0; --k) series = 1 + (k * k - t * t) / (k * (k + 0.5)) * z * series;
-  const Real angle = acos(cosine);
+  const Real angle = acos(where(z < 1e-3, 0, cosine));
   return where(z < -1e-6, t, where(z < 1e-3, t * series, sin(t * angle) / sin(angle)));
 }
 
@@ -52,7 +52,8 @@ AngleAxis<lamina::Real>& AngleAxis<lamina::Real>::operator=(const QuaternionBase
   const lamina::Real kink = lamina::detail::unknown_slope(sine);
   const lamina::Real divisor = where(q.w() < 0, -sine, sine);
   m_angle = where(sine == 0, kink, 2 * atan2(sine, abs(q.w())));
-  for (Index i = 0; i < 3; ++i) m_axis[i] = where(sine == 0, (i == 0 ? 1 : 0) + kink, q.vec()[i] / divisor);
+  for (Index i = 0; i < 3; ++i)
+    m_axis[i] = where(sine == 0, (i == 0 ? 1 : 0) + kink, lamina::detail::spare_quotient(q.vec()[i], divisor));
   return *this;
 }
 

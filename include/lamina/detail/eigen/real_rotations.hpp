@@ -42,8 +42,8 @@ inline void Eigen::JacobiRotation<lamina::Real>::makeGivens(const lamina::Real& 
   const lamina::Real length = hypot(p, q);
   const lamina::Bool vanishes = length == 0;
   const lamina::Real kink = lamina::detail::unknown_slope(length);
-  m_c = where(vanishes, 1 + kink, p / length);
-  m_s = where(vanishes, kink, -q / length);
+  m_c = where(vanishes, 1 + kink, lamina::detail::spare_quotient(p, length));
+  m_s = where(vanishes, kink, lamina::detail::spare_quotient(-q, length));
   if (r != nullptr) *r = where(vanishes, kink, length);
 }
 
@@ -57,8 +57,8 @@ inline bool Eigen::JacobiRotation<lamina::Real>::makeJacobi(const lamina::Real& 
   }
   const lamina::Real gap = x - z;
   const lamina::Real root = hypot(gap, 2 * y);
-  const lamina::Real t =
-      where(root == 0, lamina::detail::unknown_slope(root), 2 * y / (gap + where(gap > 0, root, -root)));
+  const lamina::Real t = where(root == 0, lamina::detail::unknown_slope(root),
+                               lamina::detail::spare_quotient(2 * y, gap + where(gap > 0, root, -root)));
   m_c = 1 / sqrt(1 + t * t);
   m_s = -t * m_c;
   return true;
