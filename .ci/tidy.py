@@ -73,9 +73,9 @@ def tidy(batch, path, checks=""):
 
 
 def text_to_join(source, number):
-    """Unit tests reuse names, so what follows their includes gets a namespace. No line moves."""
+    """Unit tests reuse names, so what follows their includes gets a namespace, unless it opens lamina's. No line moves."""
     lines = source.read_text().split("\n")
-    if source.name.endswith("_test.cpp"):
+    if source.name.endswith("_test.cpp") and not any(line.startswith("namespace lamina") for line in lines):
         last_include = max(index for index, line in enumerate(lines) if line.startswith("#include"))
         start = lines.index("", last_include)
         lines[start] = f"namespace source_{number} {{  // NOLINT"

@@ -20,6 +20,8 @@ if(TARGET lamina_mpi)
 endif()
 install(FILES ${PROJECT_BINARY_DIR}/laminaConfigVersion.cmake DESTINATION ${lamina_package_dir})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/lamina)
-# The library holds code from LAPACK, whose licence asks that its notice go with it.
+# The library holds code from pocketfft and LAPACK, whose licences ask that their notices go with it.
+install(FILES ${PROJECT_SOURCE_DIR}/third_party/pocketfft/LICENSE.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/lamina
+        RENAME LICENSE.pocketfft)
 set(LAMINA_LAPACK_NOTICE /usr/share/doc/liblapack-dev/copyright CACHE FILEPATH "The licence of the LAPACK that is linked")
 install(FILES ${LAMINA_LAPACK_NOTICE} DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/lamina RENAME LICENSE.lapack OPTIONAL)

@@ -53,8 +53,9 @@ set(long_when_sanitized compiler-arithmetic compiler-export_c compiler-fusion co
                         interop-ceres interop-eigen_pivoting interop-jets interop-lie_groups interop-pinocchio laws-ops
                         limits-size ops-convolution ops-linalg_orthogonal ops-linalg_systems ops-masks
                         ops-reduction_derivatives shipping-debug sparse-assembly sparse-derivatives sparse-ops sparse-programs
-                        transforms-branches transforms-control_flow transforms-control_laws transforms-custom_rules
-                        transforms-jacobian_choice transforms-scaling transforms-spectral transforms-tape)
+                        transforms-branches transforms-complex_programs transforms-control_flow transforms-control_laws
+                        transforms-custom_rules transforms-jacobian_choice transforms-odeint transforms-scaling
+                        transforms-spectral transforms-tape)
 # The first three count or cap memory, which a sanitizer manages in its own way. Under AddressSanitizer, exceptions take
 # many minutes to unwind the deep stacks of the last.
 set(unsanitized compiler-allocation limits-memory transforms-memory limits-depth)

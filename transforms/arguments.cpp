@@ -59,6 +59,20 @@ TensorList call_user(const char* transform, ListFunctionRef f, const TensorList&
   return results;
 }
 
+void require_real_result(const char* transform, const Tensor& result) {
+  if (!is_complex_tensor(result)) return;
+  const ErrorContext context(transform);
+  fail<DTypeError>("the result must be real, got a complex one; take real(z) or abs(z), or use vjp or jacobian");
+}
+
+bool AnyContentsOfOneKind::tensors(const Tensor& a, const Tensor& b) const {
+  if (is_complex_tensor(a) == is_complex_tensor(b) || !a.defined()) return true;
+  const ErrorContext context(transform);
+  fail<DTypeError>("{} has {} tensor where {} has {} one; convert one of them with to(dtype)", got,
+                   is_complex_tensor(a) ? "a complex" : "a real", wanted,
+                   is_complex_tensor(a) ? "a real" : "a complex");
+}
+
 void fail_structure(const char* transform, const char* got, const char* wanted) {
   const ErrorContext context(transform);
   fail<ValueError>("{} must have the structure of {}: the same lengths, keys and optionals", got, wanted);

@@ -17,31 +17,45 @@
 #include "transforms/control/bodies.hpp"
 #include "transforms/control/sorted_sweeps.hpp"
 #include "transforms/control/wavefronts.hpp"
+#include "transforms/fourier_products.hpp"
 #include "transforms/numbering.hpp"
 
 namespace lamina {
 namespace detail {
 namespace {
 
-GraphPtr record_closed(const char* transform, ListFunctionRef f, const TensorList& examples,
+// The graph has two real numbers for each complex one, which lie as a std::complex does.
+struct Recorded {
+  GraphPtr graph;
+  TypeList results;
+};
+
+Recorded record_closed(const char* transform, ListFunctionRef f, const TensorList& examples,
                        std::size_t inlined_instructions = inlined_for_kernel) {
   require_usable(transform, examples);
   const ScopedValue inlining(tracing.inlined_instructions, inlined_instructions);
   const auto lazily = allow_lazy_constants();
-  const Closure closure =
-      record(transform, types_of(examples), [&](const TensorList& x) { return call_user(transform, f, x); });
+  TypeList result_types;
+  const Closure closure = record(transform, types_of(leaves_of(examples)), [&](const TensorList& x) {
+    const TensorList results = call_user(transform, f, x);
+    result_types = types_of(results);
+    return leaves_of(results);
+  });
   if (!closure.captures.empty())
     fail<TransformError>("the function captures a tensor that belongs to {}; pass it as an argument, or use jit",
                          as_tracer(closure.captures[0])->transform);
   if (device_of(*closure.graph) != cpu) fail<DeviceError>("all the tensors must be on the CPU; for a GPU, use jit");
-  return with_absorbing_zeros(*closure.graph);
+  return {with_absorbing_zeros(*closure.graph), std::move(result_types)};
 }
 
-std::vector<BufferType> buffer_types(const Graph& graph, const Vars& vars, const Flags& is_batched) {
-  std::vector<BufferType> types;
-  for (const auto [var, has_examples] : ranges::views::zip(vars, is_batched))
-    types.push_back({graph.type(var).shape, graph.type(var).dtype, has_examples});
-  return types;
+std::vector<BufferType> buffer_types(const TypeList& types, const Flags& is_batched) {
+  std::vector<BufferType> buffers;
+  for (const auto [type, has_examples] : ranges::views::zip(types, is_batched))
+    buffers.push_back({type.shape, type.dtype, has_examples});
+  return buffers;
+}
+std::vector<BufferType> buffer_types(const TypeList& types, bool are_batched) {
+  return buffer_types(types, Flags(types.size(), are_batched));
 }
 
 // What one example adds to a run, in elements.
@@ -92,7 +106,7 @@ struct Tiling {
   double work_per_example;
 };
 
-GraphPtr record_example(const char* transform, ListFunctionRef f, const TensorList& examples, const Flags& is_batched,
+Recorded record_example(const char* transform, ListFunctionRef f, const TensorList& examples, const Flags& is_batched,
                         std::size_t inlined_instructions) {
   if (count_set(is_batched) == 0)
     fail<ValueError>("there is nothing to map over: at least one tensor argument must not be shared");
@@ -125,7 +139,8 @@ Tiling tiling_of(const GraphPtr& graph, const Flags& is_batched) {
 
 // It is right on any processor, and suits vectors as wide as this one's.
 compiler::Program program_for_c(const GraphPtr& graph) {
-  return compiler::compile_graph(*with_planned_sweeps(graph), {.vector_bytes = host::vector_bytes()});
+  return compiler::compile_graph(*with_ffts_as_products(with_planned_sweeps(graph)),
+                                 {.vector_bytes = host::vector_bytes()});
 }
 
 CSource printed(const compiler::c::Function& function) {
@@ -137,11 +152,11 @@ CSource printed(const compiler::c::Function& function) {
 Kernel compile_with_pattern(ListFunctionRef f, const TensorList& examples,
                             std::shared_ptr<const SparsePattern> pattern) {
   const ErrorContext context("compile");
-  const GraphPtr graph = with_wavefronts(record_closed("compile", f, examples));
+  const auto [graph, results] = record_closed("compile", f, examples);
   auto kernel = std::make_shared<CompiledKernel>();
-  kernel->executable = make_executable(graph, Executable::Purpose::Buffers);
-  kernel->inputs = buffer_types(*graph, graph->inputs, Flags(graph->inputs.size()));
-  kernel->outputs = buffer_types(*graph, graph->outputs, Flags(graph->outputs.size()));
+  kernel->executable = make_executable(with_wavefronts(graph), Executable::Purpose::Buffers);
+  kernel->inputs = buffer_types(types_of(examples), false);
+  kernel->outputs = buffer_types(results, false);
   kernel->pattern = std::move(pattern);
   return Factory::make<Kernel>(std::move(kernel));
 }
@@ -152,13 +167,13 @@ Kernel flat_compile(ListFunctionRef f, const TensorList& examples) {
 
 Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const std::vector<bool>& is_batched) {
   const ErrorContext context("compile_batched");
-  const GraphPtr graph = record_example("compile_batched", f, examples, is_batched, inlined_for_kernel);
+  const auto [graph, results] = record_example("compile_batched", f, examples, is_batched, inlined_for_kernel);
   const Tiling tiling = tiling_of(graph, is_batched);
   auto kernel = std::make_shared<CompiledKernel>();
   kernel->executable = make_executable(tiling.each, Executable::Purpose::Buffers);
   if (tiling.once) kernel->prologue = make_executable(tiling.once, Executable::Purpose::Buffers);
-  kernel->inputs = buffer_types(*graph, graph->inputs, is_batched);
-  kernel->outputs = buffer_types(*graph, graph->outputs, Flags(graph->outputs.size(), true));
+  kernel->inputs = buffer_types(types_of(examples), is_batched);
+  kernel->outputs = buffer_types(results, true);
   kernel->is_batched = true;
   kernel->tile = tiling.examples;
   constexpr double work_for_threads = 1 << 18;
@@ -171,10 +186,10 @@ CSource export_with_pattern(ListFunctionRef f, std::string_view name, const Tens
                             const SparsePattern* pattern) {
   const ErrorContext context("export_c");
   compiler::c::require_function_name(name);
-  const GraphPtr graph = record_closed("export_c", f, examples, SIZE_MAX);
+  const GraphPtr graph = record_closed("export_c", f, examples, SIZE_MAX).graph;
   return printed({.name = name,
-                  .inputs = buffer_types(*graph, graph->inputs, Flags(graph->inputs.size())),
-                  .outputs = buffer_types(*graph, graph->outputs, Flags(graph->outputs.size())),
+                  .inputs = buffer_types(input_types(*graph), false),
+                  .outputs = buffer_types(output_types(*graph), false),
                   .program = program_for_c(graph),
                   .pattern = pattern});
 }
@@ -187,11 +202,11 @@ CSource flat_export_c_batched(ListFunctionRef f, std::string_view name, const Te
                               const std::vector<bool>& is_batched) {
   const ErrorContext context("export_c_batched");
   compiler::c::require_function_name(name);
-  const GraphPtr graph = record_example("export_c_batched", f, examples, is_batched, SIZE_MAX);
+  const GraphPtr graph = record_example("export_c_batched", f, examples, is_batched, SIZE_MAX).graph;
   const Tiling tiling = tiling_of(graph, is_batched);
   compiler::c::Function function{.name = name,
-                                 .inputs = buffer_types(*graph, graph->inputs, is_batched),
-                                 .outputs = buffer_types(*graph, graph->outputs, Flags(graph->outputs.size(), true)),
+                                 .inputs = buffer_types(input_types(*graph), is_batched),
+                                 .outputs = buffer_types(output_types(*graph), true),
                                  .program = program_for_c(tiling.each),
                                  .tile = tiling.examples};
   if (tiling.once) function.prologue = {program_for_c(tiling.once), output_types(*tiling.once)};
@@ -200,8 +215,9 @@ CSource flat_export_c_batched(ListFunctionRef f, std::string_view name, const Te
 
 Profile flat_profile(ListFunctionRef f, const TensorList& arguments) {
   const ErrorContext context("profile");
-  const GraphPtr graph = with_sorted_sweeps(with_wavefronts(record_closed("profile", f, arguments, inlined_for_jit)));
-  const auto values = list_of<TensorList>(arguments, computed);
+  const GraphPtr graph =
+      with_sorted_sweeps(with_wavefronts(record_closed("profile", f, arguments, inlined_for_jit).graph));
+  const auto values = list_of<TensorList>(leaves_of(arguments), computed);
   if (!std::ranges::all_of(values, is_concrete))
     fail<TransformError>("the arguments must be concrete tensors; profile the transformed function instead");
   const Inputs inputs(values);

@@ -200,7 +200,8 @@ std::shared_ptr<const Graph> record_function(const char* transform, ListFunction
   require_usable(transform, leaves);
   const ErrorContext context(transform);
   const auto lazily = allow_lazy_constants();
-  return record(transform, types_of(leaves), [&](const TensorList& x) { return call_user(transform, f, x); }).graph;
+  return record(transform, types_of(leaves), [&](const TensorList& x) { return leaves_of(call_user(transform, f, x)); })
+      .graph;
 }
 
 }  // namespace detail

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <range/v3/view/zip.hpp>
 
+#include "lamina/detail/tree_traversal.hpp"
+#include "src/core/dtypes.hpp"
+#include "src/dispatch/complex.hpp"
 #include "transforms/absorbing_zeros.hpp"
 #include "transforms/arguments.hpp"
 
@@ -12,9 +15,13 @@ Closure Captures::record(const TypeList& arguments, ListFunctionRef f, const std
   *this = {};
   hidden_ = to_hide;
   for (const VariablePtr& variable : hidden_) hidden_types_.push_back(variable->impl->type);
-  Closure closure = detail::record("jit", chain(arguments, hidden_types_), [&](const TensorList& x) {
+  const auto as_leaf = [](const TensorType& type) { return is_complex(type.dtype) ? interleaved_type(type) : type; };
+  const auto types = chain(arguments, list_of<TypeList>(hidden_types_, as_leaf));
+  Closure closure = detail::record("jit", types, [&](const TensorList& x) {
+    auto [given, tracers] = parts_of(x, arguments.size());
+    for (std::size_t i = 0; i < tracers.size(); ++i)
+      if (is_complex(hidden_types_[i].dtype)) tracers[i] = from_interleaved(tracers[i]);
     Watch watch;
-    const auto [given, tracers] = parts_of(x, arguments.size());
     for (const auto& [variable, tracer] : ranges::views::zip(hidden_, tracers)) watch.substitute(*variable, tracer);
     TensorList results = call_user("jit", f, given);
     fixed_ = watch.readings();
@@ -42,6 +49,7 @@ TensorList Captures::hidden_values() const {
   TensorList values;
   for (const VariablePtr& variable : hidden_) values.push_back(value_of(*variable));
   require_usable("jit", values);
+  view_complex_as_real(values);
   return values;
 }
 

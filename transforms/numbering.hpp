@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "src/dispatch/executor.hpp"
 #include "src/dispatch/trace_context.hpp"
 
@@ -7,7 +9,7 @@ namespace lamina::detail {
 
 // The examples of a user's vmap have numbers, which a failed check reports.
 struct Numbering {
-  Tensor first{};  // A 0-d int64, if these examples are a chunk of `count`.
+  std::optional<Tensor> first{};  // A 0-d int64, if these examples are a chunk of `count`.
   std::int64_t count = 0;
 };
 

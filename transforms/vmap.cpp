@@ -2,8 +2,10 @@
 #include "transforms/vmap.hpp"
 
 #include "batching_rules/rules.hpp"
+#include "lamina/detail/tree_traversal.hpp"
 #include "lamina/ops/elementwise.hpp"
 #include "src/dispatch/anchors.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/dispatch/layer.hpp"
 #include "src/dispatch/repeats.hpp"
 #include "src/dispatch/seed.hpp"
@@ -47,7 +49,7 @@ class BatchLayer final : public Layer {
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
     const ScopedValue passed_on(tracing.numbering_layer, outer_numbering_layer_);
     const ScopedValue in_rule(tracing.numbering, numbering_);
-    if (numbering_ == nullptr || !numbering_->first.defined() || is_one_of<CustomCall>(primitive))
+    if (numbering_ == nullptr || !numbering_->first || is_one_of<CustomCall>(primitive))
       return apply(primitive, inputs);
     return bind_in_chunk(primitive, inputs, *numbering_,
                          [&](const Primitive& each, const Inputs& operands) { return apply(each, operands); });
@@ -119,7 +121,7 @@ Chunk find_examples(const PartedLeaves& arguments, const BatchDims& in_dims, Lea
   std::optional<std::size_t> first;
   for (std::size_t i = 0; i < dims.size(); ++i) {
     const Tensor& leaf = arguments.leaves[i];
-    Batched& argument = examples.arguments.emplace_back(Batched{leaf});
+    Batched& argument = examples.arguments.emplace_back(Batched{is_complex(leaf.dtype()) ? interleaved(leaf) : leaf});
     if (!dims[i]) continue;
     if (*dims[i] < -leaf.ndim() || *dims[i] >= leaf.ndim())
       fail<ShapeError>(
@@ -139,13 +141,14 @@ Chunk find_examples(const PartedLeaves& arguments, const BatchDims& in_dims, Lea
   return examples;
 }
 
-Tensor place_examples(const Batched& result, std::int64_t size, const std::optional<std::int64_t>& dim,
-                      std::size_t position) {
+Tensor place_examples(const Batched& result, bool is_interleaved, std::int64_t size,
+                      const std::optional<std::int64_t>& dim, std::size_t position) {
   if (!dim) {
     if (result.axis) fail<ValueError>("result {} depends on the example, so its out_dim cannot be none", position);
     return result.value;
   }
-  const Shape shape = result.example_shape();
+  Shape shape = result.example_shape();
+  if (is_interleaved) shape.pop_back();
   const std::int64_t rank = rank_of(shape) + 1;
   if (*dim < -rank || *dim >= rank)
     fail<ShapeError>("result {} has shape {}, so its out_dim must be from {} to {}, got {}", position, shape, -rank,
@@ -175,9 +178,12 @@ TensorList flat_vmap(FunctionRef<PartedLeaves(const TensorList&)> f, const Parte
   const Chunk examples = find_examples(arguments, options.in_dims, name_of_leaf);
 
   LeafCounts result_counts;
+  Flags are_complex;
   const auto call = [&](const TensorList& tracers) {
     PartedLeaves result = f(tracers);
     result_counts = std::move(result.counts);
+    are_complex = list_of<Flags>(result.leaves, is_complex_tensor);
+    view_complex_as_real(result.leaves);
     return std::move(result.leaves);
   };
   SmallVector<std::optional<std::int64_t>, 4> out_dims;
@@ -191,12 +197,13 @@ TensorList flat_vmap(FunctionRef<PartedLeaves(const TensorList&)> f, const Parte
     out_dims = dims_of_leaves(options.out_dims, result_counts, "out_dims", "result");
     return results;
   };
-  const BatchedList results = run_shared_out(transform, ranks, arguments.leaves, examples, options.chunk_size,
-                                             run_chunk, [&](std::size_t i) { return !out_dims[i]; });
+  const BatchedList results =
+      run_shared_out(transform, ranks, ranks != nullptr ? leaves_of(arguments.leaves) : TensorList(), examples,
+                     options.chunk_size, run_chunk, [&](std::size_t i) { return !out_dims[i]; });
 
   TensorList placed;
   for (std::size_t i = 0; i < results.size(); ++i)
-    placed.push_back(place_examples(results[i], examples.count, out_dims[i], i));
+    placed.push_back(place_examples(results[i], are_complex[i], examples.count, out_dims[i], i));
   return placed;
 }
 

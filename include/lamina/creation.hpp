@@ -13,7 +13,7 @@ namespace detail {
 
 // A number, or a braced list of literals, as written in a call of `tensor`.
 struct Literal {
-  template <Number T>
+  template <AnyNumber T>
   Literal(T value) : number(value) {}
   Literal(std::initializer_list<Literal> list) : items(list) {}
 
@@ -22,7 +22,7 @@ struct Literal {
 };
 
 template <class Range>
-concept NumberRange = Number<RangeValue<Range>>;
+concept NumberRange = AnyNumber<RangeValue<Range>>;
 
 // Copies `count` elements stored as `stored`. With no shape, the result is a vector.
 Tensor copy_elements(const void* elements, std::size_t count, DType stored, const Shape* shape, DType dtype,
@@ -46,7 +46,8 @@ Tensor copy_range(const Range& values, const Shape* shape, std::optional<DType> 
 
 }  // namespace detail
 
-// Unless a dtype is given, the C++ type decides: bool, int64 for any integer, float32 for float, float64 for double.
+// Unless a dtype is given, the C++ type decides: bool, int64 for any integer, float32 for float, float64 for double,
+// and complex64 or complex128 for a std::complex of those.
 Tensor tensor(Scalar value, std::optional<DType> dtype = none, Device device = cpu);
 Tensor tensor(std::initializer_list<detail::Literal> values, std::optional<DType> dtype = none, Device device = cpu);
 Tensor tensor(std::initializer_list<detail::Literal> values, const Shape& shape, std::optional<DType> dtype = none,

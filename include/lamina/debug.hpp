@@ -24,7 +24,7 @@ struct Printed {
       { number.tensor() } -> std::same_as<Tensor>;
     }
   Printed(const T& number) : Printed(number.tensor()) {}
-  template <Number T>
+  template <AnyNumber T>
   Printed(T number) : Printed(Scalar(number)) {}
   template <std::convertible_to<std::string_view> T>
   Printed(const T& words) : text(std::string_view(words)) {}

@@ -15,19 +15,20 @@
 namespace lamina {
 namespace detail {
 
-template <Element T>
-constexpr DLDataType dlpack_type() {
+constexpr DLDataType dlpack_type(DType dtype) {
   constexpr std::uint8_t bool_code = 6;  // kDLBool, which DLPack names from 0.8 on.
-  constexpr std::uint8_t number_code = std::floating_point<T> ? kDLFloat : kDLInt;
-  return {std::same_as<T, bool> ? bool_code : number_code, 8 * sizeof(T), 1};
+  std::uint8_t code = is_integer(dtype) ? std::uint8_t{kDLInt} : bool_code;
+  if (is_floating(dtype)) code = kDLFloat;
+  if (is_complex(dtype)) code = kDLComplex;
+  return {code, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
 struct DLPackType {
   DType dtype;
   DLDataType type;
 };
-#define LAMINA_ROW(Name, constant, name, Kind, T, ...) {DType::Name, dlpack_type<T>()},
-inline constexpr DLPackType dlpack_types[]{LAMINA_DTYPES(LAMINA_ROW)};  // NOLINT(modernize-avoid-c-arrays)
+#define LAMINA_ROW(Name, ...) {DType::Name, dlpack_type(DType::Name)},
+inline constexpr DLPackType dlpack_types[]{LAMINA_ALL_DTYPES(LAMINA_ROW)};  // NOLINT(modernize-avoid-c-arrays)
 #undef LAMINA_ROW
 
 inline DType dtype_from_dlpack(const DLDataType& given) {
@@ -62,7 +63,7 @@ Managed* to_dlpack(const Tensor& tensor) {
   made->managed.dl_tensor = {made->memory.data,
                              {device == cpu ? kDLCPU : kDLCUDA, device.index},
                              static_cast<std::int32_t>(tensor.ndim()),
-                             detail::dlpack_types[static_cast<std::size_t>(tensor.dtype())].type,
+                             detail::dlpack_type(tensor.dtype()),
                              made->memory.shape.data(),
                              made->memory.strides.data(),
                              0};

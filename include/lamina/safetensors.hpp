@@ -22,7 +22,7 @@ template <class Tree>
 void save_safetensors(const std::string& path, const Tree& tree) {
   static_assert(detail::HoldsTensors<Tree>,
                 "lamina: save_safetensors needs a tree of tensors; give a struct LAMINA_FIELDS");
-  detail::flat_save_safetensors(path, detail::leaf_paths(tree), detail::leaves_of(tree));
+  detail::flat_save_safetensors(path, detail::leaf_paths(tree), detail::tensors_of(tree));
 }
 
 std::map<std::string, Tensor> load_safetensors(const std::string& path);
@@ -34,7 +34,7 @@ auto load_safetensors(const std::string& path, const Tree& like) {
   static_assert(detail::HoldsTensors<Tree>,
                 "lamina: load_safetensors needs a tree of tensors; give a struct LAMINA_FIELDS");
   return detail::with_leaves(like,
-                             detail::flat_load_safetensors(path, detail::leaf_paths(like), detail::leaves_of(like)));
+                             detail::flat_load_safetensors(path, detail::leaf_paths(like), detail::tensors_of(like)));
 }
 
 }  // namespace lamina

@@ -123,7 +123,7 @@ class Operand {
  public:
   Operand(const Tensor& tensor) : tensor_(&tensor) {}
   Operand(Scalar scalar) : scalar_(scalar) {}
-  template <detail::Number T>
+  template <detail::AnyNumber T>
   Operand(T number) : scalar_(number) {}
 
   bool is_tensor() const { return tensor_ != nullptr; }

@@ -15,7 +15,7 @@ namespace lamina {
 // The tensors, depth first.
 template <class Tree>
 std::vector<Tensor> tree_leaves(const Tree& tree) {
-  const detail::TensorList leaves = detail::leaves_of(tree);
+  const detail::TensorList leaves = detail::tensors_of(tree);
   return {leaves.begin(), leaves.end()};
 }
 
@@ -28,8 +28,9 @@ auto tree_map(const F& f, const Tree& tree, const Others&... others) {
   } else if constexpr (!detail::require_callable<F, Tensor, std::conditional_t<true, Tensor, Others>...>()) {
     return detail::Refused();
   } else {
-    (detail::require_same_structure("tree_map", "each tree", others, "the first", tree), ...);
-    const auto counterparts = std::make_tuple(detail::leaves_of(others)...);
+    if (!(detail::same_tree(others, tree, detail::AnyContents()) && ...))
+      detail::fail_structure("tree_map", "each tree", "the first");
+    const auto counterparts = std::make_tuple(detail::tensors_of(others)...);
     std::size_t position = 0;
     const auto apply = [&](const Tensor& leaf) {
       [[maybe_unused]] const std::size_t i = position++;
@@ -47,6 +48,7 @@ TensorList flat_unravel(const Tensor& flat, const std::vector<TensorType>& types
 }  // namespace detail
 
 // All the elements as one vector of the highest dtype, and a function that turns such a vector back into a tree.
+// A complex number is two elements.
 template <class Tree>
 auto ravel(const Tree& tree) {
   static_assert(detail::HoldsTensors<Tree>, "lamina: ravel needs a tree of tensors; give a struct LAMINA_FIELDS");

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <limits>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 
 #include "lamina/dtype.hpp"
@@ -44,10 +45,20 @@ inline constexpr std::array dtype_table{LAMINA_DTYPES(LAMINA_ROW)};
 
 inline constexpr std::size_t dtype_count = dtype_table.size();
 
+// Those, and then the complex dtypes, which have the limits of their parts.
+#define LAMINA_ROW(Name, constant, name, Kind, T, npy_code, safetensors_name) \
+  DTypeTraits{ElementLimits::of<T>(), DType::Name, DTypeKind::Kind, name, "", "", npy_code, safetensors_name},
+inline constexpr auto all_dtypes =
+    std::apply([](const auto&... rows) { return std::array{rows..., LAMINA_COMPLEX_DTYPES(LAMINA_ROW)}; }, dtype_table);
+#undef LAMINA_ROW
+
 constexpr const DTypeTraits& traits_of(DType dtype) {
-  if (static_cast<std::size_t>(dtype) >= dtype_count) fail_unknown(dtype);
-  return dtype_table[static_cast<std::size_t>(dtype)];
+  if (static_cast<std::size_t>(dtype) >= all_dtypes.size()) fail_unknown(dtype);
+  return all_dtypes[static_cast<std::size_t>(dtype)];
 }
+
+// Whether it has derivatives.
+constexpr bool is_inexact(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
 
 // For a message: "int32 or int64".
 std::string dtypes_of_kinds(std::initializer_list<DTypeKind> kinds);
@@ -58,9 +69,11 @@ template <class F>
 decltype(auto) with_element_type(DType dtype, const F& f) {
 #define LAMINA_ROW(Name, constant, name, Kind, T, ...) \
   case DType::Name: return f.template operator()<T>();
-  switch (dtype) { LAMINA_DTYPES(LAMINA_ROW) }
+  switch (dtype) {
+    LAMINA_DTYPES(LAMINA_ROW)
+    default: fail_unknown(dtype);
+  }
 #undef LAMINA_ROW
-  fail_unknown(dtype);
 }
 
 // The same for a dtype known to be floating.
@@ -106,14 +119,28 @@ template <class T>
 
 template <class T>
 constexpr T scalar_as(const Scalar& scalar) {
-  return is_floating(scalar.dtype()) ? convert_element<T>(scalar.to_double()) : convert_element<T>(scalar.integer());
+  return is_inexact(scalar.dtype()) ? convert_element<T>(scalar.to_double()) : convert_element<T>(scalar.integer());
 }
 
 // size_of as a signed number, to multiply strides and offsets by.
 constexpr std::int64_t element_bytes(DType dtype) { return static_cast<std::int64_t>(size_of(dtype)); }
 
-// The later of the two in the table.
-constexpr DType promote_types(DType a, DType b) { return a < b ? b : a; }
+// The dtype of a complex number's parts. Any other is its own.
+constexpr DType real_dtype(DType dtype) {
+#define LAMINA_ROW(Name, constant, name, Kind, T, ...) \
+  if (dtype == DType::Name) return dtype_of<T>;
+  LAMINA_COMPLEX_DTYPES(LAMINA_ROW)
+#undef LAMINA_ROW
+  return dtype;
+}
+// The narrowest that holds the dtype's precision, which for integers is that of float64.
+constexpr DType complex_dtype(DType dtype) { return real_dtype(dtype) == float32 ? complex64 : complex128; }
+
+// The later of the two in the table, but with the higher precision of a floating and a complex one.
+constexpr DType promote_types(DType a, DType b) {
+  const auto [low, high] = a < b ? std::array{a, b} : std::array{b, a};
+  return low == float64 && high == complex64 ? complex128 : high;
+}
 
 // The gap between 1 and the next value of a floating dtype.
 constexpr double epsilon_of(DType dtype) { return traits_of(dtype).epsilon; }

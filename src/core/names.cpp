@@ -8,7 +8,8 @@
 namespace lamina {
 
 std::string to_string(DType dtype) {
-  if (static_cast<std::size_t>(dtype) >= detail::dtype_count) return detail::text("dtype {}", static_cast<int>(dtype));
+  if (static_cast<std::size_t>(dtype) >= detail::all_dtypes.size())
+    return detail::text("dtype {}", static_cast<int>(dtype));
   return std::string(detail::traits_of(dtype).name);
 }
 
@@ -16,7 +17,7 @@ void detail::fail_unknown(DType dtype) { fail<DTypeError>("{} is not supported h
 
 std::string detail::dtypes_of_kinds(std::initializer_list<DTypeKind> kinds) {
   std::string names;
-  for (const DTypeTraits& row : dtype_table)
+  for (const DTypeTraits& row : all_dtypes)
     if (std::ranges::count(kinds, row.kind) > 0) names += text("{}{}", names.empty() ? "" : ", ", row.name);
   const std::size_t last = names.rfind(',');
   return last == std::string::npos ? names : names.replace(last, 1, " or");

@@ -135,10 +135,22 @@ void dsyr2k_(const char& /*uplo*/, const char& /*trans*/, const int& n, const in
   }
 }
 
+int iparmq_(const int& question, const char* routine, const char* options, const int& n1, const int& n2, const int& n3,
+            const int& n4, std::size_t routine_size, std::size_t options_size);
+
 // LAPACK's tuning, which its manual leaves to each site. The panels are whole tiles of the product, and are narrow
 // where they must be factored, which goes column by column.
-int ilaenv_(const int& question, const char* routine) {
-  enum Question : std::uint8_t { PanelWidth = 1, LeastPanelWidth = 2, UnblockedSize = 3, LeafSize = 9 };
+int ilaenv_(const int& question, const char* routine, const char* options, const int& n1, const int& n2, const int& n3,
+            const int& n4, std::size_t routine_size, std::size_t options_size) {
+  enum Question : std::uint8_t {
+    PanelWidth = 1,
+    LeastPanelWidth = 2,
+    UnblockedSize = 3,
+    LeafSize = 9,
+    FirstOfQrAlgorithm = 12
+  };
+  if (question >= FirstOfQrAlgorithm)
+    return iparmq_(question, routine, options, n1, n2, n3, n4, routine_size, options_size);
   const std::string_view family(routine, 4);
   if (question == PanelWidth && family == "DORM") return 60;
   if (question == PanelWidth) return family == "DGEQ" || family == "DORG" ? 36 : 24;

@@ -34,6 +34,14 @@ struct PackedMatrix {
   std::int64_t rows, columns;
 };
 
+// `count` transforms of this length, one after another with no gaps. Unless `is_real`, both sides are complex. If it
+// is, the signal is real and the spectrum has length / 2 + 1 entries. No size is 0, and the input may be overwritten.
+struct Transforms {
+  DType dtype;  // Of a part.
+  std::int64_t length, count;
+  bool is_real, is_inverse;
+};
+
 // Loaded kernels.
 class Library {
  public:
@@ -66,6 +74,8 @@ class Driver {
   // A stable sort by the lowest bits of the keys.
   virtual void sort_pairs(const std::uint64_t* keys, std::uint64_t* sorted_keys, const std::int64_t* values,
                           std::int64_t* sorted_values, std::int64_t count, int bits) = 0;
+
+  virtual void fft(const Transforms& transforms, void* input, void* output) = 0;
 
   // These are the BLAS and LAPACK routines of the same names. Those that take a double* are for float64 alone.
   virtual void gemm(const Gemm& gemm) = 0;

@@ -105,7 +105,7 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
       if (layer == nullptr || owner.id() > layer->id()) layer = &owner;
     }
   }
-  if (layer != nullptr && layer->id() == Layer::permanent_id && needs_values(primitive, inputs))
+  if (layer != nullptr && layer->id() == Layer::outermost_id && needs_values(primitive, inputs))
     return bind_to_values(primitive, inputs);
   if (tracing.numbering_layer != nullptr && is_one_of<Check, Cond, Scan, While, ClosedCall>(primitive) &&
       (layer == nullptr || layer->id() < tracing.numbering_layer->id()) && effects_of(primitive).throws)
@@ -113,7 +113,7 @@ TensorList bind_all(const Primitive& primitive, const Inputs& inputs) {
   if (const auto* call = std::get_if<ClosedCall>(&primitive); call != nullptr && !call->is_checkpoint())
     return bind_compiled(primitive, layer, inputs);
   if (tracing.capturing_layer != nullptr) {
-    const bool is_constant = layer == nullptr || layer->id() == Layer::permanent_id;
+    const bool is_constant = layer == nullptr || layer->id() == Layer::outermost_id;
     if (is_constant ? signature_of(primitive).effect != Effect::None : layer->id() < tracing.capturing_layer->id())
       layer = tracing.capturing_layer;
     else if (layer == nullptr && is_on_cpu && starts_lazy_constant(primitive, inputs)) layer = &lazy_constant_layer();

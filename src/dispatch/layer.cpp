@@ -42,6 +42,14 @@ void Layer::require_not_captured(const Tensor& result) const {
         tracer->transform);
 }
 
+Layer& layer_off_the_stack(const Tracer& tracer) {
+  if (Layer* layer = tracer.permanent_layer()) return *layer;
+  fail<TransformError>(
+      "got a tensor that escaped from {0}: it was made inside a call of {0} that has ended or runs on another thread; "
+      "return it from the function instead, with with_aux if it is not to be differentiated",
+      tracer.transform);
+}
+
 const Tensor* try_read(const Tensor& tensor) {
   const Tensor& value = look_through(tensor);
   return as_tracer(value) == nullptr ? &value : nullptr;

@@ -19,6 +19,8 @@ class Tracer : public TensorImpl {
   virtual const Tensor* readable() const { return nullptr; }
   // All the tensors that hold its numbers, or false if they have not been computed.
   virtual bool add_contents(Inputs& /*contents*/) const { return false; }
+  // Its layer, if that is on no stack and never ends.
+  virtual Layer* permanent_layer() const { return nullptr; }
 
   const std::uint64_t layer_id;
   const char* const transform;
@@ -55,8 +57,8 @@ class Layer {
   Layer(const Layer&) = delete;
   Layer& operator=(const Layer&) = delete;
 
-  // Of the one layer that is outside all others, and on no stack.
-  static constexpr std::uint64_t permanent_id = 0;
+  // Of the two permanent layers: that of lazy constants is outside all others, and that of complex numbers inside.
+  static constexpr std::uint64_t outermost_id = 0, innermost_id = UINT64_MAX;
 
   // Applies a primitive. Inputs that are not this layer's tracers are constants to it.
   virtual TensorList process(const Primitive& primitive, const Inputs& inputs) = 0;
@@ -99,8 +101,8 @@ class Layer {
  protected:
   // `transform` is the name of the function that the user called, a string literal.
   explicit Layer(const char* transform);
-  struct Permanent {};
-  Layer(Permanent, const char* transform) : id_(permanent_id), transform_(transform), outer_(nullptr) {}
+  // A permanent layer.
+  Layer(std::uint64_t id, const char* transform) : id_(id), transform_(transform), outer_(nullptr) {}
   ~Layer();
 
  private:
@@ -118,7 +120,7 @@ inline const Tracer* as_tracer(const TensorImpl& impl) {
 }
 inline const Tracer* as_tracer(const Tensor& tensor) { return as_tracer(TensorAccess::impl(tensor)); }
 
-// The permanent layer, if the tracer is one of its own. Otherwise that has escaped.
+// The tracer's permanent layer. If it has none, it has escaped.
 Layer& layer_off_the_stack(const Tracer& tracer);
 
 // The layer of a tracer. It is a TransformError if that has ended, or runs on another thread.

@@ -49,6 +49,7 @@ class LazyConstant final : public TracerOf<LazyConstant> {
     contents.push_back(*readable());
     return true;
   }
+  Layer* permanent_layer() const override { return &lazy_constant_layer(); }
 
   Var add_expression(Graph& graph, KnownVariables& known) const {
     const Unwatched own_tensors;
@@ -94,7 +95,7 @@ bool is_worth_fusing(const Tensor& operand) {
 
 class LazyConstantLayer final : public Layer {
  public:
-  LazyConstantLayer() : Layer(Permanent{}, "jit") {}
+  LazyConstantLayer() : Layer(outermost_id, "jit") {}
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
     const Unwatched own_tensors;
@@ -127,14 +128,6 @@ class LazyConstantLayer final : public Layer {
 Layer& lazy_constant_layer() {
   static auto* const layer = new LazyConstantLayer();
   return *layer;
-}
-
-Layer& layer_off_the_stack(const Tracer& tracer) {
-  if (tracer.layer_id == Layer::permanent_id) return lazy_constant_layer();
-  fail<TransformError>(
-      "got a tensor that escaped from {0}: it was made inside a call of {0} that has ended or runs on another thread; "
-      "return it from the function instead, with with_aux if it is not to be differentiated",
-      tracer.transform);
 }
 
 bool fuses_lazy_constants(const Primitive& primitive) {

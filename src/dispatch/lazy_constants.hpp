@@ -13,7 +13,7 @@ namespace lamina::detail {
 Layer& lazy_constant_layer();
 inline bool is_lazy(const Tensor& tensor) {
   const Tracer* tracer = as_tracer(tensor);
-  return tracer != nullptr && tracer->layer_id == Layer::permanent_id;
+  return tracer != nullptr && tracer->layer_id == Layer::outermost_id;
 }
 
 // Whether a primitive on concrete operands, in a recording, should give a lazy constant.

@@ -110,7 +110,9 @@ std::vector<Reading> Watch::readings() const {
 
 // A variable on the stack below this watch, or one that holds a tracer from inside it, ends with the recording.
 bool Watch::is_local(const void* address, const TensorImpl* impl) const noexcept {
-  if (impl != nullptr && impl->is_tracer && surrounds(static_cast<const Tracer*>(impl)->layer_id)) return true;
+  if (impl != nullptr && impl->is_tracer && !is_complex(impl->type.dtype) &&
+      surrounds(static_cast<const Tracer*>(impl)->layer_id))
+    return true;
   const auto place = std::bit_cast<std::uintptr_t>(address);
   return place < frame_ && place >= std::bit_cast<std::uintptr_t>(__builtin_frame_address(0));
 }

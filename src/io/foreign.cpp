@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "src/core/dense.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/dispatch/devices.hpp"
 #include "src/ops/validation.hpp"
 
@@ -32,7 +33,7 @@ Tensor borrow_memory(const char* caller, const ForeignMemory& memory, std::share
   const TensorType type{Shape(memory.shape, memory.shape + memory.rank), memory.dtype, memory.device};
   require_valid_shape(type.shape);
   Strides strides = row_major_strides(type.shape);
-  if (numel_of(type.shape) == 0) return Dense::kept_by(std::move(keeper), type, strides, &no_elements);
+  if (numel_of(type.shape) == 0) return from_stored(Dense::kept_by(std::move(keeper), type, strides, &no_elements));
 
   double reach = 0;
   for (std::size_t axis = 0; axis < strides.size(); ++axis) {
@@ -42,9 +43,10 @@ Tensor borrow_memory(const char* caller, const ForeignMemory& memory, std::share
   if (reach > static_cast<double>(max_numel)) fail<ValueError>("the strides {} reach past any memory", strides);
   if (memory.data == nullptr) fail<ValueError>("the data is a null pointer");
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(memory.data) + memory.byte_offset;
-  if (address % size_of(type.dtype) != 0) fail<ValueError>("the data is not aligned for {}; copy it first", type.dtype);
+  if (address % size_of(real_dtype(type.dtype)) != 0)
+    fail<ValueError>("the data is not aligned for {}; copy it first", type.dtype);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return Dense::kept_by(std::move(keeper), type, strides, reinterpret_cast<const void*>(address));
+  return from_stored(Dense::kept_by(std::move(keeper), type, strides, reinterpret_cast<const void*>(address)));
 }
 
 }  // namespace lamina::detail

@@ -5,6 +5,7 @@
 #include "lamina/io.hpp"
 #include "src/core/files.hpp"
 #include "src/cpu/shape.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/io/npy_header.hpp"
 #include "src/ops/validation.hpp"
 
@@ -36,8 +37,7 @@ NpyHeader read_header(FileReader& file, const std::string& path) {
 }
 
 Tensor read_elements(FileReader& file, const NpyHeader& header) {
-  const std::size_t width = size_of(header.dtype);
-  const std::size_t size = static_cast<std::size_t>(numel_of(header.shape)) * width;
+  const std::size_t size = static_cast<std::size_t>(numel_of(header.shape)) * size_of(header.dtype);
   file.require(size, "the data");
 
   // Column-major data is the row-major data of the transpose.
@@ -48,9 +48,11 @@ Tensor read_elements(FileReader& file, const NpyHeader& header) {
   file.read(bytes.data(), size, "the data");
 
   if (header.dtype == boolean) std::ranges::replace_if(bytes, [](unsigned char byte) { return byte > 1; }, 1);
+  const std::size_t width = size_of(real_dtype(header.dtype));
   if (header.needs_byte_swap)
     for (std::size_t start = 0; start < size; start += width) std::ranges::reverse(bytes.subspan(start, width));
-  return host::row_major(permute_axes(stored, axes));
+  const Tensor tensor = permute_axes(from_stored(stored), axes);
+  return is_complex(header.dtype) ? tensor : host::row_major(tensor);
 }
 
 // Everything before the elements, in format 1.0.
@@ -80,7 +82,7 @@ Tensor load_npy(const std::string& path) {
 void save_npy(const std::string& path, const Tensor& tensor) {
   const OpScope op("save_npy", tensor);
   const Tensor& value = read_value(tensor, "the tensor's values are needed", "return it and save it outside");
-  const Tensor x = host::row_major(value.to(cpu));
+  const Tensor x = host::row_major(*try_read(from_stored(value).to(cpu)));
   const std::size_t size = static_cast<std::size_t>(x.numel()) * size_of(x.dtype());
   replace_file(path, {preamble(x), {dense(x).elements<char>(), size}});
 }

@@ -62,8 +62,8 @@ class Parser {
     const std::string_view descr = parse_string();
     const bool has_order = descr.find_first_of("<>|=") == 0;
     const std::string_view code = descr.substr(has_order ? 1 : 0);
-    const auto* match = std::ranges::find(dtype_table, code, &DTypeTraits::npy_code);
-    if (match == dtype_table.end()) fail_dtype(text("dtype {} ('{}')", type_name(code), excerpt(descr)));
+    const auto* match = std::ranges::find(all_dtypes, code, &DTypeTraits::npy_code);
+    if (match == all_dtypes.end()) fail_dtype(text("dtype {} ('{}')", type_name(code), excerpt(descr)));
     header_.dtype = match->dtype;
     header_.needs_byte_swap = descr[0] == (native_order == '<' ? '>' : '<');
   }

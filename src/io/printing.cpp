@@ -2,6 +2,7 @@
 #include <ostream>
 
 #include "lamina/io.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/io/printing_numbers.hpp"
 #include "src/ops/validation.hpp"
 
@@ -106,7 +107,7 @@ namespace lamina {
 std::string to_string(const Tensor& tensor) {
   const detail::OpScope op("to_string", tensor);
   const Tensor* value = detail::try_read(tensor);
-  return value != nullptr ? detail::print_concrete(*value) : detail::print_unreadable(tensor);
+  return value != nullptr ? detail::print_concrete(detail::from_stored(*value)) : detail::print_unreadable(tensor);
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) { return out << to_string(tensor); }

@@ -9,6 +9,7 @@
 
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
+#include "src/dispatch/complex.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -105,7 +106,22 @@ std::vector<std::string> print_floats(const std::vector<T>& values) {
   return words;
 }
 
+// It has a sign, and the j comes before any padding.
+std::string as_imaginary(std::string word) {
+  word.insert(word.find_last_not_of(' ') + 1, 1, 'j');
+  return word[0] == '-' ? word : '+' + word;
+}
+
 std::vector<std::string> print_elements(const Tensor& values) {
+  if (is_complex(values.dtype())) {
+    const auto [re, im] = split_complex(values);
+    std::vector<std::string> words = print_elements(re);
+    std::vector<std::string> others = print_elements(im);
+    std::ranges::transform(others, others.begin(), as_imaginary);
+    const std::size_t width = std::ranges::max_element(others, {}, &std::string::size)->size();
+    for (std::size_t i = 0; i < words.size(); ++i) words[i] += text("{:>{}}", others[i], width);
+    return words;
+  }
   if (is_floating(values.dtype()))
     return with_floating_type(values.dtype(), [&]<class T>() { return print_floats(values.to_vector<T>()); });
   std::vector<std::string> words;
@@ -119,6 +135,14 @@ std::vector<std::string> print_elements(const Tensor& values) {
 }  // namespace
 
 std::string print_scalar(const Tensor& scalar) {
+  if (is_complex(scalar.dtype())) {
+    const auto part = [](const Tensor& x) {
+      const std::string word = print_scalar(x);
+      return word.ends_with(".0") ? word.substr(0, word.size() - 2) : word;
+    };
+    const auto [re, im] = split_complex(scalar);
+    return part(re) == "0" ? part(im) + 'j' : text("({}{})", part(re), as_imaginary(part(im)));
+  }
   if (scalar.dtype() == boolean) return scalar.item<bool>() ? "True" : "False";
   if (is_integer(scalar.dtype())) return std::to_string(scalar.item<std::int64_t>());
   return with_floating_type(scalar.dtype(), [&]<class T>() { return print_float(scalar.item<T>()); });

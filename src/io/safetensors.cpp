@@ -8,6 +8,7 @@
 #include "src/core/files.hpp"
 #include "src/core/rounding.hpp"
 #include "src/cpu/shape.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/io/safetensors_header.hpp"
 #include "src/ops/validation.hpp"
 
@@ -44,9 +45,11 @@ std::map<std::string, Tensor> read_tensors(const std::string& path) {
   FileReader file(path);
   std::map<std::string, Tensor> tensors;
   for (const auto& [name, type, begin, end] : read_contents(file, path)) {
-    const std::span bytes(dense(tensors[name] = Dense::empty(type)).elements<unsigned char>(), end - begin);
+    const Tensor stored = Dense::empty(type);
+    const std::span bytes(dense(stored).elements<unsigned char>(), end - begin);
     file.read(bytes.data(), bytes.size(), "the data");
     if (type.dtype == boolean) std::ranges::replace_if(bytes, [](unsigned char byte) { return byte > 1; }, 1);
+    tensors[name] = from_stored(stored);
   }
   return tensors;
 }
@@ -61,7 +64,7 @@ void flat_save_safetensors(const std::string& path, const std::vector<std::strin
   for (const Tensor& leaf : leaves) {
     require_usable(leaf);
     const Tensor& value = read_value(leaf, "the tensors' values are needed", "return them and save them outside");
-    named.emplace_back(name_at(leaf_paths[named.size()]), host::row_major(value.to(cpu)));
+    named.emplace_back(name_at(leaf_paths[named.size()]), host::row_major(*try_read(from_stored(value).to(cpu))));
   }
   std::ranges::sort(named, std::greater(), [](const auto& each) { return size_of(each.second.dtype()); });
 

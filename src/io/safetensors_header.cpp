@@ -62,10 +62,11 @@ class HeaderReader {
     const auto found = entry.find("dtype");
     if (found == entry.end() || !found->is_string()) refuse(text("{} has no dtype", quoted_name(name_)));
     const auto& name = found->get_ref<const std::string&>();
-    const auto* traits = std::ranges::find(dtype_table, name, &DTypeTraits::safetensors_name);
-    if (traits != dtype_table.end()) return traits->dtype;
+    const auto* traits = std::ranges::find(all_dtypes, name, &DTypeTraits::safetensors_name);
+    if (traits != all_dtypes.end() && !name.empty()) return traits->dtype;
     std::string known;
-    for (const DTypeTraits& each : dtype_table) known += text("{}{}", known.empty() ? "" : ", ", each.safetensors_name);
+    for (const DTypeTraits& each : all_dtypes)
+      if (!each.safetensors_name.empty()) known += text("{}{}", known.empty() ? "" : ", ", each.safetensors_name);
     fail<ValueError>("{} holds {} as {}; convert it to one of {}", path_, quoted_name(name_), quoted_name(name), known);
   }
 
@@ -126,6 +127,8 @@ std::string format_safetensors_header(const std::vector<StoredTensor>& tensors) 
   for (const auto& [name, type, begin, end] : tensors) {
     if (name == metadata_key) fail<ValueError>("the format keeps the name {} for itself", metadata_key);
     if (header.contains(name)) fail<ValueError>("two leaves have the name {}", quoted_name(name));
+    if (traits_of(type.dtype).safetensors_name.empty())
+      fail<DTypeError>("the format has no {}, which {} is; save its view_as_real", type.dtype, quoted_name(name));
     header[name] = {{"dtype", traits_of(type.dtype).safetensors_name},
                     {"shape", std::vector<std::int64_t>(type.shape.begin(), type.shape.end())},
                     {"data_offsets", {begin, end}}};

@@ -3,8 +3,10 @@
 #include <numeric>
 
 #include "src/core/dtypes.hpp"
+#include "src/core/fail.hpp"
 #include "src/cpu/indexing.hpp"
 #include "src/cuda/elementwise.hpp"
+#include "src/dispatch/complex.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -12,6 +14,23 @@ namespace {
 std::int64_t from_front(const Tensor& x, std::int64_t axis) { return axis < 0 ? axis + x.ndim() : axis; }
 
 }  // namespace
+
+void refuse_to_drop_imaginary_part(DType dtype) {
+  fail<DTypeError>("a complex number as {} would lose its imaginary part; take real(z) or abs(z) first", dtype);
+}
+
+Tensor filled_with_complex(const TensorType& type, const Scalar& value) {
+  if (type.dtype == boolean) return filled(type, value.to_double() != 0 || value.imag() != 0);
+  if (!is_complex(type.dtype)) refuse_to_drop_imaginary_part(type.dtype);
+  const TensorType part = with_dtype(type, real_dtype(type.dtype));
+  return complex_of(filled(part, value.to_double()), filled(part, value.imag()));
+}
+
+Tensor convert_to_complex(const Tensor& x, DType dtype) {
+  const auto [re, im] = split_complex(x);
+  Tensor first = convert(re, real_dtype(dtype));
+  return complex_of(first, is_complex(x.dtype()) ? convert(im, first.dtype()) : filled_like(first, 0));
+}
 
 Tensor iota(const Shape& shape, std::int64_t axis, Device device) {
   if (device != cpu) return gpu::iota(shape, axis, device);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "src/core/dense.hpp"
+#include "src/core/dtypes.hpp"
 #include "src/dispatch/bind.hpp"
 
 // The primitives as functions, for ops and rules. They validate nothing, and skip a primitive that would do nothing.
@@ -11,8 +12,15 @@ namespace lamina::detail {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
-// A concrete constant, which stores one element whatever its shape.
+// These are for filled and convert.
+[[noreturn]] void refuse_to_drop_imaginary_part(DType dtype);
+Tensor filled_with_complex(const TensorType& type, const Scalar& value);
+Tensor convert_to_complex(const Tensor& x, DType dtype);
+
+// A constant, which stores one element whatever its shape. It is concrete unless it is complex.
 inline Tensor filled(const TensorType& type, const Scalar& value) {
+  if (is_complex(type.dtype) || is_complex(value.dtype())) [[unlikely]]
+    return filled_with_complex(type, value);
   return Dense::splat(type.shape, type.dtype, value, type.device);
 }
 inline Tensor filled_like(const Tensor& x, const Scalar& value) { return filled(type_of(x), value); }
@@ -24,7 +32,10 @@ Tensor iota(const Shape& shape, std::int64_t axis, Device device);
 
 inline Tensor unary(UnaryFn fn, const Tensor& x) { return bind(Unary{fn}, x); }
 inline Tensor binary(BinaryFn fn, const Tensor& a, const Tensor& b) { return bind(Binary{fn}, a, b); }
-inline Tensor convert(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : bind(Convert{dtype}, x); }
+inline Tensor convert(const Tensor& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  return is_complex(dtype) ? convert_to_complex(x, dtype) : bind(Convert{dtype}, x);
+}
 inline Tensor move_to(const Tensor& x, Device device) {
   return x.device() == device ? x : bind(Convert{x.dtype(), device}, x);
 }

@@ -1,10 +1,12 @@
 #include "lamina/creation.hpp"
 
 #include <cmath>
+#include <complex>
 #include <cstring>
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/cpu/parallel.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/ops/identity.hpp"
 #include "src/ops/validation.hpp"
 
@@ -82,16 +84,22 @@ Tensor copy_elements(const void* elements, std::size_t count, DType stored, cons
   const OpScope op("tensor");
   const Tensor copy = empty_for(count, shape, stored, device);
   if (count > 0) std::memcpy(dense(copy).data, elements, count * size_of(stored));
-  if (is_integer(dtype) && dtype < stored)
+  if (is_integer(dtype) && dtype < stored && !is_complex(stored))
     with_element_type(stored, [&]<class T>() {
       for (const T value : std::span(static_cast<const T*>(elements), count)) require_representable(value, dtype);
     });
-  return move_to(convert(copy, dtype), device);
+  return move_to(convert(from_stored(copy), dtype), device);
 }
 
 Tensor copy_numbers(const std::vector<Scalar>& numbers, const Shape* shape, DType dtype, Device device) {
   const OpScope op("tensor");
   const Tensor copy = empty_for(numbers.size(), shape, dtype, device);
+  if (is_complex(dtype) || std::ranges::any_of(numbers, is_complex, &Scalar::dtype)) {
+    std::vector<std::complex<double>> values;
+    values.reserve(numbers.size());
+    for (const Scalar& number : numbers) values.emplace_back(number.to_double(), number.imag());
+    return copy_elements(values.data(), values.size(), complex128, shape, dtype, device);
+  }
   for (const Scalar& number : numbers) require_representable(number, dtype);
   with_element_type(dtype,
                     [&]<class T>() { std::ranges::transform(numbers, dense(copy).elements<T>(), scalar_as<T>); });
@@ -102,9 +110,9 @@ Tensor borrow_elements(const void* elements, DType dtype, const Shape& shape) {
   const OpScope op("borrow");
   op.limit_rank(rank_of(shape));
   require_valid_shape(shape);
-  if (numel_of(shape) == 0) return Dense::empty(shape, dtype);
+  if (numel_of(shape) == 0) return from_stored(Dense::empty(shape, dtype));
   if (elements == nullptr) fail<ValueError>("the pointer is null, but shape {} has elements", shape);
-  return Dense::borrowed(shape, dtype, elements);
+  return from_stored(Dense::borrowed(shape, dtype, elements));
 }
 
 }  // namespace detail
@@ -158,6 +166,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype,
   const OpScope op("arange");
   require_device(device);
   const DType natural = promote_types(promote_types(start.dtype(), end.dtype()), promote_types(step.dtype(), int64));
+  if (is_complex(natural)) fail<DTypeError>("start, end and step must be real");
   const double steps = (end.to_double() - start.to_double()) / step.to_double();
   const bool backwards =
       natural == int64 && start.integer() != end.integer() && (start.integer() < end.integer()) != (step.integer() > 0);

@@ -2,6 +2,7 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/ops/blocks.hpp"
+#include "src/ops/complex.hpp"
 #include "src/ops/elementwise.hpp"
 #include "src/ops/simple_power.hpp"
 
@@ -27,7 +28,7 @@ TensorType operand_type(const OpScope& op, Domain domain, const Operand& a, cons
       break;
     case Domain::Floating: type.dtype = floating_dtype(type.dtype); break;
     case Domain::Bits:
-      if (is_floating(type.dtype))
+      if (is_inexact(type.dtype))
         fail<DTypeError>("the operands must be {}, got {}", dtypes_of_kinds({DTypeKind::Bool, DTypeKind::Integer}),
                          type.dtype);
       break;
@@ -55,6 +56,8 @@ template <Combinable Fn>
 [[gnu::noinline]] Tensor promote_and_combine(const OpScope& op, Fn fn, Domain domain, const Operand& a,
                                              const Operand& b) {
   const TensorType type = operand_type(op, domain, a, b);
+  if constexpr (std::same_as<Fn, BinaryFn>)
+    if (is_complex(type.dtype) && is_complex_arithmetic(fn)) return complex_arithmetic({fn}, a, b, type);
   return combine(fn, *Conformed(a, type), *Conformed(b, type));
 }
 
@@ -62,15 +65,17 @@ template <Combinable Fn>
 template <Combinable Fn>
 Tensor apply(const char* name, Fn fn, Domain domain, const Operand& a, const Operand& b) {
   const OpScope op(name, a, b);
-  // The usual case needs no promotion: a floating-point tensor with a number, or with one of its own type.
+  // The usual case needs no promotion: a floating-point tensor with a real number, or with one of its own type.
   const Operand& first = a.is_tensor() ? a : b;
   if (domain != Domain::Bits && domain != Domain::Truth && first.is_tensor()) {
     const Tensor& x = first.tensor();
     if (const TensorType& type = type_of(x); is_floating(type.dtype)) {
-      if (!a.is_tensor()) return combine(fn, filled(type, a.scalar()), x);
-      if (!b.is_tensor()) return combine(fn, x, filled(type, b.scalar()));
-      if (const TensorType& other = type_of(b.tensor()); type.dtype == other.dtype && type.shape == other.shape)
-        return combine(fn, x, b.tensor());
+      if (a.is_tensor() && b.is_tensor()) {
+        if (const TensorType& other = type_of(b.tensor()); type.dtype == other.dtype && type.shape == other.shape)
+          return combine(fn, x, b.tensor());
+      } else if (const Scalar& number = (a.is_tensor() ? b : a).scalar(); !is_complex(number.dtype())) {
+        return a.is_tensor() ? combine(fn, x, filled(type, number)) : combine(fn, filled(type, number), x);
+      }
     }
   }
   return promote_and_combine(op, fn, domain, a, b);
@@ -80,7 +85,7 @@ Tensor apply(const char* name, Fn fn, Domain domain, const Operand& a, const Ope
 std::pair<Tensor, Tensor> division_operands(const OpScope& op, const Operand& input, const Operand& other) {
   const TensorType type = operand_type(op, Domain::Numbers, input, other);
   std::pair operands{*Conformed(input, type), *Conformed(other, type)};
-  const bool is_safe = is_floating(type.dtype) || (!other.is_tensor() && other.scalar().integer() != 0);
+  const bool is_safe = is_inexact(type.dtype) || (!other.is_tensor() && other.scalar().integer() != 0);
   if (!is_safe) check_values(ErrorKind::Value, operands.second != 0, "integer division by zero");
   return operands;
 }
@@ -153,6 +158,7 @@ Tensor pow(const Operand& input, const Operand& exponent) {
   const Conformed base(input, type);
   if (!exponent.is_tensor()) {
     const Scalar& number = exponent.scalar();
+    if (is_complex(type.dtype)) return complex_power(*base, number);
     if (is_integer(type.dtype) && number.integer() < 0)
       fail<ValueError>("an integer cannot be raised to the negative power {}; convert it with to(float64)",
                        number.integer());

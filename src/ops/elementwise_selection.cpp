@@ -3,6 +3,7 @@
 #include "lamina/ops/reduction.hpp"
 #include "src/cpu/composites.hpp"
 #include "src/ops/blocks.hpp"
+#include "src/ops/complex.hpp"
 #include "src/ops/elementwise.hpp"
 
 namespace lamina {
@@ -43,7 +44,7 @@ Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
   const TensorType type = floating_type(common_type(op, {input, end, weight}));
   // Stepping from the nearer end makes weights 0 and 1 exact.
   const auto formula = [&](const Tensor& a, const Tensor& b, const Tensor& w) {
-    const Tensor is_near_start = w < 0.5;
+    const Tensor is_near_start = real_part(w) < 0.5;
     return where(is_near_start, a, b) + (w - convert(!is_near_start, type.dtype)) * (b - a);
   };
   return in_blocks(formula, *Conformed(input, type), *Conformed(end, type), *Conformed(weight, type));

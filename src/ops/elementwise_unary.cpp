@@ -1,5 +1,6 @@
 
 #include "lamina/ops/elementwise.hpp"
+#include "src/ops/complex.hpp"
 #include "src/ops/elementwise.hpp"
 
 namespace lamina {
@@ -15,7 +16,7 @@ Tensor floating_function(const char* name, UnaryFn fn, const Tensor& input) {
 
 Tensor rounding(const char* name, UnaryFn fn, const Tensor& input) {
   const OpScope op(name, input);
-  return is_floating(input.dtype()) ? unary(fn, input) : input;
+  return is_inexact(input.dtype()) ? unary(fn, input) : input;
 }
 
 Tensor of_order(BinaryFn fn, std::int64_t order, const Tensor& input) {
@@ -81,7 +82,7 @@ Tensor polygamma(std::int64_t n, const Tensor& input) {
 
 Tensor sinc(const Tensor& input) {
   const OpScope op("sinc", input);
-  return of_order(BinaryFn::SincDerivative, 0, input);
+  return is_complex(input.dtype()) ? complex_sinc(input) : of_order(BinaryFn::SincDerivative, 0, input);
 }
 
 Tensor logit(const Tensor& input, std::optional<double> eps) {
@@ -93,16 +94,18 @@ Tensor logit(const Tensor& input, std::optional<double> eps) {
 
 Tensor isnan(const Tensor& input) {
   const OpScope op("isnan", input);
-  return is_floating(input.dtype()) ? ne(input, input) : bools_like(input, false);
+  return is_inexact(input.dtype()) ? ne(input, input) : bools_like(input, false);
 }
 
 Tensor isinf(const Tensor& input) {
   const OpScope op("isinf", input);
+  if (is_complex(input.dtype())) return isinf(split_complex(input).re) | isinf(split_complex(input).im);
   return is_floating(input.dtype()) ? abs(stop_gradient(input)) == infinity : bools_like(input, false);
 }
 
 Tensor isfinite(const Tensor& input) {
   const OpScope op("isfinite", input);
+  if (is_complex(input.dtype())) return isfinite(split_complex(input).re) & isfinite(split_complex(input).im);
   return is_floating(input.dtype()) ? abs(stop_gradient(input)) < infinity : bools_like(input, true);
 }
 
@@ -118,13 +121,17 @@ Tensor logical_not(const Tensor& input) {
 
 Tensor bitwise_not(const Tensor& input) {
   const OpScope op("bitwise_not", input);
-  if (is_floating(input.dtype()))
+  if (is_inexact(input.dtype()))
     fail<DTypeError>("input must be {}, got {}", dtypes_of_kinds({DTypeKind::Bool, DTypeKind::Integer}), input.dtype());
   return unary(UnaryFn::Not, input);
 }
 
 Tensor nan_to_num(const Tensor& input, double nan, std::optional<double> posinf, std::optional<double> neginf) {
   const OpScope op("nan_to_num", input);
+  if (is_complex(input.dtype())) {
+    const auto [re, im] = split_complex(input);
+    return complex_of(nan_to_num(re, nan, posinf, neginf), nan_to_num(im, nan, posinf, neginf));
+  }
   if (!is_floating(input.dtype())) return input;
   const double largest = traits_of(input.dtype()).max;
   const Tensor below_infinity = where(input == infinity, posinf.value_or(largest), input);

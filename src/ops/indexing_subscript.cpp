@@ -48,7 +48,7 @@ struct Subscript {
 std::int64_t axes_taken(const IndexEntry& entry) {
   if (entry.kind == Kind::Indices) {
     const DType dtype = entry.indices.dtype();
-    if (is_floating(dtype)) fail<DTypeError>("a tensor index must be int32, int64 or bool, got {}", dtype);
+    if (is_inexact(dtype)) fail<DTypeError>("a tensor index must be int32, int64 or bool, got {}", dtype);
     return dtype == boolean ? entry.indices.ndim() : 1;
   }
   return entry.kind == Kind::Position || entry.kind == Kind::Range ? 1 : 0;

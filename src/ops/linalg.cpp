@@ -4,13 +4,14 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
 #include "lamina/ops/shape.hpp"
+#include "src/ops/complex_linalg.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina::detail {
 
 void require_matrices(std::string_view parameter, const Tensor& a) {
   if (a.ndim() < 2) fail<ShapeError>("{} must have shape [..., m, n], got {}", parameter, a.shape());
-  require_floating(parameter, a);
+  require_inexact(parameter, a);
 }
 
 void require_square(std::string_view parameter, const Tensor& a) {
@@ -20,7 +21,7 @@ void require_square(std::string_view parameter, const Tensor& a) {
 
 void require_square_matrices(std::string_view parameter, const Tensor& a) {
   require_square(parameter, a);
-  require_floating(parameter, a);
+  require_inexact(parameter, a);
 }
 
 void check_holds_both_triangles(const Tensor& a) {
@@ -68,7 +69,7 @@ Tensor identity_like(const Tensor& a) {
 
 Tensor symmetric_part(const Tensor& a) {
   const Tensor half = 0.5 * a;
-  return half + matrix_transpose(half);
+  return half + adjoint_of(half);
 }
 
 Tensor bind_on_columns(const Primitive& primitive, const Shape& known_batch, const TensorList& known, const Tensor& b) {
@@ -86,6 +87,10 @@ Tensor bind_on_columns(const Primitive& primitive, const Shape& known_batch, con
 
 Factored Factored::of(const Tensor& a) {
   const Tensor constant = bind(StopGradient{}, a);
+  if (is_complex(a.dtype())) {
+    const Factored form = of(real_form(constant));
+    return {a, form.lu, form.pivots, floor_divide(form.info + 1, 2)};
+  }
   const TensorList factors = bind_all(Lu{}, Inputs::of(constant));
   return {a, factors[0], factors[1], factors[2]};
 }

@@ -9,7 +9,7 @@
 // What the linear algebra ops and their derivative rules share. Only the first group validates.
 namespace lamina::detail {
 
-// A ShapeError or DTypeError that names the parameter, unless it holds floating (square) matrices.
+// A ShapeError or DTypeError that names the parameter, unless it holds (square) floating or complex matrices.
 void require_matrices(std::string_view parameter, const Tensor& a);
 void require_square_matrices(std::string_view parameter, const Tensor& a);
 void require_square(std::string_view parameter, const Tensor& a);  // Of any dtype.
@@ -31,12 +31,13 @@ inline Tensor as_column(const Tensor& vectors) { return insert_axis(vectors, vec
 inline Tensor as_row(const Tensor& vectors) { return insert_axis(vectors, vectors.ndim() - 1); }
 
 Tensor identity_like(const Tensor& a);
-Tensor symmetric_part(const Tensor& a);
+Tensor symmetric_part(const Tensor& a);  // Of complex matrices, the Hermitian part.
 
 // Binds a primitive that acts on each column of its last operand, b, broadcasting the leading axes of b and of `known`.
 Tensor bind_on_columns(const Primitive& primitive, const Shape& known_batch, const TensorList& known, const Tensor& b);
 
-// A square matrix with the constant factors that Solve and Determinant take.
+// A square matrix with the constant factors that Solve and Determinant take. Those of a complex one are its real
+// form's.
 struct Factored {
   Tensor a, lu, pivots, info{};
 

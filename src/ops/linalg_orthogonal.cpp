@@ -1,4 +1,4 @@
-// The orthogonal factorisations, and the ops that rest on the singular value decomposition.
+// The orthogonal and spectral factorisations, and the ops that rest on the singular value decomposition.
 
 #include <cmath>
 
@@ -8,7 +8,10 @@
 #include "lamina/ops/reduction.hpp"
 #include "lamina/ops/shape.hpp"
 #include "src/core/dense.hpp"
+#include "src/dispatch/complex.hpp"
+#include "src/ops/complex_linalg.hpp"
 #include "src/ops/linalg.hpp"
+#include "src/ops/surrogate.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina::linalg {
@@ -17,14 +20,14 @@ using namespace detail;
 
 namespace {
 
-// a = u diag(s) v^T
+// a = u diag(s) v^H
 struct Singular {
   Tensor s, u{}, v{};
 };
 
 Singular decompose(const Svd& op, const Tensor& a) {
   const bool is_wide = rows_of(a.shape()) < columns_of(a.shape());
-  const Tensor tall = is_wide ? matrix_transpose(a) : a;
+  const Tensor tall = is_wide ? adjoint_of(a) : a;
   const TensorList results = bind_all(op, Inputs::of(tall));
   if (op.vectors == SingularVectors::None) return {results[0]};
   return {results[0], results[is_wide ? 2 : 1], results[is_wide ? 1 : 2]};
@@ -44,6 +47,9 @@ double rank_cutoff(const Tensor& a, std::optional<double> rtol) {
 // pinv(a) b, where an undefined b is the identity. It divides by the block u^T a v, not by s, which keeps every
 // derivative right at repeated values.
 Tensor apply_pseudo_inverse(const Tensor& a, double cutoff, const Tensor& b) {
+  if (is_complex(a.dtype()))
+    return b.defined() ? from_real_columns(apply_pseudo_inverse(real_form(a), cutoff, real_columns(b)))
+                       : from_real_form(apply_pseudo_inverse(real_form(a), cutoff, {}));
   const auto [s, u, v] = decompose({SingularVectors::Reduced, cutoff}, a);
   const Tensor values = stop_gradient(s);
   const Tensor largest = slice_axis(values, s.ndim() - 1, {.size = std::min<std::int64_t>(s.shape().back(), 1)});
@@ -56,6 +62,23 @@ Tensor apply_pseudo_inverse(const Tensor& a, double cutoff, const Tensor& b) {
   return matmul(v, divide_rows(expand_to(block, blocks), divisors, c));
 }
 
+Tensor polar_factor(const Tensor& a) {
+  const auto [s, u, v] = decompose({SingularVectors::Reduced, epsilon_of(a.dtype())}, a);
+  return matrix_product(u, matrix_transpose(v));
+}
+
+// The real form has every derivative at repeated singular values. Below full rank the factor jumps, and has none.
+Tensor complex_polar_factor(const Tensor& a) {
+  const auto [s, u, v] = decompose({SingularVectors::Reduced}, stop_gradient(a));
+  Tensor value = matrix_product(u, adjoint_of(v));
+  if (is_untraced_complex(a) || a.numel() == 0) return value;
+  const double rounding = (8.0 + static_cast<double>(s.shape().back())) * epsilon_of(s.dtype());
+  const Tensor is_deficient = amin(s, -1) <= rounding * amax(s, -1);
+  const Tensor validity = where(is_deficient, std::numeric_limits<double>::quiet_NaN(),
+                                filled(with_dtype(type_of(is_deficient), s.dtype()), 1));
+  return with_derivatives_of(from_real_form(polar_factor(real_form(a)) * as_column(as_column(validity))), value);
+}
+
 void require_square_factor(const Tensor& a, std::int64_t size) {
   require_valid_shape(with_core_shape(type_of(a), {size, size}).shape);
 }
@@ -63,6 +86,7 @@ void require_square_factor(const Tensor& a, std::int64_t size) {
 // The norm of the matrices in the last two axes.
 Tensor norm_of_matrices(const Tensor& a, std::string_view ord) {
   if (ord == "fro") return vector_norm(a, 2, {-2, -1});
+  if (ord == "nuc" && is_complex(a.dtype())) return 0.5 * norm_of_matrices(real_form(a), ord);
   if (ord == "nuc") return sum(decompose({SingularVectors::None, epsilon_of(a.dtype())}, a).s, -1);
 
   const bool smallest = ord.starts_with('-');
@@ -104,12 +128,25 @@ Tensor eigvalsh(const Tensor& a) {
   return bind(Eigh{.vectors = false}, a);
 }
 
+EigResult eig(const Tensor& a) {
+  const OpScope op("linalg::eig", a);
+  require_square_matrices("a", a);
+  const TensorList results = complex_factors(Factorisation::Eig, convert(a, complex_dtype(a.dtype())));
+  return {results[0], results[1]};
+}
+
+Tensor eigvals(const Tensor& a) {
+  const OpScope op("linalg::eigvals", a);
+  require_square_matrices("a", a);
+  return complex_factors(Factorisation::Eigenvalues, convert(a, complex_dtype(a.dtype())))[0];
+}
+
 SvdResult svd(const Tensor& a, bool full_matrices) {
   const OpScope op("linalg::svd", a);
   require_matrices("a", a);
   if (full_matrices) require_square_factor(a, std::max(rows_of(a.shape()), columns_of(a.shape())));
   const auto [s, u, v] = decompose({full_matrices ? SingularVectors::Full : SingularVectors::Reduced}, a);
-  return {u, s, matrix_transpose(v)};
+  return {u, s, adjoint_of(v)};
 }
 
 Tensor svdvals(const Tensor& a) {
@@ -122,9 +159,8 @@ PolarResult polar(const Tensor& a) {
   const OpScope op("linalg::polar", a);
   require_matrices("a", a);
   require_square_factor(a, columns_of(a.shape()));
-  const auto [s, u, v] = decompose({SingularVectors::Reduced, epsilon_of(a.dtype())}, a);
-  const Tensor rotation = matrix_product(u, matrix_transpose(v));
-  return {rotation, symmetric_part(matrix_product(matrix_transpose(rotation), a))};
+  const Tensor rotation = is_complex(a.dtype()) ? complex_polar_factor(a) : polar_factor(a);
+  return {rotation, symmetric_part(matrix_product(adjoint_of(rotation), a))};
 }
 
 Tensor pinv(const Tensor& a, std::optional<double> rtol) {

@@ -3,6 +3,8 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/linalg.hpp"
 #include "lamina/ops/shape.hpp"
+#include "src/ops/complex.hpp"
+#include "src/ops/complex_linalg.hpp"
 #include "src/ops/linalg.hpp"
 #include "src/ops/validation.hpp"
 
@@ -25,6 +27,12 @@ void check_diagonal(std::string_view parameter, const Tensor& triangle) {
 Factored factor_square(const Tensor& a) {
   require_square_matrices("a", a);
   return Factored::of(a);
+}
+
+// The determinant of a complex matrix reads no factors, since its real form has lost the phase.
+Factored factor_for_determinant(const Tensor& a) {
+  require_square_matrices("a", a);
+  return is_complex(a.dtype()) ? Factored{a, a, a} : Factored::of(a);
 }
 
 // Calls solve for a x = b, or with b and the result transposed for x a = b.
@@ -77,7 +85,7 @@ CholeskyExResult cholesky_ex(const Tensor& a, bool upper) {
   require_square_matrices("a", a);
   check_holds_both_triangles(a);
   const TensorList results = bind_all(Cholesky{}, Inputs::of(a));
-  return {upper ? matrix_transpose(results[0]) : results[0], results[1]};
+  return {upper ? adjoint_of(results[0]) : results[0], results[1]};
 }
 
 Tensor cholesky(const Tensor& a, bool upper) {
@@ -102,7 +110,9 @@ Tensor cholesky_solve(const Tensor& b, const Tensor& factor, bool upper) {
   require_square_matrices("factor", factor);
   return solve_on_side("factor", factor, b, true, [&](const Tensor& columns) {
     check_diagonal("factor", factor);
-    return substitute({upper}, factor, substitute({upper}, factor, columns, upper), !upper);
+    const Tensor conjugated = conjugate(factor);
+    return substitute({upper}, upper ? factor : conjugated,
+                      substitute({upper}, upper ? conjugated : factor, columns, upper), !upper);
   });
 }
 
@@ -132,19 +142,20 @@ Tensor lu_solve(const Tensor& lu, const Tensor& pivots, const Tensor& b, bool le
     };
     constexpr TriangularSolve l{.upper = false, .unit_diagonal = true};
     constexpr TriangularSolve u{.upper = true};
-    if (left != adjoint) return substitute(u, lu, substitute(l, lu, swapped(columns, false), false), false);
-    return swapped(substitute(l, lu, substitute(u, lu, columns, true), true), true);
+    const Tensor both = adjoint ? conjugate(lu) : lu;
+    if (left != adjoint) return substitute(u, both, substitute(l, both, swapped(columns, false), false), false);
+    return swapped(substitute(l, both, substitute(u, both, columns, true), true), true);
   });
 }
 
 Tensor det(const Tensor& a) {
   const OpScope op("linalg::det", a);
-  return factor_square(a).determinant();
+  return factor_for_determinant(a).determinant();
 }
 
 SlogdetResult slogdet(const Tensor& a) {
   const OpScope op("linalg::slogdet", a);
-  const Factored factored = factor_square(a);
+  const Factored factored = factor_for_determinant(a);
   return {factored.determinant(DeterminantPart::Sign), factored.determinant(DeterminantPart::LogAbs)};
 }
 

@@ -1,4 +1,5 @@
 #include "lamina/detail/eigen/matrix_shape.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina::detail {
@@ -18,7 +19,8 @@ Shape matrix_shape(const char* caller, const Tensor& tensor, std::int64_t rows, 
 Tensor read_matrix(const Tensor& tensor, std::int64_t rows, std::int64_t columns) {
   const OpScope op("to_eigen", tensor);
   const Shape shape = matrix_shape("to_eigen", tensor, rows, columns);
-  return reshape_to(read_value(tensor, "the tensor's values are needed", "return it and convert it outside"), shape);
+  return reshape_to(
+      from_stored(read_value(tensor, "the tensor's values are needed", "return it and convert it outside")), shape);
 }
 
 }  // namespace lamina::detail

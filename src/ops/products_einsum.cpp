@@ -145,7 +145,7 @@ Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   if (operands.size() > 1 && dtype == boolean)
     fail<DTypeError>("the operands of a product must be numbers, got bool; convert with to(dtype)");
   // The sum of one operand has the dtype that `sum` gives.
-  if (operands.size() == 1 && output.size() < factors[0].labels.size() && !is_floating(dtype))
+  if (operands.size() == 1 && output.size() < factors[0].labels.size() && !is_inexact(dtype))
     factors[0].value = convert(factors[0].value, int64);
   return contract(std::move(factors), output);
 }

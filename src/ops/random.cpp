@@ -6,45 +6,13 @@
 #include "lamina/ops/reduction.hpp"
 #include "src/ops/blocks.hpp"
 #include "src/ops/elementwise.hpp"
+#include "src/ops/random_bits.hpp"
 
 namespace lamina::random {
 
 using namespace detail;
 
 namespace {
-
-// Each use of a key encrypts its counters under a different variant of it, so no two uses share any bits.
-enum class Stream : std::uint8_t {
-  FoldIn,
-  Split,
-  Uniform,
-  Radius,
-  Angle,
-  IntegerLow,
-  IntegerHigh,
-  Bernoulli,
-  Permutation,
-  Categorical
-};
-
-Tensor encrypt(const Tensor& key, Stream stream, const Tensor& counters) {
-  // Multiples of 2^64 / golden ratio are far apart, and far from any seed that a person would choose.
-  const auto variant = static_cast<std::int64_t>(static_cast<std::uint64_t>(stream) * 0x9E3779B97F4A7C15U);
-  return binary(BinaryFn::Threefry, expand_to(key ^ variant, counters.shape()), counters);
-}
-
-void require_key(const Tensor& key) {
-  if (key.dtype() != int64) fail<DTypeError>("key must be int64, got {}; make one with random::key", key.dtype());
-  if (key.ndim() != 0)
-    fail<ShapeError>("key must be 0-d, got shape {}; take one key with keys[i], or use them all with vmap",
-                     key.shape());
-}
-
-// 64 random bits for each element, from its row-major position.
-Tensor random_bits(const Tensor& key, Stream stream, const Shape& shape) {
-  require_valid_shape(shape);
-  return reshape_to(encrypt(key, stream, iota({numel_of(shape)}, 0, key.device())), shape);
-}
 
 Tensor shifted_right(const Tensor& bits, int count) {
   return binary(BinaryFn::ShiftRight, bits, filled_like(bits, count));
@@ -91,7 +59,7 @@ Tensor split(const Tensor& key, std::int64_t n) {
   const OpScope op("random::split", key);
   require_key(key);
   require_count(n);
-  return random_bits(key, Stream::Split, {n});
+  return random_bits(key, RandomStream::Split, {n});
 }
 
 Tensor fold_in(const Tensor& key, const Operand& data) {
@@ -100,7 +68,7 @@ Tensor fold_in(const Tensor& key, const Operand& data) {
   const Tensor counter = as_int64("data", data, op.device());
   if (counter.ndim() != 0)
     fail<ShapeError>("data must be 0-d, got shape {}; for several keys use vmap", counter.shape());
-  return encrypt(key, Stream::FoldIn, counter);
+  return encrypt(key, RandomStream::FoldIn, counter);
 }
 
 Tensor uniform(const Tensor& key, const Shape& shape, DType dtype) {
@@ -109,7 +77,8 @@ Tensor uniform(const Tensor& key, const Shape& shape, DType dtype) {
   require_key(key);
   require_floating_dtype(dtype);
   require_valid_shape(shape);
-  return of_positions(shape, key, [&](const Tensor& at) { return fraction(encrypt(key, Stream::Uniform, at), dtype); });
+  return of_positions(shape, key,
+                      [&](const Tensor& at) { return fraction(encrypt(key, RandomStream::Uniform, at), dtype); });
 }
 
 // Box and Muller: sqrt(-2 log u) cos(2 pi v).
@@ -121,8 +90,8 @@ Tensor normal(const Tensor& key, const Shape& shape, DType dtype) {
   require_valid_shape(shape);
   return of_positions(shape, key, [&](const Tensor& at) {
     // u is in (0, 1], and is rounded from 63 bits so that even float32 has tails out to 9 deviations.
-    const Tensor u = convert(shifted_right(encrypt(key, Stream::Radius, at), 1) | 1, dtype) * 0x1p-63;
-    const Tensor angle = convert(encrypt(key, Stream::Angle, at), dtype) * (std::numbers::pi * 0x1p-63);
+    const Tensor u = convert(shifted_right(encrypt(key, RandomStream::Radius, at), 1) | 1, dtype) * 0x1p-63;
+    const Tensor angle = convert(encrypt(key, RandomStream::Angle, at), dtype) * (std::numbers::pi * 0x1p-63);
     return sqrt(-2 * log(u)) * cos(angle);
   });
 }
@@ -139,11 +108,11 @@ Tensor randint(const Tensor& key, const Operand& low, const Operand& high, const
   check_values(ErrorKind::Value, first < last, "low must be less than high, got {} and {}", {first, last});
 
   // Long multiplication in 32-bit digits, keeping only the carry. A count of two digits needs a third digit of r.
-  const Tensor bits = random_bits(key, Stream::IntegerHigh, shape);
+  const Tensor bits = random_bits(key, RandomStream::IntegerHigh, shape);
   const auto is_short = [](const Operand& bound) { return !bound.is_tensor() && fits(bound.scalar(), int32); };
   if (is_short(low) && is_short(high))
     return first + high_half(high_half(bits) * count + high_half(low_half(bits) * count));
-  const Tensor lowest = where(high_half(count) == 0, 0, low_half(random_bits(key, Stream::IntegerLow, shape)));
+  const Tensor lowest = where(high_half(count) == 0, 0, low_half(random_bits(key, RandomStream::IntegerLow, shape)));
   Tensor carry = filled_like(bits, 0);
   for (const Tensor& digit : {lowest, low_half(bits), high_half(bits)})
     carry = digit * high_half(count) + high_half(carry) + high_half(digit * low_half(count) + low_half(carry));
@@ -163,7 +132,7 @@ Tensor bernoulli(const Tensor& key, const Operand& p, const Shape& shape) {
   const Tensor given = p.is_tensor() ? stop_gradient(p.tensor()) : filled({{}, float64, op.device()}, p.scalar());
   const Tensor chance = checked_expand("p", convert(given, float64), shape);
   check_values(ErrorKind::Value, (given >= 0) & (given <= 1), "p must be from 0 to 1, got {}", {given});
-  return fraction(random_bits(key, Stream::Bernoulli, shape), float64) < chance;
+  return fraction(random_bits(key, RandomStream::Bernoulli, shape), float64) < chance;
 }
 
 // Threefry is a bijection of its counter, so there are no ties.
@@ -171,7 +140,7 @@ Tensor randperm(const Tensor& key, std::int64_t n) {
   const OpScope op("random::randperm", key);
   require_key(key);
   require_count(n);
-  return argsort(random_bits(key, Stream::Permutation, {n}));
+  return argsort(random_bits(key, RandomStream::Permutation, {n}));
 }
 
 // The largest logit after adding Gumbel noise, -log(-log u).
@@ -185,7 +154,8 @@ Tensor categorical(const Tensor& key, const Tensor& logits, Dim dim) {
   const Tensor scores = convert(stop_gradient(logits), float64);
   const Tensor highest = amax(scores, axis, true);
   check_values(ErrorKind::Value, isfinite(highest), "the largest logit of each draw must be finite, got {}", {highest});
-  const Tensor u = fraction(random_bits(key, Stream::Categorical, logits.shape()) | (1 << 11), float64);  // Never 0.
+  const Tensor u =
+      fraction(random_bits(key, RandomStream::Categorical, logits.shape()) | (1 << 11), float64);  // Never 0.
   return argmax(scores - highest - log(-log(u)), axis);
 }
 

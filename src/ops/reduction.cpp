@@ -4,6 +4,7 @@
 
 #include "lamina/ops/elementwise.hpp"
 #include "src/ops/blocks.hpp"
+#include "src/ops/complex.hpp"
 #include "src/ops/reduction.hpp"
 #include "src/ops/validation.hpp"
 
@@ -68,7 +69,7 @@ Tensor prod(const Tensor& input, std::optional<Dim> dim, bool keepdim) {
 
 Tensor mean(const Tensor& input, const Dims& dim, bool keepdim) {
   const OpScope op("mean", input);
-  require_floating("input", input);
+  require_inexact("input", input);
   const Axes axes = reduced_axes(dim, input.ndim());
   return keep_axes(mean_over(input, axes), keepdim, input.shape(), axes);
 }
@@ -106,15 +107,15 @@ Tensor logsumexp(const Tensor& input, const Dims& dim, bool keepdim) {
 
 Tensor var(const Tensor& input, const Dims& dim, double correction, bool keepdim) {
   const OpScope op("var", input);
-  require_floating("input", input);
+  require_inexact("input", input);
   const Axes axes = reduced_axes(dim, input.ndim());
-  const auto squares = [&](const Tensor& x) { return sum(square(deviations(x, axes)), dim, keepdim); };
+  const auto squares = [&](const Tensor& x) { return sum(squared_modulus(deviations(x, axes)), dim, keepdim); };
   return in_blocks_along(axes, squares, input) / degrees_of_freedom(input.shape(), axes, correction);
 }
 
 Tensor stddev(const Tensor& input, const Dims& dim, double correction, bool keepdim) {
   const OpScope op("stddev", input);
-  require_floating("input", input);
+  require_inexact("input", input);
   const Axes axes = reduced_axes(dim, input.ndim());
   const auto length = [&](const Tensor& x) { return reduce_dims(Combiner::Norm, deviations(x, axes), dim, keepdim); };
   return in_blocks_along(axes, length, input) / std::sqrt(degrees_of_freedom(input.shape(), axes, correction));

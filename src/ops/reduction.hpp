@@ -19,7 +19,7 @@ inline Tensor keep_axes(Tensor reduced, bool keepdim, const Shape& shape, const 
 }
 
 // Integers and bools add and multiply as int64.
-inline Tensor widen_integers(const Tensor& x) { return is_floating(x.dtype()) ? x : convert(x, int64); }
+inline Tensor widen_integers(const Tensor& x) { return is_inexact(x.dtype()) ? x : convert(x, int64); }
 
 inline Tensor as_constant(const Tensor& x) { return bind(StopGradient{}, x); }
 

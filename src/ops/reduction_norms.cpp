@@ -31,6 +31,7 @@ Tensor scaled_norm(const Tensor& x, double ord, const Axes& axes) {
 
 Tensor norm_over(const Tensor& x, double ord, const Axes& axes) {
   if (ord == 2) return bind(Reduce{Combiner::Norm, axes}, x);
+  if (is_complex(x.dtype())) return norm_over(abs(x), ord, axes);
   if (ord == 0) return reduce(Combiner::Sum, convert(convert(x, boolean), x.dtype()), axes);
   if (ord == 1 || x.numel() == 0) return reduce(Combiner::Sum, abs(x), axes);
   return std::isinf(ord) ? dominant_magnitude(x, ord, axes) : scaled_norm(x, ord, axes);
@@ -40,7 +41,7 @@ Tensor norm_over(const Tensor& x, double ord, const Axes& axes) {
 
 Tensor linalg::vector_norm(const Tensor& input, double ord, const Dims& dim, bool keepdim) {
   const OpScope op("linalg::vector_norm", input);
-  require_floating("input", input);
+  require_inexact("input", input);
   if (std::isnan(ord)) fail<ValueError>("ord must be a number or an infinity, got nan");
   const Axes axes = reduced_axes(dim, input.ndim());
   if (ord < 0 || std::isinf(ord)) require_elements(input.shape(), axes);

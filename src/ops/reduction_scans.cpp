@@ -2,6 +2,7 @@
 #include "lamina/ops/reduction.hpp"
 #include "src/cpu/composites.hpp"
 #include "src/ops/blocks.hpp"
+#include "src/ops/order_reversal.hpp"
 #include "src/ops/reduction.hpp"
 #include "src/ops/validation.hpp"
 
@@ -51,6 +52,12 @@ ValuesAndIndices cummax(const Tensor& input, Dim dim) {
   }
   const Tensor peaks = bind(scan, input);
   return {peaks, peak_positions(scan, input, peaks)};
+}
+
+ValuesAndIndices cummin(const Tensor& input, Dim dim) {
+  const OpScope op("cummin", input);
+  const auto [peaks, indices] = cummax(mirror_image(input), dim);
+  return {mirror_image(peaks), indices};
 }
 
 }  // namespace lamina

@@ -227,7 +227,8 @@ Tensor pad(const Tensor& input, const IntList& pad, Scalar value) {
 
   Tensor result = slice_region(input, kept);
   if (result.shape() == shape) return result;
-  if (value.to_double() == 0 && !std::signbit(value.to_double())) return bind(Assemble{shape, {placed}}, result);
+  if (!is_complex(value.dtype()) && value.to_double() == 0 && !std::signbit(value.to_double()))
+    return bind(Assemble{shape, {placed}}, result);
   for (std::int64_t axis = input.ndim(); axis-- > 0;)
     result = pad_axis(result, axis, placed[axis].start, shape[axis], value);
   return result;

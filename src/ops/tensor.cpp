@@ -5,6 +5,7 @@
 #include "src/cpu/shape.hpp"
 #include "src/cuda/checks.hpp"
 #include "src/cuda/devices.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/dispatch/devices.hpp"
 #include "src/ops/validation.hpp"
 
@@ -73,10 +74,10 @@ void Tensor::read(const char* caller, void* destination, std::size_t count, DTyp
   if (static_cast<std::int64_t>(count) != numel())
     fail<ShapeError>("there is room for exactly {} element{}, but shape {} has {}", count, count == 1 ? "" : "s",
                      shape(), numel());
-  const Tensor value = convert(move_to(value_for_reading(*this), cpu), dtype);
+  const Tensor value = convert(move_to(from_stored(value_for_reading(*this)), cpu), dtype);
   if (count == 0) return;
   // The destination may be memory that the tensor borrows, so a strided one is gathered elsewhere first.
-  std::memmove(destination, dense(host::row_major(value)).data, count * size_of(dtype));
+  std::memmove(destination, dense(host::row_major(value_for_reading(value))).data, count * size_of(dtype));
 }
 
 Tensor::operator bool() const {
@@ -87,6 +88,7 @@ Tensor::operator bool() const {
 
 Tensor Tensor::contiguous() const {
   const OpScope op("contiguous", *this);
+  if (is_untraced_complex(*this)) return from_interleaved(interleaved(*this).contiguous());
   return is_concrete(*this) ? share(kept_row_major(*this)) : *this;
 }
 

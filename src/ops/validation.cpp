@@ -15,6 +15,7 @@ std::size_t weakness(const Operand& operand) {
 
 DType operand_dtype(const Operand& operand) {
   if (operand.is_tensor()) return operand.tensor().dtype();
+  if (is_complex(operand.scalar().dtype())) return complex128;
   return is_floating(operand.scalar().dtype()) ? float64 : operand.scalar().dtype();
 }
 
@@ -65,6 +66,12 @@ void require_floating(std::string_view parameter, const Tensor& x) {
   if (!is_floating(x.dtype())) fail<DTypeError>("{} must be {}, got {}", parameter, floating_dtypes(), x.dtype());
 }
 
+void require_inexact(std::string_view parameter, const Tensor& x) {
+  if (!is_inexact(x.dtype()))
+    fail<DTypeError>("{} must be {}, got {}", parameter, dtypes_of_kinds({DTypeKind::Floating, DTypeKind::Complex}),
+                     x.dtype());
+}
+
 void require_same_dtype(std::string_view first_parameter, const Tensor& first, std::string_view second_parameter,
                         const Tensor& second) {
   if (first.dtype() != second.dtype())
@@ -80,7 +87,7 @@ DType promoted_dtype(std::span<const Operand> operands) {
   }
   DType result = boolean;
   for (const DType dtype : by_weakness)
-    if (traits_of(dtype).kind > traits_of(result).kind) result = dtype;
+    if (traits_of(dtype).kind > traits_of(result).kind) result = is_floating(result) ? complex_dtype(result) : dtype;
   return result;
 }
 

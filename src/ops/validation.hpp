@@ -79,14 +79,16 @@ Axes reduced_axes(const Dims& dims, std::int64_t rank);
 void require_bool(std::string_view parameter, const Tensor& x);
 void require_integer(std::string_view parameter, const Tensor& x);
 void require_floating(std::string_view parameter, const Tensor& x);
+void require_inexact(std::string_view parameter, const Tensor& x);  // Floating or complex.
 void require_same_dtype(std::string_view first_parameter, const Tensor& first, std::string_view second_parameter,
                         const Tensor& second);
 
-// The dtype that operands mix to. A number counts only if its kind (bool < integer < float) is above that of every
-// tensor, and a 0-d tensor only if its kind is above that of every tensor with dims.
+// The dtype that operands mix to. A number counts only if its kind (bool < integer < float < complex) is above that of
+// every tensor, and a 0-d tensor only if its kind is above that of every tensor with dims. Even then it widens no
+// float.
 DType promoted_dtype(std::span<const Operand> operands);
 inline DType promoted_dtype(std::initializer_list<Operand> operands) { return promoted_dtype(std::span(operands)); }
-inline DType floating_dtype(DType dtype) { return is_floating(dtype) ? dtype : float64; }
+inline DType floating_dtype(DType dtype) { return is_inexact(dtype) ? dtype : float64; }
 
 // The shape that these broadcast to, or a ShapeError.
 Shape common_shape(const Shape& a, const Shape& b);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "src/primitives/primitive.hpp"
+
 namespace lamina::detail {
 
 std::string_view name_of(Exchange exchange) {

@@ -49,4 +49,33 @@ TypeList result_type(const Svd& op, const TensorType& a) {
   return {values, with_core_shape(a, {m, op.vectors == SingularVectors::Full ? m : n}), with_core_shape(a, {n, n})};
 }
 
+std::string_view name_of(Factorisation kind) {
+  static constexpr std::array names{"lu",   "complete_lu", "determinant", "qr",  "complete_qr",
+                                    "eigh", "svd",         "full_svd",    "eig", "eigenvalues"};
+  return names[static_cast<std::size_t>(kind)];
+}
+
+TypeList result_type(const ComplexFactors& op, const TensorType& a) {
+  const TensorType part{erased(a.shape, rank_of(a.shape) - 1), a.dtype, a.device};
+  // The types, of which some become complex.
+  const auto with_complex = [](TypeList types, std::initializer_list<std::size_t> positions) {
+    for (const std::size_t i : positions) types[i].shape.push_back(2);
+    return types;
+  };
+  using enum Factorisation;
+  switch (op.kind) {
+    case Lu:
+    case CompleteLu: return with_complex(result_type(detail::Lu{op.kind == CompleteLu}, part), {0});
+    case Determinant: return {with_core_shape(part, {2})};
+    case Qr:
+    case CompleteQr: return with_complex(result_type(detail::Qr{op.kind == CompleteQr}, part), {0, 1});
+    case Eigh: return with_complex(result_type(detail::Eigh{true}, part), {1});
+    case Svd: return with_complex(result_type(detail::Svd{SingularVectors::Reduced}, part), {1, 2});
+    case FullSvd: return with_complex(result_type(detail::Svd{SingularVectors::Full}, part), {1, 2});
+    case Eig: return with_complex(result_type(detail::Eigh{true}, part), {0, 1});
+    case Eigenvalues: break;
+  }
+  return with_complex(result_type(detail::Eigh{false}, part), {0});
+}
+
 }  // namespace lamina::detail

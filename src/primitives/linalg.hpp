@@ -88,6 +88,32 @@ struct MatrixExp {
   static constexpr bool has_lowering = true;
 };
 
+// The results of each are as those of its real namesake, and are complex but for pivots, infos, the eigenvalues of
+// Eigh and singular values. The diagonal of r is real and not negative. Eig gives (values, vectors), by ascending real
+// and then imaginary part. Each eigenvector and each column of v has length 1, and a largest element that is positive.
+enum class Factorisation : std::uint8_t {
+  Lu,
+  CompleteLu,
+  Determinant,
+  Qr,
+  CompleteQr,
+  Eigh,
+  Svd,
+  FullSvd,
+  Eig,
+  Eigenvalues
+};
+std::string_view name_of(Factorisation kind);
+
+// (a [m, n, 2]) holds complex matrices. So does each complex result, with its real and imaginary parts in a last axis.
+struct ComplexFactors {
+  static constexpr std::int64_t core_rank = 3;
+  // The first element whose squared size is this near the largest counts as that, or rounding would choose among the
+  // equal ones of a symmetric vector.
+  static constexpr double tie = 1e-4;
+  Factorisation kind;
+};
+
 inline Shape batch_shape(const Shape& matrices) { return sublist(matrices, 0, rank_of(matrices) - 2); }
 inline std::int64_t rows_of(const Shape& matrices) { return matrices[matrices.size() - 2]; }
 inline std::int64_t columns_of(const Shape& matrices) { return matrices.back(); }
@@ -109,6 +135,7 @@ TypeList result_type(const Qr& op, const TensorType& a);
 TypeList result_type(const Eigh& op, const TensorType& a);
 TypeList result_type(const Svd& op, const TensorType& a);
 inline TensorType result_type(const MatrixExp&, const TypeList& inputs) { return inputs[0]; }
+TypeList result_type(const ComplexFactors& op, const TensorType& a);
 
 // X(primitive, name, operands, results, effect, linearity)
 #define LAMINA_LINALG_PRIMITIVES(X)                                     \
@@ -122,6 +149,7 @@ inline TensorType result_type(const MatrixExp&, const TypeList& inputs) { return
   X(Eigh, "eigh", 1, variadic, None, Nonlinear)                         \
   X(Svd, "svd", 1, variadic, None, Nonlinear)                           \
   X(DiagonalSylvester, "diagonal_sylvester", 4, 1, None, InLastOperand) \
+  X(ComplexFactors, "complex_factors", 1, variadic, None, Nonlinear)    \
   X(MatrixExp, "matrix_exp", variadic, 1, None, Conditional)
 
 }  // namespace lamina::detail

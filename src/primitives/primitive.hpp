@@ -5,6 +5,7 @@
 
 #include "src/primitives/control.hpp"
 #include "src/primitives/elementwise.hpp"
+#include "src/primitives/fourier.hpp"
 #include "src/primitives/indexing.hpp"
 #include "src/primitives/linalg.hpp"
 #include "src/primitives/products.hpp"
@@ -23,6 +24,7 @@ namespace lamina::detail {
   LAMINA_INDEXING_PRIMITIVES(X)     \
   LAMINA_PRODUCTS_PRIMITIVES(X)     \
   LAMINA_LINALG_PRIMITIVES(X)       \
+  LAMINA_FOURIER_PRIMITIVES(X)      \
   LAMINA_TAPE_PRIMITIVES(X)         \
   LAMINA_COLLECTIVE_PRIMITIVES(X)
 #define LAMINA_PRIMITIVES(X) LAMINA_KERNEL_PRIMITIVES(X) LAMINA_CONTROL_PRIMITIVES(X)

@@ -14,6 +14,7 @@
 #include "src/core/rounding.hpp"
 #include "src/core/traps.hpp"
 #include "src/cpu/elementwise.hpp"
+#include "src/cpu/fourier.hpp"
 #include "src/cpu/parallel.hpp"
 #include "src/cpu/processor.hpp"
 #include "src/cpu/shape.hpp"
@@ -157,6 +158,11 @@ struct NativeProgram::Run : Frame {
         const Tensor operand = run.tensor_at(address, type);
         operands.push_back(external != nullptr && external->function->may_keep_arguments ? host::row_major_copy(operand)
                                                                                          : operand);
+      }
+      if (const auto* fft = std::get_if<Fft>(&step->primitive)) {  // A copy would add half to its time.
+        const Tensor result = run.tensor_at(step->results[0], result_type(*fft, step->operand_types[0]));
+        host::transform_into(result, *fft, operands[0]);
+        return 0;
       }
       const TensorList results = bind_all(step->primitive, operands);
       for (const auto [address, result] : ranges::views::zip(step->results, results))

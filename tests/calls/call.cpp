@@ -10,8 +10,8 @@ namespace lamina::testing {
 namespace {
 
 void for_each_tensor(Argument& argument, const std::string& name,
-                     const std::function<void(Tensor&, const std::string&)>& visit) {
-  if (auto* tensor = std::get_if<Tensor>(&argument.value)) visit(*tensor, name);
+                     const std::function<void(Tensor&, const std::string&, bool holds_parts)>& visit) {
+  if (auto* tensor = std::get_if<Tensor>(&argument.value)) visit(*tensor, name, argument.holds_parts);
   if (auto* list = std::get_if<Argument::List>(&argument.value))
     for (std::size_t i = 0; i < list->size(); ++i) for_each_tensor((*list)[i], name + "." + std::to_string(i), visit);
 }
@@ -30,6 +30,9 @@ struct Printer {
   std::string operator()(bool flag) const { return flag ? "true" : "false"; }
   std::string operator()(std::int64_t number) const { return std::to_string(number); }
   std::string operator()(double number) const { return "double(" + describe(number) + ")"; }
+  std::string operator()(std::complex<double> z) const {
+    return "complex(" + describe(z.real()) + ", " + describe(z.imag()) + ")";
+  }
   std::string operator()(const std::string& text) const { return '"' + text + '"'; }
   std::string operator()(DType dtype) const { return to_string(dtype); }
   std::string operator()(Device device) const { return to_string(device); }
@@ -42,7 +45,9 @@ struct Printer {
 
   std::string joined(const Argument::List& items) const {
     std::string text;
-    for (const Argument& item : items) text += (text.empty() ? "" : ", ") + std::visit(*this, item.value);
+    for (const Argument& item : items)
+      text += (text.empty() ? "" : ", ") + std::string(item.holds_parts ? "complex of " : "") +
+              std::visit(*this, item.value);
     return text;
   }
 };
@@ -53,7 +58,7 @@ Call::Call(std::string op, Arguments arguments) : op_(std::move(op)), arguments_
   const std::vector<std::string>& parameters = registry().at(op_).parameters;
   if (arguments_.size() != parameters.size()) throw std::invalid_argument("wrong number of arguments for " + op_);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    for_each_tensor(arguments_[i], parameters[i], [&](const Tensor& tensor, const std::string& name) {
+    for_each_tensor(arguments_[i], parameters[i], [&](const Tensor& tensor, const std::string& name, bool) {
       tensors_.push_back(tensor);
       tensor_names_.push_back(name);
     });
@@ -75,7 +80,11 @@ Tensors Call::operator()(const Tensors& tensors) const {
   Arguments arguments = arguments_;
   std::size_t next = 0;
   for (Argument& argument : arguments)
-    for_each_tensor(argument, "", [&](Tensor& slot, const std::string&) { slot = tensors.at(next++); });
+    for_each_tensor(argument, "", [&](Tensor& slot, const std::string&, bool holds_parts) {
+      slot = tensors.at(next++);
+      if (holds_parts && is_usable(slot) && is_floating(slot.dtype()) && slot.ndim() > 0 && slot.size(-1) == 2)
+        slot = view_as_complex(slot);
+    });
   return registry().at(op_).invoke(arguments);
 }
 
@@ -83,8 +92,16 @@ std::string to_string(const Call& call) {
   return qualified_name(call.op_) + "(" + Printer().joined(call.arguments_) + ")";
 }
 
-bool takes_symmetric_matrix(const std::string& op) {
-  return op == "linalg.cholesky" || op == "linalg.cholesky_ex" || op == "linalg.eigh" || op == "linalg.eigvalsh";
+Tensors as_real(Tensors tensors) {
+  for (Tensor& x : tensors)
+    if (is_complex(x.dtype())) x = view_as_real(x);
+  return tensors;
+}
+
+bool takes_symmetric_matrix(const Call& call) {
+  constexpr std::array ops{"linalg.cholesky", "linalg.cholesky_ex", "linalg.eigh", "linalg.eigvalsh"};
+  return std::ranges::count(ops, call.op()) > 0 && !call.arguments()[0].holds_parts &&
+         !is_complex(call.tensors()[0].dtype());
 }
 
 Tensor symmetric_part(const Tensor& matrices) { return (matrices + transpose(matrices, -1, -2)) / 2; }
@@ -114,7 +131,10 @@ std::string describe(const Tensor& x) {
   const Tensor first = first_elements(x, most);
   std::string text;
   const auto add = [&](const std::string& value) { text += (text.empty() ? "" : ", ") + value; };
-  if (is_floating(x.dtype()))
+  if (is_complex(x.dtype()))
+    for (const auto z : first.to_vector<std::complex<double>>())
+      add("(" + describe(z.real()) + ", " + describe(z.imag()) + ")");
+  else if (is_floating(x.dtype()))
     for (const double value : first.to_vector<double>()) add(describe(value));
   else
     for (const std::int64_t value : first.to_vector<std::int64_t>()) add(std::to_string(value));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -25,6 +26,7 @@ struct Argument {
   Argument(int number) : value(std::int64_t{number}) {}
   Argument(std::int64_t number) : value(number) {}
   Argument(double number) : value(number) {}
+  Argument(std::complex<double> number) : value(number) {}
   Argument(const char* text) : value(std::string(text)) {}
   Argument(const std::string& text) : value(text) {}
   Argument(DType dtype) : value(dtype) {}
@@ -34,7 +36,11 @@ struct Argument {
   Argument(const List& items) : value(items) {}
   Argument(const IntList& items) : value(List(items.begin(), items.end())) {}
 
-  std::variant<std::nullopt_t, bool, std::int64_t, double, std::string, DType, Device, Slice, Tensor, List> value;
+  std::variant<std::nullopt_t, bool, std::int64_t, double, std::string, DType, Device, Slice, Tensor, List,
+               std::complex<double>>
+      value;
+  // The op gets view_as_complex of the tensor. So the laws of real functions hold for complex ones too.
+  bool holds_parts = false;
 };
 using Arguments = Argument::List;
 
@@ -74,8 +80,11 @@ class Call {
   std::vector<std::string> tensor_names_;
 };
 
-// Whether the op is defined only for symmetric matrices, and so its derivatives only along symmetric directions.
-bool takes_symmetric_matrix(const std::string& op);
+// Each complex tensor as its view_as_real.
+Tensors as_real(Tensors tensors);
+
+// Whether the call is defined only for symmetric matrices, and so its derivatives only along symmetric directions.
+bool takes_symmetric_matrix(const Call& call);
 Tensor symmetric_part(const Tensor& matrices);
 
 // "linalg::solve" for "linalg.solve".

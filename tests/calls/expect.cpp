@@ -1,5 +1,6 @@
 #include "tests/calls/expect.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -25,11 +26,22 @@ bool close(double got, double want, const Tolerance& tolerance) {
   return std::abs(got - want) <= tolerance.atol + tolerance.rtol * std::abs(want);
 }
 
+bool close(std::complex<double> got, std::complex<double> want, const Tolerance& tolerance) {
+  if (!std::isfinite(want.real()) || !std::isfinite(want.imag()) || tolerance.signed_zero)
+    return close(got.real(), want.real(), tolerance) && close(got.imag(), want.imag(), tolerance);
+  return std::abs(got - want) <= tolerance.atol + tolerance.rtol * std::abs(want);
+}
+
 // What is wrong with `got`, or nothing.
 std::string difference(const Tensor& got, const Tensor& want, const Tolerance& tolerance) {
   if (got.dtype() != want.dtype()) return "wrong dtype";
   if (got.shape() != want.shape()) return "wrong shape";
   if (got.device() != want.device()) return "wrong device";
+  if (is_complex(want.dtype())) {
+    const auto are_close = [&](auto a, auto b) { return close(a, b, tolerance); };
+    using Values = std::complex<double>;
+    return std::ranges::equal(got.to_vector<Values>(), want.to_vector<Values>(), are_close) ? "" : "wrong values";
+  }
   if (!is_floating(want.dtype()))
     return got.to_vector<std::int64_t>() == want.to_vector<std::int64_t>() ? "" : "wrong values";
   const std::vector<double> a = got.to_vector<double>();

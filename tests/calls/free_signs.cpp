@@ -16,6 +16,7 @@ struct Factors {
 };
 
 std::optional<Factors> factors_of(const std::string& op, const Tensors& results) {
+  if (!results.empty() && is_complex(results.back().dtype())) return none;
   if (op == "linalg.eigh") return Factors{1, none, results.at(1).size(-1)};
   if (op == "linalg.svd") return Factors{0, 2, results.at(1).size(-1)};
   if (op == "linalg.qr") return Factors{0, 1, std::min(results.at(0).size(-2), results.at(1).size(-1))};
@@ -36,6 +37,10 @@ void expect_orthogonal(const Tensor& x, const Tolerance& tolerance) {
 }  // namespace
 
 Tensors with_signs_of(const std::string& op, Tensors results, const Tensors& reference) {
+  if (op == "linalg.eigvals" && results.at(0).numel() > 0 && is_complex(reference.at(0).dtype())) {
+    const Tensor distances = abs(unsqueeze(stop_gradient(results[0]), -2) - unsqueeze(reference[0], -1));
+    return {take_along_dim(results[0], argmin(distances, -1), -1)};
+  }
   const std::optional<Factors> factors = factors_of(op, results);
   if (!factors) return results;
   Tensor& x = results[factors->columns];

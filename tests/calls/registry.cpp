@@ -45,12 +45,14 @@ double convert(const Argument& argument, As<double>) {
 }
 
 Scalar convert(const Argument& argument, As<Scalar>) {
+  if (holds<std::complex<double>>(argument)) return std::get<std::complex<double>>(argument.value);
   if (holds<bool>(argument)) return std::get<bool>(argument.value);
   if (holds<std::int64_t>(argument)) return std::get<std::int64_t>(argument.value);
   return convert(argument, As<double>());
 }
 
 Operand convert(const Argument& argument, As<Operand>) {
+  if (holds<std::complex<double>>(argument)) return std::get<std::complex<double>>(argument.value);
   if (holds<bool>(argument)) return std::get<bool>(argument.value);
   if (holds<std::int64_t>(argument)) return std::get<std::int64_t>(argument.value);
   if (holds<double>(argument)) return std::get<double>(argument.value);
@@ -163,6 +165,17 @@ Tensor checked(const Tensor& condition, std::string_view message) {
 Tensor any_to(const Tensor& input, const std::variant<DType, Device>& target) {
   return std::visit([&](auto either) { return input.to(either); }, target);
 }
+Tensor interp_of_tensors(const Tensor& x, const Tensor& xp, const Tensor& fp, std::optional<double> left,
+                         std::optional<double> right) {
+  return interp(x, xp, fp, left, right);
+}
+Tensor spline_at(const Tensor& x, const Tensor& xp, const Tensor& fp, std::string_view ends) {
+  return cubic_spline(xp, fp, ends)(x);
+}
+Tensor take_by_word(const Tensor& input, Dim dim, const Tensor& index, std::string_view out_of_range, Scalar fill) {
+  if (out_of_range == "fill") return take(input, dim, index, {OutOfRange::Fill, fill});
+  return take(input, dim, index, {out_of_range == "clamp" ? OutOfRange::Clamp : OutOfRange::Error});
+}
 Tensor key_on_cpu(std::int64_t seed) { return random::key(seed); }
 
 Tensor any_tensor(const std::variant<double, std::vector<double>>& values, const std::optional<Shape>& shape,
@@ -258,6 +271,9 @@ class Registrar {
     enter("index", op(any_index, "input indices"));
     enter("index_put", op(index_put_by_list, "input indices values accumulate"));
     enter("einsum", op(einsum_of_list, "equation operands"));
+    enter("interp", op(interp_of_tensors, "x xp fp left right"));
+    enter("cubic_spline", op(spline_at, "x xp fp ends"));
+    enter("take", op(take_by_word, "input dim index out_of_range fill_value"));
     enter("linalg::lstsq", op(default_lstsq, "A B"));
     enter("linalg::matrix_function", op(matrix_sine, "A"));
     enter("random::key", op(key_on_cpu, "seed"));
@@ -281,6 +297,8 @@ class Registrar {
     LAMINA_OP(linalg::qr, "A mode");
     LAMINA_OP(linalg::eigh, "A");
     LAMINA_OP(linalg::eigvalsh, "A");
+    LAMINA_OP(linalg::eig, "A");
+    LAMINA_OP(linalg::eigvals, "A");
     LAMINA_OP(linalg::svd, "A full_matrices");
     LAMINA_OP(linalg::svdvals, "A");
     LAMINA_OP(linalg::polar, "A");

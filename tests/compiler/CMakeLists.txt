@@ -5,6 +5,7 @@ lamina_configure_test(lamina_test_compiler)
 target_compile_definitions(lamina_test_compiler PRIVATE LAMINA_C_COMPILER="${LAMINA_C_COMPILER}")
 target_link_libraries(lamina_test_compiler PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(test-compiler-export_c PRIVATE lamina_test_compiler)
+target_link_libraries(test-ops-fourier PRIVATE lamina_test_compiler)
 
 target_sources(test-compiler-passes PRIVATE sorted_sweeps.cpp updates.cpp verifiers.cpp wavefronts.cpp)
 lamina_join_sources(test-compiler-passes)

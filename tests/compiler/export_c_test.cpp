@@ -9,7 +9,7 @@ namespace {
 
 using lm::testing::CModule;
 using Tensors = std::vector<Tensor>;
-using Function = std::function<Tensors(const Tensors&)>;
+using Exported = std::function<Tensors(const Tensors&)>;
 
 // Undefined behaviour in the C is a crash.
 constexpr std::string_view trapping = "-fsanitize=undefined,float-cast-overflow -fsanitize-undefined-trap-on-error";
@@ -21,7 +21,7 @@ std::vector<lm::detail::TensorType> types_of(const Tensors& tensors) {
 }
 
 // The exported f gives what f does on each list of arguments, built without and with optimisation.
-void check_in_c(const Function& f, const std::vector<Tensors>& calls) {
+void check_in_c(const Exported& f, const std::vector<Tensors>& calls) {
   const lm::CSource code = lm::export_c(f, "exported", calls[0]);
   for (const std::string_view flags : {trapping, lm::testing::optimising}) {
     const CModule module(code, calls[0].size(), types_of(f(calls[0])), flags);
@@ -70,6 +70,44 @@ TEST_CASE("exported C has every floating-point function") {
   const Tensor x = tensor({0.0, -0.0, 0.3, -0.7, 1.0, -1.0, 2.5, -3.25, 40.0, -800.0, 3e9, -1e19, 0.999, 1e-9, 3.5, inf,
                            -inf, not_a_number});
   check_in_c(f, {{x.to(GENERATE(lm::float32, lm::float64))}});
+}
+
+TEST_CASE("exported C has the special functions, with their derivatives") {
+  const auto f = [](const Tensors& in) {
+    using namespace lm::special;
+    const Tensor& x = in[0];
+    const Tensor column = lm::unsqueeze(x, 1);
+    Tensors out{gammainc(column, x), gammaincc(column, x), betainc(column, x, 0.3)};
+    for (const auto op : {erfcx, ndtr, log_ndtr, ndtri, bessel_j0, bessel_j1, i0, i1, i0e, i1e}) {
+      out.push_back(op(x));
+      out.push_back(lm::jvp(op, x, ones_like(x)).second);
+    }
+    out.push_back(lm::grad([](const Tensor& a) { return sum(gammainc(a, 2) + betainc(a, 2, 0.6)); })(in[1]));
+    return out;
+  };
+  const lm::DType dtype = GENERATE(lm::float32, lm::float64);
+  check_in_c(f, {{tensor({0.0, 1e-20, 0.3, -0.7, 1.0, 3.5, 25.0, 30.0, inf, not_a_number}, dtype),
+                  tensor({0.1, 1.0, 8.0}, dtype)}});
+}
+
+TEST_CASE("exported C has statistics, interpolation and draws") {
+  const auto f = [](const Tensors& in) {
+    const Tensor& key = in[0];
+    const Tensor& x = in[1];
+    const Tensor bins = lm::random::poisson(key, x);
+    const Tensor gamma_slopes = lm::grad([&](const Tensor& a) { return sum(lm::random::gamma(key, a)); })(x);
+    return Tensors{bins,
+                   gamma_slopes,
+                   lm::random::binomial(key, 60, x / 100),
+                   lm::random::dirichlet(key, x),
+                   quantile(x, 0.3),
+                   corrcoef(lm::stack({x, sin(x)})),
+                   scatter_reduce(x, 0, bins % 2, -x, "amax", false),
+                   take(x, 0, bins, {lm::OutOfRange::Fill}),
+                   interp(x + 1, x, cos(x)),
+                   cubic_spline(x, cos(x))(x + 1)};
+  };
+  check_in_c(f, {{lm::random::key(1), tensor({0.2, 1.5, 4.0, 12.0, 80.0})}});
 }
 
 TEST_CASE("exported C updates a table in place") {
@@ -153,9 +191,9 @@ TEST_CASE("exported reductions, indexing and products") {
 }
 
 TEST_CASE("exported long sums are accurate, and fma is exact") {
-  const Function sums = [](const Tensors& x) { return Tensors{lm::mean(x[0], 0), lm::mean(x[0], 1), lm::mean(x[0])}; };
+  const Exported sums = [](const Tensors& x) { return Tensors{lm::mean(x[0], 0), lm::mean(x[0], 1), lm::mean(x[0])}; };
   check_in_c(sums, {{lm::full({20'000, 300}, 1.1, lm::float32)}});
-  const Function residue = [](const Tensors& x) {
+  const Exported residue = [](const Tensors& x) {
     const lm::Real y = x[0];
     return Tensors{0x1p60 * fma(y, y, -(y * y)).tensor()};
   };

@@ -17,8 +17,8 @@ set(LAMINA_CONFORMANCE_DIR "${default_corpus}" CACHE PATH "A folder of cases for
 if(LAMINA_CONFORMANCE_DIR)
   add_test(NAME conformance COMMAND lamina-conformance ${LAMINA_CONFORMANCE_DIR})
   set_property(TEST conformance PROPERTY COST 200)
-  if(IS_DIRECTORY ${LAMINA_CONFORMANCE_DIR}-extended)  # Its other ops, and complex numbers, are not built.
-    add_test(NAME conformance-extended
-             COMMAND lamina-conformance ${LAMINA_CONFORMANCE_DIR}-extended linalg.matrix_sqrt linalg.matrix_log)
+  if(IS_DIRECTORY ${LAMINA_CONFORMANCE_DIR}-extended)
+    add_test(NAME conformance-extended COMMAND lamina-conformance ${LAMINA_CONFORMANCE_DIR}-extended)
+    set_property(TEST conformance-extended PROPERTY COST 200)
   endif()
 endif()

@@ -31,8 +31,13 @@ double parse_float(const Json& json) {
   return json.is_string() ? non_finite(json.get<std::string>()) : json.get<double>();
 }
 
+std::complex<double> parse_complex(const Json& json) {
+  if (items_of(json).size() != 2) throw Failure(json.dump() + " is not a complex number");
+  return {parse_float(json[0]), parse_float(json[1])};
+}
+
 DType parse_dtype(const Json& json) {
-  for (const DType dtype : {boolean, int32, int64, float32, float64})
+  for (const DType dtype : {boolean, int32, int64, float32, float64, complex64, complex128})
     if (json == to_string(dtype)) return dtype;
   throw Failure("unknown dtype " + json.dump());
 }
@@ -42,6 +47,11 @@ Tensor parse_tensor(const Json& json, Device device) {
   const DType dtype = parse_dtype(json.at("dtype"));
   Shape shape;
   for (const Json& size : items_of(json.at("shape"))) shape.push_back(parse_integer(size));
+  if (is_complex(dtype)) {
+    std::vector<std::complex<double>> numbers;
+    for (const Json& item : items_of(json.at("data"))) numbers.push_back(parse_complex(item));
+    return tensor(numbers, shape, dtype, device);
+  }
   std::vector<double> floats;
   std::vector<std::int64_t> integers;
   for (const Json& item : items_of(json.at("data"))) {
@@ -60,6 +70,7 @@ Tensors parse_tensors(const Json& json, Device device) {
 Argument parse_scalar(const Json& json) {
   require_keys_among(json, {"dtype", "scalar"});
   const DType dtype = parse_dtype(json.at("dtype"));
+  if (is_complex(dtype)) return parse_complex(json.at("scalar"));
   if (is_floating(dtype)) return parse_float(json.at("scalar"));
   const std::int64_t value = parse_integer(json.at("scalar"));
   return dtype == boolean ? Argument(value != 0) : Argument(value);
@@ -146,7 +157,8 @@ Case parse_case(const std::string& op, const std::string& line, Device device) {
   }
 
   parsed.out = parse_tensors(json.at("out"), device);
-  const bool single = std::ranges::any_of(parsed.out, [](const Tensor& x) { return x.dtype() == float32; });
+  const bool single =
+      std::ranges::any_of(parsed.out, [](const Tensor& x) { return x.dtype() == float32 || x.dtype() == complex64; });
   parsed.tolerance = single ? Tolerance{2e-5, 1e-5} : Tolerance{1e-10, 1e-11};
   for (const Json& tag : json.value("tags", Json::array())) parsed.tolerance.signed_zero |= tag == "signed_zero";
   const Json overrides = json.value("tol", Json::object());

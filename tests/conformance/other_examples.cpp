@@ -24,16 +24,17 @@ std::vector<T> rotated(std::vector<T> values, int steps) {
 // Whether moving the elements could lose what the op relies on: order, symmetry, rank or conditioning.
 bool has_structure(const Call& call, std::size_t position) {
   const std::string& name = call.tensor_names()[position];
-  return name == "sorted_sequence" || name == "A" || name == "L" || name == "LU" || name == "pivots";
+  return name == "sorted_sequence" || name == "xp" || name == "A" || name == "L" || name == "LU" || name == "pivots";
 }
 
 // Stand-ins for x, the best first. Scaling by a positive number keeps any structure.
 Tensors stand_ins(const Tensor& x, bool structured, int variant) {
-  if (is_floating(x.dtype())) {
-    std::vector<double> values = x.to_vector<double>();
-    for (double& value : values) value /= 1 << variant;
+  const auto scaled = [&](auto values) -> Tensors {
+    for (auto& value : values) value /= 1 << variant;
     return {with_values(x, rotated(values, structured ? 0 : variant)), with_values(x, values)};
-  }
+  };
+  if (is_floating(x.dtype())) return scaled(x.to_vector<double>());
+  if (is_complex(x.dtype())) return scaled(x.to_vector<std::complex<double>>());
   const std::vector<std::int64_t> values = x.to_vector<std::int64_t>();
   Tensors found;
   if (!structured && rotated(values, variant) != values) found.push_back(with_values(x, rotated(values, variant)));

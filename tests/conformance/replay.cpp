@@ -85,7 +85,7 @@ Tensors results_and_derivatives(const Case& tested, const Tensors& x) {
   };
   const Function gradient = [&](const Tensors& wrt) {
     Tensors gradients = part(reverse_mode(f, inputs)(joined(wrt, expected.cotangents)), outputs, inputs);
-    if (takes_symmetric_matrix(op)) gradients.at(0) = symmetric_part(gradients.at(0));
+    if (takes_symmetric_matrix(tested.call)) gradients.at(0) = symmetric_part(gradients.at(0));
     return gradients;
   };
   const Tensors point = picked(x, expected.wrt);

@@ -12,7 +12,8 @@ set(kernel_flags "-std=c++20 -w -pipe -ffp-contract=off -fno-exceptions -fno-rtt
 -fPIC -shared -nodefaultlibs")
 set(kernel_folder ${CMAKE_CURRENT_BINARY_DIR}/kernels)
 
-add_library(lamina_cuda_stand_in MODULE stand_in/compiler.cpp stand_in/grid.cpp stand_in/linalg.cpp stand_in/runtime.cpp)
+add_library(lamina_cuda_stand_in MODULE stand_in/compiler.cpp stand_in/fourier.cpp stand_in/grid.cpp stand_in/linalg.cpp
+                                        stand_in/runtime.cpp)
 lamina_configure_cuda_driver(lamina_cuda_stand_in)
 target_link_libraries(lamina_cuda_stand_in PRIVATE lamina_cuda_calls Eigen3::Eigen ${CMAKE_DL_LIBS})
 target_compile_options(lamina_cuda_stand_in PRIVATE -O0)

@@ -49,8 +49,9 @@ TEST_CASE("elementwise functions", "[functions]") {
     for (std::size_t number = 0; number < binary_fn_count; ++number) {
       const auto fn = static_cast<BinaryFn>(number);
       CAPTURE(dtype, name_of(fn));
-      const bool has_order = fn == BinaryFn::Polygamma || fn == BinaryFn::SincDerivative;
-      if (takes(fn, dtype)) check_primitive(Binary{fn}, {has_order ? full_like(a, 1) : a, b});
+      const bool has_order = fn >= BinaryFn::Polygamma && fn < BinaryFn::GammaInc;
+      const double atol = fn == BinaryFn::J0Derivative ? 1e-11 : 1e-37;  // Beyond 8, CUDA bounds only that error.
+      if (takes(fn, dtype)) check_primitive(Binary{fn}, {has_order ? full_like(a, 1) : a, b}, atol);
     }
     CAPTURE(dtype);
     for (const Comparison fn : {Comparison::Eq, Comparison::Ne, Comparison::Lt, Comparison::Le})

@@ -47,14 +47,16 @@ def check_equal(got, want):
 
 
 samples = {}
-for dtype in ["bool", "int32", "int64", "float32", "float64"]:
-    whole = library.asarray((np.arange(24).reshape(2, 3, 4) % 5).astype(dtype))
+for dtype in ["bool", "int32", "int64", "float32", "float64", "complex64", "complex128"]:
+    numbers = np.arange(24).reshape(2, 3, 4) % 5
+    whole = library.asarray((numbers * (1 + 2j) if "complex" in dtype else numbers).astype(dtype))
     for name, x in {"whole": whole, "strided é": whole[:, 1:, ::2], "0-d": whole[1, 2, 3, ...], "empty": whole[:0]}.items():
         view = through(bridge.transposed, x)
         check_equal(view, np.asarray(x).T)
-        assert name == "empty" or np.shares_memory(view, np.asarray(x))
+        assert name == "empty" or "complex" in dtype or np.shares_memory(view, np.asarray(x))
         check_equal(through(bridge.stacked_twice, x), np.stack([np.asarray(x)] * 2))
-        samples[f"{dtype}.{name}"] = library.asarray(np.array(np.asarray(x), order="C"))
+        if dtype != "complex128":
+            samples[f"{dtype}.{name}"] = library.asarray(np.array(np.asarray(x), order="C"))
 
 # lamina lets go of what it has taken.
 owner = np.arange(4.0)

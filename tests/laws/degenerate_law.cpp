@@ -22,19 +22,21 @@ constexpr double steepest = 300;  // A larger slope is taken for a jump or a pol
 constexpr int max_neighbours = 1000;
 
 // Smooth functions of results that need not be smooth themselves.
-Tensors smooth_combinations(const std::string& op, const Tensors& results) {
+Tensors smooth_combinations(const Subject& subject, const Tensors& results) {
+  const std::string& op = subject.op;
   if (op == "sort" || op == "linalg.eigh" || op == "linalg.eigvalsh") return {sum(sin(results[0].to(float64)))};
   if (op == "linalg.svd" || op == "linalg.svdvals") return {sum(cos(results[results.size() / 2]))};
-  if (op == "linalg.qr") return {matmul(results[0], narrow(results[1], -2, 0, results[0].size(-1)))};
+  if (op == "linalg.qr" && !subject.is_complex)
+    return {matmul(results[0], narrow(results[1], -2, 0, results[0].size(-1)))};
   return {};
 }
 
 // All the floating-point results of a subject in one vector.
 Function in_one_vector(const Subject& subject) {
   return [=](const Tensors& x) -> Tensors {
-    const Tensors results = subject.f(takes_symmetric_matrix(subject.op) ? Tensors{symmetric_part(x[0])} : x);
+    const Tensors results = subject.f(subject.is_symmetric ? Tensors{symmetric_part(x[0])} : x);
     Tensors parts;
-    for (const Tensor& y : joined(results, smooth_combinations(subject.op, results)))
+    for (const Tensor& y : joined(results, smooth_combinations(subject, results)))
       if (y.dtype() == float64) parts.push_back(flatten(y));
     return {parts.empty() ? zeros({0}, float64, drawing_device()) : cat(parts)};
   };

@@ -37,6 +37,8 @@ class Draw {
  public:
   Draw(std::function<std::int64_t(std::int64_t)> choose, Rng& rng, Data data);
 
+  bool is_degenerate() const { return degenerate_; }
+
   // Both ends are included.
   std::int64_t between(std::int64_t low, std::int64_t high) { return low + choose_(high - low + 1); }
   bool flag() { return choose_(2) == 1; }

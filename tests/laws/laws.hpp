@@ -37,4 +37,12 @@ void jacobians_keep_examples_apart(const Row& row, Transform inner, Rng& rng);
 void degenerate_derivatives_are_right_or_loud(const Row& row, Transform inner, Rng& rng);
 void compiled_degenerate_derivatives_are_right_or_loud(const Row& row, Transform inner, Rng& rng);
 
+// To the third order, of the op under the transform.
+void taylor_equals_nested_jvp(const Row& row, Transform inner, Rng& rng);
+// Here the transform is around taylor.
+void transforms_of_taylor_equal_those_of_nested_jvp(const Row& row, Transform outer, Rng& rng);
+void recorded_taylor_equals_eager(const Row& row, Transform inner, Rng& rng);
+// At degenerate input the first coefficient is the jvp, and the others are those of nested jvp or are not finite.
+void degenerate_series_are_right_or_loud(const Row& row, Transform inner, Rng& rng);
+
 }  // namespace lamina::testing

@@ -126,6 +126,22 @@ TEST_CASE("compiled degenerate derivatives are right or loud") {
   try_on_every_op(compiled_degenerate_derivatives_are_right_or_loud, "compiled degenerate", {alone}, 1);
 }
 
+TEST_CASE("taylor equals nested jvp") {
+  try_on_every_op(taylor_equals_nested_jvp, "taylor", {alone, jvp, vjp, vmap}, 3);
+}
+
+TEST_CASE("transforms of taylor equal those of nested jvp") {
+  try_on_every_op(transforms_of_taylor_equal_those_of_nested_jvp, "around taylor", {jvp, vjp, vmap}, 2);
+}
+
+TEST_CASE("recorded taylor equals eager") {
+  try_on_every_op(recorded_taylor_equals_eager, "recorded taylor", {alone}, 2);
+}
+
+TEST_CASE("degenerate taylor series are right or loud") {
+  try_on_every_op(degenerate_series_are_right_or_loud, "degenerate taylor", {alone}, 15);
+}
+
 TEST_CASE("transforms refuse alike") {
   try_on_every_op(transforms_refuse_alike, "refusal", {alone, jvp, vjp, vmap}, 6);
 }

@@ -12,6 +12,7 @@ namespace {
 
 // Fixes the free signs of qr, eigh and svd, and drops the columns that they leave open.
 Tensors canonical(const std::string& op, const Tensors& results) {
+  if (std::ranges::any_of(results, is_complex, &Tensor::dtype)) return as_real(results);
   Tensors references;
   for (const Tensor& x : results)
     references.push_back(x.ndim() < 2 ? x : unsqueeze(cos(arange(x.size(-2), int64, x.device())), -1));
@@ -69,6 +70,8 @@ Subject subject_of(const Call& call) {
   const std::size_t count = call.tensors().size();
   const bool refused = refusal_of(call, call.tensors()).has_value();
   Subject subject{call.op(), to_string(call), {}, {}, padded(call, call.tensors()), {}, {}};
+  subject.is_symmetric = takes_symmetric_matrix(call);
+  subject.is_complex = std::ranges::any_of(call.arguments(), &Argument::holds_parts);
   subject.f = [=](const Tensors& x) {
     Tensors results = call(part(x, 0, count));
     if (count == 0) results[0] = results[0].to(x[0].device());  // The op has no tensor to follow.
@@ -97,7 +100,7 @@ Subject subject_of(const Row& row, Data data, Rng& rng) {
     return padded(call, tensors);
   };
   // Finite differences must stay among the symmetric matrices.
-  if (data == Data::Smooth && takes_symmetric_matrix(row.op))
+  if (data == Data::Smooth && subject.is_symmetric)
     subject.f = [f = subject.f](const Tensors& x) { return f({symmetric_part(x[0])}); };
   return subject;
 }

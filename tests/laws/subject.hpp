@@ -22,6 +22,8 @@ struct Subject {
   Tensors arguments;                  // One example.
   Tensors results;                    // These have the right dtypes and shapes, but any values.
   Positions traceable;                // The arguments that can be batched or recorded.
+  bool is_symmetric = false;          // See takes_symmetric_matrix.
+  bool is_complex = false;            // Then f takes and gives real and imaginary parts.
 };
 
 enum class Transform : std::uint8_t { None, Jvp, Vjp, Vmap };

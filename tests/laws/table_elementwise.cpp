@@ -9,7 +9,7 @@ constexpr Interval negative{-3, -0.4};
 // At times long enough to fill several SIMD vectors and leave a remainder.
 Shape elementwise_shape(Draw& d) { return d.between(0, 7) == 7 ? Shape{37} : d.shape(); }
 
-Generator unary(Interval range) {
+DrawArguments unary(Interval range) {
   return [range](Draw& d) -> Arguments {
     const Shape shape = elementwise_shape(d);
     return {d.values(shape, d.dtype(), range)};
@@ -22,7 +22,7 @@ DType numeric_dtype(Draw& d) { return d.numeric(); }
 DType bits_dtype(Draw& d) { return d.one_of({int64, int32, boolean}); }
 
 // Two operands that broadcast, of which at most one is a number.
-Generator binary(DTypeChoice dtype, Interval left = {}, Interval right = {}) {
+DrawArguments binary(DTypeChoice dtype, Interval left = {}, Interval right = {}) {
   return [=](Draw& d) -> Arguments {
     const Shape shape = elementwise_shape(d);
     const Shape other = d.broadcastable(shape);

@@ -27,7 +27,7 @@ Tensor images(Draw& d, std::int64_t channels, const Windows& w) {
   return d.reals(concatenated(concatenated(batch, {channels}), w.input));
 }
 
-Generator convolution(int spatial_dims) {
+DrawArguments convolution(int spatial_dims) {
   return [=](Draw& d) -> Arguments {
     const Windows w = windows(d, spatial_dims, true);
     const std::int64_t groups = d.between(1, 2);

@@ -61,7 +61,11 @@ void strides_do_not_matter(const Row& row, Transform inner, Rng& rng) {
   }
   Tensors copies;
   for (const Tensor& x : views) copies.push_back(x.contiguous());
-  step(subject.description, [&] { expect_agreement(subject.f(views), subject.f(copies), precision_of(subject)); });
+  step(subject.description, [&] {
+    // An op may refuse repeated values, as interp does in its knots.
+    if (const auto refusal = refusal_of(subject.f, copies)) expect_refusal(refusal_of(subject.f, views), *refusal);
+    else expect_agreement(subject.f(views), subject.f(copies), precision_of(subject));
+  });
 }
 
 void transforms_refuse_alike(const Row& row, Transform inner, Rng& rng) {

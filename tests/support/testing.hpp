@@ -28,6 +28,8 @@ struct Verdict {
 
 // The same dtype and shape, and |got - want| <= atol + rtol |want|. NaN matches NaN. It uses none of lamina's maths.
 inline Verdict near(const Tensor& got, const Tensor& want, double rtol = 1e-7, double atol = 1e-12) {
+  if (is_complex(got.dtype()) && is_complex(want.dtype()))
+    return near(view_as_real(got), view_as_real(want), rtol, atol);
   const auto describe = [](const Tensor& x) {
     return to_string(x.dtype()) + to_string(x.shape()) + " " + to_string(x);
   };

@@ -57,7 +57,7 @@ TensorList bind_masked(const Primitive& primitive, const Inputs& inputs, const T
 TensorList check_in_chunk(Check check, TensorList operands, const Numbering& chunk, Executor::Step step) {
   const bool has_digits = !check.chunk_radices.empty();
   check.chunk_radices.resize(check.example_axes.size(), 1);
-  const Tensor digits = move_to(chunk.first, operands[0].device()) * numel_of(check.chunk_radices);
+  const Tensor digits = move_to(chunk.first.value(), operands[0].device()) * numel_of(check.chunk_radices);
   check.chunk_radices.push_back(chunk.count);
   if (has_digits) operands.back() = operands.back() + digits;
   else operands.push_back(expand_to(digits, operands[0].shape()));
@@ -82,7 +82,7 @@ TensorList bind_in_chunk(const Primitive& primitive, const Inputs& inputs, const
     });
   };
   const TensorList operands =
-      chain(copies_of(inputs), TensorList{move_to(chunk.first, inputs.empty() ? cpu : inputs[0].device())});
+      chain(copies_of(inputs), TensorList{move_to(chunk.first.value(), inputs.empty() ? cpu : inputs[0].device())});
   const TensorType& last = type_of(operands.back());
   const auto* call = std::get_if<ClosedCall>(&primitive);
   if (call == nullptr || call->is_checkpoint()) return step(with_last_operand(primitive, last, run_in_chunk), operands);

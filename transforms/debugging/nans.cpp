@@ -9,6 +9,7 @@
 #include "lamina/ops/reduction.hpp"
 #include "src/core/dense.hpp"
 #include "src/core/traps.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/dispatch/lazy_constants.hpp"
 #include "src/ops/validation.hpp"
 #include "transforms/debugging/caller.hpp"
@@ -48,14 +49,16 @@ class CheckedOp final : public WatchedOp {
   CheckedOp(FunctionWatch& watch, const char* name) : watch_(watch), name_(name) {}
 
   void add_operand(const Operand& operand) override {
-    operands_.push_back(operand.is_tensor() ? operand.tensor()
-                                            : filled({{}, operand.scalar().dtype(), cpu}, operand.scalar()));
+    const Tensor x =
+        operand.is_tensor() ? operand.tensor() : filled({{}, operand.scalar().dtype(), cpu}, operand.scalar());
+    operands_.push_back(x);
     if (words_.size() < max_named_operands)
-      words_.push_back(operand.is_tensor() ? to_string(type_of(operand.tensor()))
-                                           : text("{}", operand.scalar().to_double()));
+      words_.push_back(operand.is_tensor() || is_complex(x.dtype()) ? to_string(type_of(x))
+                                                                    : text("{}", operand.scalar().to_double()));
   }
 
   TensorList process(const Primitive& primitive, const Inputs& inputs) override {
+    if (std::ranges::any_of(inputs, is_complex, &Tensor::dtype)) return bind_complex(primitive, inputs);
     const ScopedValue<WatchedOp*> within(tracing.watched_op, nullptr);
     if (tracing.innermost_layer != layer_) return bind_all(primitive, inputs);  // The op runs a transform of its own.
     is_elementwise_ &= is_one_of<Unary, Binary, Compare, Select, Fma, Convert, Broadcast, StopGradient>(primitive);
@@ -123,8 +126,8 @@ class CheckedOp final : public WatchedOp {
           std::equal(std::make_reverse_iterator(x.shape().end()), std::make_reverse_iterator(x.shape().begin()),
                      std::make_reverse_iterator(result.shape().end()),
                      [](std::int64_t own, std::int64_t whole) { return own == whole || own == 1; });
-      if (is_floating(x.dtype())) is_fine = is_fine | (lines_up ? isnan(x) : any(isnan(x)));
-      if (lines_up) shown.push_back(expand_to(x, result.shape()));
+      if (is_inexact(x.dtype())) is_fine = is_fine | (lines_up ? isnan(x) : any(isnan(x)));
+      if (lines_up && !is_complex(x.dtype())) shown.push_back(expand_to(x, result.shape()));
     }
     std::string words = message(false);
     // The message has its values where the user's path cannot be taken for one.

@@ -6,6 +6,7 @@
 #include "lamina/debug.hpp"
 #include "lamina/io.hpp"
 #include "src/core/fork.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/ops/validation.hpp"
 #include "src/primitives/user_functions.hpp"
 
@@ -44,8 +45,15 @@ void flat_print(std::string_view format, const std::vector<Printed>& arguments) 
                        format);
     } else if (places++ < arguments.size()) {
       const Printed& argument = arguments[places - 1];
-      if (argument.is_tensor) tensors.push_back(argument.tensor), texts.emplace_back();
-      else texts.back() += argument.text;
+      if (is_complex_tensor(argument.tensor)) {
+        const auto [re, im] = split_complex(argument.tensor);
+        tensors.append(TensorList{re, im});
+        texts.insert(texts.end(), {" + ", "j"});
+      } else if (argument.is_tensor) {
+        tensors.push_back(argument.tensor), texts.emplace_back();
+      } else {
+        texts.back() += argument.text;
+      }
     }
     rest.remove_prefix(is_brace ? 2 : 1);
   }

@@ -1,5 +1,6 @@
 #include "src/dispatch/lazy_constants.hpp"
 #include "src/dispatch/trace_context.hpp"
+#include "src/ops/special_gamma.hpp"
 #include "transforms/derivative_rules/elementwise_arithmetic.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 
@@ -80,6 +81,10 @@ Tangent angle_tangent(const Tensor& a, const Tensor& b, const Tangent& da, const
 // exp(x) / (exp(x) + exp(other)). Two values of -inf weigh nothing, and two of inf weigh a half each.
 Tensor softmax_weight(const Tensor& x, const Tensor& other) {
   return sigmoid(where((x == other) & isinf(x), minimum(stop_gradient(x), 0), x - other));
+}
+
+Tangent gamma_tail_tangent(const Tensor& a, const Tensor& x, const Tangent& da, const Tangent& dx) {
+  return plus(scaled(da, [&] { return gammainc_by_shape(a, x); }), scaled(dx, [&] { return gamma_density(a, x); }));
 }
 
 Tangent binary_tangent(const Binary& op, const Tensor& a, const Tensor& b, const Tensor& y, const Tangent& da,

@@ -16,6 +16,10 @@ Tensor gelu_slope(const Tensor& x) {
   return 0.5 * erfc(z) - std::numbers::inv_sqrtpi * clamp(z, -64, 64) * unary(UnaryFn::Gaussian, z);
 }
 
+Tensor normal_density(const Tensor& x) {
+  return std::numbers::inv_sqrtpi / std::numbers::sqrt2 * unary(UnaryFn::Gaussian, x * (std::numbers::sqrt2 / 2));
+}
+
 Tangent unary_tangent(UnaryFn fn, const Tensor& x, const Tensor& y, const Tensor& dx) {
   using enum UnaryFn;
   switch (fn) {

@@ -1,5 +1,8 @@
+#include "transforms/derivative_rules/linalg_determinant.hpp"
+
 #include <algorithm>
 
+#include "lamina/ops/shape.hpp"
 #include "src/dispatch/recorder.hpp"
 #include "src/ops/linalg.hpp"
 #include "transforms/derivative_rules/rules.hpp"
@@ -7,8 +10,8 @@
 namespace lamina::detail {
 namespace {
 
-// Up to this size the adjugate has a closed form.
-constexpr std::int64_t closed_form_size = 3;
+// Past this size a Laplace expansion, with its n! terms, costs more than all the minors by Bird's algorithm.
+constexpr std::int64_t laplace_size = 6;
 
 Tensor per_matrix(const Tensor& numbers) { return as_column(as_column(numbers)); }
 
@@ -32,12 +35,31 @@ Tensor cofactors_of_first_row(const Tensor& rows) {
   return alternating(reduce(Combiner::Sum, terms, {axis + 1}));
 }
 
+// Bird's algorithm, which divides by nothing: n - 1 times x <- m a, where m is the strict upper triangle of x, with
+// minus the sum of the later diagonal elements of x on its diagonal. That leaves det(a), up to its sign, in the first
+// element.
+Tensor polynomial_determinant(const Tensor& a) {
+  const std::int64_t n = rows_of(a.shape());
+  const std::int64_t rows = a.ndim() - 2;
+  Tensor x = a;
+  for (std::int64_t step = 1; step < n; ++step) {
+    const Tensor later = triu(expand_to(as_row(diagonal(x, 0, -2, -1)), a.shape()), 1);
+    x = matrix_product(triu(x, 1), a) - as_column(reduce(Combiner::Sum, later, {rows + 1})) * a;
+  }
+  const Tensor first = take_at(take_at(x, rows, 0), rows, 0);
+  return n % 2 == 1 ? first : -first;
+}
+
 // It divides by nothing, so it has every derivative at any rank.
 Tensor polynomial_adjugate(const Tensor& a) {
   const std::int64_t n = rows_of(a.shape());
   const std::int64_t rows = a.ndim() - 2;
   const std::int64_t columns = rows + 1;
   if (n <= 1) return filled_like(a, 1);
+  if (n > laplace_size) {
+    const Tensor minors = swap_axes(without_each(without_each(a, rows), columns + 1), columns, columns + 1);
+    return alternating(matrix_transpose(alternating(polynomial_determinant(minors))));
+  }
   if (n > closed_form_size) return alternating(matrix_transpose(cofactors_of_first_row(without_each(a, rows))));
   if (n == 2) {
     constexpr Span backwards{.start = 1, .size = 2, .step = -1};
@@ -73,37 +95,66 @@ Tensor adjugate_over_leading_minor(const Tensor& m, const Factored& p) {
 }
 
 // For derivatives of det up to order k, complete pivoting moves up to k vanishing pivots into the last block, where
-// nothing divides by them. With more than k, all those derivatives are zero.
-Tensor adjugate(const Tensor& a) {
+// nothing divides by them. With more than k, all those derivatives are zero. This is the size of the block before it.
+std::int64_t leading_size(const Tensor& a) {
   const std::int64_t n = rows_of(a.shape());
+  return n <= closed_form_size ? 0 : n - std::max<std::int64_t>(closed_form_size, ask_pending_derivatives());
+}
+
+Tensor swapped(SwapRows op, const Tensor& of_rows, const Tensor& of_columns, const Tensor& x) {
+  return bind(op, of_rows, matrix_transpose(bind(op, of_columns, matrix_transpose(x))));
+}
+
+// m is a with its rows and columns swapped, and p its leading block. det(a) = sign det(m), unless p is singular:
+// then the sign is 0.
+struct CompletelyPivoted {
+  CompletelyPivoted(const Tensor& a, std::int64_t split) {
+    const Tensor constant = stop_gradient(a);
+    const TensorList factors = bind_all(Lu{.complete_pivoting = true}, Inputs::of(constant));
+    const Tensor& info = factors[2];
+    row_pivots = factors[1];
+    column_pivots = factors[3];
+    const auto sign_of = [ones = filled(with_dtype(type_of(a), real_dtype(a.dtype())), 1)](const Tensor& pivots) {
+      return Factored{ones, ones, pivots}.determinant(DeterminantPart::Sign);
+    };
+    const auto leading = [&](const Tensor& x) { return column_range(row_range(x, 0, split), 0, split); };
+
+    m = swapped({}, row_pivots, column_pivots, a);
+    const Tensor is_regular = (info == 0) | (info > split);
+    const Tensor lu = leading(factors[0]);
+    const Tensor no_swaps = convert(iota(erased(lu.shape(), a.ndim() - 1), a.ndim() - 2, a.device()) + 1, int32);
+    const auto if_regular = [&](const Tensor& x) { return where(per_matrix(is_regular), x, identity_like(lu)); };
+    p = is_complex(a.dtype()) ? Factored::of(if_regular(leading(m))) : Factored{leading(m), if_regular(lu), no_swaps};
+    sign = sign_of(row_pivots) * sign_of(column_pivots) * is_regular;
+  }
+
+  Tensor row_pivots, column_pivots, m, sign;
+  Factored p;
+};
+
+}  // namespace
+
+Tensor adjugate(const Tensor& a) {
   if (a.numel() == 0) return a;
-  if (n <= closed_form_size) return polynomial_adjugate(a);
-  const std::int64_t split = n - std::max<std::int64_t>(closed_form_size, ask_pending_derivatives());
+  const std::int64_t split = leading_size(a);
   if (split <= 0) return polynomial_adjugate(a);
-
-  const Tensor constant = stop_gradient(a);
-  const TensorList factors = bind_all(Lu{.complete_pivoting = true}, Inputs::of(constant));
-  const Tensor& row_pivots = factors[1];
-  const Tensor& info = factors[2];
-  const Tensor& column_pivots = factors[3];
-  const auto swapped = [](SwapRows op, const Tensor& of_rows, const Tensor& of_columns, const Tensor& x) {
-    return bind(op, of_rows, matrix_transpose(bind(op, of_columns, matrix_transpose(x))));
-  };
-  const auto sign_of = [ones = filled_like(a, 1)](const Tensor& pivots) {
-    return Factored{ones, ones, pivots}.determinant(DeterminantPart::Sign);
-  };
-  const auto leading = [&](const Tensor& x) { return column_range(row_range(x, 0, split), 0, split); };
-
-  const Tensor m = swapped({}, row_pivots, column_pivots, a);
-  const Tensor is_regular = (info == 0) | (info > split);
-  const Tensor lu = leading(factors[0]);
-  const Tensor no_swaps = convert(iota(erased(lu.shape(), a.ndim() - 1), a.ndim() - 2, a.device()) + 1, int32);
-  const Factored p{leading(m), where(per_matrix(is_regular), lu, identity_like(lu)), no_swaps};
-  const Tensor scale = sign_of(row_pivots) * sign_of(column_pivots) * is_regular * p.determinant();
+  const auto [row_pivots, column_pivots, m, sign, p] = CompletelyPivoted(a, split);
+  const Tensor scale = sign * p.determinant();
   return swapped({.undo = true}, column_pivots, row_pivots, per_matrix(scale) * adjugate_over_leading_minor(m, p));
 }
 
-}  // namespace
+// det(m) is det(p) times that of the Schur complement.
+Tensor determinant_at_any_rank(const Tensor& a) {
+  const std::int64_t split = leading_size(a);
+  if (split <= 0) return polynomial_determinant(a);
+  const std::int64_t n = rows_of(a.shape());
+  const auto [row_pivots, column_pivots, m, sign, p] = CompletelyPivoted(a, split);
+  const Tensor x = p.solve(column_range(row_range(m, 0, split), split, n));
+  const Tensor bottom = row_range(m, split, n);
+  const Tensor schur = column_range(bottom, split, n) - matrix_product(column_range(bottom, 0, split), x);
+  return sign * p.determinant(DeterminantPart::Sign) * exp(p.determinant(DeterminantPart::LogAbs)) *
+         polynomial_determinant(schur);
+}
 
 // d det(a) = trace(adj(a) da), and d log|det(a)| = trace(a^-1 da).
 Dual jvp_rule(const Determinant& op, const Dual& a, const Dual& lu, const Dual& pivots) {

@@ -1,10 +1,12 @@
 // Rules for the factorisations with a triangular factor.
+#include "transforms/derivative_rules/linalg_triangular.hpp"
 
 #include <cmath>
 #include <limits>
 
 #include "lamina/ops/shape.hpp"
 #include "src/core/dtypes.hpp"
+#include "src/ops/complex.hpp"
 #include "src/ops/linalg.hpp"
 #include "transforms/derivative_rules/rules.hpp"
 
@@ -20,11 +22,6 @@ Tensor depth_in(const Tensor& x) {
 // These multiply instead of selecting, which spares reverse mode a mask.
 Tensor upper_part(const Tensor& x) { return x * (depth_in(x) <= 0); }
 Tensor strictly_lower_part(const Tensor& x) { return x * (depth_in(x) > 0); }
-
-// x u^-1, for the upper triangle of u.
-Tensor divide_by_upper(const Tensor& x, const Tensor& u) {
-  return matrix_transpose(bind(TriangularSolve{.upper = false}, matrix_transpose(u), matrix_transpose(x)));
-}
 
 Tensor with_columns(const Tensor& x, std::int64_t columns) {
   const std::int64_t last = x.ndim() - 1;
@@ -55,10 +52,11 @@ struct Eliminator {
   Tensor lengths, unit_u, scaled_g;
 };
 
-// A row of ones for the pivots of r, with NaN for a column that is within rounding of the span of those before it.
+}  // namespace
+
 Tensor nan_if_dependent(const Tensor& r, std::int64_t height) {
   const Tensor fixed = stop_gradient(r);
-  const Tensor pivots = diagonal(fixed, 0, -2, -1);
+  const Tensor pivots = real_part(diagonal(fixed, 0, -2, -1));
   const Tensor lengths = reduce(Combiner::Norm, column_range(fixed, 0, pivots.shape().back()), {r.ndim() - 2});
   const double resolution =
       4 * epsilon_of(r.dtype()) + 16 * std::sqrt(static_cast<double>(height)) * epsilon_of(float64);
@@ -66,7 +64,9 @@ Tensor nan_if_dependent(const Tensor& r, std::int64_t height) {
       where(pivots <= resolution * lengths, std::numeric_limits<double>::quiet_NaN(), filled_like(pivots, 1)));
 }
 
-}  // namespace
+Tensor divide_by_upper(const Tensor& x, const Tensor& u) {
+  return matrix_transpose(bind(TriangularSolve{.upper = false}, matrix_transpose(u), matrix_transpose(x)));
+}
 
 // l^-1 da l^-T is the sum of the lower triangular l^-1 dl and its transpose.
 Duals jvp_rule(const Cholesky& op, const Dual& a) {
@@ -85,28 +85,28 @@ Duals jvp_rule(const Cholesky& op, const Dual& a) {
 }
 
 // With rows swapped, l^-1 da = g u + du, where g = l^-1 dl. The rows of a tall l below its square part then follow.
-Duals jvp_rule(const Lu& op, const Dual& a) {
-  Duals results = duals_of(bind_all(op, Inputs::of(a.primal)));
-  if (a.primal.numel() == 0) return results;
-  const Tensor& lu = results[0].primal;
+Tensor lu_tangent(const Tensor& lu, const Tensor& pivots, const Tensor& tangent) {
   const std::int64_t m = rows_of(lu.shape());
   const std::int64_t n = columns_of(lu.shape());
   const std::int64_t k = std::min(m, n);
   const Tensor top = row_range(lu, 0, k);
   const Tensor square = column_range(top, 0, k);
-  const Tensor da = bind(SwapRows{}, results[1].primal, *a.tangent);
+  const Tensor da = bind(SwapRows{}, pivots, tangent);
 
   const Tensor x = bind(TriangularSolve{.upper = false, .unit_diagonal = true}, square, row_range(da, 0, k));
   const Eliminator eliminator(x, upper_part(top));
   const Tensor du = upper_part(x - eliminator.g_u());
   // It selects, as the higher derivatives of l may overflow where those of u do not.
   const Tensor dl = tril(matrix_product(strictly_lower_part(square) + identity_like(square), eliminator.g()), -1);
-  Tensor tangent = du + with_columns(dl, n);
-  if (m > n) {
-    const Tensor rest = divide_by_upper(row_range(da, n, m) - matrix_product(row_range(lu, n, m), du), square);
-    tangent = concat(Inputs::of(tangent, rest), lu.ndim() - 2);
-  }
-  results[0].tangent = tangent;
+  Tensor corner = du + with_columns(dl, n);
+  if (m <= n) return corner;
+  const Tensor rest = divide_by_upper(row_range(da, n, m) - matrix_product(row_range(lu, n, m), du), square);
+  return concat(Inputs::of(corner, rest), lu.ndim() - 2);
+}
+
+Duals jvp_rule(const Lu& op, const Dual& a) {
+  Duals results = duals_of(bind_all(op, Inputs::of(a.primal)));
+  if (a.primal.numel() > 0) results[0].tangent = lu_tangent(results[0].primal, results[1].primal, *a.tangent);
   return results;
 }
 

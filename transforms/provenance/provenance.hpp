@@ -28,6 +28,10 @@ struct Spectral {
   std::uint8_t followed = 0;     // A bit for each operand that is a part in the same way. The rest are parameters.
 };
 
+// A history keeps its tensors alive, and is walked by recursion, so it is cut at this length. A new root starts afresh
+// if its operand has used half of it.
+inline constexpr int longest_history = 32;
+
 struct Provenance {
   // What made the tensor. It is kept only for a multiple of a root, and for a Spectral.
   Primitive primitive;

@@ -4,7 +4,6 @@
 #include <range/v3/view/zip.hpp>
 
 #include "src/dispatch/recorder.hpp"
-#include "src/ops/linalg.hpp"
 #include "transforms/control/call.hpp"
 #include "transforms/provenance/fixed_basis.hpp"
 #include "transforms/provenance/roots.hpp"
@@ -14,9 +13,7 @@
 namespace lamina::detail {
 namespace {
 
-// A history keeps its tensors alive, and is walked by recursion, so it is cut at these lengths. Functions of the values
-// are small and may be long. A new root starts afresh if its operand has used half the length.
-constexpr int longest_history = 32;
+// Functions of the values are small, so their history may be long.
 constexpr int longest_function_of_values = 256;
 
 TensorList operands_to_keep(const ForwardLayer& layer, const Inputs& inputs, bool starts_afresh) {
@@ -31,23 +28,21 @@ TensorList operands_to_keep(const ForwardLayer& layer, const Inputs& inputs, boo
 }
 
 // dot(x, y) of two multiples of roots, or of two functions of the values, is followed as the sum that it is.
-Tensor inner_product_as_sum(const ForwardLayer& layer, const Primitive& primitive, const TensorList& operands) {
+bool is_inner_product_of_parts(const ForwardLayer& layer, const Primitive& primitive, const TensorList& operands) {
   const auto is_elementwise_part = [&](const Tensor& operand) {
     const Provenance& past = provenance_of(layer, operand);
     return past.is_multiple_of_root || (past.spectral && past.spectral->kind != Spectral::Kind::Vectors);
   };
-  if (!is_one_of<MatMul>(primitive) || rows_of(operands[0].shape()) != 1 || columns_of(operands[1].shape()) != 1 ||
-      !std::ranges::all_of(operands, is_elementwise_part))
-    return {};
-  return as_column(reduce(Combiner::Sum, operands[0] * matrix_transpose(operands[1]), {operands[0].ndim() - 1}));
+  return is_inner_product(primitive, operands) && std::ranges::all_of(operands, is_elementwise_part);
 }
 
 // Notes what made a result, if it is still a part. Gives its smooth spelling instead, if it is a whole.
 Tensor follow(const ForwardLayer& layer, const Primitive& primitive, TensorList operands, const Dual& result,
               Provenance& provenance) {
-  if (Tensor sum = inner_product_as_sum(layer, primitive, operands); sum.defined()) return sum;
+  if (is_inner_product_of_parts(layer, primitive, operands)) return inner_product_as_sum(operands);
+  const auto past_of = [&](const Tensor& x) -> const Provenance& { return provenance_of(layer, x); };
   const auto by_chain_rule = [&] { return wrap_with(layer, Dual(result), Provenance(provenance)); };
-  if (Tensor power = even_power_of_root(layer, primitive, operands, by_chain_rule); power.defined()) return power;
+  if (Tensor power = even_power_of_root(past_of, primitive, operands, by_chain_rule); power.defined()) return power;
 
   const SpectralStep step = spectral_step(layer, primitive, operands, result.primal.shape());
   if (step.is_whole) {

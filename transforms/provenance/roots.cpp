@@ -7,6 +7,7 @@
 
 #include "src/core/lists.hpp"
 #include "src/graph/identity.hpp"
+#include "src/ops/linalg.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -29,13 +30,13 @@ struct Link {
 };
 using Chain = std::vector<Link>;
 
-std::vector<Chain> chains_to_roots(const ForwardLayer& layer, const Tensor& x) {
-  const Provenance& node = provenance_of(layer, x);
+std::vector<Chain> chains_to_roots(ProvenanceOf past_of, const Tensor& x) {
+  const Provenance& node = past_of(x);
   if (!node.is_multiple_of_root) return {};
   if (takes_root(node.primitive)) return {{{&node, 0}}};
   std::vector<Chain> chains;
   for (std::size_t i = 0; i < factor_count(node.primitive); ++i) {
-    for (Chain& chain : chains_to_roots(layer, node.operands[i])) {
+    for (Chain& chain : chains_to_roots(past_of, node.operands[i])) {
       chain.insert(chain.begin(), {&node, i});
       chains.push_back(std::move(chain));
     }
@@ -93,10 +94,10 @@ Tensor other_factors(std::span<const Link> chain) {
   return rebind(chain[0], filled_like(node->operands[0], 1));
 }
 
-Tensor product_with_squares(const ForwardLayer& layer, const Tensor& x, const Tensor& y) {
-  const std::vector<Chain> of_y = chains_to_roots(layer, y);
+Tensor product_with_squares(ProvenanceOf past_of, const Tensor& x, const Tensor& y) {
+  const std::vector<Chain> of_y = chains_to_roots(past_of, y);
   if (of_y.empty()) return {};
-  for (const Chain& a : chains_to_roots(layer, x)) {
+  for (const Chain& a : chains_to_roots(past_of, x)) {
     const auto b = std::ranges::find_if(of_y, [&](const Chain& chain) { return have_same_root(a, chain); });
     if (b == of_y.end()) continue;
     Tensor product = sum_of_squares(a);
@@ -104,8 +105,7 @@ Tensor product_with_squares(const ForwardLayer& layer, const Tensor& x, const Te
     const Tensor second = same_tensor(x, y) ? first : other_factors(*b);
     // Other roots among the factors must meet too. Plain factors come one by one, so that their product cannot
     // overflow.
-    if (first.defined() && second.defined() && provenance_of(layer, first).is_multiple_of_root)
-      return first * second * product;
+    if (first.defined() && second.defined() && past_of(first).is_multiple_of_root) return first * second * product;
     for (const Tensor& factor : {first, second})
       if (factor.defined()) product = factor * product;
     return product;
@@ -119,11 +119,19 @@ bool makes_multiple_of_root(const Primitive& primitive, const Flags& operands) {
   return takes_root(primitive) || count_set(operands, 0, factor_count(primitive)) > 0;
 }
 
-Tensor even_power_of_root(const ForwardLayer& layer, const Primitive& primitive, const TensorList& operands,
+bool is_inner_product(const Primitive& primitive, const TensorList& operands) {
+  return is_one_of<MatMul>(primitive) && rows_of(operands[0].shape()) == 1 && columns_of(operands[1].shape()) == 1;
+}
+
+Tensor inner_product_as_sum(const TensorList& operands) {
+  return as_column(reduce(Combiner::Sum, operands[0] * matrix_transpose(operands[1]), {operands[0].ndim() - 1}));
+}
+
+Tensor even_power_of_root(ProvenanceOf past_of, const Primitive& primitive, const TensorList& operands,
                           FunctionRef<Tensor()> by_chain_rule) {
-  if (applies(primitive, UnaryFn::Square)) return product_with_squares(layer, operands[0], operands[0]);
-  if (applies(primitive, BinaryFn::Mul)) return product_with_squares(layer, operands[0], operands[1]);
-  if (!applies(primitive, BinaryFn::Pow) || !provenance_of(layer, operands[0]).is_multiple_of_root) return {};
+  if (applies(primitive, UnaryFn::Square)) return product_with_squares(past_of, operands[0], operands[0]);
+  if (applies(primitive, BinaryFn::Mul)) return product_with_squares(past_of, operands[0], operands[1]);
+  if (!applies(primitive, BinaryFn::Pow) || !past_of(operands[0]).is_multiple_of_root) return {};
 
   const Tensor half = 0.5 * operands[1];
   const Tensor is_even = (half > 0) & (half == floor(half));

@@ -23,7 +23,7 @@ using detail::name_of;
 template <class Enum>
 inline constexpr Enum last_of = nullptr;
 template <>
-inline constexpr auto last_of<DType> = dtype_table.back().dtype;
+inline constexpr auto last_of<DType> = all_dtypes.back().dtype;
 template <>
 inline constexpr auto last_of<UnaryFn> = static_cast<UnaryFn>(unary_fn_count - 1);
 template <>
@@ -44,6 +44,10 @@ template <>
 inline constexpr auto last_of<DeterminantPart> = DeterminantPart::LogAbs;
 template <>
 inline constexpr auto last_of<SingularVectors> = SingularVectors::Full;
+template <>
+inline constexpr auto last_of<FourierKind> = FourierKind::ToReal;
+template <>
+inline constexpr auto last_of<Factorisation> = Factorisation::Eigenvalues;
 
 template <class Enum>
   requires std::is_enum_v<Enum>

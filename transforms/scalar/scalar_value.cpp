@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lamina/ops/elementwise.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina::detail {
@@ -52,7 +53,9 @@ Tensor bind_op(ScalarOp op, std::span<const Tensor> operands) {
     case ScalarOp::Kind::Fma: return bind(Fma{}, x(0), x(1), x(2));
     case ScalarOp::Kind::Product: break;
   }
-  throw std::logic_error("lamina: a derived tape is never inlined");
+  // -0 is a structural zero, which beats any other factor. Any other zero is +0.
+  const auto is_structural = [](const Tensor& factor) { return (factor == 0) & signbit(factor); };
+  return where(is_structural(x(0)) | is_structural(x(1)), -0.0, x(0) * x(1) + 0.0);
 }
 
 Tensor element_at(const Tensor& tensor, std::int64_t position) {

@@ -43,7 +43,7 @@ class FormulaTable {
     const Unwatched own_tensors;
     for (std::size_t fn = 0; fn < static_cast<std::size_t>(UnaryFn::Not); ++fn)
       formulas.unary[fn] = formula_of(*record_slope(Unary{static_cast<UnaryFn>(fn)}, 0));
-    for (std::size_t fn = 0; fn < static_cast<std::size_t>(BinaryFn::And); ++fn)
+    for (std::size_t fn = 0; fn < static_cast<std::size_t>(BinaryFn::GammaInc); ++fn)  // See binary_functions.def.
       for (std::size_t k = 0; k < 2; ++k)
         formulas.binary[fn][k] = formula_of(*record_slope(Binary{static_cast<BinaryFn>(fn)}, k));
     for (std::size_t k = 0; k < 3; ++k) formulas.fma[k] = formula_of(*record_slope(Fma{}, k));

@@ -8,6 +8,7 @@
 #include "src/dispatch/watch.hpp"
 #include "src/ops/building_blocks.hpp"
 #include "transforms/provenance/provenance.hpp"
+#include "transforms/scalar/inlining.hpp"
 #include "transforms/scalar/tape_writer.hpp"
 
 namespace lamina::detail {
@@ -32,25 +33,6 @@ bool is_part_of_whole(const Tensor& tensor) {
     if (past.is_multiple_of_root && ask_pending_derivatives() > 1) return true;
   }
   return is_part_of_whole(contents[0]);
-}
-
-// `numbers` are the instruction's own.
-Tensor bind_instruction(TapeOp op, const double* numbers, std::vector<Tensor> operands) {
-  if (op == TapeOp::Constant || (op >= TapeOp::Shift && op <= TapeOp::Shrink))
-    operands.push_back(filled({{}, float64, cpu}, *numbers));
-  switch (op) {
-    case TapeOp::Input:
-    case TapeOp::Constant: return operands[0];
-    case TapeOp::Add:
-    case TapeOp::Shift: return bind_op(BinaryFn::Add, operands);
-    case TapeOp::Sub: return bind_op(BinaryFn::Sub, operands);
-    case TapeOp::Neg: return bind_op(UnaryFn::Neg, operands);
-    case TapeOp::Mul:
-    case TapeOp::Scale: return bind_op(BinaryFn::Mul, operands);
-    case TapeOp::Div:
-    case TapeOp::Shrink: return bind_op(BinaryFn::Div, operands);
-    default: return bind_op(applied_op(*numbers), operands);
-  }
 }
 
 class LayerTape final : public ScalarRecord {

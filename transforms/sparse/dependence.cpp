@@ -93,7 +93,7 @@ FactsList Dependence::apply(const Primitive& primitive, FactsList operands) {
         if constexpr (signature_v<P>.linearity == Linearity::Copy && signature_v<P>.arity == 1)
           return as_list(bind(op, operands[0].sets));
         else if constexpr (OneOf<P, Scan, Cond>) return follow_bodies(op, std::move(operands));
-        else if constexpr (Gufunc<P> && !std::same_as<P, TapeSlope>)
+        else if constexpr (Gufunc<P> && !OneOf<P, TapeSlope, Fft>)
           return gufunc_rule(primitive, operands, loop_axes_of(op, operands[0].sets.ndim()));
         else return as_list(spread_operands<P>([&](const auto&... each) { return this->rule(op, each...); }, operands));
       },

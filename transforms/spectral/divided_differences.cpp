@@ -10,6 +10,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/products.hpp"
 #include "lamina/ops/reduction.hpp"
+#include "lamina/transforms/taylor.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/ops/linalg.hpp"
 #include "src/ops/reduction.hpp"
@@ -90,6 +91,11 @@ struct SimplexRule {
 
 Tensor derivative_at(ElementwiseFunction f, const Tensor& x, int order) {
   if (order == 0) return f(x);
+  if (order > 3) {  // Nested slopes cost 2^order.
+    std::vector<Tensor> line(order, filled_like(x, 0));
+    line[0] = filled_like(x, 1);
+    return std::tgamma(order + 1) * taylor(f, x, line).second.back();
+  }
   return slope([&](const Tensor& t) { return derivative_at(f, t, order - 1); }, x);
 }
 

@@ -3,6 +3,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/linalg.hpp"
 #include "src/dispatch/recorder.hpp"
+#include "src/ops/complex_linalg.hpp"
 #include "src/ops/linalg.hpp"
 #include "src/ops/reduction.hpp"
 #include "src/ops/validation.hpp"
@@ -18,6 +19,8 @@ namespace {
 
 Tensor function_of_symmetric(const Tensor& a, ElementwiseFunction f, bool needs_positive) {
   require_square_matrices("a", a);
+  if (is_complex(a.dtype()))
+    return symmetric_part(from_real_form(function_of_symmetric(real_form(a), f, needs_positive)));
   check_holds_both_triangles(a);
   const int order = is_concrete(a) || a.numel() == 0 ? 0 : ask_pending_derivatives();
   const bool by_series = order > 0 && series_is_affordable(rows_of(a.shape()), order);

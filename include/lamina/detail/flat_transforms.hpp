@@ -29,6 +29,7 @@ struct ValuesAndTangents {
 };
 ValuesAndTangents flat_jvp(const char* transform, FlatFunction f, const TensorList& primals,
                            const TensorList& tangents);
+void require_real_result(const char* transform, const Tensor& result);
 // The tangents are the gradients of the one value.
 ValuesAndTangents flat_grad(const char* transform, FlatFunction f, const TensorList& primals,
                             const Ranks* ranks = nullptr);
@@ -67,7 +68,7 @@ FlatJacobian flat_jacfwd(const char* transform, FlatFunction f, const TensorList
 FlatJacobian flat_jacobian(const char* transform, FlatFunction f, const TensorList& x, const JacobianOptions& options,
                            const Ranks* ranks = nullptr);
 
-// The leaves of several trees, and how many each has.
+// The tensors of several trees, of which the complex ones stay so, and how many each has.
 using LeafCounts = SmallVector<std::size_t, 4>;
 struct PartedLeaves {
   TensorList leaves;

@@ -174,9 +174,24 @@ void append_leaves(const T& tree, TensorList& leaves) {
 }
 
 template <class... Trees>
+TensorList tensors_of(const Trees&... trees) {
+  TensorList tensors;
+  (append_leaves(trees, tensors), ...);
+  return tensors;
+}
+
+// Transforms see only real numbers: a complex tensor is a leaf as its view_as_real. All these take undefined tensors.
+void view_complex_as_real(TensorList& tensors);
+// The leaf as a complex tensor if `like` is one.
+Tensor tensor_like(const Tensor& like, const Tensor& leaf);
+// An undefined tensor, or for a complex one, an empty one that is complex too.
+Tensor placeholder_for(const Tensor& tensor);
+bool is_complex_tensor(const Tensor& tensor);
+
+template <class... Trees>
 TensorList leaves_of(const Trees&... trees) {
-  TensorList leaves;
-  (append_leaves(trees, leaves), ...);
+  TensorList leaves = tensors_of(trees...);
+  view_complex_as_real(leaves);
   return leaves;
 }
 
@@ -219,7 +234,7 @@ WithLeaves<T, Leaf> map_leaves(const T& tree, const F& f) {
 // The tree with its tensors replaced by those from `next` on, which it advances.
 template <class T>
 Owned<T> take_leaves(const T& tree, const Tensor*& next) {
-  return map_leaves<Tensor>(tree, [&](const Tensor&) { return *next++; });
+  return map_leaves<Tensor>(tree, [&](const Tensor& like) { return tensor_like(like, *next++); });
 }
 
 template <class T>
@@ -228,10 +243,10 @@ Owned<T> with_leaves(const T& tree, const TensorList& leaves) {
   return take_leaves(tree, next);
 }
 
-// The tree with undefined tensors, so that keeping it keeps no data alive.
+// The tree with placeholders for its tensors, so that keeping it keeps no data alive.
 template <class T>
 Owned<T> without_leaves(const T& tree) {
-  return map_leaves<Tensor>(tree, [](const Tensor&) { return Tensor(); });
+  return map_leaves<Tensor>(tree, placeholder_for);
 }
 
 template <class T>
@@ -240,11 +255,13 @@ Owned<T> owned(T&& tree) {
   else return map_leaves<Tensor>(tree, [](const Tensor& leaf) { return leaf; });
 }
 
-// Whether the lengths, keys and optionals agree, and same_value(a, b) holds for all that passes through.
+// Whether the lengths, keys and optionals agree, and same_value(a, b) holds for all that passes through. Two tensors
+// must both be complex or neither, unless same_value.tensors(a, b) says otherwise.
 template <class A, class B, class SameValue>
 bool same_tree(const A& a, const B& b, const SameValue& same_value) {
   if constexpr (tree_kind<A> == TreeKind::Leaf) {
-    return true;
+    if constexpr (requires { same_value.tensors(a, b); }) return same_value.tensors(a, b);
+    else return is_complex_tensor(a) == is_complex_tensor(b);
   } else if constexpr (tree_kind<A> == TreeKind::Opaque) {
     return same_value(a, b);
   } else if constexpr (tree_kind<A> == TreeKind::Struct) {
@@ -270,9 +287,21 @@ bool same_tree(const A& a, const B& b, const SameValue& same_value) {
 
 [[noreturn]] void fail_structure(const char* transform, const char* got, const char* wanted);
 
+struct AnyContents {
+  bool operator()(const auto& /*a*/, const auto& /*b*/) const { return true; }
+  static bool tensors(const Tensor& /*a*/, const Tensor& /*b*/) { return true; }
+};
+
+struct AnyContentsOfOneKind : AnyContents {
+  // A DTypeError if one is complex and the other is not. An undefined `a` will do for either.
+  bool tensors(const Tensor& a, const Tensor& b) const;
+
+  const char *transform, *got, *wanted;
+};
+
 template <class A, class B>
 void require_same_structure(const char* transform, const char* got, const A& a, const char* wanted, const B& b) {
-  if (!same_tree(a, b, [](const auto&, const auto&) { return true; })) fail_structure(transform, got, wanted);
+  if (!same_tree(a, b, AnyContentsOfOneKind{{}, transform, got, wanted})) fail_structure(transform, got, wanted);
 }
 
 struct IsComparable {

@@ -13,7 +13,7 @@ namespace lamina {
 
 // Copies any dense matrix, array or expression. One that is a vector at compile time gives one dim, and any other two.
 template <class Derived>
-  requires detail::Number<typename Derived::Scalar>
+  requires detail::AnyNumber<typename Derived::Scalar>
 Tensor from_eigen(const Eigen::DenseBase<Derived>& expression, std::optional<DType> dtype = none, Device device = cpu) {
   using T = typename Derived::Scalar;
   const Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> values = expression.derived().matrix();

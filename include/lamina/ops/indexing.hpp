@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iterator>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "lamina/index.hpp"
@@ -32,12 +33,26 @@ Tensor index_put(const Tensor& input, const Range& indices, const Operand& value
   return index_put(input, std::vector<Index>(std::begin(indices), std::end(indices)), values, accumulate);
 }
 
+// What take does with an index that is negative or past the end.
+enum class OutOfRange : std::uint8_t { Error, Clamp, Fill };
+
+struct TakeOptions {
+  OutOfRange out_of_range = OutOfRange::Error;
+  Scalar fill_value = 0;
+};
+
+// index_select for an index of any shape, whose dims take the place of `dim`.
+Tensor take(const Tensor& input, Dim dim, const Tensor& index, const TakeOptions& options = {});
+
 Tensor index_select(const Tensor& input, Dim dim, const Tensor& index);
 Tensor index_add(const Tensor& input, Dim dim, const Tensor& index, const Tensor& source);
 Tensor index_fill(const Tensor& input, Dim dim, const Tensor& index, const Operand& value);
 Tensor gather(const Tensor& input, Dim dim, const Tensor& index);
 Tensor scatter(const Tensor& input, Dim dim, const Tensor& index, const Operand& src);
 Tensor scatter_add(const Tensor& input, Dim dim, const Tensor& index, const Tensor& src);
+// The reduction is "sum", "prod", "mean", "amax" or "amin". An element that no index names stays as it is.
+Tensor scatter_reduce(const Tensor& input, Dim dim, const Tensor& index, const Tensor& src, std::string_view reduce,
+                      bool include_self = true);
 Tensor take_along_dim(const Tensor& input, const Tensor& indices, std::optional<Dim> dim = none);
 Tensor slice_scatter(const Tensor& input, const Tensor& src, Dim dim = 0, std::optional<std::int64_t> start = none,
                      std::optional<std::int64_t> end = none, std::int64_t step = 1);

@@ -51,6 +51,11 @@ struct EighResult {
   LAMINA_FIELDS(eigenvalues, eigenvectors)
 };
 
+struct EigResult {
+  Tensor eigenvalues, eigenvectors;
+  LAMINA_FIELDS(eigenvalues, eigenvectors)
+};
+
 struct SvdResult {
   Tensor U, S, Vh;
   LAMINA_FIELDS(U, S, Vh)
@@ -84,6 +89,9 @@ SlogdetResult slogdet(const Tensor& a);
 QrResult qr(const Tensor& a, std::string_view mode = "reduced");
 EighResult eigh(const Tensor& a);  // Eigenvalues ascend, and eigenvectors are columns.
 Tensor eigvalsh(const Tensor& a);
+// Of any square matrix. The results are complex, and the eigenvalues ascend by real part, then by imaginary part.
+EigResult eig(const Tensor& a);
+Tensor eigvals(const Tensor& a);
 SvdResult svd(const Tensor& a, bool full_matrices = true);
 Tensor svdvals(const Tensor& a);
 PolarResult polar(const Tensor& a);  // a = U P, with U orthogonal and P symmetric positive semi-definite.

@@ -24,4 +24,17 @@ Tensor randperm(const Tensor& key, std::int64_t n);
 // Classes drawn with probabilities softmax(logits, dim).
 Tensor categorical(const Tensor& key, const Tensor& logits, Dim dim = -1);
 
+// The parameters of these broadcast to the shape, which by default is their own. The draws have their floating dtype,
+// and are differentiable by them.
+Tensor exponential(const Tensor& key, const Operand& rate, const Shape& shape = {});
+Tensor gamma(const Tensor& key, const Operand& concentration, const Shape& shape = {});  // With a rate of 1.
+Tensor beta(const Tensor& key, const Operand& a, const Operand& b, const Shape& shape = {});
+Tensor student_t(const Tensor& key, const Operand& df, const Shape& shape = {});
+// The classes lie along the last dim, which the shape leaves out.
+Tensor dirichlet(const Tensor& key, const Tensor& concentration, const Shape& shape = {});
+
+// These broadcast alike, and give int64.
+Tensor poisson(const Tensor& key, const Operand& rate, const Shape& shape = {});
+Tensor binomial(const Tensor& key, const Operand& count, const Operand& p, const Shape& shape = {});
+
 }  // namespace lamina::random

@@ -37,6 +37,7 @@ ValuesAndIndices median(const Tensor& input, Dim dim, bool keepdim = false);
 Tensor cumsum(const Tensor& input, Dim dim);
 Tensor cumprod(const Tensor& input, Dim dim);
 ValuesAndIndices cummax(const Tensor& input, Dim dim);
+ValuesAndIndices cummin(const Tensor& input, Dim dim);
 Tensor logcumsumexp(const Tensor& input, Dim dim);
 Tensor softmax(const Tensor& input, Dim dim);
 Tensor log_softmax(const Tensor& input, Dim dim);

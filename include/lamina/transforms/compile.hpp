@@ -89,7 +89,7 @@ class Kernel {
   template <class... Args>
   std::vector<Tensor> operator()(const Args&... args) const {
     detail::require_tensor_arguments<Args...>();
-    return call(detail::leaves_of(args...));
+    return call(detail::tensors_of(args...));
   }
 
  private:
@@ -165,7 +165,7 @@ auto to_compile(const F& f, const Args&... args) {
 template <class... Args>
 std::vector<bool> batched_leaves(const Args&... args) {
   std::vector<bool> is_batched;
-  (is_batched.insert(is_batched.end(), leaves_of(unwrap_shared(args)).size(), !is_shared<Args>), ...);
+  (is_batched.insert(is_batched.end(), tensors_of(unwrap_shared(args)).size(), !is_shared<Args>), ...);
   return is_batched;
 }
 
@@ -174,35 +174,35 @@ std::vector<bool> batched_leaves(const Args&... args) {
 // f, for arguments with the shapes and dtypes of these. The tensors that it captures are constants.
 template <class F = detail::UnaryFunction, class... Args>
 Kernel compile(const F& f, const Args&... examples) {
-  return detail::flat_compile(detail::to_compile(f, examples...), detail::leaves_of(examples...));
+  return detail::flat_compile(detail::to_compile(f, examples...), detail::tensors_of(examples...));
 }
 
 // vmap(f) for any number of examples like this one, which each run takes from its buffers.
 template <class F = detail::UnaryFunction, class... Args>
 Kernel compile_batched(const F& f, const Args&... example) {
   return detail::flat_compile_batched(detail::to_compile(f, detail::unwrap_shared(example)...),
-                                      detail::leaves_of(detail::unwrap_shared(example)...),
+                                      detail::tensors_of(detail::unwrap_shared(example)...),
                                       detail::batched_leaves(example...));
 }
 
 // f as `int name(const double* in0, ..., double* out0, ..., void* work)`, which needs only libm.
 template <class F = detail::UnaryFunction, class... Args>
 CSource export_c(const F& f, std::string_view name, const Args&... examples) {
-  return detail::flat_export_c(detail::to_compile(f, examples...), name, detail::leaves_of(examples...));
+  return detail::flat_export_c(detail::to_compile(f, examples...), name, detail::tensors_of(examples...));
 }
 
 // The same for any number of examples, as in compile_batched: `int name(int64_t count, const double* in0, ...)`.
 template <class F = detail::UnaryFunction, class... Args>
 CSource export_c_batched(const F& f, std::string_view name, const Args&... example) {
   return detail::flat_export_c_batched(detail::to_compile(f, detail::unwrap_shared(example)...), name,
-                                       detail::leaves_of(detail::unwrap_shared(example)...),
+                                       detail::tensors_of(detail::unwrap_shared(example)...),
                                        detail::batched_leaves(example...));
 }
 
 // Compiles f as jit would, and runs it on these arguments to see where the time goes.
 template <class F = detail::UnaryFunction, class... Args>
 Profile profile(const F& f, const Args&... args) {
-  return detail::flat_profile(detail::to_compile(f, args...), detail::leaves_of(args...));
+  return detail::flat_profile(detail::to_compile(f, args...), detail::tensors_of(args...));
 }
 
 }  // namespace lamina

@@ -63,7 +63,12 @@ auto value_and_gradient(const char* transform, const Ranks* ranks, const F& f, c
     const auto& x = Chosen::from(args...);
     const auto unary = Chosen::as_unary(f, args...);
     const Flattened flat(unary, x);
-    ValuesAndTangents out = flat_grad(transform, flat, leaves_of(x), ranks);
+    const auto real_valued = [&](const TensorList& leaves) {
+      FlatResult result = flat(leaves);
+      require_real_result(transform, flat.value_structure());
+      return result;
+    };
+    ValuesAndTangents out = flat_grad(transform, real_valued, leaves_of(x), ranks);
     return std::pair(flat.result(out.result), with_leaves(x, out.tangents));
   } else {
     return Refused();

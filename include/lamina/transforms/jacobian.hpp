@@ -7,7 +7,7 @@
 
 // A Jacobian has the shape of the result followed by that of the argument, and the argument's dtype. For trees it is
 // the result's tree with the argument's tree in place of each tensor. Template arguments choose the arguments, as in
-// grad.
+// grad. A complex result counts as its view_as_real, so each row is the gradient of a real number.
 namespace lamina {
 namespace detail {
 

@@ -90,12 +90,12 @@ constexpr bool require_jit() {
   return false;
 }
 
-// f as a function of the leaves of these arguments, if it has passed its checks.
+// f as a function of the leaves of these arguments, if it has passed its checks. Complex results stay complex.
 template <bool is_sound, class F, class... Args>
 auto function_of_leaves(const F& f, const Args&... args) {
   if constexpr (is_sound)
     return [&](const TensorList& leaves) {
-      return leaves_of(call_with_leaves(on_unwrapped(f), leaves, unwrap_constant(args)...));
+      return tensors_of(call_with_leaves(on_unwrapped(f), leaves, unwrap_constant(args)...));
     };
   else return [](const TensorList& leaves) { return leaves; };
 }

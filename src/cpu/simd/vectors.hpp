@@ -111,26 +111,24 @@ inline void finish_streaming() {
 #endif
 }
 
-// {a[First], b[First], a[First + 1], b[First + 1], ...}
-template <std::size_t First, class V, std::size_t... Lane>
-V interleave(V a, V b, std::index_sequence<Lane...>) {
-  return __builtin_shufflevector(a, b, (First + Lane / 2 + Lane % 2 * sizeof...(Lane))...);
+// Swaps the lanes of a that have this bit with those of b that lack it. Most such shuffles are one instruction.
+template <std::size_t Bit, class V, std::size_t... Lane>
+[[gnu::always_inline]] inline void exchange_lanes(V& a, V& b, std::index_sequence<Lane...>) {
+  constexpr std::size_t size = sizeof...(Lane);
+  const V first = __builtin_shufflevector(a, b, ((Lane & Bit) != 0 ? size + Lane - Bit : Lane)...);
+  b = __builtin_shufflevector(a, b, ((Lane & Bit) != 0 ? size + Lane : Lane + Bit)...);
+  a = first;
 }
 
-// A perfect shuffle rotates the bits of (row, lane) by one place, so log2(lanes) of them swap the two.
-template <class T>
+// Swaps each bit of the row with that bit of the lane, from this one up.
+template <class T, std::size_t Bit = 1>
 [[gnu::always_inline]] inline void transpose_square(Vector<T>* rows) {
   constexpr std::size_t size = lanes<T>;
-#pragma GCC unroll 4
-  for (std::size_t done = 1; done < size; done *= 2) {
-    Vector<T> next[size];
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < size / 2; ++i) {
-      next[2 * i] = interleave<0>(rows[i], rows[i + size / 2], std::make_index_sequence<size>());
-      next[2 * i + 1] = interleave<size / 2>(rows[i], rows[i + size / 2], std::make_index_sequence<size>());
-    }
+  if constexpr (Bit < size) {
 #pragma GCC unroll 16
-    for (std::size_t i = 0; i < size; ++i) rows[i] = next[i];
+    for (std::size_t i = 0; i < size; ++i)
+      if ((i & Bit) == 0) exchange_lanes<Bit>(rows[i], rows[i + Bit], std::make_index_sequence<size>());
+    transpose_square<T, 2 * Bit>(rows);
   }
 }
 

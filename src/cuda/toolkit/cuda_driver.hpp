@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cublas_v2.h>
+#include <cufft.h>
 #include <cusolverDn.h>
 
 #include <atomic>
+#include <map>
 #include <mutex>
+#include <tuple>
 
 #include "src/cuda/driver.hpp"
 #include "src/cuda/toolkit/toolkit.hpp"
@@ -28,6 +31,9 @@ class CudaDriver final : public Driver {
   void launch(const void* kernel, std::int64_t blocks, std::int64_t threads, void** host_arguments) override;
   void sort_pairs(const std::uint64_t* keys, std::uint64_t* sorted_keys, const std::int64_t* values,
                   std::int64_t* sorted_values, std::int64_t count, int bits) override;
+
+  // fourier.cpp
+  void fft(const Transforms& transforms, void* input, void* output) override;
 
   // linalg.cpp
   void gemm(const Gemm& gemm) override;
@@ -77,6 +83,7 @@ class CudaDriver final : public Driver {
   void require(cudaError_t status, const char* action) const;
   void require(cublasStatus_t status, const char* action) const;
   void require(cusolverStatus_t status, const char* action) const;
+  void require(cufftResult status, const char* action) const;
   void fail(const std::string& action, const std::string& cause) const;
 
   int index_;
@@ -88,6 +95,12 @@ class CudaDriver final : public Driver {
   std::mutex handles_mutex_;  // Held for each call of a library.
   cublasHandle_t blas_ = nullptr;
   cusolverDnHandle_t solver_ = nullptr;
+
+  struct FftPlan {
+    cufftHandle handle;
+    std::size_t work_bytes;
+  };
+  std::map<std::tuple<cufftType, std::int64_t, std::int64_t>, FftPlan> fft_plans_;  // By type, length and count.
 };
 
 }  // namespace lamina::detail::gpu

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "src/core/dense.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/dispatch/lazy_constants.hpp"
 
 namespace lamina::detail {
@@ -22,7 +23,7 @@ std::vector<BoundBuffer> unbound(const std::vector<BufferType>& types, const cha
   return buffers;
 }
 
-// It refers to the buffer, whose tensor, if it has one, is concrete or a lazy constant.
+// It refers to the buffer, whose tensor, if it has one, belongs to no transform.
 [[gnu::always_inline]] inline BufferView view_of(const RawBuffer& buffer) {
   if (buffer.tensor != nullptr) {
     const Dense& x = dense(is_concrete(*buffer.tensor) ? *buffer.tensor : *as_tracer(*buffer.tensor)->readable());
@@ -86,7 +87,7 @@ bool Binding::bind(std::span<const InputBuffer> given_inputs, std::span<const Ou
   const auto& [type, role, position, numel, view, is_staged] = buffer;
   if (raw.tensor != nullptr && !raw.tensor->defined())
     return refuse<ValueError>(on_error, "input {} is an undefined tensor", position);
-  if (raw.tensor != nullptr && !is_concrete(*raw.tensor) && !is_lazy(*raw.tensor))
+  if (raw.tensor != nullptr && !is_concrete(*raw.tensor) && !is_lazy(*raw.tensor) && !is_untraced_complex(*raw.tensor))
     return refuse<TransformError>(
         on_error, "input {} belongs to a transform, and a kernel takes only concrete tensors; use jit", position);
   ::new (&buffer.view)

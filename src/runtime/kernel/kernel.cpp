@@ -1,7 +1,10 @@
 // The members of Kernel and Workspace.
+#include <complex>
+
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/cpu/parallel.hpp"
+#include "src/dispatch/complex.hpp"
 #include "src/runtime/kernel/memory.hpp"
 
 namespace lamina {
@@ -19,9 +22,12 @@ bool run_in(KernelMemory* memory, const CompiledKernel& kernel, std::span<const 
 }
 
 OutputBuffer elements_of(const Tensor& fresh) {
-  return with_element_type(fresh.dtype(), [&]<class T>() -> OutputBuffer {
+  const auto as = [&]<class T>() -> OutputBuffer {
     return std::span(dense(fresh).elements<T>(), static_cast<std::size_t>(fresh.numel()));
-  });
+  };
+  if (!is_complex(fresh.dtype())) return with_element_type(fresh.dtype(), as);
+  return with_floating_type(real_dtype(fresh.dtype()),
+                            [&]<class T>() { return as.template operator()<std::complex<T>>(); });
 }
 
 }  // namespace
@@ -87,6 +93,7 @@ std::vector<Tensor> Kernel::call(const TensorList& leaves) const {
   }
   KernelMemory memory(compiled_, num_threads());
   run_in(&memory, *compiled_, inputs, outputs, OnError::Throw);
+  std::ranges::transform(results, results.begin(), from_stored);
   return results;
 }
 

@@ -26,15 +26,16 @@ void for_each_place(const BufferView& view, std::int64_t first, std::int64_t cou
   };
   const std::int64_t columns = view.shape.back();
   const std::int64_t step = view.strides.back();
-  with_element_type(view.dtype, [&]<class T>() {
-    constexpr auto bytes = static_cast<std::int64_t>(sizeof(T));
+  const auto copy_all = [&](auto bytes) {
     for (std::int64_t row = first / columns, column = first % columns; count > 0; ++row, column = 0) {
       std::byte* const start = view.data + start_of(row) * bytes;
       const std::int64_t last = std::min(columns, column + count);
       count -= last - column;
       for (; column < last; ++column, array += bytes) copy(start + column * step * bytes, array, bytes);
     }
-  });
+  };
+  if (is_complex(view.dtype)) return copy_all(element_bytes(view.dtype));
+  with_element_type(view.dtype, [&]<class T>() { copy_all(std::integral_constant<std::int64_t, sizeof(T)>()); });
 }
 
 // The addresses from `first` to below `last`.

@@ -22,10 +22,10 @@ static const ThreadContext* context;
 extern "C" {
 ONE(fabs) ONE(floor) ONE(ceil) ONE(trunc) ONE(rint) ONE(round) ONE(sqrt) ONE(cbrt) ONE(exp) ONE(exp2) ONE(expm1)
 ONE(log) ONE(log2) ONE(log10) ONE(log1p) ONE(sin) ONE(cos) ONE(tan) ONE(asin) ONE(acos) ONE(atan) ONE(sinh) ONE(cosh)
-ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh) ONE(erf) ONE(erfc) ONE(lgamma)
+ONE(tanh) ONE(asinh) ONE(acosh) ONE(atanh) ONE(erf) ONE(erfc) ONE(lgamma) ONE(j0) ONE(j1)
 TWO(fmod) TWO(pow) TWO(atan2) TWO(hypot) TWO(copysign) TWO(fmax) TWO(fmin)
 double fma(double, double, double); float fmaf(float, float, float);
-double frexp(double, int*); double ldexp(double, int); int ilogb(double);
+double frexp(double, int*); double ldexp(double, int); int ilogb(double); double jn(int, double);
 }
 
 // Threads take turns, and change only at a barrier.
