@@ -53,7 +53,8 @@ function(lamina_configure_cuda_driver target)
 endfunction()
 
 # The tests link these same objects to stand-ins for NVIDIA's libraries.
-add_library(lamina_cuda_calls OBJECT ${toolkit}/runtime.cpp ${toolkit}/linalg.cpp ${toolkit}/fourier.cpp)
+add_library(lamina_cuda_calls OBJECT ${toolkit}/runtime.cpp ${toolkit}/linalg.cpp ${toolkit}/contexts.cpp
+                                     ${toolkit}/fourier.cpp ${toolkit}/graphs.cpp)
 add_library(lamina_cuda_nvrtc OBJECT ${toolkit}/nvrtc.cpp)
 lamina_configure_cuda_driver(lamina_cuda_calls)
 lamina_configure_cuda_driver(lamina_cuda_nvrtc)

@@ -18,6 +18,7 @@
 #include "transforms/control/sorted_sweeps.hpp"
 #include "transforms/control/wavefronts.hpp"
 #include "transforms/fourier_products.hpp"
+#include "transforms/gpu_batches.hpp"
 #include "transforms/numbering.hpp"
 
 namespace lamina {
@@ -44,8 +45,19 @@ Recorded record_closed(const char* transform, ListFunctionRef f, const TensorLis
   if (!closure.captures.empty())
     fail<TransformError>("the function captures a tensor that belongs to {}; pass it as an argument, or use jit",
                          as_tracer(closure.captures[0])->transform);
-  if (device_of(*closure.graph) != cpu) fail<DeviceError>("all the tensors must be on the CPU; for a GPU, use jit");
+  if (!device_of(*closure.graph)) fail<DeviceError>("all the tensors must be on one device; for several, use jit");
   return {with_absorbing_zeros(*closure.graph), std::move(result_types)};
+}
+
+GraphPtr on_cpu_only(GraphPtr graph) {
+  if (device_of(*graph) != cpu) fail<DeviceError>("all the tensors must be on the CPU; for a GPU, use jit");
+  return graph;
+}
+
+// A GPU's kernel allocates as jit does, but refuses the same loops as the CPU's.
+void compile_for_gpu(CompiledKernel& kernel, const GraphPtr& graph) {
+  with_planned_sweeps(graph);
+  kernel.executable = make_executable(graph, Executable::Purpose::Tensors);
 }
 
 std::vector<BufferType> buffer_types(const TypeList& types, const Flags& is_batched) {
@@ -154,7 +166,9 @@ Kernel compile_with_pattern(ListFunctionRef f, const TensorList& examples,
   const ErrorContext context("compile");
   const auto [graph, results] = record_closed("compile", f, examples);
   auto kernel = std::make_shared<CompiledKernel>();
-  kernel->executable = make_executable(with_wavefronts(graph), Executable::Purpose::Buffers);
+  kernel->device = device_of(*graph).value_or(cpu);
+  if (kernel->device == cpu) kernel->executable = make_executable(with_wavefronts(graph), Executable::Purpose::Buffers);
+  else compile_for_gpu(*kernel, with_wavefronts(graph));
   kernel->inputs = buffer_types(types_of(examples), false);
   kernel->outputs = buffer_types(results, false);
   kernel->pattern = std::move(pattern);
@@ -168,13 +182,19 @@ Kernel flat_compile(ListFunctionRef f, const TensorList& examples) {
 Kernel flat_compile_batched(ListFunctionRef f, const TensorList& examples, const std::vector<bool>& is_batched) {
   const ErrorContext context("compile_batched");
   const auto [graph, results] = record_example("compile_batched", f, examples, is_batched, inlined_for_kernel);
-  const Tiling tiling = tiling_of(graph, is_batched);
   auto kernel = std::make_shared<CompiledKernel>();
-  kernel->executable = make_executable(tiling.each, Executable::Purpose::Buffers);
-  if (tiling.once) kernel->prologue = make_executable(tiling.once, Executable::Purpose::Buffers);
   kernel->inputs = buffer_types(types_of(examples), is_batched);
   kernel->outputs = buffer_types(results, true);
   kernel->is_batched = true;
+  kernel->device = device_of(*graph).value_or(cpu);
+  if (kernel->device != cpu) {
+    compile_for_gpu(*kernel, graph);
+    kernel->run_batch = gpu_batches_of(graph, is_batched, *kernel->executable);
+    return Factory::make<Kernel>(std::move(kernel));
+  }
+  const Tiling tiling = tiling_of(graph, is_batched);
+  kernel->executable = make_executable(tiling.each, Executable::Purpose::Buffers);
+  if (tiling.once) kernel->prologue = make_executable(tiling.once, Executable::Purpose::Buffers);
   kernel->tile = tiling.examples;
   constexpr double work_for_threads = 1 << 18;
   if (!graph->effects.calls_user)
@@ -186,7 +206,7 @@ CSource export_with_pattern(ListFunctionRef f, std::string_view name, const Tens
                             const SparsePattern* pattern) {
   const ErrorContext context("export_c");
   compiler::c::require_function_name(name);
-  const GraphPtr graph = record_closed("export_c", f, examples, SIZE_MAX).graph;
+  const GraphPtr graph = on_cpu_only(record_closed("export_c", f, examples, SIZE_MAX).graph);
   return printed({.name = name,
                   .inputs = buffer_types(input_types(*graph), false),
                   .outputs = buffer_types(output_types(*graph), false),
@@ -202,7 +222,7 @@ CSource flat_export_c_batched(ListFunctionRef f, std::string_view name, const Te
                               const std::vector<bool>& is_batched) {
   const ErrorContext context("export_c_batched");
   compiler::c::require_function_name(name);
-  const GraphPtr graph = record_example("export_c_batched", f, examples, is_batched, SIZE_MAX).graph;
+  const GraphPtr graph = on_cpu_only(record_example("export_c_batched", f, examples, is_batched, SIZE_MAX).graph);
   const Tiling tiling = tiling_of(graph, is_batched);
   compiler::c::Function function{.name = name,
                                  .inputs = buffer_types(input_types(*graph), is_batched),
@@ -216,7 +236,7 @@ CSource flat_export_c_batched(ListFunctionRef f, std::string_view name, const Te
 Profile flat_profile(ListFunctionRef f, const TensorList& arguments) {
   const ErrorContext context("profile");
   const GraphPtr graph =
-      with_sorted_sweeps(with_wavefronts(record_closed("profile", f, arguments, inlined_for_jit).graph));
+      with_sorted_sweeps(with_wavefronts(on_cpu_only(record_closed("profile", f, arguments, inlined_for_jit).graph)));
   const auto values = list_of<TensorList>(leaves_of(arguments), computed);
   if (!std::ranges::all_of(values, is_concrete))
     fail<TransformError>("the arguments must be concrete tensors; profile the transformed function instead");

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -49,6 +50,27 @@ class Library {
   virtual const void* kernel(const std::string& name) const = 0;
 };
 
+// Launches in order, with loops and branches that the GPU takes by itself: a CUDA graph as it is built.
+class Commands {
+ public:
+  // What a kernel passes to cudaGraphSetConditional. Each serves one loop or branch among these same commands.
+  using Condition = std::uint64_t;
+  using Block = std::function<void(Commands&)>;
+
+  virtual ~Commands() = default;
+  virtual void launch(const void* kernel, std::int64_t blocks, std::int64_t threads, void** host_arguments) = 0;
+  virtual Condition make_condition() = 0;
+  virtual void repeat_while(Condition condition, const Block& body) = 0;
+  virtual void branch(Condition condition, const Block& if_true, const Block& if_false) = 0;
+};
+
+// Commands that are queued as one, with the arguments that they had. One thread at a time may use it.
+class Replay {
+ public:
+  virtual ~Replay() = default;
+  virtual void launch() const = 0;
+};
+
 // One GPU. All threads queue their work on one stream, so a tensor is valid on any of them and may be freed on any.
 // Pointers are to device memory unless they are named `host`. Every failure is a DeviceError.
 class Driver {
@@ -70,6 +92,7 @@ class Driver {
   virtual std::unique_ptr<const Library> load(std::string image) = 0;
   // `host_arguments` points to each argument's value.
   virtual void launch(const void* kernel, std::int64_t blocks, std::int64_t threads, void** host_arguments) = 0;
+  virtual std::unique_ptr<const Replay> record(const Commands::Block& add_commands) = 0;
 
   // A stable sort by the lowest bits of the keys.
   virtual void sort_pairs(const std::uint64_t* keys, std::uint64_t* sorted_keys, const std::int64_t* values,

@@ -12,9 +12,11 @@ constexpr std::string_view indexing_code =
     ;
 
 Argument gathering(const Shape& operand, const Shape& index, std::int64_t axis, std::int64_t batch_rank) {
-  return {"Gathering",
-          {numel_of(sublist(operand, batch_rank, axis)), operand[axis], numel_of(sublist(index, batch_rank)),
-           numel_of(sublist(operand, axis + 1))}};
+  IntList words;
+  for (const Shape& dims : {sublist(operand, batch_rank, axis), sublist(index, batch_rank), sublist(operand, axis + 1)})
+    words.append(divisor_words(numel_of(dims)));
+  words.push_back(operand[axis]);
+  return {"Gathering", words};
 }
 
 }  // namespace

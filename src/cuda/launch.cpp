@@ -1,6 +1,7 @@
 #include "src/cuda/launch.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <mutex>
 #include <unordered_map>
@@ -61,6 +62,14 @@ class Kernels {
 
 }  // namespace
 
+// With 2^(s - 1) < d <= 2^s and m = ceil(2^(63 + s) / d), n / d is m n >> (63 + s) for all n from 0 to below 2^63.
+IntList divisor_words(std::int64_t divisor) {
+  __extension__ using Wide = unsigned __int128;
+  const auto d = static_cast<std::uint64_t>(std::max<std::int64_t>(divisor, 1));
+  const auto shift = static_cast<std::int64_t>(std::bit_width(d - 1));
+  return {divisor, static_cast<std::int64_t>(((Wide{1} << (63 + shift)) + d - 1) / d), shift};
+}
+
 Argument::Argument(const Tensor& x)
     : code(text("Elements<{}>", compiler::c::type_name(x.dtype()))), tensor(untangled(x)) {
   const Dense& stored = dense(tensor);
@@ -69,7 +78,7 @@ Argument::Argument(const Tensor& x)
   if (stored.is_splat) std::memcpy(&words[1], stored.data, size_of(x.dtype()));
   else if (stored.numel > 0) words[0] = reinterpret_cast<std::intptr_t>(stored.data);
   axes.resize(max_rank, {1, 0});
-  for (const StridedAxis& axis : axes) words.push_back(axis.size);
+  for (const StridedAxis& axis : axes) words.append(divisor_words(axis.size));
   for (const StridedAxis& axis : axes) words.push_back(axis.stride);
 }
 

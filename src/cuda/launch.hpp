@@ -15,6 +15,9 @@ namespace lamina::detail::gpu {
 using compiler::cuda_c::Grid;
 using compiler::cuda_c::grid_for;
 
+// The fields of a Divisor of elements.cuh. A GPU has no instruction that divides.
+IntList divisor_words(std::int64_t divisor);
+
 struct Argument {
   // As Elements.
   Argument(const Tensor& x);
@@ -25,6 +28,7 @@ struct Argument {
 
   // To the first element of a tensor in device memory.
   static Argument pointer(const Tensor& x);
+  static Argument divisor(std::int64_t value) { return {"Divisor", divisor_words(value)}; }
   // An expression that is compiled into the kernel.
   static Argument compiled(std::string expression) { return {std::move(expression), {}}; }
 

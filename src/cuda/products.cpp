@@ -77,7 +77,8 @@ Tensor kernel(const MatMul& op, const Tensor& a, const Tensor& b) {
   if (!is_large) {
     const std::string zero = is_floating(type.dtype) ? text("0.0{}", traits_of(type.dtype).c_suffix) : "0ULL";
     launch(product_code, "multiply", grid_for(c.numel()),
-           {Argument::pointer(c), c.numel(), a, b, m, n, k, Argument::compiled(zero)});
+           {Argument::pointer(c), c.numel(), a, b, Argument::divisor(m), Argument::divisor(n), k,
+            Argument::compiled(zero)});
   } else if (const Tensor shared = shared_matrix(b); shared.defined()) {
     multiply_into(c, a, shared, {1, count * m, n, k}, false);
   } else {

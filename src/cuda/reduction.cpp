@@ -1,5 +1,6 @@
 // Reductions and scans combine in an order that depends on shapes and strides alone, so they repeat bit for bit.
 #include <bit>
+#include <cmath>
 
 #include "src/compiler/c/expressions.hpp"
 #include "src/compiler/cuda/text.hpp"
@@ -63,7 +64,32 @@ std::int64_t least_stride(const Tensor& x, const Axes& axes) {
 }
 
 Argument lines_along(const Shape& shape, std::int64_t axis, bool reverse) {
-  return {"Lines", {numel_of(erased(shape, axis)), shape[axis], numel_of(sublist(shape, axis + 1)), int{reverse}}};
+  IntList words{numel_of(erased(shape, axis)), shape[axis], int{reverse}};
+  words.append(divisor_words(numel_of(sublist(shape, axis + 1))));
+  return {"Lines", words};
+}
+
+// See Chain. One thread links the chunks of a line, so there are about as many as each has steps.
+Tensor run_chain(const Tensor& factors, const Tensor& values, std::int64_t axis, bool reverse, bool is_product) {
+  constexpr std::int64_t effect_words = 5;  // Of a ChunkEffect.
+  Tensor out = empty(type_of(values));
+  if (out.numel() == 0) return out;
+  const std::int64_t length = values.shape()[axis];
+  const std::int64_t count = values.numel() / length;
+  const std::int64_t chunk =
+      count >= min_unchunked_lines ? length : std::max(scan_chunk, static_cast<std::int64_t>(std::sqrt(length)));
+  const std::int64_t chunks = ceil_div(length, chunk);
+  const auto run = [&](std::string_view function, std::int64_t threads, std::vector<Argument> arguments) {
+    arguments.insert(arguments.end(), {factors, values, lines_along(values.shape(), axis, reverse), chunk, is_product});
+    launch(reduction_code, function, grid_for(threads), arguments);
+  };
+  const std::int64_t middle = std::max<std::int64_t>(chunks - 2, 0) * count;
+  const Argument effects = Argument::pointer(empty({{middle, effect_words}, float64, out.device()}));
+  const Argument ends = Argument::pointer(empty({{chunks - 1, count}, float64, out.device()}));
+  run("sum_up_chunks", middle, {effects, middle});
+  run("link_chunks", chunks > 1 ? count : 0, {ends, (chunks - 1) * count, effects});
+  run("run_chunks", chunks * count, {Argument::pointer(out), chunks * count, ends});
+  return out;
 }
 
 // The values, in the stable order of the lowest bits of their keys. Both are row-major.
@@ -118,13 +144,13 @@ Tensor kernel(const ArgReduce& op, const Tensor& x) {
                 kernel(Select{}, is_extreme, positions, constant_like(positions, INT64_MAX)));
 }
 
-// A thread scans each chunk of a line, from the scan of the chunks' totals. A product is not cut up, since a chunk's
-// could overflow where the running one does not.
+// A thread scans each chunk of a line, from the scan of the chunks' totals.
 Tensor kernel(const Cumulative& op, const Tensor& x) {
   if (x.numel() == 0) return x;
+  if (op.combiner == Combiner::Prod && is_floating(x.dtype())) return run_chain(x, x, op.axis, op.reverse, true);
   const std::int64_t length = x.shape()[op.axis];
   const std::int64_t count = x.numel() / length;
-  const std::int64_t chunk = op.combiner == Combiner::Prod || count >= min_unchunked_lines ? length : scan_chunk;
+  const std::int64_t chunk = count >= min_unchunked_lines ? length : scan_chunk;
   const std::int64_t chunks = ceil_div(length, chunk);
   const Argument lines = lines_along(x.shape(), op.axis, op.reverse);
   const Argument combine = combining(op.combiner, x.dtype());
@@ -140,10 +166,7 @@ Tensor kernel(const Cumulative& op, const Tensor& x) {
 }
 
 Tensor kernel(const Recurrence& op, const Tensor& a, const Tensor& b) {
-  Tensor out = empty(type_of(b));
-  launch(reduction_code, "recur", grid_for(b.numel() / b.shape()[op.axis]),
-         {Argument::pointer(out), a, b, lines_along(b.shape(), op.axis, op.reverse)});
-  return out;
+  return run_chain(a, b, op.axis, op.reverse, false);
 }
 
 Tensor kernel(const ArgSort& op, const Tensor& x) {

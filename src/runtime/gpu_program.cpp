@@ -3,6 +3,7 @@
 #include <range/v3/view/zip.hpp>
 
 #include "src/compiler/compile.hpp"
+#include "src/compiler/ir/plan_text.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/core/fail.hpp"
 #include "src/cuda/checks.hpp"
@@ -13,6 +14,7 @@
 #include "src/dispatch/bind.hpp"
 #include "src/dispatch/devices.hpp"
 #include "src/dispatch/layer.hpp"
+#include "src/primitives/user_functions.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -20,8 +22,7 @@ namespace {
 using namespace compiler;
 using cuda_c::FailureSlot;
 
-// The compiler reads constants, to fold them and to lay them out.
-Tensor constant_on_cpu(const Tensor& constant) { return transfer(constant, cpu); }
+constexpr std::size_t max_recordings = 4;  // Of one step.
 
 // The axes of a Product by their part in it, each list with the outermost in memory first.
 struct ProductAxes {
@@ -52,17 +53,24 @@ class GpuProgram::Run {
     for (const Var output : owner.graph().outputs) outputs.push_back(gpu::empty(owner.graph().type(output)));
     if (!program_.checks.empty())
       slot_ = gpu::filled_memory({{sizeof(FailureSlot) / sizeof(std::int64_t)}, int64, owner.device_}, no_failure);
+    if (!owner.module_.controls.empty()) device_positions_ = workspace(program_.extents.size() * sizeof(std::int64_t));
   }
 
   void run(const Block& block) {
-    for (const Step& step : block) std::visit([this](const auto& what) { this->run(what); }, step.what);
+    for (const Step& step : block) {
+      const auto control = owner_.module_.controls.find(&step);
+      if (control == owner_.module_.controls.end())
+        std::visit([this](const auto& what) { this->run(what); }, step.what);
+      else if (control->second.is_replayed) replay(step);
+      else run(std::get<Loop>(step.what), control->second.launch);
+    }
   }
 
-  // Whether one of the first so many checks has failed, or any in an earlier epoch. The thread's queue then has it.
-  bool queue_failure_among(std::size_t checks) {
+  // Whether a check has failed. The thread's queue then has it.
+  bool queue_failure() {
     if (program_.checks.empty() || is_queued_) return is_queued_;
     const FailureSlot slot = *dense(transfer(slot_, cpu)).elements<FailureSlot>();
-    if (slot.rank >= owner_.ranks_.before(checks) && slot.epoch >= epoch_) return false;
+    if (slot.rank == no_failure) return false;
     gpu::queue_failure(owner_.device_, owner_.ranks_.failure_at(slot.rank, slot.words));
     return is_queued_ = true;
   }
@@ -106,24 +114,76 @@ class GpuProgram::Run {
   }
 
   template <Element T>
-  T read(const Address& address) const {
-    return *dense(transfer(tensor_at(program_.locate(address), {}), cpu)).elements<T>();
+  T read(std::byte* place) const {
+    return *dense(transfer(Dense::in_device_memory({{}, dtype_of<T>, owner_.device_}, place, nullptr), cpu))
+                .template elements<T>();
   }
 
-  void run(const Nest& nest) {
-    for (const cuda_c::Launch& launch : owner_.module_.launches.at(&nest)) {
-      SmallVector<std::byte*, 32> arrays;
-      for (const auto& [storage, slot] : launch.arrays) arrays.push_back(start_of(storage, slot));
-      SmallVector<void*, 32> arguments;
-      for (std::byte*& array : arrays) arguments.push_back(static_cast<void*>(&array));
-      for (const Axis axis : launch.bound) arguments.push_back(&positions_.at(axis));
-      std::byte* slot = launch.checks ? dense(slot_).data : nullptr;
-      if (launch.checks) {
-        arguments.append(std::array<void*, 2>{static_cast<void*>(&slot), &epoch_});
-        ++checking_launches_;
-      }
-      owner_.driver_.launch(owner_.kernels_.at(&launch), launch.grid.blocks, launch.grid.threads, arguments.data());
+  std::vector<std::byte*> addresses_for(const cuda_c::Launch& kernel) const {
+    std::vector<std::byte*> addresses;
+    addresses.reserve(kernel.arrays.size() + 2);
+    for (const auto& [storage, slot] : kernel.arrays) addresses.push_back(start_of(storage, slot));
+    if (kernel.needs_positions) addresses.push_back(dense(device_positions_).data);
+    if (kernel.checks) addresses.push_back(dense(slot_).data);
+    return addresses;
+  }
+
+  // On the driver, or among the commands of a graph. Only a Control takes the words.
+  void launch(auto& queue, const cuda_c::Launch& kernel, std::array<std::uint64_t, 2> words = {}) const {
+    std::vector<std::byte*> addresses = addresses_for(kernel);
+    SmallVector<void*, 32> arguments;
+    for (std::byte*& address : addresses) arguments.push_back(static_cast<void*>(&address));
+    for (std::uint64_t& word : words) arguments.push_back(&word);
+    queue.launch(owner_.kernels_.at(&kernel), kernel.grid.blocks, kernel.grid.threads, arguments.data());
+  }
+
+  void record(gpu::Commands& commands, const Step& step) const {
+    if (const auto* nest = std::get_if<Nest>(&step.what)) {
+      for (const cuda_c::Launch& kernel : owner_.module_.launches.at(nest)) launch(commands, kernel);
+      return;
     }
+    const auto recorder_of = [this](const Block& block) {
+      return [this, &block](gpu::Commands& inner) {
+        for (const Step& each : block) record(inner, each);
+      };
+    };
+    const cuda_c::Launch& control = owner_.module_.controls.at(&step).launch;
+    const gpu::Commands::Condition condition = commands.make_condition();
+    launch(commands, control, {condition, 1});
+    if (const auto* branch = std::get_if<Branch>(&step.what))
+      return commands.branch(condition, recorder_of(branch->if_true), recorder_of(branch->if_false));
+    commands.repeat_while(condition, [&](gpu::Commands& body) {
+      recorder_of(std::get<Loop>(step.what).body)(body);
+      launch(body, control, {condition, 0});
+    });
+  }
+
+  void list_addresses(const Step& step, std::vector<std::byte*>& addresses) const {
+    const auto add = [&](const cuda_c::Launch& kernel) {
+      std::ranges::copy(addresses_for(kernel), std::back_inserter(addresses));
+    };
+    if (const auto* nest = std::get_if<Nest>(&step.what)) std::ranges::for_each(owner_.module_.launches.at(nest), add);
+    else add(owner_.module_.controls.at(&step).launch);
+    for (const Block* block : blocks_of(step))
+      for (const Step& each : *block) list_addresses(each, addresses);
+  }
+
+  void replay(const Step& step) const {
+    std::vector<std::byte*> addresses;
+    list_addresses(step, addresses);
+    const std::scoped_lock lock(owner_.recordings_mutex_);
+    std::list<Recording>& known = owner_.recordings_[&step];
+    if (const auto found = std::ranges::find(known, addresses, &Recording::addresses); found != known.end())
+      known.splice(known.begin(), known, found);
+    else
+      known.push_front(
+          {std::move(addresses), owner_.driver_.record([&](gpu::Commands& commands) { record(commands, step); })});
+    if (known.size() > max_recordings) known.pop_back();
+    known.front().replay->launch();
+  }
+
+  void run(const Nest& nest) const {
+    for (const cuda_c::Launch& kernel : owner_.module_.launches.at(&nest)) launch(owner_.driver_, kernel);
   }
 
   void run(const Product& product) {
@@ -141,13 +201,14 @@ class GpuProgram::Run {
 
   void run(const Call& call) {
     const bool calls_user = is_one_of<External, Collective>(call.primitive);
-    if (calls_user && queue_failure_among(program_.checks.size())) gpu::raise_own_failure();
+    const auto* external = std::get_if<External>(&call.primitive);
+    const bool may_keep = external != nullptr ? external->function->may_keep_arguments : calls_user;
+    if (calls_user && queue_failure()) gpu::raise_own_failure();
     const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
     TensorList operands;
     for (const auto [address, type] : ranges::views::zip(call.operands, call.operand_types)) {
       const Tensor operand = tensor_at(program_.locate(address), type.shape);
-      // The user's function may keep what it is given.
-      operands.push_back(calls_user ? gpu::row_major_copy(operand) : operand);
+      operands.push_back(may_keep ? gpu::row_major_copy(operand) : operand);
     }
     const TensorList results = bind_all(call.primitive, operands);
     for (const auto [address, result] : ranges::views::zip(call.results, results)) {
@@ -156,40 +217,44 @@ class GpuProgram::Run {
     }
   }
 
-  void run(const Branch& branch) { run(read<bool>(branch.condition) ? branch.if_true : branch.if_false); }
-
-  // A loop of a fixed length ends by itself and is safe after a failed check, so it never waits for the GPU.
-  void run(const Loop& loop) {
-    std::int64_t step = 0;
-    for (; step < program_.extents[loop.step]; ++step) {
-      positions_[loop.step] = step;
-      positions_[loop.parity] = step % 2;
-      if (loop.condition && (!read<bool>(*loop.condition) || queue_failure_among(loop.guarding_checks))) break;
-      const std::int64_t before = checking_launches_;
-      run(loop.body);
-      if (checking_launches_ != before) ++epoch_;
-    }
-    if (!loop.final_parity) return;
-    const Tensor parity = tensor_at(program_.locate(*loop.final_parity), {});
-    gpu::copy_into(parity, gpu::constant_like(parity, step % 2));
+  void run(const Branch& branch) {
+    run(read<bool>(start_of(program_.locate(branch.condition))) ? branch.if_true : branch.if_false);
   }
 
-  static void run(const Tiles& /*tiles*/) { __builtin_unreachable(); }  // The target has none.
+  // A loop of a fixed length never waits for the GPU.
+  void run(const Loop& loop, const cuda_c::Launch& control) {
+    launch(owner_.driver_, control, {0, 1});
+    for (std::int64_t step = 0; step < program_.extents[loop.step]; ++step) {
+      if (loop.condition && read<std::int64_t>(dense(device_positions_).data + loop.step * sizeof(step)) < 0) break;
+      positions_[loop.step] = step;
+      positions_[loop.parity] = step % 2;
+      run(loop.body);
+      launch(owner_.driver_, control, {0, 0});
+    }
+  }
+
+  // Every Loop has a Control, and the target has no Tiles.
+  static void run(const Loop& /*loop*/) { __builtin_unreachable(); }
+  static void run(const Tiles& /*tiles*/) { __builtin_unreachable(); }
 
   const GpuProgram& owner_;
   const Program& program_;
-  Tensor shared_, local_, slot_;
-  std::int64_t epoch_ = 0, checking_launches_ = 0;
+  Tensor shared_, local_, slot_, device_positions_;
   bool is_queued_ = false;
   TensorList inputs_;
-  std::unordered_map<Axis, std::int64_t> positions_;
+  std::unordered_map<Axis, std::int64_t> positions_;  // Of the loops that the host takes.
 };
+
+Target gpu_target(bool has_library) {
+  // The compiler reads constants, to fold them and to lay them out.
+  return {.has_library = has_library, .download = [](const Tensor& constant) { return transfer(constant, cpu); }};
+}
 
 GpuProgram::GpuProgram(GraphPtr its_graph, Device device)
     : Executable(std::move(its_graph)),
       device_(device),
       driver_(gpu::driver_of(device)),
-      program_(compile_graph(graph(), {.has_library = true, .download = constant_on_cpu})),
+      program_(compile_graph(graph(), gpu_target(true))),
       module_(cuda_c::print_module(program_)) {
   for (const Tensor& constant : std::exchange(program_.constants, {}))
     constants_.push_back(gpu::row_major(transfer(constant, device)));
@@ -197,13 +262,17 @@ GpuProgram::GpuProgram(GraphPtr its_graph, Device device)
   library_ = gpu::load_source(driver_, std::exchange(module_.source, {}));
   for (const auto& [nest, launches] : module_.launches)
     for (const cuda_c::Launch& launch : launches) kernels_[&launch] = library_->kernel(launch.kernel);
+  for (const auto& [step, control] : module_.controls)
+    kernels_[&control.launch] = library_->kernel(control.launch.kernel);
 }
+
+std::string GpuProgram::report(const Inputs* /*inputs*/) const { return compiler::to_text(program_); }
 
 TensorList GpuProgram::operator()(const Inputs& inputs) const {
   if (std::ranges::any_of(inputs, gpu::is_spoilt)) return Executable::operator()(inputs);  // It tracks what they spoil.
   Run run(*this, inputs);
   run.run(program_.steps);
-  run.queue_failure_among(program_.checks.size());
+  run.queue_failure();
   for (const Tensor& output : run.outputs) gpu::note_written(output, {});
   return std::move(run.outputs);
 }

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <range/v3/view/zip.hpp>
 
+#include "src/core/dense.hpp"
+#include "src/core/fail.hpp"
 #include "src/cpu/kernels.hpp"
 #include "src/cpu/parallel.hpp"
 #include "src/cpu/shape.hpp"

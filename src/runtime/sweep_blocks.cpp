@@ -15,7 +15,9 @@
 #include "src/graph/simplify.hpp"
 #include "src/graph/updates.hpp"
 #include "src/primitives/user_functions.hpp"
+#include "src/runtime/gpu_threads.hpp"
 #include "src/runtime/parallel_steps.hpp"
+#include "src/runtime/sweep_work.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -26,24 +28,6 @@ constexpr double block_bytes = 1 << 18, block_work = 1 << 20, max_block_steps = 
 GraphPtr record_step(const TypeList& inputs, ListFunctionRef f) { return record("while_loop", inputs, f).graph; }
 
 Tensor count_like(const Tensor& count, std::int64_t value) { return Dense::splat({}, int64, value, count.device()); }
-
-// A body, less the results that it passes on and the inputs that it then has no use for.
-struct SweepWork {
-  SweepWork(const Graph& body, std::size_t carries) : writes(changed_by(body)) {
-    Graph work = with_outputs(body, flagged(body.outputs, writes));
-    reads = either(used_inputs(work), part_of(writes, 0, carries));
-    work.inputs = flagged(work.inputs, reads);
-    graph = std::make_shared<const Graph>(std::move(work));
-  }
-
-  // The body's results, from its inputs and the graph's results.
-  TensorList merged(const TensorList& inputs, const TensorList& written) const {
-    return interleave(writes, written, flagged(inputs, writes, false));
-  }
-
-  Flags writes, reads;
-  GraphPtr graph;
-};
 
 // The same sweeps with each step a scan over `steps` of them. So a row of a sequence is a block of rows.
 Sweeps in_blocks(const Sweeps& op, std::int64_t steps) {
@@ -185,12 +169,16 @@ std::int64_t steps_per_block(const Sweeps& op) {
 }
 
 GraphPtr as_growing_blocks(const Sweeps& op, CompileBody compile) {
-  const std::int64_t steps = steps_per_block(op);
-  if (op.max_steps && *op.max_steps <= steps) return as_one_block(op);
+  ListFunction sweep = with_thread_per_example(op);
+  if (!sweep) {
+    const std::int64_t steps = steps_per_block(op);
+    if (op.max_steps && *op.max_steps <= steps) return as_one_block(op);
+    sweep = CompiledSweeps(op, steps, compile);
+  }
 
   // As an external function, it is not called after a failed check, which may leave the number of steps unwritten.
   const External call{std::make_shared<const ExternalFunction>(
-      ExternalFunction{CompiledSweeps(op, steps, compile), part_of(result_type(op, {}), 0, op.carries), false})};
+      ExternalFunction{std::move(sweep), part_of(result_type(op, {}), 0, op.carries), false})};
   return record_step(input_types(*op.bodies[0]), [&](const TensorList& x) {
     const auto [carries, rows, invariants] = grouped(op, x);
     const Tensor active = Dense::splat({}, boolean, true, x[0].device());

@@ -22,6 +22,7 @@ template <class F, class S, class T>
 concept ProductAdder = requires(const F& add, const MatrixView<S>& a, const T& team) { add(a, a, a, team); };
 
 inline constexpr int64_t exponential_jets = 6;
+inline constexpr int64_t exponential_norms = 3;  // How often it asks its team for the largest.
 
 // It works on jets: polynomials in t_0, t_1, ... with matrices as coefficients, where each t_i squares to zero. The
 // bits of a term's number say which t_i it has. The last term of f(a + t_0 e_0 + t_1 e_1 + ...) is f's derivative along
@@ -31,7 +32,14 @@ class Exponential {
  public:
   // `work` has exponential_jets jets, of which the first is the argument, and `ones` has n scalars.
   Exponential(int64_t n, int64_t terms, S* work, S* ones, const T& team, F add)
-      : n_(n), terms_(terms), size_(terms * n * n), work_(work), ones_(ones), team_(team), add_(add), like_(work[0]) {}
+      : n_(n),
+        terms_(terms),
+        size_(terms * n * n),
+        work_(work),
+        ones_(ones),
+        team_(team),
+        add_(add),
+        like_(like(work)) {}
 
   // Returns the last term.
   MatrixView<S> run() {
@@ -70,6 +78,11 @@ class Exponential {
     double of[degree + 1] = {0, 1};
   };
 
+  // A number needs no example, and another thread may be writing to the one at hand.
+  static S like([[maybe_unused]] const S* work) {
+    if constexpr (Number<S>) return 0;
+    else return work[0];
+  }
   S number(double value) const { return constant_like(value, like_); }
   S* power(int exponent) const { return work_ + (exponent - 1) * size_; }
   MatrixView<S> term(S* jet, int64_t which) const { return {jet + which * n_ * n_, n_, n_, 1, n_}; }

@@ -1,6 +1,4 @@
 // Transfers, errors, control flow, threads and the kernel cache.
-#include <dlfcn.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -9,22 +7,10 @@
 
 #include "lamina/transforms/branches.hpp"
 #include "tests/compiler/failing_programs.hpp"
+#include "tests/cuda/counters.hpp"
 #include "tests/cuda/on_gpu.hpp"
 
 namespace {
-
-long stand_in_value(const char* name) {
-  const char* driver = std::getenv("LAMINA_CUDA_DRIVER");
-  REQUIRE(driver != nullptr);
-  return reinterpret_cast<long (*)()>(dlsym(dlopen(driver, RTLD_LAZY), name))();
-}
-
-// How much one of the stand-in's counters grows.
-long counted(const char* counter, const std::function<void()>& work) {
-  const long before = stand_in_value(counter);
-  work();
-  return stand_in_value(counter) - before;
-}
 
 // On a thread that has ended when this returns.
 void elsewhere(const std::function<void()>& work) { std::async(std::launch::async, work).get(); }
@@ -67,7 +53,7 @@ TEST_CASE("device errors say why, and leave the GPU usable", "[devices]") {
   CHECK(throws<lm::DeviceError>([&] { x + tensor({1.0, 2.0}); }, "must be on one device"));
   CHECK(throws<lm::DeviceError>([&] { x.to(lm::cuda(99)); }, "to: cuda:99 is not available: this machine has"));
   CHECK(throws<lm::DeviceError>([&] { x.data<double>(); }, "move them with to(lm::cpu)"));
-  CHECK(throws<lm::DeviceError>([&] { lm::compile([](const Tensor& a) { return -a; }, x); }, "for a GPU, use jit"));
+  CHECK(throws<lm::DeviceError>([&] { lm::profile([](const Tensor& a) { return -a; }, x); }, "for a GPU, use jit"));
   CHECK(throws<lm::DeviceError>([] { lm::ones({1LL << 42}, lm::float64, gpu).contiguous(); }, "bytes: out of memory"));
   CHECK(equal(argsort(-lm::arange(200, lm::int64, gpu))[0], tensor(199)));
 }
@@ -267,6 +253,23 @@ TEST_CASE("a second GPU has its own stream", "[devices][stand-in]") {
   const Tensor there = x.to(gpu).to(lm::cuda(1));
   CHECK(matmul(there, there + 1).device() == lm::cuda(1));
   CHECK(near(matmul(there, there + 1), matmul(x, x + 1)));
+}
+
+// It needs a process of its own.
+TEST_CASE("work on the second GPU makes no context on the first", "[.contexts][stand-in]") {
+  const auto work = [] {
+    const Tensor x = noise({40, 40});
+    const Tensor there = x.to(lm::cuda(1));
+    CHECK(near(matmul(there, there + 1), matmul(x, x + 1)));
+  };
+  work();
+  elsewhere(work);
+  CHECK(stand_in_value("stand_in_contexts") == 2);
+  CHECK(stand_in_value("stand_in_thread_context") == -1);
+
+  stand_in_value("stand_in_choose_first_gpu");
+  work();
+  CHECK(stand_in_value("stand_in_thread_context") == 0);
 }
 
 TEST_CASE("the launches do not grow with the batch", "[devices][stand-in]") {

@@ -52,6 +52,45 @@ TEST_CASE("long scans and sorts", "[kernels]") {
   for (const std::int64_t length : {128, 129}) check_eager(sorts, {with_special_values(noise({length, 3}))});
 }
 
+TEST_CASE("a long product overflows, underflows and meets zeros where the CPU's does", "[kernels]") {
+  // Each row has these factors from place 130 or 250 on, among others near 1. A chunk is 64 long.
+  using Factors = std::vector<double>;
+  const std::vector<std::pair<Factors, Factors>> rows{{{}, {}},
+                                                      {{1e-300}, {1e300, 1e300, 1e-300}},
+                                                      {{1e300}, {1e-300, 1e-300, 1e300}},
+                                                      {{1e300, 1e300, 1e-300}, {-1e-300}},
+                                                      {{1e-300, 1e-300, 1e300}, {1e300}},
+                                                      {{1e300}, {1e10, 0}},
+                                                      {{0}, {inf}},
+                                                      {{-inf}, {-2}},
+                                                      {{not_a_number}, {}}};
+  Tensors lines;
+  for (const auto& [early, late] : rows) {
+    Factors line = (1 + noise({400}) / 8).to_vector<double>();
+    std::ranges::copy(early, line.begin() + 130);
+    std::ranges::copy(late, line.begin() + 250);
+    lines.push_back(tensor(line));
+  }
+  const Tensor x = lm::stack(lines);
+  const Tensor got = cumprod(x.to(gpu), 1).to(lm::cpu);
+  const Tensor want = cumprod(x, 1);
+  CHECK(lm::all((got == want) | (isnan(got) & isnan(want)) | (abs(got / want - 1) < 1e-12)).item<bool>());
+
+  const Function slopes = [](const Tensors& a) {
+    return Tensors{lm::grad([](const Tensor& b) { return sum(cumprod(b, 1)); })(a[0]), cumprod(a[1], 0)};
+  };
+  const Tensor with_zeros = where(lm::arange(400) % 170 == 169, 0, x[0]);
+  check_eager(slopes, {lm::stack({x[0], with_zeros}), lm::arange(300) % 3 * 2 + 1});
+}
+
+TEST_CASE("a large exponential is spread over the GPU", "[kernels]") {
+  const Function f = [](const Tensors& x) {
+    return Tensors{linalg::matrix_exp(x[0]), linalg::matrix_exp(x[0] * not_a_number),
+                   lm::grad([&](const Tensor& a) { return sum(linalg::matrix_exp(a / 8) * x[0]); })(x[0])};
+  };
+  check_eager(f, {noise({64, 64}) - 3 * lm::eye(64)});
+}
+
 TEST_CASE("tensors with many axes that do not merge", "[kernels]") {
   const Function f = [](const Tensors& x) {
     const Tensor tangled = permute(x[0], {7, 6, 5, 4, 3, 2, 1, 0});
@@ -101,6 +140,13 @@ TEST_CASE("products in every layout that cuBLAS takes or must be given a copy of
                    lm::einsum("bmk,bkn->mn", {x[0] + 1, x[1]}), lm::einsum("amk,bkn->mban", {flip(x[0], 1), x[1]})};
   };
   check_fused(contractions, {noise({3, 18, 20}), noise({3, 20, 22})});
+
+  // The 5 by 5 positions are unrolled, which would cut each product into 25.
+  const Function dense_layer = [](const Tensors& x) {
+    const auto loss = [&](const Tensor& w) { return sum(square(matmul(flatten(lm::nn::avg_pool2d(x[0], 2), 1), w))); };
+    return Tensors{lm::grad(loss)(x[1])};
+  };
+  check_fused(dense_layer, {noise({20, 16, 10, 10}), noise({400, 24})});
 }
 
 // A thread for each matrix, a block for each, and a call of cuSOLVER for each.

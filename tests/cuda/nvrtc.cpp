@@ -26,7 +26,8 @@ TEST_CASE("every generated kernel compiles for sm_90") {
       stems.insert(name.substr(0, name.rfind('_')));
     }
   }
-  for (const char* stem : {"map", "reduce", "scatter", "multiply", "factor_lu", "diagonalise", "exponentiate", "nest"})
+  for (const char* stem : {"map", "reduce", "scatter", "multiply", "factor_lu", "diagonalise", "exponentiate", "nest",
+                           "control", "sweeps", "examples"})
     CHECK(stems.contains(stem));
 }
 

@@ -59,7 +59,7 @@ std::set<std::string> declared_in(const std::filesystem::path& header) {
 
 }  // namespace
 
-TEST_CASE("every public op has a row") {
+TEST_CASE("every public op has a row", "[sources]") {
   std::set<std::string> declared{"to"};
   for (const auto& header : std::filesystem::directory_iterator(LAMINA_OP_HEADERS))
     if (header.path().extension() == ".hpp") declared.merge(declared_in(header.path()));
@@ -77,7 +77,7 @@ TEST_CASE("every public op has a row") {
   CHECK(covered.size() == declared.size());
 }
 
-TEST_CASE("every creation function is in the registry") {
+TEST_CASE("every creation function is in the registry", "[sources]") {
   const std::set<std::string> declared = declared_in(LAMINA_OP_HEADERS "/../creation.hpp");
   CHECK(declared.contains("linspace"));
   for (const std::string& function : declared) {

@@ -128,6 +128,7 @@ using namespace detail;
 
 void Kernel::save(const std::string& path) const {
   const ErrorContext context("Kernel::save");
+  if (compiled_->device != cpu) fail<DeviceError>("the kernel must be on the CPU, got {}", compiled_->device);
   if (compiled_->file) replace_file(path, {*compiled_->file});
   else saved::write_container(path, saved::parts_of_kernel(*compiled_));
 }

@@ -19,6 +19,7 @@
 #include "transforms/sparse/assembly.hpp"
 #include "transforms/sparse/branch_indices.hpp"
 #include "transforms/sparse/connectivity.hpp"
+#include "transforms/sparse/placement.hpp"
 #include "transforms/sparse/svg.hpp"
 
 namespace lamina {
@@ -47,6 +48,7 @@ GraphPtr folded(GraphPtr entries) {
 struct SparseMethod {  // NOLINT(misc-use-internal-linkage): SparseState holds one.
   GraphPtr checked_entries(const Pattern& pattern) const {
     GraphPtr entries = folded(record_entries(pattern));
+    if (device != cpu) entries = placed_on(*entries, device);
     if (count_set(connectivities.is_fixed()) == 0) return entries;
     return make_graph(input_types(*entries), [&](const TensorList& arguments) {
       connectivities.check(arguments);
@@ -58,6 +60,7 @@ struct SparseMethod {  // NOLINT(misc-use-internal-linkage): SparseState holds o
   Line colours;
   std::function<GraphPtr(const Pattern&)> record_entries;
   Connectivities connectivities{};
+  Device device = cpu;  // That of the arguments and the entries.
 };
 
 // What the copies of a sparse derivative share.
@@ -112,8 +115,8 @@ GraphPtr record_differentiated(const char* transform, ListFunctionRef f, const T
                                std::size_t differentiated) {
   require_usable(transform, examples);
   for (const Tensor& example : examples)
-    if (example.device() != cpu)
-      fail<DeviceError>("the arguments must be on the CPU, got {}; move them with to(lm::cpu)", example.device());
+    if (example.device() != examples[0].device())
+      fail<DeviceError>("the arguments must be on one device, got {} and {}", examples[0].device(), example.device());
   if (differentiated == 0) fail<ValueError>("the first argument holds no tensor to differentiate by");
   for (const Tensor& x : part_of(examples, 0, differentiated))
     if (!is_floating(x.dtype()))
@@ -189,8 +192,23 @@ struct Problem {
     return solution;
   }
 
+  std::pair<SparseMethod, Pattern> solve_on_cpu(const Graph& function) const {
+    const Device device = examples[0].device();
+    if (device == cpu) return solve_with_connectivities(function);
+    // Only the values of integers matter, as connectivities.
+    const auto on_cpu = list_of<TensorList>(examples, [](const Tensor& x) {
+      return is_floating(x.dtype()) ? filled({x.shape(), x.dtype(), cpu}, 0) : move_to(x, cpu);
+    });
+    auto solution =
+        Problem{transform, on_cpu, differentiated, is_hessian}.solve_with_connectivities(*placed_on(function, cpu));
+    solution.first.device = device;
+    for (Tensor& value : solution.first.connectivities.values)
+      if (value.defined()) value = move_to(value, device);
+    return solution;
+  }
+
   SparseJacobian derivative_of(const Graph& function) const {
-    auto [method, pattern] = solve_with_connectivities(function);
+    auto [method, pattern] = solve_on_cpu(function);
     return Factory::make<SparseJacobian>(std::make_shared<const SparseState>(std::move(method), std::move(pattern)));
   }
 

@@ -20,10 +20,16 @@ using Ids = std::vector<Id>;
 // The accesses of a warp coalesce within segments of this size, so any longer stride costs the same.
 constexpr std::int64_t transaction_bytes = 128;
 
-// The body of one kernel, and the parameters that it trips out to need.
+// The host queues a loop with no more launches than this in less time than it takes to build a graph.
+constexpr std::int64_t max_queued_launches = 32;
+
+// The body of one kernel, and the parameters that it turns out to need.
 class KernelWriter {
  public:
-  explicit KernelWriter(const Nest& nest) : nest_(nest) {}
+  // The body declares these axes itself.
+  explicit KernelWriter(Axes own) : own_(std::move(own)) {}
+  explicit KernelWriter(const Nest& nest)
+      : own_(nest.inner ? joined(nest.loops, Axes{nest.inner->step}) : nest.loops) {}
 
   template <class... Args>
   void line(FormatString<Args...> format, const Args&... args) {
@@ -31,7 +37,7 @@ class KernelWriter {
   }
 
   void use_axis(Axis axis) {
-    if (!contains(nest_.loops, axis) && (!nest_.inner || nest_.inner->step != axis)) bound_ = united(bound_, {axis});
+    if (!contains(own_, axis)) bound_ = united(bound_, {axis});
   }
 
   // A nest reads nothing that it writes, so with a pointer for each, all can be restricted.
@@ -45,49 +51,53 @@ class KernelWriter {
                 c::element_index(location, access.operands));
   }
 
+  std::string_view positions() { return needs_positions_ = true, "positions"; }
+  std::string_view slot() { return checks_ = true, "slot"; }
+
   void check(const Instruction& instruction, const Affine& rank) {
-    checks_ = true;
     std::string arguments = text("{}", rank.constant);
     for (const auto [axis, factor] : rank.terms) arguments += text(" + {} * {}", factor, c::axis_name(axis));
     for (const Id shown : std::span(instruction.operands).subspan(1))
       if (shown != no_id) arguments += ", " + c::value_name(shown);
-    line("if (!{}) note_failure(slot, epoch, {});", c::value_name(instruction.operands[0]), arguments);
+    line("if (!{}) note_failure({}, {});", c::value_name(instruction.operands[0]), slot(), arguments);
   }
 
-  // It ends once a check whose rank is below `guarding_ranks` has failed. The host goes on with its own loops after a
-  // failure, so one that might not end by itself must look at the earlier epochs even if it has no such checks.
-  void open_inner_loop(const Program& program, std::int64_t guarding_ranks) {
-    const bool is_guarded = guarding_ranks > 0 || (nest_.inner->condition != no_id && !program.checks.empty());
-    checks_ |= is_guarded;
-    const std::string guard = is_guarded ? text("!has_failed(slot, epoch, {})", guarding_ranks) : "";
-    for (const std::string& each : c::inner_loop_head(program, nest_, guard)) line("{}", each);
+  // It ends once a check whose rank is below `guarding_ranks` has failed. A Loop of a fixed length goes on after a
+  // failure, so one that might not end by itself must look for a closed slot even if it has no such checks.
+  void open_inner_loop(const Program& program, const Nest& nest, std::int64_t guarding_ranks) {
+    const bool is_guarded = guarding_ranks > 0 || (nest.inner->condition != no_id && !program.checks.empty());
+    const std::string guard = is_guarded ? text("!has_failed({}, {})", slot(), guarding_ranks) : "";
+    for (const std::string& each : c::inner_loop_head(program, nest, guard)) line("{}", each);
   }
-  void close_inner_loop() {
-    for (const std::string& each : c::inner_loop_tail(nest_)) line("{}", each);
+  void close_inner_loop(const Nest& nest) {
+    for (const std::string& each : c::inner_loop_tail(nest)) line("{}", each);
     line("}}");
   }
 
-  std::pair<Launch, std::string> finish(Grid grid) const {
-    Launch launch{{}, grid, {}, bound_, checks_};
+  std::pair<Launch, std::string> finish(Grid grid, std::string_view stem = "nest",
+                                        std::string_view last_parameters = "") const {
+    Launch launch{{}, grid, {}, needs_positions_ || !bound_.empty(), checks_};
     std::string parameters;
     for (const auto& [array, number] : arrays_) {
       const auto [storage, slot, dtype, is_written] = array;
       launch.arrays.emplace_back(storage, slot);
       parameters += text(", {}{}* __restrict__ p{}", is_written ? "" : "const ", c::type_name(dtype), number);
     }
-    for (const Axis axis : bound_) parameters += ", int64_t " + c::axis_name(axis);
-    if (checks_) parameters += ", int64_t* slot, int64_t epoch";
-    KernelText kernel = define_kernel("nest", parameters.substr(2), body_);
+    if (launch.needs_positions) parameters += ", int64_t* positions";
+    if (checks_) parameters += ", int64_t* slot";
+    parameters += last_parameters;
+    std::string start;
+    for (const Axis axis : bound_) start += text("const int64_t {} = positions[{}];\n", c::axis_name(axis), axis);
+    KernelText kernel = define_kernel(stem, parameters.substr(2), start + body_);
     launch.kernel = std::move(kernel.name);
     return {std::move(launch), std::move(kernel.definition)};
   }
 
  private:
-  const Nest& nest_;
+  Axes own_, bound_;
   std::string body_;
   std::map<std::tuple<Storage, std::size_t, DType, bool>, std::size_t> arrays_;
-  Axes bound_;
-  bool checks_ = false;
+  bool needs_positions_ = false, checks_ = false;
 };
 
 class NestPrinter {
@@ -155,9 +165,9 @@ class NestPrinter {
     const std::vector<bool> is_needed = needed_instructions(nest_.code, chain(sums, direct));
     for (Id id = 0; id < nest_.code.size(); ++id) {
       if (nest_.inner && id == nest_.inner->first)
-        out.open_inner_loop(program_, ranks_.before(nest_.inner->guarding_checks));
+        out.open_inner_loop(program_, nest_, ranks_.before(nest_.inner->guarding_checks));
       if (is_needed[id] && nest_.code[id].opcode != Opcode::Carry) print_instruction(out, id, sums);
-      if (nest_.inner && id + 1 == nest_.inner->last) out.close_inner_loop();
+      if (nest_.inner && id + 1 == nest_.inner->last) out.close_inner_loop(nest_);
     }
   }
 
@@ -262,31 +272,109 @@ class NestPrinter {
   std::map<Id, int> writes_to_;
 };
 
-void print_block(const Program& program, const CheckRanks& ranks, const Block& block, Module& module,
-                 std::set<std::string>& defined) {
-  for (const Step& step : block) {
-    for (const Block* inner : blocks_of(step)) print_block(program, ranks, *inner, module, defined);
-    const auto* nest = std::get_if<Nest>(&step.what);
-    if (nest == nullptr) continue;
-    NestPrinter printer(program, ranks, *nest);
+class ModulePrinter {
+ public:
+  explicit ModulePrinter(const Program& program) : program_(program), ranks_(program) {}
+
+  Module print() && {
+    for (const auto& [step, tiles] : steps_in_order(program_.steps))
+      if (const auto* nest = std::get_if<Nest>(&step->what)) print_nest(*nest);
+    print_controls(program_.steps, false);
+    if (!defined_.empty()) module_.source = complete_source("", module_.source);
+    return std::move(module_);
+  }
+
+ private:
+  Launch define(std::pair<Launch, std::string> kernel) {
+    if (defined_.insert(kernel.first.kernel).second) module_.source += kernel.second;
+    return std::move(kernel.first);
+  }
+
+  void print_nest(const Nest& nest) {
+    NestPrinter printer(program_, ranks_, nest);
     printer.print();
-    module.local_bytes = std::max(module.local_bytes, printer.local_bytes);
-    std::vector<Launch>& launches = module.launches[nest];
-    for (auto& [launch, definition] : printer.kernels) {
-      if (defined.insert(launch.kernel).second) module.source += definition;
-      launches.push_back(std::move(launch));
+    module_.local_bytes = std::max(module_.local_bytes, printer.local_bytes);
+    std::vector<Launch>& launches = module_.launches[&nest];
+    for (auto& kernel : printer.kernels) launches.push_back(define(std::move(kernel)));
+  }
+
+  // What a Loop or a Branch holds, at any depth.
+  struct Contents {
+    std::int64_t launches = 0;
+    bool checks = false, needs_host = false, has_control = false;
+  };
+
+  Contents contents_of(const Step& holder) const {
+    Contents contents;
+    for (const Block* block : blocks_of(holder)) {
+      for (const auto& [step, tiles] : steps_in_order(*block)) {
+        contents.needs_host |= std::holds_alternative<Product>(step->what) || std::holds_alternative<Call>(step->what);
+        contents.has_control |= !blocks_of(*step).empty();
+        const auto* nest = std::get_if<Nest>(&step->what);
+        if (nest == nullptr) continue;
+        const std::vector<Launch>& launches = module_.launches.at(nest);
+        contents.launches += std::ssize(launches);
+        contents.checks |= std::ranges::any_of(launches, &Launch::checks);
+      }
+    }
+    return contents;
+  }
+
+  void print_controls(const Block& block, bool is_in_graph) {
+    for (const Step& step : block) {
+      if (blocks_of(step).empty()) continue;
+      const Contents contents = contents_of(step);
+      const auto* loop = std::get_if<Loop>(&step.what);
+      const bool is_short = loop != nullptr && !loop->condition && !contents.has_control &&
+                            program_.extent(loop->step) <= max_queued_launches / (contents.launches + 1);
+      const bool is_replayed = is_in_graph || (!contents.needs_host && !is_short);
+      if (loop != nullptr) add_control(step, next_step(*loop, contents.checks, is_replayed), is_replayed);
+      else if (is_replayed) add_control(step, choice_of(std::get<Branch>(step.what)), true);
+      for (const Block* inner : blocks_of(step)) print_controls(*inner, is_replayed);
     }
   }
-}
+
+  void add_control(const Step& step, const KernelWriter& out, bool is_replayed) {
+    module_.controls[&step] = {define(out.finish({1, 1}, "control", ", uint64_t condition, int64_t starts")),
+                               is_replayed};
+  }
+
+  std::string element(KernelWriter& out, const Address& address, bool is_written) const {
+    return out.element(program_.locate(address), {is_written ? Opcode::Store : Opcode::Load, boolean});
+  }
+
+  KernelWriter choice_of(const Branch& branch) const {
+    KernelWriter out(Axes{});
+    out.line("cudaGraphSetConditional(condition, {});", element(out, branch.condition, false));
+    return out;
+  }
+
+  // A loop of a fixed length ends by itself, and is safe after a failed check.
+  KernelWriter next_step(const Loop& loop, bool checks, bool is_replayed) const {
+    KernelWriter out(Axes{loop.step, loop.parity});
+    const std::string step = c::axis_name(loop.step);
+    const std::string parity = c::axis_name(loop.parity);
+    out.line("const int64_t {0} = starts ? 0 : {1}[{2}] + 1, {3} = {0} % 2;", step, out.positions(), loop.step, parity);
+    if (checks) out.line("if (!starts) close_if_failed({});", out.slot());
+    std::string goes_on = text("{} < {}", step, program_.extent(loop.step));
+    if (loop.condition) goes_on += " && " + element(out, *loop.condition, false);
+    if (loop.condition && !program_.checks.empty())
+      goes_on += text(" && !has_failed({}, {})", out.slot(), ranks_.before(loop.guarding_checks));
+    out.line("const bool goes_on = {};", goes_on);
+    if (loop.final_parity) out.line("if (!goes_on) {} = {};", element(out, *loop.final_parity, true), parity);
+    out.line("positions[{}] = goes_on ? {} : -1, positions[{}] = {};", loop.step, step, loop.parity, parity);
+    if (is_replayed) out.line("cudaGraphSetConditional(condition, goes_on);");
+    return out;
+  }
+
+  const Program& program_;
+  const CheckRanks ranks_;
+  Module module_;
+  std::set<std::string> defined_;
+};
 
 }  // namespace
 
-Module print_module(const Program& program) {
-  Module module;
-  std::set<std::string> defined;
-  print_block(program, CheckRanks(program), program.steps, module, defined);
-  if (!defined.empty()) module.source = complete_source("", module.source);
-  return module;
-}
+Module print_module(const Program& program) { return ModulePrinter(program).print(); }
 
 }  // namespace lamina::detail::compiler::cuda_c

@@ -56,13 +56,12 @@ inline void add_atomically(float* place, float term) {
   else atomicAdd(place, term);
 }
 
-// An atomic argmin over the failures of the first epoch that has any; see FailureSlot in module.hpp. Whoever lowers the
-// rank then writes the values under the lock, unless another has lowered it further.
+// An atomic argmin over the failures, until the slot is closed; see FailureSlot in module.hpp. Whoever lowers the rank
+// then writes the values under the lock, unless another has lowered it further.
 template <class... Values>
-void note_failure(int64_t* slot, int64_t epoch, int64_t rank, Values... values) {
+void note_failure(int64_t* slot, int64_t rank, Values... values) {
   volatile int64_t* const seen = slot;
-  if (seen[1] < epoch || seen[0] <= rank) return;
-  seen[1] = epoch;
+  if (seen[1] == 0 || seen[0] <= rank) return;
   for (bool waits = atomicMin(slot, rank) > rank; waits && seen[0] == rank;) {
     if (atomicCAS((uint64_t*)slot + 2, uint64_t(INT64_MAX), uint64_t(0)) == INT64_MAX) {
       __threadfence();
@@ -75,10 +74,16 @@ void note_failure(int64_t* slot, int64_t epoch, int64_t rank, Values... values) 
   }
 }
 
-// Whether a failure has a rank below the given one, or is of an earlier epoch.
-inline bool has_failed(const volatile int64_t* slot, int64_t epoch, int64_t ranks) {
-  return slot[0] < ranks || slot[1] < epoch;
+inline void close_if_failed(int64_t* slot) {
+  if (slot[0] != INT64_MAX) slot[1] = 0;
 }
+
+// Whether a failure has a rank below the given one, or has closed the slot.
+inline bool has_failed(const volatile int64_t* slot, int64_t ranks) { return slot[0] < ranks || slot[1] == 0; }
+
+#ifdef __CUDACC_RTC__
+extern "C" __device__ void cudaGraphSetConditional(uint64_t condition, unsigned value);
+#endif
 
 // A word for each thread of a block. In a template, each instance would have an array of its own.
 inline void* shared_words() {

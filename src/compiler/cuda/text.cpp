@@ -67,8 +67,8 @@ std::string accumulate_atomically(BinaryFn function, DType dtype, std::string_vi
   if (dtype == boolean) return text("if ({}{}) {} = {};", function == BinaryFn::And ? "!" : "", term, place, term);
   if (function == BinaryFn::Add) return text("add_atomically(&{}, {});", place, term);
   if (is_integer(dtype) && (function == BinaryFn::Max || function == BinaryFn::Min))
-    return text("if ({1} {2} {0}) atomic{3}(&{0}, {1});", place, term, function == BinaryFn::Max ? '>' : '<',
-                function == BinaryFn::Max ? "Max" : "Min");
+    return text("if ({1} {2} *(volatile {4}*)&{0}) atomic{3}(&{0}, {1});", place, term,
+                function == BinaryFn::Max ? '>' : '<', function == BinaryFn::Max ? "Max" : "Min", c::type_name(dtype));
   return text("combine_atomically<uint{}_t>(&{}, {}, {});", 8 * size_of(dtype), place, term,
               lambda_of(function, dtype));
 }

@@ -7,6 +7,11 @@ namespace {
 // A product with fewer rows, columns or terms than this is as quick in a fused loop.
 constexpr std::int64_t min_library_side = 8;
 constexpr std::int64_t min_library_work = 4096;
+// On a GPU a call of cuBLAS leaves its loop or branch to the host, which costs more than a product as small as this.
+constexpr double max_replayed_work = 1 << 22;
+// Unrolled factors cut a product into pieces, and on a GPU each is a launch. So many cost more than copies of the
+// whole.
+constexpr std::int64_t max_launched_pieces = 8;
 
 }  // namespace
 
@@ -31,6 +36,9 @@ std::optional<Id> Lowering::library_product(Id left, Id right, const Axes& summe
   if (std::min({rows, columns, depth}) < min_library_side || rows * columns < min_library_work / depth) return none;
 
   const Id home = b.scope_for(std::array{left, right});
+  if (target.is_gpu() && home != 0 &&
+      static_cast<double>(flow.size_of(left_axes)) * static_cast<double>(columns) <= max_replayed_work)
+    return none;
   const std::vector<Id> reads{arrays.address_holding(left), arrays.address_holding(right)};
   const Axes all = united(left_axes, right_axes);
   const Axes kept = without(all, summed);
@@ -46,6 +54,16 @@ ArrayList Lowering::lower(const MatMul&, const Operation& at) {
   const Form depth{
       arrays.with_fresh_axes(is_constant ? at.input_form(1)[rows] : at.input_form(0).back(), axes_of(at.form()))};
   const Axes summed = axes_of(depth);
+  if (target.is_gpu() && target.has_library && b.scope == 0 && rows == 0 && is_floating(at.dtype())) {
+    std::int64_t pieces = 1;
+    bool is_large = true;
+    for (const Factors& dim : {at.form()[0], at.form()[1], depth[0]}) {
+      const std::int64_t looped = flow.size_of(axes_of({dim}));
+      is_large &= looped >= min_library_side;
+      if (is_large) pieces *= extent_of(dim) / looped;
+    }
+    if (is_large && pieces > max_launched_pieces) return call(at);
+  }
   return {generate(at.form(), at.dtype(), [&](const Positions& positions) {
     Positions left = positions;
     Positions right = positions;

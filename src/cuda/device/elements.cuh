@@ -1,3 +1,15 @@
+// Division by multiplication, as Granlund and Montgomery have it; see divisor_words in launch.cpp.
+struct Divisor {
+  friend int64_t operator/(int64_t number, const Divisor& by) {
+    return int64_t(__umul64hi(by.multiplier, uint64_t(number) << 1) >> by.shift);
+  }
+  friend int64_t operator%(int64_t number, const Divisor& by) { return number - number / by * by.value; }
+
+  int64_t value;
+  uint64_t multiplier;
+  int64_t shift;
+};
+
 // A tensor of any strides, as its elements in row-major order. With no data, they all are the constant.
 template <class T>
 struct Elements {
@@ -7,7 +19,7 @@ struct Elements {
     for (int axis = 0; axis < 6; ++axis) {
       if (axis + 1 == rank) return total + number * strides[axis];
       total += number % sizes[axis] * strides[axis];
-      number /= sizes[axis];
+      number = number / sizes[axis];
     }
     return total;
   }
@@ -15,7 +27,9 @@ struct Elements {
 
   T* data;
   alignas(8) T constant;
-  int64_t rank, sizes[6], strides[6];  // The innermost first.
+  int64_t rank;
+  Divisor sizes[6];  // The innermost first.
+  int64_t strides[6];
 };
 
 template <class Result, class Function, class... T>

@@ -2,7 +2,7 @@
 inline void find_failure(int64_t* slot, int64_t check, Elements<bool> ok, int64_t count) {
   FOR_EACH(i, count) {
     const int64_t failure = check << 48 | i;
-    if (!ok[i] && failure < *slot) atomicMin(slot, failure);
+    if (!ok[i] && failure < *(volatile int64_t*)slot) atomicMin(slot, failure);
   }
 }
 

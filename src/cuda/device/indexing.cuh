@@ -3,11 +3,12 @@ struct Gathering {
   // The element of the operand for one of the result.
   int64_t source(const Elements<int64_t>& index, int64_t element) const {
     const int64_t outer = element / inner / listed;
-    const int64_t wanted = index[outer / between * listed + element / inner % listed];
-    return (outer * size + (wanted < 0 ? 0 : wanted < size ? wanted : size - 1)) * inner + element % inner;
+    const int64_t wanted = index[outer / between * listed.value + element / inner % listed];
+    return (outer * size + (wanted < 0 ? 0 : wanted < size ? wanted : size - 1)) * inner.value + element % inner;
   }
 
-  int64_t between, size, listed, inner;
+  Divisor between, listed, inner;
+  int64_t size;
 };
 
 template <class T>

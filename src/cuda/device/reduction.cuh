@@ -14,10 +14,11 @@ void reduce(T* out, Elements<T> x, ReductionSplit split, Total identity, Combine
 // The lines along the middle axis of [outer, length, inner].
 struct Lines {
   int64_t at(int64_t line, int64_t step) const {
-    return (line / inner * length + (reverse ? length - 1 - step : step)) * inner + line % inner;
+    return (line / inner * length + (reverse ? length - 1 - step : step)) * inner.value + line % inner;
   }
 
-  int64_t count, length, inner, reverse;
+  int64_t count, length, reverse;
+  Divisor inner;
 };
 
 // The totals [chunks, lines] of the first chunks of each line, which are whole.
@@ -46,13 +47,90 @@ void scan_chunks(T* out, int64_t count, Elements<T> x, Lines lines, int64_t chun
   }
 }
 
+// A line whose value goes from step to step as y = factor y + term, in float64. It is cut into chunks, so that a thread
+// can run each: one launch sums up what each chunk does, the next finds the value before each, and the last runs them.
 template <class T>
-void recur(T* out, Elements<T> a, Elements<T> b, Lines lines) {
-  const Lines factors = {lines.count, lines.length - 1, lines.inner, lines.reverse};
+struct Chain {
+  double factor(int64_t line, int64_t step) const {
+    if (is_product) return values[lines.at(line, step)];
+    return factors[Lines{lines.count, lines.length - 1, lines.reverse, lines.inner}.at(line, step - 1)];
+  }
+  double advance(double y, int64_t line, int64_t step) const {
+    if (step == 0) return values[lines.at(line, 0)];
+    return is_product ? y * factor(line, step) : factor(line, step) * y + values[lines.at(line, step)];
+  }
+
+  const Elements<T>&factors, &values;
+  const Lines& lines;
+  bool is_product;
+};
+
+// A chunk takes y to mantissa 2^exponent y + sum. Its own product could overflow where the running one does not, so
+// the exponent is held apart. On the way it has been from `lowest` to `highest`.
+struct ChunkEffect {
+  double mantissa, exponent, lowest, highest, sum;
+};
+
+inline bool is_ordinary(double x) { return x != 0 && x - x == 0; }
+
+// It leaves out the first chunk of each line and the last.
+template <class T>
+void sum_up_chunks(double* effects, int64_t count, Elements<T> factors, Elements<T> values, Lines lines, int64_t chunk,
+                   int64_t is_product) {
+  const Chain<T> chain = {factors, values, lines, is_product != 0};
+  FOR_EACH(i, count) {
+    const int64_t line = i % lines.count, first = (i / lines.count + 1) * chunk;
+    ChunkEffect effect = {1, 0, 0, 0, 0};
+    for (int64_t step = first; step < first + chunk; ++step) {
+      int own = 0, carried = 0;
+      effect.mantissa = frexp(effect.mantissa * frexp(chain.factor(line, step), &own), &carried);
+      if (is_ordinary(effect.mantissa)) effect.exponent += own + carried;
+      effect.lowest = fmin(effect.lowest, effect.exponent);
+      effect.highest = fmax(effect.highest, effect.exponent);
+      if (!is_product) effect.sum = chain.advance(effect.sum, line, step);
+    }
+    ((ChunkEffect*)effects)[i] = effect;
+  }
+}
+
+// `ends` gets the value after each chunk but the last. Where that would overflow or underflow within a chunk, the chunk
+// is run step by step, so that an infinity or a zero stays one as on the CPU.
+template <class T>
+void link_chunks(double* ends, int64_t count, const double* effects, Elements<T> factors, Elements<T> values,
+                 Lines lines, int64_t chunk, int64_t is_product) {
+  const Chain<T> chain = {factors, values, lines, is_product != 0};
+  const auto jump = [&](double& y, const ChunkEffect& effect) {
+    double next = y * effect.mantissa;
+    if (is_ordinary(y)) {
+      int own = 0;
+      const double mantissa = frexp(y, &own);
+      const bool underflows = is_product && own + effect.lowest < -1020 && own + effect.highest > -1020;
+      if (own + effect.highest > 1022 || underflows) return false;
+      next = ldexp(mantissa * effect.mantissa, int(fmax(own + effect.exponent, -2000.0)));
+    }
+    if (!is_product && y == y && effect.sum - effect.sum != 0) return false;
+    y = is_product ? next : next + effect.sum;
+    return true;
+  };
   FOR_EACH(line, lines.count) {
-    T value = out[lines.at(line, 0)] = b[lines.at(line, 0)];
-    for (int64_t step = 1; step < lines.length; ++step)
-      out[lines.at(line, step)] = value = a[factors.at(line, step - 1)] * value + b[lines.at(line, step)];
+    double y = 0;
+    for (int64_t i = line, first = 0; i < count; i += lines.count, first += chunk) {
+      if (first == 0 || !jump(y, ((const ChunkEffect*)effects)[i - lines.count]))
+        for (int64_t step = first; step < first + chunk; ++step) y = chain.advance(y, line, step);
+      ends[i] = y;
+    }
+  }
+}
+
+template <class T>
+void run_chunks(T* out, int64_t count, const double* ends, Elements<T> factors, Elements<T> values, Lines lines,
+                int64_t chunk, int64_t is_product) {
+  const Chain<T> chain = {factors, values, lines, is_product != 0};
+  FOR_EACH(i, count) {
+    const int64_t line = i % lines.count, first = i / lines.count * chunk;
+    double y = first > 0 ? ends[i - lines.count] : 0;
+    for (int64_t step = first; step < first + chunk && step < lines.length; ++step)
+      out[lines.at(line, step)] = T(y = chain.advance(y, line, step));
   }
 }
 

@@ -35,6 +35,9 @@ class CudaDriver final : public Driver {
   // fourier.cpp
   void fft(const Transforms& transforms, void* input, void* output) override;
 
+  // graphs.cpp
+  std::unique_ptr<const Replay> record(const Commands::Block& add_commands) override;
+
   // linalg.cpp
   void gemm(const Gemm& gemm) override;
   void trsm(const PackedMatrix& a, const PackedMatrix& b, bool upper, bool unit_diagonal) override;
@@ -47,23 +50,21 @@ class CudaDriver final : public Driver {
 
  private:
   class LoadedLibrary;
+  class GraphCommands;
+  class GraphReplay;
   class SolverCall;
 
-  // Makes a GPU the thread's current one, and afterwards the one that the program had chosen.
+  // Pushes the context of a GPU that has been opened, and pops it again. So the thread is left with the context that
+  // the program had chosen, or with none. To go back by cudaSetDevice would make one, on GPU 0 by default.
   class Current {
    public:
-    explicit Current(int index) : own_(index), saved_(index) {
-      cudaGetDevice(&saved_);
-      cudaSetDevice(own_);
-    }
+    explicit Current(int index);
     Current(const Current&) = delete;
     Current& operator=(const Current&) = delete;
-    ~Current() {
-      if (saved_ != own_) cudaSetDevice(saved_);
-    }
+    ~Current();
 
    private:
-    int own_, saved_;
+    bool is_pushed_;
   };
 
   struct Releaser {
@@ -75,6 +76,7 @@ class CudaDriver final : public Driver {
   // Never null.
   Scratch scratch(std::size_t bytes) { return {allocate(bytes + 1), {this, bytes + 1}}; }
 
+  void open_context() const;  // contexts.cpp
   void bound_pool();
   void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind);
   cublasHandle_t blas();

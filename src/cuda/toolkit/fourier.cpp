@@ -34,7 +34,7 @@ void CudaDriver::require(cufftResult status, const char* action) const {
 
 // A plan takes milliseconds to make, so it is kept. Its work area comes from the pool for each call.
 void CudaDriver::fft(const Transforms& transforms, void* input, void* output) {
-  constexpr const char* action = "taking a Fourier transform";
+  constexpr const char* action = "take a Fourier transform";
   const Current current(index_);
   const std::scoped_lock lock(handles_mutex_);
   const cufftType type = type_of(transforms);

@@ -1,5 +1,6 @@
 // The driver's calls of cuBLAS and cuSOLVER.
 #include <climits>
+#include <vector>
 
 #include "lamina/errors.hpp"
 #include "src/core/dtypes.hpp"
@@ -31,10 +32,11 @@ class CudaDriver::SolverCall {
         current_(driver.index_),
         lock_(driver.handles_mutex_),
         action_(action),
+        matrix_(a),
         handle(driver.solver()),
         m(static_cast<int>(a.rows)),
         n(static_cast<int>(a.columns)) {
-    if (a.rows * a.columns > INT_MAX) driver.fail(action, "cuSOLVER takes matrices of fewer than 2^31 elements");
+    if (a.rows * a.columns > INT_MAX) fail_too_large();
   }
 
   void require(cusolverStatus_t status) const { driver_.require(status, action_); }
@@ -42,9 +44,28 @@ class CudaDriver::SolverCall {
   // `asked` is the status of the routine that has set work_size, which counts elements.
   template <class T>
   T* work(cusolverStatus_t asked) {
-    require(asked);
+    require_size(asked);
+    if (work_size < 0) fail_too_large();  // It has overflowed.
     work_ = driver_.scratch(sizeof(T) * static_cast<std::size_t>(work_size));
     return static_cast<T*>(work_.get());
+  }
+
+  // For the 64-bit routines, whose work space is several times the matrix and would overflow an int. Both functions
+  // take the same leading arguments.
+  template <class Ask, class Routine, class... Arguments>
+  void run_64(Ask ask, Routine routine, int* info, Arguments... arguments) {
+    cusolverDnParams_t options = nullptr;
+    require(cusolverDnCreateParams(&options));
+    const std::unique_ptr<cusolverDnParams, decltype(&cusolverDnDestroyParams)> owner(options, cusolverDnDestroyParams);
+    std::size_t device_bytes = 0;
+    std::size_t host_bytes = 0;
+    require_size(ask(handle, options, arguments..., &device_bytes, &host_bytes));
+    work_ = driver_.scratch(device_bytes);
+    std::vector<std::byte> host(host_bytes);
+    const cusolverStatus_t status =
+        routine(handle, options, arguments..., work_.get(), device_bytes, host.data(), host_bytes, info);
+    if (host_bytes > 0) driver_.synchronize();  // Nothing promises that the routine is done with the host's part.
+    require(status);
   }
 
   // For a routine whose info reports only bad arguments, which its status does too.
@@ -54,10 +75,22 @@ class CudaDriver::SolverCall {
   }
 
  private:
+  void fail_too_large() const {
+    driver_.fail(action_, "a matrix of " + std::to_string(matrix_.rows) + " x " + std::to_string(matrix_.columns) +
+                              " is too large for cuSOLVER; move it with to(lm::cpu)");
+  }
+
+  // The limits vary with the version, and are not documented. But only the size can be invalid.
+  void require_size(cusolverStatus_t asked) const {
+    if (asked == CUSOLVER_STATUS_INVALID_VALUE) fail_too_large();
+    require(asked);
+  }
+
   CudaDriver& driver_;
   Current current_;
   std::scoped_lock<std::mutex> lock_;
   const char* action_;
+  PackedMatrix matrix_;
   Scratch work_{nullptr, {&driver_}}, info_{nullptr, {&driver_}};
 
  public:
@@ -167,23 +200,20 @@ void CudaDriver::orgqr(const PackedMatrix& q, std::int64_t reflections, const do
 }
 
 void CudaDriver::syevd(const PackedMatrix& a, double* values, bool vectors, int* info) {
-  SolverCall call(*this, a, "find eigenvalues");
-  auto* data = static_cast<double*>(a.data);
   const cusolverEigMode_t job = vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
-  auto* work = call.work<double>(cusolverDnDsyevd_bufferSize(call.handle, job, CUBLAS_FILL_MODE_LOWER, call.n, data,
-                                                             call.n, values, &call.work_size));
-  call.require(cusolverDnDsyevd(call.handle, job, CUBLAS_FILL_MODE_LOWER, call.n, data, call.n, values, work,
-                                call.work_size, info));
+  constexpr cudaDataType real = CUDA_R_64F;
+  SolverCall(*this, a, "find eigenvalues")
+      .run_64(cusolverDnXsyevd_bufferSize, cusolverDnXsyevd, info, job, CUBLAS_FILL_MODE_LOWER, a.rows, real, a.data,
+              a.rows, real, values, real);
 }
 
 void CudaDriver::gesvd(const PackedMatrix& a, double* values, double* u, double* vt, int* info) {
-  SolverCall call(*this, a, "find singular values");
   const signed char job = u != nullptr ? 'A' : 'N';
-  auto* work = call.work<double>(cusolverDnDgesvd_bufferSize(call.handle, call.n, call.n, &call.work_size));
-  const Scratch unconverged = scratch(sizeof(double) * a.rows);
-  call.require(cusolverDnDgesvd(call.handle, job, job, call.n, call.n, static_cast<double*>(a.data), call.n, values, u,
-                                call.n, vt, call.n, work, call.work_size, static_cast<double*>(unconverged.get()),
-                                info));
+  const std::int64_t n = a.rows;
+  constexpr cudaDataType real = CUDA_R_64F;
+  SolverCall(*this, a, "find singular values")
+      .run_64(cusolverDnXgesvd_bufferSize, cusolverDnXgesvd, info, job, job, n, n, real, a.data, n, real, values, real,
+              u, n, real, vt, n, real);
 }
 
 }  // namespace lamina::detail::gpu

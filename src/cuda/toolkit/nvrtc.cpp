@@ -39,8 +39,9 @@ std::string architecture_option(int architecture) {
 }
 
 std::vector<std::string> options_for(int architecture) {
-  return {architecture_option(architecture), "--std=c++20", "-default-device", "--fmad=false", "--disable-warnings",
-          "--modify-stack-limit=false"};
+  return {
+      architecture_option(architecture), "--std=c++20",       "-default-device", "--fmad=false", "--disable-warnings",
+      "--modify-stack-limit=false",      "--ptxas-options=-v"};
 }
 
 std::string fetch(nvrtcProgram program, nvrtcResult (*get_size)(nvrtcProgram, std::size_t*),
@@ -70,12 +71,11 @@ Compilation compile_for(int architecture, const std::string& source) {
   std::vector<const char*> words(options.size());
   std::ranges::transform(options, words.begin(), [](const std::string& option) { return option.c_str(); });
   result = nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data());
-  if (result != NVRTC_SUCCESS) {
-    const std::string log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);
-    return {"", nvrtcGetErrorString(result) + ("\n" + log.substr(0, log.find('\0')))};
-  }
+  std::string log = fetch(program, nvrtcGetProgramLogSize, nvrtcGetProgramLog);
+  log.resize(std::min(log.size(), log.find('\0')));
+  if (result != NVRTC_SUCCESS) return {"", nvrtcGetErrorString(result) + ("\n" + log)};
   const std::string cubin = fetch(program, nvrtcGetCUBINSize, nvrtcGetCUBIN);
-  return {cubin.empty() ? fetch(program, nvrtcGetPTXSize, nvrtcGetPTX) : cubin, ""};
+  return {cubin.empty() ? fetch(program, nvrtcGetPTXSize, nvrtcGetPTX) : cubin, log};
 }
 
 }  // namespace lamina::detail::gpu

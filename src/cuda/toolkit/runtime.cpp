@@ -48,8 +48,8 @@ class CudaDriver::LoadedLibrary final : public Library {
 };
 
 CudaDriver::CudaDriver(int index, Toolkit::Fail fail_with) : index_(index), fail_(fail_with) {
+  open_context();
   const Current current(index_);
-  require(cudaSetDevice(index_), "start");
   const auto attribute = [&](cudaDeviceAttr which) {
     int value = 0;
     require(cudaDeviceGetAttribute(&value, which, index_), "start");
@@ -152,6 +152,7 @@ void CudaDriver::sort_pairs(const std::uint64_t* keys, std::uint64_t* sorted_key
   const auto sort = [&](void* memory) {
     require(radix_sort_pairs(memory, bytes, keys, sorted_keys, values, sorted_values, count, bits, stream_), "sort");
   };
+  cudaGetLastError();  // CUB would take an error that the program's own calls have left for one of the sort.
   sort(nullptr);
   sort(scratch(bytes).get());
 }

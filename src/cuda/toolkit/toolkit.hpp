@@ -10,7 +10,7 @@ namespace lamina::detail::gpu {
 
 struct Compilation {
   std::string image;  // A cubin or PTX; empty on failure.
-  std::string log;
+  std::string log;    // The errors, or the registers and spills of each kernel of a cubin.
 };
 
 // An architecture is 90 for sm_90. Neither function needs a GPU.

@@ -61,7 +61,8 @@ bool matrix_fits(std::int64_t rows, std::int64_t columns, std::int64_t examples,
 Binding::Binding(const CompiledKernel& kernel)
     : inputs(unbound(kernel.inputs, "input")),
       outputs(unbound(kernel.outputs, "output")),
-      is_batched_(kernel.is_batched) {}
+      is_batched_(kernel.is_batched),
+      device_(kernel.device) {}
 
 bool Binding::bind_inputs(std::span<const InputBuffer> given, OnError on_error) {
   if (given.size() != inputs.size())
@@ -90,6 +91,8 @@ bool Binding::bind(std::span<const InputBuffer> given_inputs, std::span<const Ou
   if (raw.tensor != nullptr && !is_concrete(*raw.tensor) && !is_lazy(*raw.tensor) && !is_untraced_complex(*raw.tensor))
     return refuse<TransformError>(
         on_error, "input {} belongs to a transform, and a kernel takes only concrete tensors; use jit", position);
+  if (raw.tensor != nullptr && raw.tensor->device() != device_)
+    return refuse<DeviceError>(on_error, "input {} must be on {}, got {}", position, device_, raw.tensor->device());
   ::new (&buffer.view)
       BufferView(view_of(raw));  // In place: an assignment reads back what was just stored, and stalls.
   buffer.is_staged = !view.is_row_major;

@@ -45,6 +45,7 @@ class Binding {
   bool check_overlaps(OnError on_error);
 
   bool is_batched_;
+  Device device_;
   const BoundBuffer* counted_ = nullptr;  // The buffer that gave the number of examples.
 };
 

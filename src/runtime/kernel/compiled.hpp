@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "lamina/transforms/compile.hpp"
@@ -21,6 +22,9 @@ struct CompiledKernel {
   std::shared_ptr<const SparsePattern> pattern;
   // The file that the machine code came from, if any. The executables' graphs then have no nodes.
   std::shared_ptr<const std::string_view> file;
+  // A kernel on a GPU runs on tensors alone. For a batch it has this in place of tiles.
+  Device device = cpu;
+  std::function<TensorList(const TensorList& inputs, std::int64_t examples)> run_batch;
 };
 
 }  // namespace lamina::detail

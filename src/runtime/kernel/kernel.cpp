@@ -4,7 +4,9 @@
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
 #include "src/cpu/parallel.hpp"
+#include "src/cuda/checks.hpp"
 #include "src/dispatch/complex.hpp"
+#include "src/dispatch/lazy_constants.hpp"
 #include "src/runtime/kernel/memory.hpp"
 
 namespace lamina {
@@ -30,6 +32,18 @@ OutputBuffer elements_of(const Tensor& fresh) {
                             [&]<class T>() { return as.template operator()<std::complex<T>>(); });
 }
 
+// As on the CPU, the call itself throws the error of a failed check.
+std::vector<Tensor> run_on_gpu(const CompiledKernel& kernel, TensorList inputs, std::int64_t examples) {
+  for (const BufferType& type : kernel.outputs) require_valid_rank(rank_of(type.shape) + (type.is_batched ? 1 : 0));
+  const ScopedValue<Layer*> not_recording(tracing.capturing_layer, nullptr);
+  for (Tensor& input : inputs) input = computed(is_complex(input.dtype()) ? interleaved(input) : input);
+  TensorList results = kernel.is_batched ? kernel.run_batch(inputs, examples) : (*kernel.executable)(Inputs(inputs));
+  if (kernel.executable->graph().effects.throws) gpu::raise_own_failure();
+  for (std::size_t i = 0; i < results.size(); ++i)
+    if (is_complex(kernel.outputs[i].dtype)) results[i] = from_interleaved(results[i]);
+  return {results.begin(), results.end()};
+}
+
 }  // namespace
 
 Workspace::Workspace(std::unique_ptr<KernelMemory> memory) : memory_(std::move(memory)) {}
@@ -47,11 +61,14 @@ bool Kernel::is_native() const { return compiled_->executable->is_native(); }
 std::string Kernel::plan() const {
   const std::string steps = compiled_->executable->report(nullptr);
   const std::string once = compiled_->prologue ? "once:\n" + compiled_->prologue->report(nullptr) : "";
+  if (compiled_->is_batched && compiled_->device != cpu) return "for one example:\n" + steps;
   return compiled_->is_batched ? text("{}for each tile of {} examples:\n{}", once, compiled_->tile, steps) : steps;
 }
 
 Workspace Kernel::workspace(const WorkspaceOptions& options) const {
   const ErrorContext context("Kernel::workspace");
+  if (compiled_->device != cpu)
+    fail<DeviceError>("a kernel on {} does not run on buffers; call it with tensors", compiled_->device);
   const int threads = options.threads.value_or(num_threads());
   if (threads < 1) fail<ValueError>("threads must be at least 1, got {}", threads);
   auto memory = std::make_unique<KernelMemory>(compiled_, std::min(threads, num_threads()));
@@ -82,6 +99,7 @@ std::vector<Tensor> Kernel::call(const TensorList& leaves) const {
   const std::vector<InputBuffer> inputs(leaves.begin(), leaves.end());
   Binding binding(*compiled_);
   binding.bind_inputs(inputs, OnError::Throw);
+  if (compiled_->device != cpu) return run_on_gpu(*compiled_, leaves, binding.examples);
 
   std::vector<Tensor> results;
   std::vector<OutputBuffer> outputs;

@@ -19,6 +19,13 @@ namespace {
 
 std::atomic<long> compilations = 0;
 
+// A kernel finds the functions of accesses.cpp by name, but lamina has loaded this library privately.
+bool publish_symbols() {
+  Dl_info own{};
+  dladdr(&compilations, &own);
+  return dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL) != nullptr;
+}
+
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] long stand_in_compilations() { return compilations; }
@@ -36,6 +43,7 @@ Compilation compile_for(int /*architecture*/, const std::string& source) {
 
 void* stand_in::build_for_host(const std::string& source) {
   static const std::string prelude = contents_of(HOST_PRELUDE);
+  [[maybe_unused]] static const bool is_published = publish_symbols();
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
   const std::string hash = std::to_string(std::hash<std::string>()(prelude + HOST_FLAGS + source));

@@ -6,6 +6,7 @@
 #include <array>
 #include <memory>
 
+#include "tests/cuda/stand_in/accesses.hpp"
 #include "tests/cuda/stand_in/stand_in.hpp"
 
 namespace stand_in {
@@ -51,7 +52,17 @@ void resume(unsigned thread, bool starts) {
     makecontext(&fibre.state, body, 0);
   }
   block.context.thread.x = thread;
+  accesses::start_turn(fibre.stack.get() + stack_bytes);
   switch_to(block.scheduler, fibre.state);
+  accesses::end_turn();
+}
+
+// For a kernel with no barriers, which needs no fibres.
+void run_to_end(unsigned thread) {
+  block.context.thread.x = thread;
+  accesses::start_turn(__builtin_frame_address(0));
+  run_thread();
+  accesses::end_turn();
 }
 
 void run_block(unsigned threads, bool backwards) {
@@ -59,10 +70,11 @@ void run_block(unsigned threads, bool backwards) {
   const auto thread = [&](unsigned turn) { return backwards ? threads - 1 - turn : turn; };
   const Fibre& first = block.fibres[thread(0)];
   block.context.barrier = [] { switch_to(block.fibres[block.context.thread.x].state, block.scheduler); };
+  accesses::start_block();
   resume(thread(0), true);
   if (first.has_ended) {
     block.context.barrier = [] { require(false, rule); };
-    for (unsigned turn = 1; turn < threads; ++turn) block.context.thread.x = thread(turn), run_thread();
+    for (unsigned turn = 1; turn < threads; ++turn) run_to_end(thread(turn));
     return;
   }
   for (bool starts = true;; starts = false) {
@@ -71,6 +83,7 @@ void run_block(unsigned threads, bool backwards) {
       if (block.fibres[thread(turn)].has_ended != first.has_ended) require(false, rule);
     }
     if (first.has_ended) return;
+    accesses::pass_barrier();
     resume(thread(0), false);
   }
 }
@@ -86,6 +99,9 @@ void run_grid(const HostKernel& kernel, unsigned blocks, unsigned threads, const
   block.arguments = arguments;
   block.context.block_size.x = threads;
   block.context.grid_size.x = blocks;
+  std::size_t argument_bytes = 0;
+  for (unsigned i = 0; i < kernel.parameter_count; ++i) argument_bytes += kernel.parameters[i].bytes;
+  accesses::start_launch(kernel, block.context, {arguments, argument_bytes});
   for (unsigned turn = 0; turn < blocks; ++turn) {
     block.context.block.x = backwards ? blocks - 1 - turn : turn;
     run_block(threads, backwards);

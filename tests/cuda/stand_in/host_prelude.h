@@ -13,6 +13,11 @@ static const ThreadContext* context;
 #define __shared__ static
 #define __launch_bounds__(threads)
 #define __int_as_float(bits) __builtin_bit_cast(float, bits)
+#define __umul64hi(a, b) ((unsigned long long)((unsigned __int128)(a) * (b) >> 64))
+// A condition is not in global memory.
+[[gnu::no_sanitize("thread")]] inline void cudaGraphSetConditional(unsigned long long condition, unsigned value) {
+  *(unsigned*)condition = value;
+}
 #define isnan(x) __builtin_isnan(x)
 #define isinf(x) __builtin_isinf(x)
 
@@ -28,14 +33,15 @@ double fma(double, double, double); float fmaf(float, float, float);
 double frexp(double, int*); double ldexp(double, int); int ilogb(double); double jn(int, double);
 }
 
-// Threads take turns, and change only at a barrier.
-template <class T> T replace(T* place, T value) { const T old = *place; *place = value; return old; }
-template <class T> T atomicAdd(T* place, T term) { return replace<T>(place, *place + term); }
+// Threads take turns, and change only at a barrier. To accesses.cpp, a volatile access is an atomic one.
+template <class T> T peek(T* place) { return *(volatile T*)place; }
+template <class T> T replace(T* place, T value) { const T old = peek(place); *(volatile T*)place = value; return old; }
+template <class T> T atomicAdd(T* place, T term) { return replace<T>(place, peek(place) + term); }
 inline float flushed(float x) { return fabsf(x) < 0x1p-126f ? copysignf(0, x) : x; }
-inline float atomicAdd(float* place, float term) { return replace(place, flushed(flushed(*place) + flushed(term))); }
-template <class T> T atomicMin(T* place, T term) { return replace(place, term < *place ? term : *place); }
-template <class T> T atomicMax(T* place, T term) { return replace(place, term > *place ? term : *place); }
-template <class T> T atomicCAS(T* place, T expected, T value) { return replace(place, *place == expected ? value : *place); }
+inline float atomicAdd(float* place, float term) { return replace(place, flushed(flushed(peek(place)) + flushed(term))); }
+template <class T> T atomicMin(T* place, T term) { return replace(place, term < peek(place) ? term : peek(place)); }
+template <class T> T atomicMax(T* place, T term) { return replace(place, term > peek(place) ? term : peek(place)); }
+template <class T> T atomicCAS(T* place, T expected, T value) { return replace(place, peek(place) == expected ? value : peek(place)); }
 // clang-format on
 
 template <class T>

@@ -5,6 +5,8 @@
 #include <Eigen/Eigenvalues>
 #include <Eigen/SVD>
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 #include "tests/cuda/stand_in/stand_in.hpp"
 
@@ -14,6 +16,7 @@ struct cublasContext {
 struct cusolverDnContext {
   cudaStream_t stream = nullptr;
 };
+struct cusolverDnParams {};
 
 namespace {
 
@@ -40,12 +43,16 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperati
   enqueue(handle->stream, [=] {
     const bool flips_a = op_a == CUBLAS_OP_T;
     const bool flips_b = op_b == CUBLAS_OP_T;
+    std::vector<bool> is_written((count - 1) * step_c + n * ldc);
     for (int64_t each = 0; each < count; ++each) {
       const Matrix a(as + each * step_a, flips_a ? k : m, flips_a ? m : k, lda);
       const Matrix b(bs + each * step_b, flips_b ? n : k, flips_b ? k : n, ldb);
       const Matrix c(cs + each * step_c, m, n, ldc);
       for (int64_t j = 0; j < n; ++j) {
         for (int64_t i = 0; i < m; ++i) {
+          auto place = is_written[each * step_c + j * ldc + i];
+          if (place) require(false, "the products of a batch do not overlap");
+          place = true;
           T sum = 0;
           for (int64_t l = 0; l < k; ++l) sum += (flips_a ? a(l, i) : a(i, l)) * (flips_b ? b(j, l) : b(l, j));
           c(i, j) = alpha * sum + (beta == 0 ? 0 : beta * c(i, j));
@@ -74,8 +81,10 @@ cublasStatus_t trsm(cublasHandle_t handle, cublasFillMode_t fill, cublasDiagType
   return CUBLAS_STATUS_SUCCESS;
 }
 
-// Every routine asks for this much work space, and checks that it has got it.
-cusolverStatus_t ask(int* size, int columns) { return *size = 3 * columns, CUSOLVER_STATUS_SUCCESS; }
+// Every routine of ints asks for this much work space, which may wrap around, and checks that it has got it.
+cusolverStatus_t ask(int* size, int64_t columns) {
+  return *size = static_cast<int>(3 * columns), CUSOLVER_STATUS_SUCCESS;
+}
 
 // The routine gives the info.
 template <class T, class Routine>
@@ -83,7 +92,7 @@ cusolverStatus_t solve(cusolverDnHandle_t handle, int m, int n, T* a, int lda, T
                        Routine routine) {
   require(size >= 3 * n, "the work space is as large as was asked for");
   enqueue(handle->stream, [=] {
-    resolve_array(work, size);
+    std::fill_n(resolve_array(work, size), size, NAN);
     *resolve_array(info, 1) = routine(Matrix(a, m, n, lda));
   });
   return CUSOLVER_STATUS_SUCCESS;
@@ -119,15 +128,51 @@ int getrf(const Matrix<T>& a, int m, int n, int* pivots) {
   return info;
 }
 
-Eigen::MatrixXd finite_copy(const Matrix<double>& a, int m, int n) {
+Eigen::MatrixXd finite_copy(const Matrix<double>& a, int64_t m, int64_t n) {
   Eigen::MatrixXd copy(m, n);
-  for (int i = 0; i < m * n; ++i) copy(i) = a(i % m, i / m);
+  for (int64_t i = 0; i < m * n; ++i) copy(i) = a(i % m, i / m);
   require(copy.allFinite(), "cuSOLVER is given finite matrices");
   return copy;
 }
 
 void store(const Eigen::MatrixXd& from, const Matrix<double>& to) {
   for (int64_t i = 0; i < from.size(); ++i) to(i % from.rows(), i / from.rows()) = from(i);
+}
+
+// The 64-bit routines count bytes, and ask for so many that from 23,171 rows the elements would overflow an int.
+std::size_t device_bytes_for(int64_t n) { return 4 * n * n * sizeof(double); }
+
+// Some versions of cuSOLVER refuse large matrices even here.
+cusolverStatus_t ask_64(int64_t n, std::size_t* device_bytes, std::size_t* host_bytes) {
+  if (n > 32768) return CUSOLVER_STATUS_INVALID_VALUE;
+  return *device_bytes = device_bytes_for(n), *host_bytes = n, CUSOLVER_STATUS_SUCCESS;
+}
+
+struct WorkSpace {
+  void* device;
+  std::size_t device_bytes;
+  void* host;
+  std::size_t host_bytes;
+};
+
+// The routine gets a copy of the matrix, which is itself destroyed.
+template <class Routine>
+cusolverStatus_t solve_64(cusolverDnHandle_t handle, std::initializer_list<cudaDataType> types, int64_t n, void* as,
+                          int64_t lda, WorkSpace work, int* info, Routine routine) {
+  for (const cudaDataType type : types)
+    if (type != CUDA_R_64F) return CUSOLVER_STATUS_NOT_SUPPORTED;
+  require(work.device_bytes >= device_bytes_for(n) && std::cmp_greater_equal(work.host_bytes, n),
+          "the work space is as large as was asked for");
+  enqueue(handle->stream, [=] {
+    std::memset(resolve(work.device, work.device_bytes), 0xFF, work.device_bytes);
+    std::memset(work.host, 0xFF, work.host_bytes);  // AddressSanitizer sees if it has been freed.
+    const Matrix a(static_cast<double*>(as), n, n, lda);
+    const Eigen::MatrixXd copy = finite_copy(a, n, n);
+    store(Eigen::MatrixXd::Constant(n, n, NAN), a);
+    routine(copy, a);
+    *resolve_array(info, 1) = 0;
+  });
+  return CUSOLVER_STATUS_SUCCESS;
 }
 
 // Applies the reflection in column k of v to x, which is as long.
@@ -152,6 +197,10 @@ cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
 cusolverStatus_t cusolverDnSetStream(cusolverDnHandle_t handle, cudaStream_t stream) {
   return handle->stream = stream, CUSOLVER_STATUS_SUCCESS;
 }
+cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t* params) {
+  return *params = new cusolverDnParams(), CUSOLVER_STATUS_SUCCESS;
+}
+cusolverStatus_t cusolverDnDestroyParams(cusolverDnParams_t params) { return delete params, CUSOLVER_STATUS_SUCCESS; }
 
 #define DEFINE_ROUTINES(P, T)                                                                                         \
   cublasStatus_t cublas##P##gemm_v2_64(cublasHandle_t h, cublasOperation_t op_a, cublasOperation_t op_b, int64_t m,   \
@@ -228,37 +277,50 @@ cusolverStatus_t cusolverDnDorgqr(cusolverDnHandle_t handle, int m, int n, int k
   });
 }
 
-cusolverStatus_t cusolverDnDsyevd_bufferSize(cusolverDnHandle_t, cusolverEigMode_t, cublasFillMode_t, int n,
-                                             const double*, int, const double*, int* size) {
-  return ask(size, n);
+cusolverStatus_t cusolverDnXsyevd_bufferSize(cusolverDnHandle_t, cusolverDnParams_t, cusolverEigMode_t,
+                                             cublasFillMode_t, int64_t n, cudaDataType, const void*, int64_t,
+                                             cudaDataType, const void*, cudaDataType, size_t* device_bytes,
+                                             size_t* host_bytes) {
+  return ask_64(n, device_bytes, host_bytes);
 }
 
-cusolverStatus_t cusolverDnDsyevd(cusolverDnHandle_t handle, cusolverEigMode_t job, cublasFillMode_t fill, int n,
-                                  double* as, int lda, double* values, double* work, int size, int* info) {
+cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t handle, cusolverDnParams_t, cusolverEigMode_t job,
+                                  cublasFillMode_t fill, int64_t n, cudaDataType a_type, void* as, int64_t lda,
+                                  cudaDataType value_type, void* values, cudaDataType type, void* device,
+                                  size_t device_bytes, void* host, size_t host_bytes, int* info) {
   if (fill != CUBLAS_FILL_MODE_LOWER) return CUSOLVER_STATUS_NOT_SUPPORTED;
-  return solve(handle, n, n, as, lda, work, size, info, [=](const Matrix<double>& a) {
-    const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(finite_copy(a, n, n));
-    std::copy_n(solver.eigenvalues().data(), n, resolve_array(values, n));
+  const auto routine = [=](const Eigen::MatrixXd& copy, const Matrix<double>& a) {
+    const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(copy);
+    store(solver.eigenvalues(), {static_cast<double*>(values), n, 1, n});
     if (job == CUSOLVER_EIG_MODE_VECTOR) store(solver.eigenvectors(), a);
-    return 0;
-  });
+  };
+  return solve_64(handle, {a_type, value_type, type}, n, as, lda, {device, device_bytes, host, host_bytes}, info,
+                  routine);
 }
 
-cusolverStatus_t cusolverDnDgesvd_bufferSize(cusolverDnHandle_t, int, int n, int* size) { return ask(size, n); }
+cusolverStatus_t cusolverDnXgesvd_bufferSize(cusolverDnHandle_t, cusolverDnParams_t, signed char, signed char, int64_t,
+                                             int64_t n, cudaDataType, const void*, int64_t, cudaDataType, const void*,
+                                             cudaDataType, const void*, int64_t, cudaDataType, const void*, int64_t,
+                                             cudaDataType, size_t* device_bytes, size_t* host_bytes) {
+  return ask_64(n, device_bytes, host_bytes);
+}
 
-cusolverStatus_t cusolverDnDgesvd(cusolverDnHandle_t handle, signed char job_u, signed char job_vt, int m, int n,
-                                  double* as, int lda, double* values, double* u, int ldu, double* vt, int ldvt,
-                                  double* work, int size, double* unconverged, int* info) {
+cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t handle, cusolverDnParams_t, signed char job_u, signed char job_vt,
+                                  int64_t m, int64_t n, cudaDataType a_type, void* as, int64_t lda,
+                                  cudaDataType value_type, void* values, cudaDataType u_type, void* u, int64_t ldu,
+                                  cudaDataType vt_type, void* vt, int64_t ldvt, cudaDataType type, void* device,
+                                  size_t device_bytes, void* host, size_t host_bytes, int* info) {
   if (m != n) return CUSOLVER_STATUS_NOT_SUPPORTED;
-  return solve(handle, m, n, as, lda, work, size, info, [=](const Matrix<double>& a) {
-    resolve_array(unconverged, n - 1);
+  if (ldu < m || ldvt < n) return CUSOLVER_STATUS_INVALID_VALUE;  // Even with no vectors.
+  const auto routine = [=](const Eigen::MatrixXd& copy, const Matrix<double>&) {
     const Eigen::JacobiSVD<Eigen::MatrixXd, Eigen::NoQRPreconditioner> solver(
-        finite_copy(a, m, n), Eigen::ComputeFullU | Eigen::ComputeFullV);
-    std::copy_n(solver.singularValues().data(), n, resolve_array(values, n));
-    if (job_u == 'A') store(solver.matrixU(), {u, m, m, ldu});
-    if (job_vt == 'A') store(solver.matrixV().transpose(), {vt, n, n, ldvt});
-    return 0;
-  });
+        copy, Eigen::ComputeFullU | Eigen::ComputeFullV);
+    store(solver.singularValues(), {static_cast<double*>(values), n, 1, n});
+    if (job_u == 'A') store(solver.matrixU(), {static_cast<double*>(u), m, m, ldu});
+    if (job_vt == 'A') store(solver.matrixV().transpose(), {static_cast<double*>(vt), n, n, ldvt});
+  };
+  return solve_64(handle, {a_type, value_type, u_type, vt_type, type}, n, as, lda,
+                  {device, device_bytes, host, host_bytes}, info, routine);
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, bugprone-macro-parentheses)

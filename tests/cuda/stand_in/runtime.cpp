@@ -17,12 +17,12 @@
 
 struct CUstream_st {
   int device;
+  std::function<void()>* taken = nullptr;  // Where its work goes, if not to the queue.
 };
 
 namespace stand_in {
 namespace {
 
-constexpr int device_count = 2;
 constexpr std::size_t max_allocation = std::size_t{1} << 30;
 // No processor takes an address with these bits.
 constexpr std::uintptr_t device_tag = std::uintptr_t{0xD0DA} << 48;
@@ -36,11 +36,11 @@ struct Machine {
 };
 Machine& machine = *new Machine();
 
-thread_local int current_device = 0;
 thread_local cudaError_t last_error = cudaSuccess;
 
 void push(cudaStream_t stream, std::function<void()> work, int launches = 0) {
-  require(stream != nullptr && stream->device == current_device, "a stream is used on its own device");
+  require(stream != nullptr && stream->device == current_device(), "a stream is used on its own device");
+  if (stream->taken != nullptr) return stream->taken->swap(work);
   const std::scoped_lock lock(machine.mutex);
   machine.queue.push_back(std::move(work));
   machine.launches += launches;
@@ -56,12 +56,25 @@ void require(bool holds, const std::string& rule) {
 
 void enqueue(cudaStream_t stream, std::function<void()> work) { push(stream, std::move(work), 1); }
 
+std::function<void()> work_of(const std::function<void(cudaStream_t)>& queue_one) {
+  std::function<void()> work;
+  CUstream_st stream{current_device(), &work};
+  queue_one(&stream);
+  return work;
+}
+
 void* resolve(const void* device_pointer, std::size_t bytes) {
   const auto address = reinterpret_cast<std::uintptr_t>(device_pointer);
   const auto found = machine.allocations.lower_bound(address);
   if (found == machine.allocations.end() || address + bytes > found->first + found->second.size())
     require(false, "a pointer is to live device memory, with room for all that is asked of it");
   return found->second.data() + (address - found->first);
+}
+
+std::span<const char> allocation_around(const void* address) {
+  const auto found = machine.allocations.lower_bound(reinterpret_cast<std::uintptr_t>(address) | device_tag);
+  if (found == machine.allocations.end()) return {};
+  return {reinterpret_cast<const char*>(found->second.data()), found->second.size()};
 }
 
 }  // namespace stand_in
@@ -72,13 +85,13 @@ extern "C" [[gnu::visibility("default")]] long stand_in_launches() { return mach
 extern "C" [[gnu::visibility("default")]] long stand_in_release_threshold() {
   return static_cast<long>(machine.release_thresholds[0]);
 }
+// As a failed call of the program's own would.
+extern "C" [[gnu::visibility("default")]] void stand_in_leave_error() { last_error = cudaErrorMemoryAllocation; }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, performance-no-int-to-ptr)
 
 cudaError_t cudaGetDeviceCount(int* count) { return *count = device_count, cudaSuccess; }
 cudaError_t cudaDriverGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
-cudaError_t cudaGetDevice(int* device) { return *device = current_device, cudaSuccess; }
-cudaError_t cudaSetDevice(int device) { return current_device = device, cudaSuccess; }
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 const char* cudaGetErrorString(cudaError_t error) {
   return error == cudaErrorMemoryAllocation ? "out of memory" : "error";
@@ -90,7 +103,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
-  *stream = new CUstream_st{current_device};
+  *stream = new CUstream_st{current_device()};
   return cudaSuccess;
 }
 
@@ -102,13 +115,13 @@ cudaError_t cudaStreamSynchronize(cudaStream_t) {
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t*, const cudaMemPoolProps* properties) {
   require(properties->allocType == cudaMemAllocationTypePinned &&
-              properties->location.type == cudaMemLocationTypeDevice && properties->location.id == current_device,
+              properties->location.type == cudaMemLocationTypeDevice && properties->location.id == current_device(),
           "a pool is pinned memory of its device");
   return cudaSuccess;
 }
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, cudaMemPoolAttr attribute, void* value) {
   require(attribute == cudaMemPoolAttrReleaseThreshold, "only the release threshold of a pool is set");
-  machine.release_thresholds.at(current_device) = *static_cast<const std::uint64_t*>(value);
+  machine.release_thresholds.at(current_device()) = *static_cast<const std::uint64_t*>(value);
   return cudaSuccess;
 }
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t, std::size_t) { return cudaSuccess; }
