@@ -87,7 +87,11 @@ GraphPtr with_ffts_as_products(const GraphPtr& graph) {
       if (!bodies_of(node.primitive).empty()) node.primitive = map_graphs(node.primitive, of_body);
       return none;
     }
-    const auto expanded = [&](const TensorList& x) { return TensorList{fft_by_products(*op, x[0])}; };
+    const auto expanded = [&](const TensorList& x) {
+      Tensor y = x[0];
+      for (std::int64_t i = 0; i <= op->more_axes; ++i) y = fft_by_products(op->pass(i, x[0].shape()), y);
+      return TensorList{y};
+    };
     return *record("export_c", {graph->type(node.inputs[0])}, expanded).graph;
   }));
 }

@@ -1,9 +1,13 @@
 // The kernel of Fft. pocketfft transforms as many lines at once as a vector has lanes. So a line that is alone, or too
-// long for the cache, becomes a matrix of shorter ones by Bailey's four steps.
+// long for the cache, becomes a matrix of shorter ones by Bailey's four steps. If its length has no such
+// factors, it first becomes a convolution of a length that has.
 #include "src/cpu/fourier.hpp"
 
+#include <bit>
 #include <cmath>
+#include <complex>
 #include <deque>
+#include <numbers>
 
 #include "src/core/dense.hpp"
 #include "src/core/dtypes.hpp"
@@ -16,35 +20,47 @@
 namespace lamina::detail::host {
 namespace {
 
-enum class FourierTable : std::uint8_t { Plan, Factors };
+enum class FourierTable : std::uint8_t { Plan, Factors, Chirp };
+using FourierKey = std::tuple<FourierTable, DType, std::int64_t, std::int64_t>;
+using SharedTable = std::shared_ptr<const void>;
 
-// The latest few plans and tables of factors, for all threads.
-template <class T>
-std::shared_ptr<const void> fourier_table(const FourierLoops<T>& loops, FourierTable what, std::int64_t length,
-                                          std::int64_t whole = 0) {
+// The latest few plans and tables, for all threads.
+SharedTable fourier_table(const FourierKey& key, FunctionRef<SharedTable()> make) {
   constexpr std::size_t capacity = 32;
-  struct Entry {
-    std::tuple<FourierTable, std::int64_t, std::int64_t> key;
-    std::shared_ptr<const void> table;
-  };
+  using Entry = std::pair<FourierKey, SharedTable>;
   static ForkSafeMutex mutex;
   static auto* const entries = new std::deque<Entry>();  // A transform may run at exit.
-  const std::tuple key{what, length, whole};
   {
     const std::scoped_lock lock(mutex);
-    if (const auto found = std::ranges::find(*entries, key, &Entry::key); found != entries->end()) return found->table;
+    if (const auto found = std::ranges::find(*entries, key, &Entry::first); found != entries->end())
+      return found->second;
   }
-  std::shared_ptr<const void> table;
-  if (what == FourierTable::Plan) {
-    table = std::shared_ptr<const void>(loops.make_plan(length, whole), loops.drop_plan);
-  } else {
-    const auto factors = std::make_shared<std::vector<T>>(2 * (length / 2 + 1));
-    loops.make_factors(length, factors->data());
-    table = std::shared_ptr<const void>(factors, factors->data());
-  }
+  const SharedTable table = make();
   const std::scoped_lock lock(mutex);
   if (entries->size() == capacity) entries->pop_back();
-  return entries->emplace_front(Entry{key, table}).table;
+  return entries->emplace_front(key, table).second;
+}
+
+// `count` complex numbers, which `fill` writes.
+template <class T>
+SharedTable table_of_numbers(FourierTable what, std::int64_t length, std::int64_t count, FunctionRef<void(T*)> fill) {
+  return fourier_table({what, dtype_of<T>, length, 0}, [&] {
+    const auto numbers = std::make_shared<std::vector<T>>(2 * count);
+    fill(numbers->data());
+    return SharedTable(numbers, numbers->data());
+  });
+}
+
+// to = a b, with the imaginary part of a and that of the result times the two signs.
+template <class T>
+void multiply_lines(const T* a, std::int64_t a_step, const T* b, T* to, std::int64_t to_step, std::int64_t count,
+                    T a_sign, T to_sign) {
+  for (std::int64_t j = 0; j < count; ++j) {
+    const T re = a[2 * j * a_step];
+    const T im = a[2 * j * a_step + 1] * a_sign;
+    to[2 * j * to_step] = re * b[2 * j] - im * b[2 * j + 1];
+    to[2 * j * to_step + 1] = (re * b[2 * j + 1] + im * b[2 * j]) * to_sign;
+  }
 }
 
 // Complex transforms of one length.
@@ -60,20 +76,31 @@ class LineTransform {
     if (is_long || 2 * abreast <= loops.lanes)
       for (auto side = static_cast<std::int64_t>(std::sqrt(length)); side >= least_side && rows_ == 0; --side)
         if (length % side == 0) rows_ = side;
-    if (rows_ > 0) first_step_ = fourier_table(loops, FourierTable::Plan, rows_, length);
-    plan_ = fourier_table(loops, FourierTable::Plan, rows_ > 0 ? length / rows_ : length);
+    if (rows_ > 0) {
+      first_step_ = plan_for(rows_, length);
+      plan_ = plan_for(length / rows_, 0);
+    } else if (2 * abreast <= loops.lanes && length > least_side * least_side * least_side) {
+      prepare_chirp();
+    } else {
+      plan_ = plan_for(length, 0);
+    }
   }
 
   // Calls body(first, last) on blocks of `count` lines, which stay in cache, on several threads.
   void in_blocks(std::int64_t count, RangeBody body) const {
-    const std::int64_t block = rows_ > 0 ? 1 : round_up(ceil_div(block_elements, length_), 2 * loops.lanes);
+    const std::int64_t block = rows_ > 0 || padded_ ? 1 : round_up(ceil_div(block_elements, length_), 2 * loops.lanes);
     parallel_for(ceil_div(count, block), cost_of(block * length_), [&](std::int64_t first, std::int64_t last) {
       for (; first < last; ++first) body(first * block, std::min(count, (first + 1) * block));
     });
   }
 
-  // The two sides do not overlap.
+  bool works_in_place() const { return rows_ == 0; }
+
   void operator()(ComplexLines<const T> from, ComplexLines<T> to, std::int64_t first, std::int64_t last) const {
+    for (; padded_ && first < last; ++first)
+      convolve({from.data + 2 * first * from.line_step, 0, from.step},
+               {to.data + 2 * first * to.line_step, 0, to.step});
+    if (padded_) return;
     if (rows_ == 0) return run(plan_.get(), length_, from, to, first, last, scale_);
     const std::int64_t columns = length_ / rows_;
     for (std::int64_t line = first; line < last; ++line) {
@@ -90,6 +117,45 @@ class LineTransform {
   static constexpr std::int64_t block_elements = 4096;
   static std::int64_t cost_of(std::int64_t elements) { return 2 * elements; }
 
+  SharedTable plan_for(std::int64_t length, std::int64_t whole) const {
+    return fourier_table({FourierTable::Plan, dtype_of<T>, length, whole},
+                         [&] { return SharedTable(loops.make_plan(length, whole), loops.drop_plan); });
+  }
+
+  // The table has the chirp c[j] = exp(-pi i j^2 / n), and then the spectrum of its conjugate, wrapped around.
+  void prepare_chirp() {
+    const std::int64_t n = length_;
+    const std::int64_t m = round_up(2 * n - 1, static_cast<std::int64_t>(std::bit_floor(std::uint64_t(n)) / 2));
+    padded_ = std::make_unique<LineTransform>(m, 1, false, false, 1);
+    plan_ = table_of_numbers<T>(FourierTable::Chirp, n, n + m, [&](T* table) {
+      std::vector<std::complex<T>> filter(m);
+      for (std::int64_t j = 0, square = 0; j < n; square = (square + 2 * j++ + 1) % (2 * n)) {
+        const auto root = std::polar(1.0L, std::numbers::pi_v<long double> * square / n);
+        table[2 * j] = static_cast<T>(root.real());
+        table[2 * j + 1] = static_cast<T>(-root.imag());
+        filter[j] = filter[(m - j) % m] = std::complex<T>(root / static_cast<long double>(m));
+      }
+      (*padded_)({reinterpret_cast<const T*>(filter.data()), 0, 1}, {table + 2 * n, 0, 1}, 0, 1);
+    });
+  }
+
+  // Bluestein's y = c ((c x) * conj c). An inverse transform is the conjugate of that of the conjugate.
+  void convolve(ComplexLines<const T> from, ComplexLines<T> to) const {
+    const std::int64_t m = padded_->length_;
+    const T* const chirp = static_cast<const T*>(plan_.get());
+    const T sign = is_inverse_ ? -1 : 1;
+    const Tensor scratch = Dense::empty({2, m, 2}, dtype_of<T>);
+    T* const signal = dense(scratch).elements<T>();
+    T* const spectrum = signal + 2 * m;
+    multiply_lines<T>(from.data, from.step, chirp, signal, 1, length_, sign, 1);
+    std::fill(signal + 2 * length_, spectrum, T{0});
+    (*padded_)({signal, 0, 1}, {spectrum, 0, 1}, 0, 1);
+    multiply_lines<T>(spectrum, 1, chirp + 2 * length_, signal, 1, m, 1, -1);
+    (*padded_)({signal, 0, 1}, {spectrum, 0, 1}, 0, 1);
+    std::transform(spectrum, spectrum + 2 * length_, spectrum, [&](T part) { return part * scale_; });
+    multiply_lines<T>(spectrum, 1, chirp, to.data, to.step, length_, -1, sign);
+  }
+
   void run(const void* plan, std::int64_t length, ComplexLines<const T> from, ComplexLines<T> to, std::int64_t first,
            std::int64_t last, T scale) const {
     const std::int64_t group = 2 * loops.lanes;
@@ -102,16 +168,19 @@ class LineTransform {
   std::int64_t rows_ = 0;  // Of the matrix that a line becomes, if it does.
   bool is_inverse_;
   T scale_;
-  std::shared_ptr<const void> plan_, first_step_;
+  SharedTable plan_, first_step_;
+  std::unique_ptr<const LineTransform> padded_;  // Of the convolution that a line becomes, if it does.
 };
 
-// Of [outer, n, inner] complex numbers.
+// Of [outer, n, inner] complex numbers. `in` may be `out`.
 template <class T>
 void transform_complex(const Fft& op, const T* in, T* out, std::int64_t outer, std::int64_t inner) {
   const std::int64_t n = op.length;
   const bool are_columns = inner > 1 && (inner >= outer || inner >= 8);
   const LineTransform<T> transform(n, are_columns ? inner : outer, are_columns, op.kind == FourierKind::Backward,
                                    op.scale);
+  std::vector<T> copy;
+  if (in == out && !transform.works_in_place()) in = (copy = std::vector(in, in + 2 * outer * n * inner)).data();
   if (are_columns) {
     parallel_for(outer, 2 * n * inner, [&](std::int64_t first, std::int64_t last) {
       for (; first < last; ++first)
@@ -130,7 +199,8 @@ void transform_even_real(const Fft& op, const T* in, T* out, std::int64_t count)
   const std::int64_t m = op.length / 2;
   const bool is_inverse = op.kind == FourierKind::ToReal;
   const LineTransform<T> transform(m, count, false, is_inverse, op.scale);
-  const std::shared_ptr<const void> table = fourier_table(transform.loops, FourierTable::Factors, m);
+  const SharedTable table = table_of_numbers<T>(FourierTable::Factors, m, m / 2 + 1,
+                                                [&](T* factors) { transform.loops.make_factors(m, factors); });
   const auto unpack = [&](const T* from, T* to) {
     transform.loops.unpack(static_cast<const T*>(table.get()), m, from, to, is_inverse);
   };
@@ -181,14 +251,17 @@ void transform_odd_real(const Fft& op, const T* in, T* out, std::int64_t count) 
 void transform_into(const Tensor& destination, const Fft& op, const Tensor& x) {
   if (destination.numel() == 0) return;
   const Tensor source = row_major(x);
-  const std::int64_t outer = numel_of(sublist(x.shape(), 0, op.axis));
+  const auto lines_before = [&](std::int64_t axis) { return numel_of(sublist(x.shape(), 0, axis)); };
   with_floating_type(x.dtype(), [&]<class T>() {
     const T* const in = dense(source).elements<T>();
     T* const out = dense(destination).elements<T>();
-    if (op.kind == FourierKind::Forward || op.kind == FourierKind::Backward)
-      transform_complex(op, in, out, outer, x.numel() / (2 * outer * op.length));
-    else if (op.length % 2 == 0) transform_even_real(op, in, out, outer);
-    else transform_odd_real(op, in, out, outer);
+    if (op.kind == FourierKind::FromReal || op.kind == FourierKind::ToReal)
+      return (op.length % 2 == 0 ? transform_even_real<T> : transform_odd_real<T>)(op, in, out, lines_before(op.axis));
+    for (std::int64_t i = op.more_axes; i >= 0; --i) {
+      const Fft pass = op.pass(i, x.shape());
+      const std::int64_t outer = lines_before(pass.axis);
+      transform_complex(pass, i == op.more_axes ? in : out, out, outer, x.numel() / (2 * outer * pass.length));
+    }
   });
 }
 

@@ -271,6 +271,7 @@ TensorList kernel(const ComplexFactors& op, const Tensor& a) {
   if (8 * shorter * shorter + 128 * static_cast<double>(m + n) > INT_MAX && count > 0)
     fail<ShapeError>("a complex matrix of {} by {} needs more work space than LAPACK can count", m, n);
   TensorList results = empty_results(op, a);
+  if (std::ranges::all_of(results, [](const Tensor& factor) { return factor.numel() == 0; })) return results;
   const Tensor source = row_major(a.dtype() == float64 ? a : kernel(Convert{float64}, a));
   const std::int64_t cost = 64 + 8 * std::min(m * n, parallel_threshold) * std::min(m, n);
   parallel_for(count, cost, [&](std::int64_t first, std::int64_t last) {

@@ -3,8 +3,9 @@
 #include "src/cuda/shape.hpp"
 
 namespace lamina::detail::gpu {
+namespace {
 
-Tensor kernel(const Fft& op, const Tensor& x) {
+Tensor transformed_lines(const Fft& op, const Tensor& x) {
   using enum FourierKind;
   if (x.numel() == 0) return empty(result_type(op, type_of(x)));
   // cuFFT takes lines with no gaps, aligned as complex numbers, and may overwrite them.
@@ -24,6 +25,14 @@ Tensor kernel(const Fft& op, const Tensor& x) {
            dense(lines).data, dense(y).data);
   if (op.scale != 1) y = kernel(Binary{BinaryFn::Mul}, y, constant_like(y, op.scale));
   return op.axis == last ? y : view_of(Permute{inserted(erased(axes, last), op.axis, last)}, y);
+}
+
+}  // namespace
+
+Tensor kernel(const Fft& op, const Tensor& x) {
+  Tensor y = x;
+  for (std::int64_t i = 0; i <= op.more_axes; ++i) y = transformed_lines(op.pass(i, x.shape()), y);
+  return y;
 }
 
 }  // namespace lamina::detail::gpu

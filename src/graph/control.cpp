@@ -1,4 +1,4 @@
-// The result types of the primitives that hold graphs.
+// The result types of the primitives that hold graphs, the user's code or a set of ranks.
 #include "src/graph/graph.hpp"
 #include "src/primitives/user_functions.hpp"
 
@@ -30,6 +30,14 @@ TypeList result_type(const External& op, const TypeList& operands) {
   TypeList types = op.function->results;
   for (TensorType& type : types) type.shape = joined(operands[0].shape, type.shape);
   return types;
+}
+
+TypeList result_type(const Collective& op, const TypeList& operands) {
+  if (op.exchange == Exchange::Compare) return {};
+  TensorType type = operands[0];
+  if (op.exchange == Exchange::Gather) type.shape = inserted(type.shape, 0, op.ranks->count);
+  if (op.exchange == Exchange::SumScatter) type.shape = erased(type.shape, 0);
+  return {type};
 }
 
 }  // namespace lamina::detail

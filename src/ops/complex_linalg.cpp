@@ -9,22 +9,6 @@
 namespace lamina::detail {
 namespace {
 
-// The lines of the two by turns.
-Tensor alternated(const Tensor& first, const Tensor& second, std::int64_t axis) {
-  const TensorList both{insert_axis(first, axis + 1), insert_axis(second, axis + 1)};
-  return merge_axes(concat(both, axis + 1), axis, axis + 1);
-}
-
-Tensor every_other(const Tensor& x, std::int64_t axis, std::int64_t start) {
-  const std::int64_t size = x.shape()[axis] / 2;
-  return size == 0 ? x : slice_axis(x, axis, {.start = start, .size = size, .step = 2});
-}
-
-// A real form has each value twice. Their mean has the right derivative also where more are equal.
-Tensor means_of_pairs(const Tensor& values) {
-  return 0.5 * every_other(values, values.ndim() - 1, 0) + 0.5 * every_other(values, values.ndim() - 1, 1);
-}
-
 // Scaling the rows makes the diagonal 1, and then the real form is triangular too.
 Tensor solve_triangular_complex(const TriangularSolve& op, const Tensor& a, const Tensor& b) {
   Tensor strict = op.upper ? triu(a, 1) : tril(a, -1);
@@ -49,26 +33,6 @@ Tensor complex_determinant(DeterminantPart part, const Tensor& a) {
 }
 
 }  // namespace
-
-Tensor real_columns(const Tensor& b) {
-  const auto [re, im] = split_complex(b);
-  return alternated(re, im, b.ndim() - 2);
-}
-
-Tensor from_real_columns(const Tensor& columns) {
-  Tensor re = every_other(columns, columns.ndim() - 2, 0);
-  return complex_of(std::move(re), every_other(columns, columns.ndim() - 2, 1));
-}
-
-Tensor real_form(const Tensor& a) {
-  const auto [re, im] = split_complex(a);
-  const Tensor upper = alternated(re, -im, a.ndim() - 1);
-  return alternated(upper, alternated(im, re, a.ndim() - 1), a.ndim() - 2);
-}
-
-Tensor from_real_form(const Tensor& form) { return from_real_columns(every_other(form, form.ndim() - 1, 0)); }
-
-Tensor adjoint_of(const Tensor& a) { return conjugate(matrix_transpose(a)); }
 
 bool is_complex_result(Factorisation kind, std::size_t position) {
   using enum Factorisation;

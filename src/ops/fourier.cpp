@@ -61,21 +61,26 @@ Tensor transformed(const char* name, FourierKind kind, const Tensor& input, cons
   const auto [axes, lengths] = checked_signal(kind, input.shape(), s, dim);
   const bool is_inverse = kind == Backward || kind == ToReal;
   const double power = checked_norm(norm, is_inverse);
-  const auto step = [&](FourierKind its_kind, const Tensor& x, std::int64_t axis, std::int64_t n) {
-    return bind(Fft{its_kind, axis, n, std::pow(static_cast<double>(n), -power)}, x);
+  const auto scale_for = [&](std::int64_t n) { return std::pow(static_cast<double>(n), -power); };
+  const auto real_step = [&, axis = axes.back(), n = lengths.back(), last = input.ndim() - 1](const Tensor& x) {
+    return move_axis(bind(Fft{kind, last, n, scale_for(n)}, move_axis(x, axis, last)), last, axis);
   };
 
   Tensor x = kind == FromReal ? convert(input, floating_dtype(input.dtype()))
                               : interleaved(convert(input, complex_dtype(input.dtype())));
   for (std::size_t i = 0; i < axes.size(); ++i)
     x = fitted(x, axes[i], kind == ToReal && i + 1 == axes.size() ? lengths[i] / 2 + 1 : lengths[i]);
-  const std::int64_t halved = axes.back();
-  const std::int64_t last = input.ndim() - 1;
-  if (kind == FromReal) x = move_axis(step(kind, move_axis(x, halved, last), last, lengths.back()), last, halved);
-  for (std::size_t i = axes.size() - (kind == FromReal || kind == ToReal ? 1 : 0); i-- > 0;)
-    x = step(is_inverse ? Backward : Forward, x, axes[i], lengths[i]);
-  if (kind != ToReal) return from_interleaved(x);
-  return move_axis(step(kind, move_axis(x, halved, last), last, lengths.back()), last, halved);
+  if (kind == FromReal) x = real_step(x);
+  Axes whole = kind == FromReal || kind == ToReal ? sublist(axes, 0, rank_of(axes) - 1) : axes;
+  std::ranges::sort(whole);
+  while (!whole.empty()) {  // A run of neighbouring axes at a time.
+    const std::int64_t last = whole.back();
+    std::int64_t first = last + 1;
+    for (; !whole.empty() && whole.back() == first - 1; whole.pop_back()) --first;
+    const double scale = scale_for(numel_of(sublist(x.shape(), first, last + 1)));
+    x = bind(Fft{is_inverse ? Backward : Forward, first, x.shape()[first], scale, last - first}, x);
+  }
+  return kind == ToReal ? real_step(x) : from_interleaved(x);
 }
 
 Tensor shifted_by_half(const char* name, std::int64_t direction, const Tensor& input, const Dims& dim) {

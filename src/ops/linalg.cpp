@@ -4,7 +4,7 @@
 #include "lamina/ops/elementwise.hpp"
 #include "lamina/ops/reduction.hpp"
 #include "lamina/ops/shape.hpp"
-#include "src/ops/complex_linalg.hpp"
+#include "src/ops/real_form.hpp"
 #include "src/ops/validation.hpp"
 
 namespace lamina::detail {

@@ -4,8 +4,8 @@
 #include "lamina/ops/shape.hpp"
 #include "lamina/ops/statistics.hpp"
 #include "src/ops/complex.hpp"
-#include "src/ops/complex_linalg.hpp"
 #include "src/ops/elementwise.hpp"
+#include "src/ops/real_form.hpp"
 #include "src/ops/surrogate.hpp"
 
 namespace lamina {

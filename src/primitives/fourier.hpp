@@ -22,10 +22,19 @@ struct Fft {
   std::int64_t axis;
   std::int64_t length;  // Of the signal, at least 1.
   double scale;
+  // A complex transform may cover this many axes after that one too, since their passes can then work in place.
+  std::int64_t more_axes = 0;
+
+  // Pass i, from 0 to more_axes, on an operand of this shape.
+  Fft pass(std::int64_t i, const Shape& shape) const {
+    return {kind, axis + i, i == 0 ? length : shape[axis + i], i == 0 ? scale : 1};
+  }
   // The axes that one transform covers, in the operand or the result.
-  Axes line_axes(std::int64_t rank) const { return axis + 1 == rank ? Axes{axis} : Axes{axis, rank - 1}; }
+  Axes line_axes(std::int64_t rank) const {
+    return axis + 1 == rank ? Axes{axis} : joined(axis_range(axis, axis + more_axes + 1), Axes{rank - 1});
+  }
   LoopAxes loop_axes(std::int64_t /*rank*/) const { return {axis}; }
-  Fft batched(std::int64_t /*size*/) const { return {kind, axis + 1, length, scale}; }
+  Fft batched(std::int64_t /*size*/) const { return {kind, axis + 1, length, scale, more_axes}; }
 };
 
 inline TensorType result_type(const Fft& op, const TensorType& x) {

@@ -85,7 +85,7 @@ class SweepsKernel {
 
   TensorList run(const TensorList& operands) const {
     auto [results, invariants] = parts_of(operands, sweeps_.carries);
-    const Tensor steps = operands[is_ragged_ ? Sweeps::example_steps : 0];
+    const Tensor& steps = operands[is_ragged_ ? Sweeps::example_steps : 0];
     const std::int64_t examples = steps.numel();
     const std::int64_t longest = read_steps(operands[0]);
     if (examples == 0 || longest == 0) return results;

@@ -17,7 +17,6 @@
 #include "src/primitives/user_functions.hpp"
 #include "src/runtime/gpu_threads.hpp"
 #include "src/runtime/parallel_steps.hpp"
-#include "src/runtime/sweep_work.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -208,22 +207,9 @@ GraphPtr with_sweeps_replaced(const Graph& graph, FunctionRef<GraphPtr(const Gra
 
 }  // namespace
 
-double bytes_of(const TypeList& types) {
-  double bytes = 0;
-  for (const TensorType& type : types)
-    bytes += static_cast<double>(numel_of(type.shape)) * static_cast<double>(size_of(type.dtype));
-  return bytes;
-}
-
 double steps_to_hide_call(const Sweeps& op) {
   const double by_bytes = block_bytes / bytes_of(flagged(result_type(op, {}), tables_of(op), false));
   return idling_of(op) == Idling::Discard ? std::min(by_bytes, block_work / work_of_step(op)) : by_bytes;
-}
-
-Flags changed_by(const Graph& body) {
-  Flags changed;
-  for (const auto& [input, output] : ranges::views::zip(body.inputs, body.outputs)) changed.push_back(input != output);
-  return changed;
 }
 
 Sweeps padded(const Sweeps& op, Idling idling) {

@@ -2,17 +2,13 @@
 
 #include "src/core/lists.hpp"
 #include "src/graph/graph.hpp"
+#include "src/runtime/sweep_work.hpp"
 
 // Compiled code has its memory planned, so it runs Sweeps as scans over blocks of a fixed number of steps.
 namespace lamina::detail {
 
-double bytes_of(const TypeList& types);
-
 // How many steps are worth one call of compiled code. It may be a fraction.
 double steps_to_hide_call(const Sweeps& op);
-
-// For each result of a body of Sweeps, whether it is other than its input.
-Flags changed_by(const Graph& body);
 
 // What a step that only pads does: nothing, and its rows are zeros; or its work, and its rows mean nothing.
 enum class Idling : std::uint8_t { Skip, Discard };

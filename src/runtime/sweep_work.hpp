@@ -1,10 +1,25 @@
 #pragma once
 
+#include "src/core/dtypes.hpp"
 #include "src/core/lists.hpp"
 #include "src/graph/simplify.hpp"
-#include "src/runtime/sweep_blocks.hpp"
 
+// What a step of Sweeps reads, writes and holds, however the steps are run.
 namespace lamina::detail {
+
+inline double bytes_of(const TypeList& types) {
+  double bytes = 0;
+  for (const TensorType& type : types)
+    bytes += static_cast<double>(numel_of(type.shape)) * static_cast<double>(size_of(type.dtype));
+  return bytes;
+}
+
+// For each result of a body of Sweeps, whether it is other than its input.
+inline Flags changed_by(const Graph& body) {
+  Flags changed;
+  for (std::size_t i = 0; i < body.outputs.size(); ++i) changed.push_back(body.inputs[i] != body.outputs[i]);
+  return changed;
+}
 
 // A body of Sweeps, less the results that it passes on and the inputs that it then has no use for.
 struct SweepWork {

@@ -68,12 +68,12 @@ Arguments draw_valid(const std::string& op, Draw& d) {
     Table table{op_table()};
     add_creation_rows(table);
     add_member_rows(table);
-    std::map<std::string, std::vector<Generator>> by_op;
+    std::map<std::string, std::vector<DrawArguments>> by_op;
     for (const Row& row : table.rows) by_op[row.op].push_back(row.generate);
     return by_op;
   }();
   if (!generators.contains(op)) throw Failure(op + " has no row");
-  const std::vector<Generator>& rows = generators.at(op);
+  const std::vector<DrawArguments>& rows = generators.at(op);
   return rows.begin()[d.between(0, std::ssize(rows) - 1)](d);
 }
 

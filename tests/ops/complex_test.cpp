@@ -175,6 +175,10 @@ TEST_CASE("transforms tell a complex tensor from its parts") {
   const auto [product, running] =
       lm::scan([](const Tensor& c, const Tensor& x) { return std::pair{c * x, c * x}; }, tensor(1.0 + 0i), z[0]);
   CHECK(near(running, lm::cumprod(z[0], 0)));
+  const auto turned = [](const Tensor& w) {
+    return lm::scan([](const Tensor& c, const Tensor& x) { return std::pair{c, x * 1i}; }, tensor(0.0), w).second;
+  };
+  CHECK(equal(lm::jit(turned)(z), z * 1i));
   CHECK_THROWS_AS(lm::scan([](const Tensor& c, const Tensor&) { return std::pair{lm::view_as_complex(c), lm::none}; },
                            lm::ones({2}), 2),
                   lm::DTypeError);

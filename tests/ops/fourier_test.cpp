@@ -48,6 +48,16 @@ TEST_CASE("transforms of any length and batch match their definition") {
   }
 }
 
+TEST_CASE("a transform along several dims is one along each") {
+  for (const lm::Shape& shape : {lm::Shape{3, 20, 9}, {100, 2, 1}, {5, 128, 2}}) {
+    const Tensor z = noise(shape);
+    const Tensor ends = fft::fft(fft::fft(z, lm::none, 0, "ortho"), lm::none, 2, "ortho");
+    CHECK(near(fft::fftn(z, {}, {2, 0}, "ortho"), ends, 0, 1e-13));
+    const auto whole = lm::jit([](const Tensor& w) { return fft::fftn(w, {}, {}, "ortho"); });
+    CHECK(near(whole(z), fft::fft(ends, lm::none, 1, "ortho"), 0, 1e-13));
+  }
+}
+
 TEST_CASE("a NaN stays in its own line") {
   const Tensor x = lm::index_put(lm::ones({9, 16}), {3, 5}, not_a_number);
   CHECK(equal(lm::any(lm::isnan(fft::rfft(x)), -1), lm::arange(9) == 3));

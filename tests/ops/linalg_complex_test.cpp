@@ -80,3 +80,11 @@ TEST_CASE("repeated complex eigenvalues spoil only their own vectors") {
   const auto degenerate = [](const Tensor& a) { return lm::abs(linalg::eigh(a).eigenvectors[0][1]); };
   CHECK(lm::any(lm::isnan(lm::grad(degenerate)(h))).item<bool>());
 }
+
+TEST_CASE("a defective eigenvalue has no slope, and a badly scaled one has") {
+  const auto slopes = [](const Tensor& a) { return lm::jacfwd(linalg::eigvals)(a); };
+  for (const Tensor& a : {tensor({{0.0, 1.0}, {0.0, 0.0}}), tensor({{0.0, 1.0}, {-0.09, -0.6}})})
+    CHECK(lm::any(lm::isnan(slopes(a))).item<bool>());
+  // The frequency is sqrt(-a[1][0]).
+  CHECK(near(slopes(tensor({{0.0, 1.0}, {-1e16, 0.0}}))[1][1][1][0], tensor(-5e-9), 1e-9, 0));
+}

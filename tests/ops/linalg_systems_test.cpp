@@ -122,7 +122,7 @@ TEST_CASE("systems refuse bad arguments by name") {
   CHECK(throws<lm::ShapeError>([&] { la::solve(lm::ones({2, 2, 2}), lm::ones({3, 2, 1})); }, "must broadcast"));
   CHECK(throws<lm::ShapeError>([&] { la::solve_triangular(a, lm::ones({2, 3}), true, false); }, "[..., k, 2]"));
   CHECK(throws<lm::DTypeError>([&] { la::solve(a, lm::ones({2}, lm::float32)); }, "must have one dtype"));
-  CHECK(throws<lm::DTypeError>([&] { la::inv(lm::eye(2, lm::int64)); }, "a must be float32 or float64"));
+  CHECK(throws<lm::DTypeError>([&] { la::inv(lm::eye(2, lm::int64)); }, "a must be float32, float64, complex64"));
   CHECK(throws<lm::IndexError>([&] { la::lu_solve(a, tensor({1, 3}), a); }, "pivot 3 is out of range"));
 }
 

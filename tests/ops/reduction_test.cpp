@@ -61,7 +61,8 @@ TEST_CASE("reductions refuse bad arguments") {
   const Tensor x = lm::ones({2, 3});
   CHECK(throws<lm::ShapeError>([&] { lm::cumsum(x, 2); }, "cumsum: dim 2 is out of range"));
   CHECK(throws<lm::ValueError>([&] { lm::count_nonzero(x, {1, -1}); }, "count_nonzero: dim 1 appears more than once"));
-  CHECK(throws<lm::DTypeError>([] { lm::mean(tensor({1, 2})); }, "mean: input must be float32 or float64, got int64"));
+  CHECK(throws<lm::DTypeError>([] { lm::mean(tensor({1, 2})); },
+                               "mean: input must be float32, float64, complex64 or complex128, got int64"));
   CHECK(throws<lm::DTypeError>([&] { lm::argmax(x > 0); }, "argmax: input must hold numbers, got bool"));
   CHECK(throws<lm::ShapeError>([&] { lm::topk(x, 4); }, "topk: k must be from 0 to 3, the size of dim 1, got 4"));
   CHECK(throws<lm::ShapeError>([&] { lm::topk(x, -1); }, "got -1"));

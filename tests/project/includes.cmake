@@ -31,7 +31,7 @@ set(dependencies
     "dlpack/:include/lamina/dlpack"
     "omp\\.h|sleef:src/cpu/"
     "llvm:src/compiler/llvm/"
-    "cub/|cublas|cuda[._]|cusolver|nvrtc:src/cuda/toolkit/"
+    "cub/|cublas|cuda[._]|cufft|cusolver|nvrtc:src/cuda/toolkit/"
     "(unsupported/)?Eigen/:include/lamina/(detail/)?eigen|${users}"
     "mpi\\.h:src/mpi/|include/lamina/mpi|${users}"
     "ceres/:include/lamina/(detail/)?ceres|${users}"

@@ -6,7 +6,7 @@ namespace {
 // It has the other sign. In a half spectrum, each entry but 0 and n / 2 stands for two.
 Tensor adjoint_transform(const Fft& op, const Tensor& y) {
   using enum FourierKind;
-  const auto as = [&](FourierKind kind) { return Fft{kind, op.axis, op.length, op.scale}; };
+  const auto as = [&](FourierKind kind) { return Fft{kind, op.axis, op.length, op.scale, op.more_axes}; };
   if (op.kind == Forward || op.kind == Backward) return bind(as(op.kind == Forward ? Backward : Forward), y);
   const Tensor entry = iota({op.length / 2 + 1, 1}, 0, y.device());
   const Tensor copies = 1 + convert((entry > 0) & (2 * entry < op.length), y.dtype());

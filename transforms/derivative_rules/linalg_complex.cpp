@@ -67,6 +67,17 @@ TensorList qr_tangents(const TensorList& factors, const Tensor& da) {
           embed_in_zeros(dr, factors[1].shape(), dr.ndim() - 2, {.size = k})};
 }
 
+// A row of ones, with NaN for a defective eigenvalue, whose slope is infinite. Rounding splits one, but by no more than
+// its componentwise error bound, and its vector is all but dependent on another.
+Tensor nan_if_defective(const Tensor& a, const Tensor& w, const Tensor& v, const Tensor& inverse) {
+  const double epsilon = epsilon_of(w.dtype());
+  const Tensor left = matrix_transpose(abs(inverse));
+  const Tensor error = 64 * epsilon * column_sums(left * matrix_product(abs(a), abs(v)));
+  const Tensor gaps = where(convert(identity_like(left), boolean), infinity, abs(as_row(w) - as_column(w)));
+  const Tensor is_regular = (amin(gaps, -2) > error) | (column_sums(left) < std::pow(epsilon, -0.25));
+  return as_row(where(is_regular, filled_like(error, 1), undetermined));
+}
+
 // (a - w) dv = v dw - da v, in the basis of the vectors as they are now, which is a constant. There a is diagonal but
 // for a part e that is 0 and has derivatives. Each round of Rayleigh and Schrodinger's iteration makes one more of
 // those right. No column reads another, so a repeated value spoils only its own.
@@ -82,7 +93,8 @@ TensorList eigen_tangents(const Tensor& a, const TensorList& factors, const Tens
   const int order = ask_pending_derivatives();
   const Tensor x = order > 1 ? in_basis(v) : identity_like(v);
   const Tensor e = order > 1 ? in_basis(matrix_product(a - as_constant(a), basis)) : Tensor();
-  const Tensor push = in_basis(matrix_product(da, v));
+  Tensor push = in_basis(matrix_product(da, v));
+  if (!is_hermitian) push *= nan_if_defective(as_constant(a), as_constant(w), basis, factored.inverse());
   Tensor dw;
   Tensor y;
   for (int round = 0; round < std::max(order, 1); ++round) {

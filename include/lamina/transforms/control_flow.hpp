@@ -103,7 +103,7 @@ auto scan_tree(const Body& body, const Carry& init, const X& x, const TensorList
       require_same_structure("scan", "the y of a later step", std::get<1>(result), "the first one", first_y->tree);
     else first_y.emplace(Skeleton<Y>{without_leaves(std::get<1>(result))});
     TensorList leaves = new_carry("scan", init, std::get<0>(result));
-    append_leaves(std::get<1>(result), leaves);
+    for (Tensor& y : leaves_of(std::get<1>(result))) leaves.push_back(std::move(y));
     return leaves;
   };
   const TensorList leaves = flat_scan(step, leaves_of(init), sequences, length, options);

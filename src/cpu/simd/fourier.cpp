@@ -25,6 +25,12 @@ using std::int64_t;
 template <class T>
 using Roots = pocketfft::detail::sincos_2pibyn<T>;
 
+// Which of some neighbouring lines or numbers a lane holds. This order takes the fewest shuffles.
+template <class T>
+constexpr int64_t held_by(int64_t lane) {
+  return lane / 2 + lane % 2 * (lanes<T> / 2);
+}
+
 template <class T>
 struct LinePlan {
   LinePlan(int64_t its_length, int64_t its_whole)
@@ -35,8 +41,8 @@ struct LinePlan {
         lane_roots(whole > 0 ? length : 0) {
     for (int64_t k = 0; k < length && whole > 0; ++k) {
       for (int64_t lane = 0; lane < lanes<T>; ++lane) {
-        lane_roots[k].r[lane] = roots[lane * k % whole].r;
-        lane_roots[k].i[lane] = roots[lane * k % whole].i;
+        lane_roots[k].r[lane] = roots[held_by<T>(lane) * k % whole].r;
+        lane_roots[k].i[lane] = roots[held_by<T>(lane) * k % whole].i;
       }
     }
   }
@@ -47,26 +53,27 @@ struct LinePlan {
   arr<cmplx<Vector<T>>> lane_roots;
 };
 
-// Neighbouring complex numbers, with the first in the last lane if `reversed`.
-template <bool reversed = false, class T>
-cmplx<Vector<T>> load_complex(const T* from) {
-  const Vector<T> low = load(from);
-  const Vector<T> high = load(from + lanes<T>);
-  return [&]<std::size_t... I>(std::index_sequence<I...>) -> cmplx<Vector<T>> {
-    return {__builtin_shufflevector(low, high, 2 * (reversed ? lanes<T> - 1 - I : I)...),
-            __builtin_shufflevector(low, high, (2 * (reversed ? lanes<T> - 1 - I : I) + 1)...)};
+template <class T>
+Vector<T> reversed_pairs(Vector<T> x) {
+  return [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return __builtin_shufflevector(x, x, (I ^ (lanes<T> - 2))...);
   }(std::make_index_sequence<lanes<T>>());
 }
 
+// Neighbouring complex numbers, from the last if `reversed`.
 template <bool reversed = false, class T>
-void store_complex(T* to, const cmplx<Vector<T>>& z) {
-  constexpr auto source = [](std::size_t place) {
-    return (reversed ? lanes<T> - 1 - place / 2 : place / 2) + place % 2 * lanes<T>;
-  };
-  [&]<std::size_t... I>(std::index_sequence<I...>) {
-    store<T>(to, __builtin_shufflevector(z.r, z.i, source(I)...));
-    store<T>(to + lanes<T>, __builtin_shufflevector(z.r, z.i, source(lanes<T> + I)...));
-  }(std::make_index_sequence<lanes<T>>());
+cmplx<Vector<T>> load_complex(const T* from) {
+  cmplx<Vector<T>> z{load(from), load(from + lanes<T>)};
+  if constexpr (reversed) z = {reversed_pairs<T>(z.i), reversed_pairs<T>(z.r)};
+  exchange_lanes<1>(z.r, z.i, std::make_index_sequence<lanes<T>>());
+  return z;
+}
+
+template <bool reversed = false, class T>
+void store_complex(T* to, cmplx<Vector<T>> z) {
+  exchange_lanes<1>(z.r, z.i, std::make_index_sequence<lanes<T>>());
+  store<T>(to, reversed ? reversed_pairs<T>(z.i) : z.r);
+  store<T>(to + lanes<T>, reversed ? reversed_pairs<T>(z.r) : z.i);
 }
 
 // `count` lines, each into one lane of a group of `length` vectors. Spare lanes get zeros.
@@ -84,7 +91,7 @@ void gather_lines(ComplexLines<const T> from, int64_t count, int64_t length, cmp
       for (int64_t j = 0; j < done; j += lanes<T> / 2) {
         Vector<T> square[lanes<T>];  // NOLINT(modernize-avoid-c-arrays)
         for (int64_t lane = 0; lane < lanes<T>; ++lane)
-          square[lane] = load(from.data + 2 * ((i + lane) * from.line_step + j));
+          square[lane] = load(from.data + 2 * ((i + held_by<T>(lane)) * from.line_step + j));
         transpose_square<T>(square);
         for (int64_t k = 0; k < lanes<T> / 2; ++k)
           groups[i / lanes<T> * length + j + k] = {square[2 * k], square[2 * k + 1]};
@@ -94,8 +101,9 @@ void gather_lines(ComplexLines<const T> from, int64_t count, int64_t length, cmp
   for (int64_t i = 0; i < count; i += lanes<T>) {
     for (int64_t j = i < whole ? done : 0; j < length; ++j) {
       cmplx<Vector<T>> z{Vector<T>{}, Vector<T>{}};
-      for (int64_t lane = 0; lane < lanes<T> && i + lane < count; ++lane) {
-        const T* const element = from.data + 2 * ((i + lane) * from.line_step + j * from.step);
+      for (int64_t lane = 0; lane < lanes<T>; ++lane) {
+        if (i + held_by<T>(lane) >= count) continue;
+        const T* const element = from.data + 2 * ((i + held_by<T>(lane)) * from.line_step + j * from.step);
         z.r[lane] = element[0];
         z.i[lane] = element[1];
       }
@@ -120,15 +128,16 @@ void scatter_lines(const cmplx<Vector<T>>* groups, int64_t count, int64_t length
         for (int64_t k = 0; k < lanes<T> / 2; ++k) square[2 * k] = at(i, j + k).r, square[2 * k + 1] = at(i, j + k).i;
         transpose_square<T>(square);
         for (int64_t lane = 0; lane < lanes<T>; ++lane)
-          store(to.data + 2 * ((i + lane) * to.line_step + j), square[lane]);
+          store(to.data + 2 * ((i + held_by<T>(lane)) * to.line_step + j), square[lane]);
       }
     }
   }
   for (int64_t i = 0; i < count; i += lanes<T>) {
     for (int64_t j = i < whole ? done : 0; j < length; ++j) {
       const cmplx<Vector<T>> z = at(i, j);
-      for (int64_t lane = 0; lane < lanes<T> && i + lane < count; ++lane) {
-        T* const element = to.data + 2 * ((i + lane) * to.line_step + j * to.step);
+      for (int64_t lane = 0; lane < lanes<T>; ++lane) {
+        if (i + held_by<T>(lane) >= count) continue;
+        T* const element = to.data + 2 * ((i + held_by<T>(lane)) * to.line_step + j * to.step);
         element[0] = z.r[lane];
         element[1] = z.i[lane];
       }
@@ -180,11 +189,11 @@ void transform(const void* erased, ComplexLines<const T> from, ComplexLines<T> t
   }
 }
 
-// The real parts of -i exp(-2 pi i k / 2 m), and then the imaginary ones.
+// -i exp(-2 pi i k / 2 m)
 template <class T>
 void make_factors(int64_t m, T* factors) {
   const Roots<T> roots(2 * m);
-  for (int64_t k = 0; k <= m / 2; ++k) factors[k] = -roots[k].i, factors[m / 2 + 1 + k] = -roots[k].r;
+  for (int64_t k = 0; k <= m / 2; ++k) factors[2 * k] = -roots[k].i, factors[2 * k + 1] = -roots[k].r;
 }
 
 // Entries k and m - k follow from the sum and the difference of one with the other's conjugate.
@@ -192,9 +201,9 @@ template <class T>
 void unpack(const T* factors, int64_t m, const T* from, T* to, bool is_inverse) {
   const T half = is_inverse ? 1 : 0.5;
   const T sign = is_inverse ? -1 : 1;
-  const auto mix = [&]<class V>(cmplx<V>& a, cmplx<V>& b, V factor_re, V factor_im) {
+  const auto mix = [&]<class V>(cmplx<V>& a, cmplx<V>& b, const cmplx<V>& factor) {
     const cmplx<V> sum(a.r + b.r, a.i - b.i);
-    const cmplx<V> turned = cmplx<V>(a.r - b.r, a.i + b.i) * cmplx<V>(factor_re, factor_im * sign);
+    const cmplx<V> turned = cmplx<V>(a.r - b.r, a.i + b.i) * cmplx<V>(factor.r, factor.i * sign);
     a = (sum + turned) * half;
     b = cmplx<V>(sum.r - turned.r, turned.i - sum.i) * half;
   };
@@ -203,20 +212,19 @@ void unpack(const T* factors, int64_t m, const T* from, T* to, bool is_inverse) 
   to[0] = first + second;
   to[1] = is_inverse ? first - second : 0;
   if (!is_inverse) to[2 * m] = first - second, to[2 * m + 1] = 0;
-  const T* const imaginary = factors + m / 2 + 1;
   int64_t k = 1;
   for (; 2 * (k + lanes<T> - 1) < m; k += lanes<T>) {
     const int64_t mirror = m - k - lanes<T> + 1;
     cmplx<Vector<T>> a = load_complex(from + 2 * k);
     cmplx<Vector<T>> b = load_complex<true>(from + 2 * mirror);
-    mix(a, b, load(factors + k), load(imaginary + k));
+    mix(a, b, load_complex(factors + 2 * k));
     store_complex(to + 2 * k, a);
     store_complex<true>(to + 2 * mirror, b);
   }
   for (; 2 * k <= m; ++k) {
     cmplx<T> a(from[2 * k], from[2 * k + 1]);
     cmplx<T> b(from[2 * (m - k)], from[2 * (m - k) + 1]);
-    mix(a, b, factors[k], imaginary[k]);
+    mix(a, b, cmplx<T>(factors[2 * k], factors[2 * k + 1]));
     to[2 * k] = a.r, to[2 * k + 1] = a.i;
     to[2 * (m - k)] = b.r, to[2 * (m - k) + 1] = b.i;
   }

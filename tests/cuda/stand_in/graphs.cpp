@@ -9,11 +9,15 @@
 
 using namespace stand_in;
 
+namespace {
+
 // A condition's handle is the address of its value; see host_prelude.h.
 struct GraphCondition {
   unsigned value = 0;
   bool has_node = false;
 };
+
+}  // namespace
 
 struct CUgraphNode_st {
   std::function<void()> kernel{};

@@ -1,5 +1,6 @@
 #include "src/cpu/kernels.hpp"
 #include "src/cuda/devices.hpp"
+#include "src/cuda/kernels.hpp"
 #include "src/cuda/shape.hpp"
 
 namespace lamina::detail::gpu {
