@@ -49,7 +49,7 @@ Tensor scattered_maxima(const Tensor& table, const Tensor& competes, const Scatt
   const Tensor fixed = as_constant(values);
   const Tensor own = as_constant(table);
   const Tensor best_update = ScatteredUpdates{axis, positions, fixed}.sorted_by(fixed).written_over(own);
-  const Tensor best = where(competes, maximum(own, best_update), best_update);
+  Tensor best = where(competes, maximum(own, best_update), best_update);
   if (!is_floating(table.dtype())) return best;
 
   const Tensor wins = (fixed == gather(best, axis, positions)) | isnan(fixed);

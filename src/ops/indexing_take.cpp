@@ -24,7 +24,7 @@ Tensor take(const Tensor& input, Dim dim, const Tensor& index, const TakeOptions
   const Tensor nearest = clamp(positions, 0, size - 1);
   if (options.out_of_range == OutOfRange::Clamp) return bind(Gather{axis, 0}, table, nearest);
 
-  const Tensor fill = *Conformed(options.fill_value, with_shape(type_of(input), shape));
+  Tensor fill = *Conformed(options.fill_value, with_shape(type_of(input), shape));
   if (size == 0) return fill;
   const Axes others = joined(axis_range(0, axis), axis_range(axis + index.ndim(), rank_of(shape)));
   return bind(Select{}, unreduce(positions == nearest, shape, others), bind(Gather{axis, 0}, table, nearest), fill);

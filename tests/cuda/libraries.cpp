@@ -5,7 +5,7 @@
 #include "tests/cuda/on_gpu.hpp"
 
 TEST_CASE("cuSOLVER gets work space that an int cannot count, and a matrix too large is named") {
-  auto& driver = lm::detail::gpu::driver_of(gpu);
+  auto& driver = lm::detail::gpu::driver_of(::gpu);
   const auto square = [](std::int64_t n) { return lm::detail::gpu::PackedMatrix{lm::float64, nullptr, n, n}; };
   for (const auto& [n, cause] : {std::pair(24000, "cannot allocate 18432000001 bytes"),
                                  {40000, "a matrix of 40000 x 40000 is too large for cuSOLVER"},

@@ -5,7 +5,8 @@
 // after those that it needs. The long ones are not inlined on a GPU, where a kernel with many calls would take minutes
 // to compile.
 
-// NOLINTBEGIN(modernize-*)
+// It is C, and a negated comparison also catches NaN.
+// NOLINTBEGIN(modernize-*, readability-implicit-bool-conversion, readability-simplify-boolean-expr)
 #include <float.h>
 #include <math.h>
 #include <stdbool.h>
@@ -451,4 +452,4 @@ __noinline__
   return z;
 }
 
-// NOLINTEND(modernize-*)
+// NOLINTEND(modernize-*, readability-implicit-bool-conversion, readability-simplify-boolean-expr)

@@ -4,7 +4,7 @@
 namespace lamina::detail::host {
 namespace {
 
-using Pack = Vector<double>;
+using Doubles = Vector<double>;
 constexpr std::int64_t pack_size = lanes<double>;
 static_assert(sweep_step % pack_size == 0);
 
@@ -19,7 +19,7 @@ void in_groups(std::int64_t rows, const Sweep& sweep) {
 void reflect(const RowBlock& block, const double* v, double weight) {
   in_groups(block.count, [rows = block, v, weight]<int count>(std::int64_t first) {
     double* const row = rows.data + first * rows.stride;
-    Pack products[count] = {};
+    Doubles products[count] = {};
     for (std::int64_t j = 0; j < rows.width; j += pack_size) {
 #pragma GCC unroll 4
       for (int i = 0; i < count; ++i) products[i] += load(row + i * rows.stride + j) * load(v + j);
@@ -28,7 +28,7 @@ void reflect(const RowBlock& block, const double* v, double weight) {
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) steps[i] = weight * sum_lanes<double>(products[i]);
     for (std::int64_t j = 0; j < rows.width; j += pack_size) {
-      const Pack direction = load(v + j);
+      const Doubles direction = load(v + j);
 #pragma GCC unroll 4
       for (int i = 0; i < count; ++i) {
         double* const at = row + i * rows.stride + j;
@@ -39,10 +39,10 @@ void reflect(const RowBlock& block, const double* v, double weight) {
 }
 
 void combine(const RowBlock& block, const double* weights, double* total) {
-  for (std::int64_t j = 0; j < block.width; j += pack_size) store(total + j, Pack{});
+  for (std::int64_t j = 0; j < block.width; j += pack_size) store(total + j, Doubles{});
   in_groups(block.count, [rows = block, weights, total]<int count>(std::int64_t first) {
     for (std::int64_t j = 0; j < rows.width; j += pack_size) {
-      Pack sum = load(total + j);
+      Doubles sum = load(total + j);
 #pragma GCC unroll 4
       for (int i = 0; i < count; ++i) sum += weights[first + i] * load(rows.data + (first + i) * rows.stride + j);
       store(total + j, sum);
@@ -72,14 +72,14 @@ template <int packs>
 void rotate_strip(double* data, std::int64_t stride, const Rotation* next, const Rotation* end) {
   while (next != end) {
     std::int64_t held = next->first;
-    Pack x[packs];
+    Doubles x[packs];
 #pragma GCC unroll 8
     for (int j = 0; j < packs; ++j) x[j] = load(data + held * stride + j * pack_size);
     for (; next != end && next->first == held; ++next) {
       const Rotation rotation = *next;
 #pragma GCC unroll 8
       for (int j = 0; j < packs; ++j) {
-        const Pack y = load(data + rotation.second * stride + j * pack_size);
+        const Doubles y = load(data + rotation.second * stride + j * pack_size);
         store(data + held * stride + j * pack_size, rotation.cos * x[j] + rotation.sin * y);
         x[j] = rotation.cos * y - rotation.sin * x[j];
       }
@@ -104,15 +104,15 @@ void add_symmetric_product(const RowBlock& block, const double* x, double* y) {
   in_groups(block.count, [rows = block, x, y]<int count>(std::int64_t first) {
     const double* const row = rows.data + first * rows.stride;
     double weights[count];
-    Pack products[count] = {};
+    Doubles products[count] = {};
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) weights[i] = x[first + i];
     const auto add_pack = [&](std::int64_t j, const auto& read) {
-      const Pack along = read(x + j);
-      Pack sum = read(y + j);
+      const Doubles along = read(x + j);
+      Doubles sum = read(y + j);
 #pragma GCC unroll 4
       for (int i = 0; i < count; ++i) {
-        const Pack elements = read(row + i * rows.stride + j);
+        const Doubles elements = read(row + i * rows.stride + j);
         products[i] += elements * along;
         sum += weights[i] * elements;
       }
