@@ -85,6 +85,10 @@ TEST_CASE("a defective eigenvalue has no slope, and a badly scaled one has") {
   const auto slopes = [](const Tensor& a) { return lm::jacfwd(linalg::eigvals)(a); };
   for (const Tensor& a : {tensor({{0.0, 1.0}, {0.0, 0.0}}), tensor({{0.0, 1.0}, {-0.09, -0.6}})})
     CHECK(lm::any(lm::isnan(slopes(a))).item<bool>());
+  const Tensor beside_defective = tensor({{0.0, 1.0, 1.0}, {-0.09, -0.6, 1.0}, {0.0, 0.0, 2.0}});
+  CHECK(near(slopes(beside_defective)[2][0][2][2], tensor(1.0), 1e-6));
+  const auto last_vector = [](const Tensor& a) { return linalg::eig(a).eigenvectors[0][2]; };
+  CHECK(lm::any(lm::isnan(lm::jacfwd(last_vector)(beside_defective))).item<bool>());
   // The frequency is sqrt(-a[1][0]).
   CHECK(near(slopes(tensor({{0.0, 1.0}, {-1e16, 0.0}}))[1][1][1][0], tensor(-5e-9), 1e-9, 0));
 }

@@ -94,13 +94,19 @@ TensorList eigen_tangents(const Tensor& a, const TensorList& factors, const Tens
   const Tensor x = order > 1 ? in_basis(v) : identity_like(v);
   const Tensor e = order > 1 ? in_basis(matrix_product(a - as_constant(a), basis)) : Tensor();
   Tensor push = in_basis(matrix_product(da, v));
-  if (!is_hermitian) push *= nan_if_defective(as_constant(a), as_constant(w), basis, factored.inverse());
+  Tensor basis_validity;  // With a defective value there is no basis, and the terms of every vector would cancel.
+  if (!is_hermitian) {
+    const Tensor validity = nan_if_defective(as_constant(a), as_constant(w), basis, factored.inverse());
+    push *= validity;
+    basis_validity = amax(validity, -1, true);
+  }
   Tensor dw;
   Tensor y;
   for (int round = 0; round < std::max(order, 1); ++round) {
     const Tensor rest = round == 0 ? push : push + matrix_product(e, y) - y * as_row(w - as_constant(w));
     dw = diagonal_of(rest) / diagonal_of(x);
     y = over_gaps(rest - x * as_row(dw), as_constant(w));
+    if (!is_hermitian) y *= basis_validity;
   }
   // Less what would change a length or a phase.
   const Tensor dv = matrix_product(basis, y);
