@@ -5,6 +5,7 @@
 #include "lamina/ops/shape.hpp"
 #include "src/ops/complex.hpp"
 #include "src/ops/linalg.hpp"
+#include "src/ops/reduction.hpp"
 
 namespace lamina::detail {
 namespace {
@@ -46,6 +47,11 @@ TensorList complex_factors(Factorisation kind, const Tensor& a) {
   for (std::size_t i = 0; i < results.size(); ++i)
     if (is_complex_result(kind, i)) results[i] = from_interleaved(results[i]);
   return results;
+}
+
+Tensor resolution_of_values(const Tensor& values) {
+  const double rounding = (8.0 + static_cast<double>(values.shape().back())) * epsilon_of(values.dtype());
+  return rounding * reduce(Combiner::Max, abs(as_constant(values)), {values.ndim() - 1});
 }
 
 TensorList bind_complex_linalg(const Primitive& primitive, const Inputs& inputs) {

@@ -9,6 +9,9 @@ namespace lamina::detail {
 TensorList complex_factors(Factorisation kind, const Tensor& a);
 bool is_complex_result(Factorisation kind, std::size_t position);
 
+// For each matrix, the size up to which one of its values, or a gap between two, is rounding alone.
+Tensor resolution_of_values(const Tensor& values);
+
 // The part of bind_complex for the primitives of linear algebra. It is empty for any other.
 TensorList bind_complex_linalg(const Primitive& primitive, const Inputs& inputs);
 

@@ -29,6 +29,7 @@ inline Tensor column_range(const Tensor& x, std::int64_t first, std::int64_t las
 }
 inline Tensor as_column(const Tensor& vectors) { return insert_axis(vectors, vectors.ndim()); }
 inline Tensor as_row(const Tensor& vectors) { return insert_axis(vectors, vectors.ndim() - 1); }
+inline Tensor per_matrix(const Tensor& numbers) { return as_column(as_column(numbers)); }
 
 Tensor identity_like(const Tensor& a);
 Tensor symmetric_part(const Tensor& a);  // Of complex matrices, the Hermitian part.

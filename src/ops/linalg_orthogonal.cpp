@@ -72,11 +72,10 @@ Tensor complex_polar_factor(const Tensor& a) {
   const auto [s, u, v] = decompose({SingularVectors::Reduced}, stop_gradient(a));
   Tensor value = matrix_product(u, adjoint_of(v));
   if (is_untraced_complex(a) || a.numel() == 0) return value;
-  const double rounding = (8.0 + static_cast<double>(s.shape().back())) * epsilon_of(s.dtype());
-  const Tensor is_deficient = amin(s, -1) <= rounding * amax(s, -1);
+  const Tensor is_deficient = amin(s, -1) <= resolution_of_values(s);
   const Tensor validity = where(is_deficient, std::numeric_limits<double>::quiet_NaN(),
                                 filled(with_dtype(type_of(is_deficient), s.dtype()), 1));
-  return with_derivatives_of(from_real_form(polar_factor(real_form(a)) * as_column(as_column(validity))), value);
+  return with_derivatives_of(from_real_form(polar_factor(real_form(a)) * per_matrix(validity)), value);
 }
 
 void require_square_factor(const Tensor& a, std::int64_t size) {

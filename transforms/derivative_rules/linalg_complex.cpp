@@ -24,9 +24,7 @@ Tensor imaginary_term(const Tensor& z) { return 0.5 * (z - conjugate(z)); }
 
 // NaN for the numbers that are 0 to within the rounding of the largest of `values`.
 Tensor unless_negligible(const Tensor& x, const Tensor& values) {
-  const Tensor largest = reduce(Combiner::Max, abs(as_constant(values)), {values.ndim() - 1});
-  const double rounding = (8.0 + static_cast<double>(values.shape().back())) * epsilon_of(values.dtype());
-  const Tensor least = unreduce(rounding * largest, x.shape(), axis_range(largest.ndim(), x.ndim()));
+  const Tensor least = unreduce(resolution_of_values(values), x.shape(), axis_range(values.ndim() - 1, x.ndim()));
   return x + where(abs(as_constant(x)) <= least, undetermined, filled_like(least, 0));
 }
 

@@ -13,8 +13,6 @@ namespace {
 // Past this size a Laplace expansion, with its n! terms, costs more than all the minors by Bird's algorithm.
 constexpr std::int64_t laplace_size = 6;
 
-Tensor per_matrix(const Tensor& numbers) { return as_column(as_column(numbers)); }
-
 // An axis of size n becomes [n, n - 1], of which part i leaves out line i.
 Tensor without_each(const Tensor& a, std::int64_t axis) {
   const Shape shape{a.shape()[axis], a.shape()[axis] - 1};

@@ -74,7 +74,7 @@ Duals jvp_rule(const Cholesky& op, const Dual& a) {
   if (a.primal.numel() == 0) return results;
   // A constant scale is taken out of l, so that no second derivative passes through the inverse square of a.
   const Tensor scale =
-      as_column(as_column(take_at(diagonal(stop_gradient(results[0].primal), 0, -2, -1), a.primal.ndim() - 2, 0)));
+      per_matrix(take_at(diagonal(stop_gradient(results[0].primal), 0, -2, -1), a.primal.ndim() - 2, 0));
   const Tensor l = results[0].primal * (1 / scale);
   const Tensor da = (*a.tangent + matrix_transpose(*a.tangent)) * (1 / scale);
   constexpr TriangularSolve by_l{.upper = false};

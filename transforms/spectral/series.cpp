@@ -30,7 +30,7 @@ TensorList series_terms(ElementwiseFunction f, const Tensor& values, const Tenso
 // by a 0 that has no finite derivative. The power stands for the terms that are left out, and has none of their order.
 Tensor higher_terms(const Tensor& sum, const Tensor& change, int order) {
   const Tensor total = reduce(Combiner::Sum, convert(change, sum.dtype()), {change.ndim() - 2, change.ndim() - 1});
-  const Tensor zero = sum.ndim() == total.ndim() ? total : as_column(as_column(total));
+  const Tensor zero = sum.ndim() == total.ndim() ? total : per_matrix(total);
   return where(isnan(sum), sqrt(zero), sum) + pow(zero, order + 0.5);
 }
 
@@ -103,8 +103,7 @@ Tensor SingularSeries::trace(ElementwiseFunction f, std::int64_t lines) const {
 
   const Tensor first = reduce(Combiner::Sum, f(s), {2});
   const Tensor kink = where(reduce(Combiner::Max, is_null_ & (slopes != 0), {2}), kink_, 0);
-  return first + higher_terms(convert(sum, first.dtype()), as_column(as_column(corner_)), 2) +
-         convert(kink, first.dtype());
+  return first + higher_terms(convert(sum, first.dtype()), per_matrix(corner_), 2) + convert(kink, first.dtype());
 }
 
 }  // namespace lamina::detail

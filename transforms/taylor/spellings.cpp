@@ -34,7 +34,7 @@ Tensor exp_by_squaring(const Tensor& a) {
   const std::int64_t degree = degree_for_value + ask_pending_derivatives();
   const std::int64_t rows = a.ndim() - 2;
   const Tensor norm = reduce(Combiner::Max, reduce(Combiner::Sum, abs(stop_gradient(a)), {rows}), {rows});
-  const Tensor squarings = as_column(as_column(ceil(log2(where(isfinite(norm) & (norm > 1), norm, 1)))));
+  const Tensor squarings = per_matrix(ceil(log2(where(isfinite(norm) & (norm > 1), norm, 1))));
   const Tensor small = a * exp2(-squarings);
   const Tensor identity = identity_like(a);
 
